@@ -1,4 +1,33 @@
 //! A drop-in for LLVM 22's FileCheck, as a library with one entry point: [`run`].
+//!
+//! A run touches nothing but its [`Invocation`] and the files that its arguments name, so any
+//! number of runs can share a process.
+//!
+//! | module | job |
+//! | --- | --- |
+//! | `command_line`, `options` | the flags |
+//! | `driver` | the steps of a run, and its exit status |
+//! | `checks` | reads a check file into the types of `directive`, `pattern`, `number`, `variables` |
+//! | `matching` | walks the directives over the input |
+//! | `regex` | finds one pattern; knows nothing of directives |
+//! | `report`, `console` | diagnostics and the input dump |
+//! | `lint` | finds lines that look like directives and are not |
+
+mod checks;
+mod command_line;
+mod console;
+mod cursor;
+mod directive;
+mod driver;
+mod lint;
+mod matching;
+mod number;
+mod options;
+mod pattern;
+mod regex;
+mod report;
+mod source;
+mod variables;
 
 use std::ffi::OsString;
 use std::io::{Read, Write};
@@ -14,15 +43,35 @@ pub struct Invocation<'a> {
     pub cwd: &'a Path,
     /// Looks up an environment variable.
     pub env: &'a dyn Fn(&str) -> Option<OsString>,
+    /// The input, unless `--input-file` names one.
     pub stdin: &'a mut dyn Read,
+    /// Takes only help and the version.
     pub stdout: &'a mut dyn Write,
+    /// Takes all diagnostics, in one write.
     pub stderr: &'a mut dyn Write,
     /// Diagnostics are coloured by default only on a terminal.
     pub stderr_is_terminal: bool,
 }
 
-/// Checks an input against a check file and returns FileCheck's exit status.
+/// Checks an input against a check file, and returns FileCheck's exit status: 0 if the input
+/// passes, 1 if it fails or a flag is wrong, and 2 if the checks or the input cannot be used.
+///
+/// ```
+/// let folder = tempfile::tempdir()?;
+/// std::fs::write(folder.path().join("checks"), "CHECK: r[[#N:]]\nCHECK-NEXT: r[[#N+1]]\n")?;
+/// let status = rac_filecheck::run(rac_filecheck::Invocation {
+///     program: "FileCheck",
+///     args: &["checks".into()],
+///     cwd: folder.path(),
+///     env: &|_| None,
+///     stdin: &mut "load r7\nload r8\n".as_bytes(),
+///     stdout: &mut std::io::sink(),
+///     stderr: &mut std::io::sink(),
+///     stderr_is_terminal: false,
+/// });
+/// assert_eq!(status, 0);
+/// # Ok::<(), std::io::Error>(())
+/// ```
 pub fn run(invocation: Invocation<'_>) -> u8 {
-    let _ = writeln!(invocation.stderr, "{}: error: matching is not implemented", invocation.program);
-    2
+    driver::run(invocation) as u8
 }

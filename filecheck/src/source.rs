@@ -1,0 +1,125 @@
+//! Named texts, and the positions and problems in them.
+
+use std::borrow::Cow;
+use std::cell::OnceCell;
+
+use memchr::{memchr, memchr_iter, memchr2, memrchr2};
+
+use crate::cursor::is_blank;
+
+/// A check file, an input, or a command-line argument dressed up as a file.
+pub struct Source {
+    pub name: String,
+    pub text: Vec<u8>,
+    /// The offset of every newline. Only diagnostics need it.
+    newlines: OnceCell<Vec<usize>>,
+}
+
+/// A line and a column in bytes, both counted from 1.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Position {
+    pub line: usize,
+    pub column: usize,
+}
+
+/// Something wrong at an offset of a source that the holder knows.
+#[derive(Clone, Debug)]
+pub struct Problem {
+    pub at: usize,
+    pub message: String,
+}
+
+impl Problem {
+    pub fn new(at: usize, message: impl Into<String>) -> Self {
+        Self {
+            at,
+            message: message.into(),
+        }
+    }
+}
+
+impl From<Problem> for Vec<Problem> {
+    fn from(problem: Problem) -> Self {
+        vec![problem]
+    }
+}
+
+/// Bytes as they appear in a message.
+pub fn show(bytes: &[u8]) -> Cow<'_, str> {
+    String::from_utf8_lossy(bytes)
+}
+
+impl Source {
+    pub fn new(name: impl Into<String>, text: Vec<u8>) -> Self {
+        Self {
+            name: name.into(),
+            text,
+            newlines: OnceCell::new(),
+        }
+    }
+
+    /// A file as matching sees it: CRLF is LF, and a run of blanks is one space unless they are strict.
+    pub fn normalized(name: String, mut text: Vec<u8>, strict_whitespace: bool) -> Self {
+        drop_carriage_returns(&mut text);
+        if !strict_whitespace {
+            squeeze_blanks(&mut text);
+        }
+        Self::new(name, text)
+    }
+
+    pub fn position(&self, at: usize) -> Position {
+        let newlines = self
+            .newlines
+            .get_or_init(|| memchr_iter(b'\n', &self.text).collect());
+        let line = newlines.partition_point(|&newline| newline < at) + 1;
+        Position {
+            line,
+            column: at - self.line_start(at) + 1,
+        }
+    }
+
+    /// Where the line that holds `at` starts. A lone carriage return ends a line too.
+    pub fn line_start(&self, at: usize) -> usize {
+        memrchr2(b'\n', b'\r', &self.text[..at]).map_or(0, |end| end + 1)
+    }
+
+    pub fn line_end(&self, at: usize) -> usize {
+        memchr2(b'\n', b'\r', &self.text[at..]).map_or(self.text.len(), |length| at + length)
+    }
+
+    /// Names an invisible property of the text that keeps ordinary patterns from matching.
+    pub fn encoding_trap(&self) -> Option<&'static str> {
+        match self.text.as_slice() {
+            [0xef, 0xbb, 0xbf, ..] => {
+                Some("starts with a byte-order mark, which is matched as text")
+            }
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Some("is in UTF-16; save it as UTF-8"),
+            _ => None,
+        }
+    }
+}
+
+fn drop_carriage_returns(text: &mut Vec<u8>) {
+    if memchr(b'\r', text).is_none() {
+        return;
+    }
+    let mut kept = 0;
+    for at in 0..text.len() {
+        let dropped = text[at..].starts_with(b"\r\n");
+        text[kept] = text[at];
+        kept += usize::from(!dropped);
+    }
+    text.truncate(kept);
+}
+
+fn squeeze_blanks(text: &mut Vec<u8>) {
+    let (mut kept, mut after_blank) = (0, false);
+    for at in 0..text.len() {
+        let byte = text[at];
+        let blank = is_blank(byte);
+        text[kept] = if byte == b'\t' { b' ' } else { byte };
+        kept += usize::from(!(blank & after_blank));
+        after_blank = blank;
+    }
+    text.truncate(kept);
+}
