@@ -99,11 +99,18 @@ fn words(invocation: &Invocation) -> Result<Vec<Vec<u8>>, String> {
             .strip_prefix(b"@")
             .map(|path| invocation.cwd.join(&*show(path)));
         match file.and_then(|file| std::fs::read(file).ok()) {
-            Some(text) => words.extend(split(&text, &show(word))?),
+            Some(text) => words.extend(split(&plain_lines(&text), &show(word))?),
             None => words.push(word.to_vec()),
         }
     }
     Ok(words)
+}
+
+fn plain_lines(text: &[u8]) -> Vec<u8> {
+    show(text)
+        .trim_start_matches('\u{feff}')
+        .replace("\r\n", "\n")
+        .into_bytes()
 }
 
 /// A flag without its dashes.

@@ -90,7 +90,10 @@ impl Driver<'_, '_> {
 
         let mut names = Names::default();
         let values = definitions.evaluate(&mut names).map_err(|problems| {
-            self.console.errors(&definitions.source, &problems);
+            for problem in problems {
+                self.console.errors(&definitions.source, &[problem]);
+                self.console.print('\n');
+            }
             Status::Unusable
         })?;
         let implicit_nots: Vec<_> = options

@@ -150,16 +150,15 @@ impl<'a> Piece<'a> {
     ) {
         match self {
             Self::Text(text) => program.push_text(text),
-            Self::Regex(regex) => program.push_regex(regex, false),
+            Self::Regex(regex) => program.push_regex(regex),
             Self::Substitution(substitution) => match substitution.value(values) {
                 Ok(value) => program.push_text(&value),
                 Err(problems) => unresolved(program, problems),
             },
             Self::BackReference(group) => program.push_back_reference(*group),
-            Self::Group(group) => program.push_group(|program| match &group.body {
-                Self::Regex(regex) => program.push_regex(regex, true),
-                body => body.compile(program, values, unresolved),
-            }),
+            Self::Group(group) => {
+                program.push_group(|program| group.body.compile(program, values, unresolved))
+            }
         }
     }
 

@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 
-use memchr::{memchr, memchr_iter, memchr2, memrchr2};
-
-use crate::cursor::is_blank;
+use memchr::memmem::Finder;
+use memchr::{memchr_iter, memchr2, memrchr2};
 
 /// A check file, an input, or a command-line argument dressed up as a file.
 pub struct Source {
@@ -60,9 +59,10 @@ impl Source {
 
     /// A file as matching sees it: CRLF is LF, and a run of blanks is one space unless they are strict.
     pub fn normalized(name: String, mut text: Vec<u8>, strict_whitespace: bool) -> Self {
-        drop_carriage_returns(&mut text);
+        drop_first_of(b"\r\n", &mut text);
         if !strict_whitespace {
-            squeeze_blanks(&mut text);
+            text.iter_mut().for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
+            drop_first_of(b"  ", &mut text);
         }
         Self::new(name, text)
     }
@@ -99,27 +99,17 @@ impl Source {
     }
 }
 
-fn drop_carriage_returns(text: &mut Vec<u8>) {
-    if memchr(b'\r', text).is_none() {
-        return;
-    }
-    let mut kept = 0;
-    for at in 0..text.len() {
-        let dropped = text[at..].starts_with(b"\r\n");
-        text[kept] = text[at];
-        kept += usize::from(!dropped);
-    }
-    text.truncate(kept);
-}
-
-fn squeeze_blanks(text: &mut Vec<u8>) {
-    let (mut kept, mut after_blank) = (0, false);
-    for at in 0..text.len() {
-        let byte = text[at];
-        let blank = is_blank(byte);
-        text[kept] = if byte == b'\t' { b' ' } else { byte };
-        kept += usize::from(!(blank & after_blank));
-        after_blank = blank;
+/// Drops the first byte of every occurrence of `pair`, overlapping ones included.
+fn drop_first_of(pair: &[u8; 2], text: &mut Vec<u8>) {
+    let finder = Finder::new(pair);
+    let (mut kept, mut at) = (0, 0);
+    while at < text.len() {
+        let end = finder.find(&text[at..]).map_or(text.len(), |length| at + length);
+        if kept < at {
+            text.copy_within(at..end, kept);
+        }
+        kept += end - at;
+        at = end + text[end..].windows(2).take_while(|window| window == pair).count();
     }
     text.truncate(kept);
 }

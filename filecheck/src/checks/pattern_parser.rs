@@ -94,8 +94,11 @@ impl<'a> PatternParser<'a> {
 
     fn push_next(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
         if cursor.sees("{{") {
+            // LLVM makes a group of each regex that has a `|` in it or anywhere after it, and
+            // such groups count against the nine that can be referred back to.
+            let is_group = cursor.find(b'|').is_some();
             let text = take_regex(cursor)?;
-            if text.find(b'|').is_none() {
+            if !is_group {
                 return self.push_regex(text);
             }
             let regex = self.regex(text)?;

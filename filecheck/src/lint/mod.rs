@@ -128,11 +128,10 @@ fn split_suffix(word: &str) -> Option<(&str, &str)> {
 
 /// Whether one slip of a finger, or the shift key, turns `meant` into `written`.
 fn is_slip(written: &str, meant: &str) -> bool {
-    let allowed = usize::from(meant.len() > 2);
     osa::distance(
         written.to_ascii_uppercase().bytes(),
         meant.to_ascii_uppercase().bytes(),
-    ) <= allowed
+    ) <= 1
 }
 
 struct Linter<'a> {
@@ -153,42 +152,26 @@ impl Linter<'_> {
         if !candidate.has_colon() {
             return None;
         }
+        let upper = word.to_ascii_uppercase();
+        if split_suffix(&upper).is_some_and(|(stem, _)| self.prefixes.contains(stem)) {
+            return Some(format!(
+                "'{word}' is not a directive; did you mean '{upper}'?"
+            ));
+        }
         self.judge_suffix(word)
             .or_else(|| self.judge_prefix(candidate, stem, suffix))
     }
 
     /// Judges a word that starts with a prefix in use and goes on as no directive does.
     fn judge_suffix(&self, word: &str) -> Option<String> {
-        self.prefixes.iter().rev().find_map(|prefix| {
-            let rest = word
-                .strip_prefix(prefix.as_str())?
-                .trim_start_matches(['-', '_']);
-            let nearest = |part: &str| {
-                SUFFIXES
-                    .iter()
-                    .map(|(suffix, _)| *suffix)
-                    .find(|suffix| is_slip(part, suffix))
-            };
-            let advice = if is_slip(
-                rest.trim_end_matches(|c: char| c == '-' || c.is_ascii_digit()),
-                "COUNT",
-            ) {
-                format!("a count is written '{prefix}-COUNT-<n>'")
-            } else if let Some(suffix) = nearest(rest) {
-                format!("did you mean '{prefix}-{suffix}'?")
-            } else if rest.split('-').all(|part| {
-                SUFFIXES.iter().any(|(suffix, _)| *suffix == part)
-                    || part == "COUNT"
-                    || part.parse::<u32>().is_ok()
-            }) && rest.contains('-')
-                && !rest.starts_with(|c: char| c.is_ascii_digit())
-            {
-                "suffixes cannot be combined".to_owned()
-            } else {
-                return None;
-            };
-            Some(format!("'{word}' is not a directive; {advice}"))
-        })
+        let advice = self.prefixes.iter().rev().find_map(|prefix| {
+            suffix_advice(
+                prefix,
+                word.strip_prefix(prefix.as_str())?
+                    .trim_start_matches(['-', '_']),
+            )
+        })?;
+        Some(format!("'{word}' is not a directive; {advice}"))
     }
 
     /// Judges a word with a colon whose prefix is not in use.
@@ -214,6 +197,26 @@ impl Linter<'_> {
         }
         let is_unused = self.knows_all_prefixes && (is_meant || stem.starts_with("CHECK"));
         is_unused.then(|| format!("no RUN line uses the prefix '{stem}'"))
+    }
+}
+
+/// What is wrong with a suffix, if it resembles a valid one at all.
+fn suffix_advice(prefix: &str, written: &str) -> Option<String> {
+    let mut suffixes = SUFFIXES.iter().map(|&(suffix, _)| suffix);
+    let words = written
+        .split(|c: char| !c.is_ascii_alphabetic())
+        .filter(|word| !word.is_empty());
+    let words: Vec<_> = words.collect();
+    let is_known = |word: &&str| *word == "COUNT" || suffixes.clone().any(|suffix| suffix == *word);
+    match words.as_slice() {
+        [word] if is_slip(word, "COUNT") => {
+            Some(format!("a count is written '{prefix}-COUNT-<n>'"))
+        }
+        [_, _, ..] if words.iter().all(is_known) => Some("suffixes cannot be combined".to_owned()),
+        _ => {
+            let meant = suffixes.find(|suffix| is_slip(written, suffix))?;
+            Some(format!("did you mean '{prefix}-{meant}'?"))
+        }
     }
 }
 

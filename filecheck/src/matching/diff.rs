@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use similar::{Algorithm, ChangeTag, DiffOp};
+use similar::Algorithm;
 
 use super::Finder;
 use crate::directive::{Directive, Kind};
@@ -51,8 +51,8 @@ pub fn report<'a>(
     for hunk in similar::group_diff_ops(operations, CONTEXT) {
         let changes = hunk
             .iter()
-            .flat_map(|operation: &DiffOp| operation.iter_changes(&expected, &actual));
-        let changes: Vec<(ChangeTag, &[u8])> = changes
+            .flat_map(|operation| operation.iter_changes(&expected, &actual));
+        let changes: Vec<_> = changes
             .map(|change| (change.tag(), change.value()))
             .collect();
         let first_directive = run[hunk[0].old_range().start.min(run.len() - 1)];
@@ -87,9 +87,7 @@ fn expected_lines<'a>(
     let (mut expected, mut next, mut used) = (Vec::new(), 0, 0);
     for &directive in run {
         finder.prepare_loosely(directive, |program| {
-            anything
-                .iter()
-                .for_each(|any| program.push_regex(any, false))
+            anything.iter().for_each(|any| program.push_regex(any))
         });
         let nearby = (0..REACH).flat_map(|distance| {
             [

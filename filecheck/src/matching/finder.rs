@@ -1,5 +1,6 @@
 //! Looks for one directive's pattern in the input, and keeps the variables that matches define.
 
+use std::cmp::Reverse;
 use std::ops::Range;
 
 use crate::directive::{Directive, Kind};
@@ -99,15 +100,16 @@ impl<'a> Finder<'a> {
 
     /// What the latest search, which found the directive, gave each variable, from left to right.
     pub fn captures(&self, directive: &Directive<'a>) -> Vec<(Variable<'a>, Range<usize>)> {
-        let mut captures: Vec<(Variable, _)> = Vec::new();
-        for (variable, group) in directive.pattern.definitions() {
-            captures.retain(|(earlier, _)| earlier.id != variable.id);
-            captures.extend(
-                self.searcher
-                    .group(group.number)
-                    .map(|span| (variable, span)),
-            );
-        }
-        captures
+        let mut captures: Vec<_> = directive.pattern.definitions().collect();
+        captures.sort_by_key(|(variable, group)| {
+            (group.format.is_some(), variable.name, Reverse(group.number))
+        });
+        captures.dedup_by_key(|(variable, _)| variable.id);
+        let spans = captures
+            .into_iter()
+            .filter_map(|(variable, group)| Some((variable, self.searcher.group(group.number)?)));
+        let mut spans: Vec<_> = spans.collect();
+        spans.sort_by_key(|(_, span)| span.start);
+        spans
     }
 }

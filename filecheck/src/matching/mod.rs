@@ -16,6 +16,9 @@ use crate::directive::{Directive, Kind};
 use crate::options::Options;
 use crate::report::Reporter;
 
+/// A CHECK-COUNT that has matched the same empty text this often would do so to the end.
+const MAX_STALLS: u32 = 100;
+
 /// A check has failed, and that has been reported.
 struct Failed;
 
@@ -135,14 +138,14 @@ impl<'a> Matcher<'a, '_> {
         } else {
             1
         };
-        let mut start = None;
+        let (mut start, mut stalls) = (None, 0);
         for nth in 1..=count {
             let found = self.require(directive, nth, range.clone())?;
             self.reporter
                 .found(directive, nth, found.clone(), &self.finder);
             start.get_or_insert(found.start);
-            if found.end == range.start && directive.pattern.definitions().next().is_none() {
-                // Every further repetition would be this same empty match.
+            stalls += u32::from(found.end == range.start);
+            if stalls == MAX_STALLS {
                 break;
             }
             range.start = found.end;

@@ -1,7 +1,7 @@
 //! POSIX extended regular expressions on bytes, with back-references.
 //!
-//! A match is the leftmost and, of those, the longest. Its parts, from left to right, are each as
-//! long as they can be. `^` and `$` match at the ends of lines and of the searched range; `.` and
+//! A match is the leftmost and, of those, the longest. Its repeats and choices, from left to right,
+//! are each as long as they can be. `^` and `$` match at the ends of lines and of the searched range; `.` and
 //! negated brackets never match a newline.
 //!
 //! A CHECK pattern is mostly used once, over a few lines, so nothing here precomputes tables. A

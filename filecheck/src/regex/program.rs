@@ -88,12 +88,14 @@ impl Program {
         }
     }
 
-    /// Adds a regex, whose groups are numbered after those before it. As a `unit` it is as long as
-    /// it can be; otherwise each of its parts is, in turn.
-    pub fn push_regex(&mut self, regex: &Regex, unit: bool) {
-        match &regex.root {
-            Node::Sequence(parts) if !unit => parts.iter().for_each(|part| self.push_unit(part)),
-            root => self.push_unit(root),
+    /// Adds a regex, whose groups are numbered after those before it.
+    pub fn push_regex(&mut self, regex: &Regex) {
+        // The order of lengths matters only to captures. With back-references LLVM takes the
+        // first way that plain backtracking finds, so we do too.
+        if self.flavor.captures && self.flavor.referenced.is_empty() {
+            self.push_longest_first(&regex.root);
+        } else {
+            self.push_node(&regex.root);
         }
         self.groups += regex.groups;
         if !regex.referenced.is_empty() {
@@ -120,14 +122,32 @@ impl Program {
             .extend(group.map(|group| Inst::Save(2 * group + 1)));
     }
 
-    /// Plain backtracking already tries the lengths of a single run longest first, and the order
-    /// matters only to captures. With back-references LLVM backtracks plainly, so we do too.
-    fn push_unit(&mut self, node: &Node) {
-        if !self.flavor.captures || !self.flavor.referenced.is_empty() || node.choices() <= 1 {
-            return self.push_node(node);
+    /// Adds a node so that each choice and repeat in turn tries its lengths from the longest down,
+    /// as a run does by itself. As in LLVM, `(x){2,4}` counts as `(x)(x)?(x)?(x)`.
+    fn push_longest_first(&mut self, node: &Node) {
+        match *node {
+            Node::Group(_, ref body) => self.push_longest_first(body),
+            Node::Sequence(ref parts) => {
+                parts.iter().for_each(|part| self.push_longest_first(part))
+            }
+            Node::Choice(_) | Node::Repeat { min: 0, .. } => {
+                self.gathering(|program| program.push_node(node))
+            }
+            Node::Repeat { ref body, min, max } => {
+                (1..min).for_each(|_| self.push_longest_first(body));
+                if max == UNBOUNDED {
+                    return self.gathering(|program| program.push_loop(body));
+                }
+                (min..max).for_each(|_| self.gathering(|program| program.push_repeat(body, 0, 1)));
+                self.push_longest_first(body);
+            }
+            _ => self.push_node(node),
         }
+    }
+
+    fn gathering(&mut self, body: impl FnOnce(&mut Self)) {
         self.code.push(Inst::Gather);
-        self.push_node(node);
+        body(self);
         let row = self.new_row();
         self.code.push(Inst::Gathered { row });
     }

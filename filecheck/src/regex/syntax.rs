@@ -94,17 +94,6 @@ impl Node {
             _ => 1,
         }
     }
-
-    /// How many choices of length the node makes, where anything but a run counts as many.
-    pub(super) fn choices(&self) -> usize {
-        match self {
-            Self::Byte(_) | Self::Assert(_) | Self::BackReference(_) => 0,
-            Self::Run(run) => usize::from(run.min != run.max),
-            Self::Group(_, body) => body.choices(),
-            Self::Sequence(parts) => parts.iter().map(Self::choices).sum(),
-            Self::Choice(_) | Self::Repeat { .. } => 2,
-        }
-    }
 }
 
 struct Parser<'a> {
