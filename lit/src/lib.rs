@@ -1,101 +1,114 @@
 //! A drop-in for LLVM's lit that runs its caller's tools in-process.
+//!
+//! The caller describes itself with [`Lit`] and hands over a command line:
+//!
+//! ```no_run
+//! use rac_lit::{Lit, Process};
+//!
+//! fn greet(process: &mut Process) -> u8 {
+//!     u8::from(writeln!(process.stdout, "hello").is_err())
+//! }
+//!
+//! # fn main() -> std::io::Result<()> {
+//! let lit = Lit::new(std::env::current_exe()?).tool("greet", greet);
+//! let status = lit.main(&mut Process {
+//!     name: "lit",
+//!     args: &["-v".into(), "tests".into()],
+//!     cwd: &std::env::current_dir()?,
+//!     env: &std::env::vars_os().collect(),
+//!     stdin: &mut std::io::stdin(),
+//!     stdout: &mut std::io::stdout(),
+//!     stderr: &mut std::io::stderr(),
+//! });
+//! # Ok(()) }
+//! ```
+//!
+//! A run goes through the modules in this order: `options` reads the command line, `discovery`
+//! finds tests with the help of `config`, `selection` orders and filters them, `pool` hands each
+//! to `execution`, which reads it with `test_file` and runs it in a `shell`, and `report` tells
+//! the outcome. `driver` is that list as a function.
+
+mod config;
+mod discovery;
+mod driver;
+mod error;
+mod execution;
+mod files;
+mod history;
+mod job;
+mod lint;
+mod options;
+mod panics;
+mod pool;
+mod process;
+mod report;
+mod script;
+mod selection;
+mod shell;
+mod test_file;
+mod tools;
+mod verdict;
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
-use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-/// All that a tool may see of the world. Relative paths are relative to `cwd`.
-pub struct Process<'a> {
-    /// The file name that the tool was called by, without its folder.
-    pub name: &'a str,
-    /// The arguments after the name.
-    pub args: &'a [OsString],
-    pub cwd: &'a Path,
-    pub env: &'a BTreeMap<OsString, OsString>,
-    pub stdin: &'a mut dyn Read,
-    pub stdout: &'a mut dyn Write,
-    pub stderr: &'a mut dyn Write,
-}
-
-/// A command that can run on a thread. It returns its exit status.
-pub type Tool = fn(&mut Process) -> u8;
-
-/// The status by which a tool says that it would have aborted, as `not --crash` expects.
-pub const ABORTED: u8 = 134;
+pub use error::Error;
+pub use process::{ABORTED, Process, Tool};
+pub use script::{Pipeline, Script};
+pub use tools::{count, not, split_file};
 
 /// Refreshes a failing test for `--update-tests`, and says whether it changed the file.
 pub type Updater = fn(&Path, &mut Script) -> Result<bool, String>;
 
-#[derive(Debug)]
-pub struct Error(String);
-
-impl std::fmt::Display for Error {
-    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Error {}
-
 /// The test runner, with the tools that it runs in-process.
-pub struct Lit {}
+#[derive(Clone)]
+pub struct Lit {
+    executable: PathBuf,
+    /// Always holds `not`, `count` and `split-file`.
+    tools: BTreeMap<String, Tool>,
+    updater: Option<Updater>,
+}
 
-#[allow(unused_variables)]
 impl Lit {
+    /// A runner inside `executable`, an absolute path.
+    ///
+    /// Called through a link, the executable must be the tool of that name: [`not`], [`count`],
+    /// [`split_file`] as `split-file`, and each that is given to [`Lit::tool`]. Reports assume
+    /// that `EXECUTABLE lit` runs [`Lit::main`].
     pub fn new(executable: PathBuf) -> Self {
-        Self {}
+        let tools = tools::EXPORTED.map(|(name, tool)| (name.to_owned(), tool));
+        Self {
+            executable,
+            tools: tools.into(),
+            updater: None,
+        }
     }
 
-    pub fn tool(self, name: &str, tool: Tool) -> Self {
+    /// Declares that the executable, called as `name`, does what `tool` does.
+    #[must_use]
+    pub fn tool(mut self, name: &str, tool: Tool) -> Self {
+        self.tools.insert(name.to_owned(), tool);
         self
     }
 
-    pub fn updater(self, updater: Updater) -> Self {
+    /// Sets what `--update-tests` does with a failing test.
+    #[must_use]
+    pub fn updater(mut self, updater: Updater) -> Self {
+        self.updater = Some(updater);
         self
     }
 
-    /// Runs lit's command line.
+    /// Runs lit's command line and returns its exit status.
+    ///
+    /// It takes over SIGINT, SIGTERM and SIGHUP, and a tool that never returns keeps its thread,
+    /// so the program should exit afterwards. A [`Tool`] may call it too.
     pub fn main(&self, process: &mut Process) -> u8 {
-        todo!()
+        driver::main(self, process)
     }
 
-    /// Reads the RUN lines of a test.
+    /// Reads the RUN lines of `test` under its suite's configuration. `process` gives the
+    /// folder and the environment, and takes the configuration's messages on its stderr.
     pub fn script(&self, test: &Path, process: &mut Process) -> Result<Script, Error> {
-        todo!()
+        Script::load(self, test, process)
     }
-}
-
-/// The RUN lines of one test, ready to run piece by piece.
-pub struct Script {}
-
-#[non_exhaustive]
-pub struct Pipeline {
-    pub line: usize,
-    /// The words of each command, without redirections.
-    pub commands: Vec<Vec<String>>,
-}
-
-#[allow(unused_variables)]
-impl Script {
-    pub fn pipelines(&self) -> Vec<Pipeline> {
-        todo!()
-    }
-
-    /// Runs the first `commands` commands of a pipeline, and returns what the next would read.
-    pub fn run(&mut self, pipeline: usize, commands: usize) -> Result<Vec<u8>, Error> {
-        todo!()
-    }
-}
-
-pub fn not(_: &mut Process) -> u8 {
-    todo!()
-}
-
-pub fn count(_: &mut Process) -> u8 {
-    todo!()
-}
-
-pub fn split_file(_: &mut Process) -> u8 {
-    todo!()
 }

@@ -1,0 +1,140 @@
+//! One running test as other threads see it: its log so far, and the means to stop it.
+
+use std::cell::RefCell;
+use std::io;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
+
+thread_local! {
+    static CURRENT: RefCell<Option<Arc<Job>>> = const { RefCell::new(None) };
+}
+
+/// Locks data that stays valid when a holder panics.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[derive(Default)]
+pub struct Job {
+    /// The worker thread's folder in `/proc`. With one, each child leads a process group of its
+    /// own. Without, nothing cancels the job, and children get the terminal's signals.
+    worker: Option<PathBuf>,
+    /// Once set, no child starts.
+    cancelled: AtomicBool,
+    /// Not reaped until the job ends, so that their ids cannot pass to strangers.
+    children: Mutex<Vec<Child>>,
+    log: Mutex<String>,
+}
+
+impl Job {
+    /// Starts a job that another thread may cancel, and makes it this thread's current one.
+    pub fn begin() -> Arc<Self> {
+        let mut job = Self::default();
+        job.worker = Some(thread_folder());
+        let job = Arc::new(job);
+        CURRENT.set(Some(job.clone()));
+        job
+    }
+
+    /// The test that this thread is running, if any.
+    pub fn current() -> Option<Arc<Self>> {
+        CURRENT.with_borrow(Clone::clone)
+    }
+
+    pub fn log(&self) -> MutexGuard<'_, String> {
+        lock(&self.log)
+    }
+
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Ordering::Relaxed)
+    }
+
+    pub fn spawn(&self, mut command: Command) -> io::Result<Pid> {
+        let mut children = lock(&self.children);
+        if self.is_cancelled() {
+            return Err(io::Error::other("the test was stopped"));
+        }
+        if self.worker.is_some() {
+            command.process_group(0);
+        }
+        let child = command.spawn()?;
+        let pid = Pid::from_child(&child);
+        children.push(child);
+        Ok(pid)
+    }
+
+    /// Waits for a child. The result is its exit status, or minus the signal that ended it.
+    pub fn wait(&self, pid: Pid) -> io::Result<i32> {
+        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+        let wait = || rustix::process::waitid(WaitId::Pid(pid), options);
+        let status = rustix::io::retry_on_intr(wait)?;
+        let signal = status.and_then(|status| status.terminating_signal());
+        let code = status.and_then(|status| status.exit_status());
+        Ok(signal.map_or(code.unwrap_or(1), |signal| -signal))
+    }
+
+    /// Kills every process that the test started. The worker must still be on this job.
+    pub fn cancel(&self) {
+        let children = lock(&self.children);
+        self.cancelled.store(true, Ordering::Relaxed);
+        // The family tree has those that left their group, or that an in-process tool started.
+        let mut family = Vec::new();
+        if let Some(worker) = &self.worker {
+            freeze_descendants(worker.clone(), &mut family);
+        }
+        // An error means that the process has gone already.
+        for pid in family
+            .into_iter()
+            .chain(children.iter().map(Pid::from_child))
+        {
+            let _ = rustix::process::kill_process_group(pid, Signal::KILL);
+            let _ = rustix::process::kill_process(pid, Signal::KILL);
+        }
+    }
+
+    /// Reaps the children, of which only those of a pipeline that broke off still run.
+    pub fn end(&self) {
+        for mut child in lock(&self.children).drain(..) {
+            let _ = child.kill();
+            let _ = child.wait();
+        }
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        self.end();
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn thread_folder() -> PathBuf {
+    let thread = rustix::thread::gettid().as_raw_nonzero();
+    format!("/proc/self/task/{thread}").into()
+}
+
+#[cfg(not(target_os = "linux"))]
+fn thread_folder() -> PathBuf {
+    "/proc/thread-self".into()
+}
+
+/// Lists the descendants of a thread, stopping each first so that it can start no more.
+fn freeze_descendants(thread: PathBuf, found: &mut Vec<Pid>) {
+    let children = std::fs::read_to_string(thread.join("children")).unwrap_or_default();
+    for child in children.split_whitespace() {
+        let Some(pid) = child.parse().ok().and_then(Pid::from_raw) else {
+            continue;
+        };
+        let _ = rustix::process::kill_process(pid, Signal::STOP);
+        found.push(pid);
+        let threads = std::fs::read_dir(format!("/proc/{child}/task"));
+        for thread in threads.into_iter().flatten().flatten() {
+            freeze_descendants(thread.path(), found);
+        }
+    }
+}

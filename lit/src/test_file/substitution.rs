@@ -1,0 +1,159 @@
+//! One substitution of a configuration or a DEFINE line.
+//!
+//! LLVM's suites have some hundred patterns, of which a line needs two or three. So a pattern is
+//! compiled only when a line holds the plain text that each of its matches must contain.
+
+use std::sync::OnceLock;
+
+use fancy_regex::{Captures, Expr, Regex};
+
+use crate::error::Result;
+
+pub struct Substitution {
+    /// The name or the pattern, as it was written.
+    pub key: String,
+    pub value: String,
+    /// `None` if the key and the value are plain text.
+    pattern: Option<Pattern>,
+}
+
+struct Pattern {
+    /// Part of every match; empty if nothing is known.
+    required: String,
+    regex: OnceLock<Result<Regex, String>>,
+}
+
+impl Substitution {
+    /// Replaces plain text by plain text.
+    pub fn word(key: String, value: String) -> Self {
+        Self {
+            key,
+            value,
+            pattern: None,
+        }
+    }
+
+    /// Replaces as Python's `re.sub(key, value, line)` does.
+    pub fn pattern(key: String, value: String) -> Self {
+        let plain = |c: char| c.is_alphanumeric() || "%_-:/ ".contains(c);
+        let name = key.strip_prefix("%{").and_then(|it| it.strip_suffix('}'));
+        let name = name.filter(|name| name.starts_with(|c: char| !c.is_ascii_digit()));
+        if name.unwrap_or(&key).chars().all(plain) && !value.contains('\\') {
+            return Self::word(key, value);
+        }
+        let mut runs = vec![String::new()];
+        if let Ok(tree) = Expr::parse_tree(&from_python(&key)) {
+            literal_runs(&tree.expr, &mut runs);
+        }
+        let pattern = Pattern {
+            required: runs.into_iter().max_by_key(String::len).unwrap_or_default(),
+            regex: OnceLock::new(),
+        };
+        Self {
+            key,
+            value,
+            pattern: Some(pattern),
+        }
+    }
+
+    /// `line` with every match replaced, if it may have one.
+    pub fn apply(&self, line: &str) -> Result<Option<String>> {
+        let Some(pattern) = &self.pattern else {
+            return Ok(line
+                .contains(&self.key)
+                .then(|| line.replace(&self.key, &self.value)));
+        };
+        if !line.contains(&pattern.required) {
+            return Ok(None);
+        }
+        let fault =
+            |cause: &dyn std::fmt::Display| format!("in the substitution `{}`: {cause}", self.key);
+        let compile = || Regex::new(&from_python(&self.key)).map_err(|error| fault(&error));
+        let regex = pattern
+            .regex
+            .get_or_init(compile)
+            .as_ref()
+            .map_err(String::clone)?;
+        let (mut replaced, mut copied) = (String::new(), 0);
+        for captures in regex.captures_iter(line) {
+            let captures = captures.map_err(|error| fault(&error))?;
+            let range = captures
+                .get(0)
+                .map_or(copied..copied, |whole| whole.range());
+            replaced += &line[copied..range.start];
+            fill_template(&self.value, &captures, &mut replaced).map_err(|error| fault(&error))?;
+            copied = range.end;
+        }
+        Ok(Some(replaced + &line[copied..]))
+    }
+}
+
+/// Respells the few things that Python's patterns mean differently.
+fn from_python(pattern: &str) -> String {
+    let (mut respelled, mut rest) = (String::new(), pattern);
+    while let Some(c) = rest.chars().next() {
+        rest = &rest[c.len_utf8()..];
+        let counts = rest.split_once('}').is_some_and(|(inside, _)| {
+            !inside.is_empty() && inside.chars().all(|c| c.is_ascii_digit() || c == ',')
+        });
+        match (c, rest.chars().next()) {
+            ('\\', Some(escaped)) => {
+                rest = &rest[escaped.len_utf8()..];
+                match escaped {
+                    '<' | '>' => respelled.push(escaped),
+                    'Z' => respelled += r"\z",
+                    _ => respelled.extend([c, escaped]),
+                }
+            }
+            ('{', _) if !counts => respelled += r"\{",
+            _ => respelled.push(c),
+        }
+    }
+    respelled
+}
+
+/// Extends the last of `runs` with text that must match next, and starts a new run at all else.
+fn literal_runs(expr: &Expr, runs: &mut Vec<String>) {
+    match (expr, runs.last_mut()) {
+        (Expr::Literal { val, casei: false }, Some(run)) => *run += val,
+        (Expr::Concat(parts), _) => parts.iter().for_each(|part| literal_runs(part, runs)),
+        (Expr::Group(inner), _) => literal_runs(inner, runs),
+        _ => runs.push(String::new()),
+    }
+}
+
+/// Appends a Python replacement template: `\1`, `\g<name>` and the usual escapes.
+fn fill_template(template: &str, captures: &Captures<str>, out: &mut String) -> Result<()> {
+    let mut rest = template;
+    while let Some((before, after)) = rest.split_once('\\') {
+        *out += before;
+        let digits = after.bytes().take(2).take_while(u8::is_ascii_digit).count();
+        let named = after.strip_prefix("g<").and_then(|it| it.split_once('>'));
+        if let Some((group, after)) = named.or((digits > 0).then(|| after.split_at(digits))) {
+            let matched = match group.parse() {
+                Ok(index) if index >= captures.len() => {
+                    return Err(format!("there is no group {index}").into());
+                }
+                Ok(index) => captures.get(index),
+                Err(_) => captures.name(group),
+            };
+            *out += matched.map_or("", |it| it.as_str());
+            rest = after;
+            continue;
+        }
+        let escaped = after
+            .chars()
+            .next()
+            .ok_or("its value ends with a backslash")?;
+        match crate::tools::control_character(escaped) {
+            Some(byte) => out.push(byte.into()),
+            None if escaped.is_ascii_alphabetic() => {
+                return Err(format!("`\\{escaped}` is no escape").into());
+            }
+            None => out.extend(['\\', escaped]),
+        }
+        rest = &after[escaped.len_utf8()..];
+    }
+    *out += rest;
+    Ok(())
+}
