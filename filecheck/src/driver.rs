@@ -1,22 +1,19 @@
-//! The steps of a run, in the order in which their errors take precedence. All I/O is here, apart
-//! from the reading of `@FILE` arguments.
+//! The steps of a run, in the order in which their errors take precedence.
 
 use std::fmt::Display;
-use std::io::{self, Read, Write};
-use std::path::Path;
+use std::io::{self, Write};
+use std::thread;
 
 use crate::checks::{self, Checks, Definitions, Reader, STRAY_BRACKET};
 use crate::command_line::{self, Stop};
 use crate::console::Console;
+use crate::files::Loader;
 use crate::matching::{Finder, Matcher};
 use crate::options::{DumpInput, Options};
 use crate::report::{Reporter, dump};
 use crate::source::Source;
-use crate::variables::Names;
+use crate::variables::{Names, Values};
 use crate::{Invocation, lint};
-
-/// The searcher keeps offsets in 32 bits.
-const MAX_FILE_SIZE: u64 = 1 << 31;
 
 #[derive(Clone, Copy)]
 pub enum Status {
@@ -39,12 +36,21 @@ pub fn run(mut invocation: Invocation) -> Status {
         return end(invocation.stdout, &console.bytes, Status::Passed);
     }
     let mut console = Console::new(options.color.unwrap_or_else(|| wants_color(&invocation)));
-    let result = Driver {
+    let loader = Loader {
+        cwd: invocation.cwd,
+        strict_whitespace: options.strict_whitespace,
+    };
+    let mut driver = Driver {
         invocation: &mut invocation,
         options: &options,
+        loader,
         console: &mut console,
-    }
-    .check();
+    };
+    let path = options.input_file();
+    let result = thread::scope(|scope| {
+        let load = || loader.load(path, &mut io::empty(), "input");
+        driver.check(loader.is_large_file(path).then(|| scope.spawn(load)))
+    });
     end(
         invocation.stderr,
         &console.bytes,
@@ -68,42 +74,33 @@ fn wants_color(invocation: &Invocation) -> bool {
 struct Driver<'d, 'i> {
     invocation: &'d mut Invocation<'i>,
     options: &'d Options,
+    loader: Loader<'d>,
     console: &'d mut Console,
 }
 
+/// A large input file, which is read while the checks are.
+type EarlyInput<'scope> = Option<thread::ScopedJoinHandle<'scope, Result<Source, String>>>;
+
 impl Driver<'_, '_> {
-    fn check(&mut self) -> Result<(), Status> {
+    fn check(&mut self, early_input: EarlyInput) -> Result<(), Status> {
         let options = self.options;
-        let path = options
-            .check_file
-            .as_deref()
-            .ok_or_else(|| self.refuse("<check-file> not specified"))?;
-        let defines = options
-            .defines
-            .iter()
-            .map(|define| define.as_encoded_bytes());
+        let Some(path) = &options.check_file else {
+            return Err(self.refuse("<check-file> not specified"));
+        };
+        let defines = options.defines.iter().map(|flag| flag.as_encoded_bytes());
         let definitions = Definitions::new(defines).map_err(|message| self.refuse(message))?;
-        options
-            .validate_prefixes()
-            .map_err(|message| self.refuse(format_args!("error: {message}")))?;
-        let check_file = self.load(path, "check")?;
+        let validity = options.validate_prefixes();
+        validity.map_err(|message| self.refuse(format_args!("error: {message}")))?;
+        let check_file = self.loader.load(path, self.invocation.stdin, "check");
+        let check_file = check_file.map_err(|message| self.refuse(message))?;
 
         let mut names = Names::default();
-        let values = definitions.evaluate(&mut names).map_err(|problems| {
-            for problem in problems {
-                self.console.errors(&definitions.source, &[problem]);
-                self.console.print('\n');
-            }
-            Status::Unusable
-        })?;
-        let implicit_nots: Vec<_> = options
-            .implicit_check_not
-            .iter()
-            .map(checks::implicit_not_source)
-            .collect();
+        let values = self.define(&definitions, &mut names)?;
+        let patterns = options.implicit_check_not.iter();
+        let implicit_nots: Vec<_> = patterns.map(checks::implicit_not_source).collect();
         let checks = self.read_checks(Reader::new(options, names), &implicit_nots, &check_file)?;
 
-        let input = self.load_input()?;
+        let input = self.load_input(early_input)?;
         let finder = Finder::new(&input.text, values, options.ignore_case);
         let reporter = Reporter::new(options, &input, self.console);
         let mut matcher = Matcher {
@@ -114,11 +111,22 @@ impl Driver<'_, '_> {
         };
         let passed = matcher.run();
         matcher.reporter.finish(passed);
-        if passed && self.console.warnings == 0 {
-            Ok(())
-        } else {
-            Err(Status::Failed)
-        }
+        let is_clean = passed && self.console.warnings == 0;
+        is_clean.then_some(()).ok_or(Status::Failed)
+    }
+
+    fn define<'a>(
+        &mut self,
+        definitions: &'a Definitions,
+        names: &mut Names<'a>,
+    ) -> Result<Values<'a>, Status> {
+        definitions.evaluate(names).map_err(|problems| {
+            for problem in problems {
+                self.console.errors(&definitions.source, &[problem]);
+                self.console.print('\n');
+            }
+            Status::Unusable
+        })
     }
 
     fn read_checks<'a>(
@@ -155,6 +163,7 @@ impl Driver<'_, '_> {
         };
         let trap = file
             .encoding_trap()
+            .filter(|_| file.is_utf16())
             .map(|trap| format!("\nnote: {} {trap}", file.name));
         Err(self.refuse(format_args!(
             "error: {complaint}{}",
@@ -162,11 +171,14 @@ impl Driver<'_, '_> {
         )))
     }
 
-    fn load_input(&mut self) -> Result<Source, Status> {
-        let input = self.load(
-            self.options.input_file.as_deref().unwrap_or("-".as_ref()),
-            "input",
-        )?;
+    fn load_input(&mut self, early_input: EarlyInput) -> Result<Source, Status> {
+        let input = match early_input {
+            Some(reader) => reader.join().expect("reading a file does not panic"),
+            None => self
+                .loader
+                .load(self.options.input_file(), self.invocation.stdin, "input"),
+        };
+        let input = input.map_err(|message| self.refuse(message))?;
         if !input.text.is_empty() || self.options.allow_empty {
             return Ok(input);
         }
@@ -181,43 +193,8 @@ impl Driver<'_, '_> {
         )))
     }
 
-    /// Reads a file, or standard input for `-`.
-    fn load(&mut self, path: &Path, role: &str) -> Result<Source, Status> {
-        let (name, text) = if path == Path::new("-") {
-            ("<stdin>".to_owned(), read_all(self.invocation.stdin, 0))
-        } else {
-            let file = std::fs::File::open(self.invocation.cwd.join(path));
-            (
-                path.display().to_string(),
-                file.and_then(|file| read_all(&mut &file, file.metadata()?.len())),
-            )
-        };
-        match text {
-            Ok(text) => Ok(Source::normalized(
-                name,
-                text,
-                self.options.strict_whitespace,
-            )),
-            Err(error) => {
-                let cause = error.to_string();
-                let cause = cause.split(" (os error").next().unwrap_or_default();
-                Err(self.refuse(format_args!("Could not open {role} file '{name}': {cause}")))
-            }
-        }
-    }
-
     fn refuse(&mut self, message: impl Display) -> Status {
         self.console.print(format_args!("{message}\n"));
         Status::Unusable
     }
-}
-
-fn read_all(stream: &mut dyn Read, expected_size: u64) -> io::Result<Vec<u8>> {
-    if expected_size < MAX_FILE_SIZE {
-        let mut text = Vec::with_capacity(expected_size as usize);
-        if (stream.take(MAX_FILE_SIZE).read_to_end(&mut text)? as u64) < MAX_FILE_SIZE {
-            return Ok(text);
-        }
-    }
-    Err(io::Error::other("it is 2 GiB or larger"))
 }

@@ -6,8 +6,9 @@
 //! | module | job |
 //! | --- | --- |
 //! | `command_line`, `options` | the flags |
-//! | `driver` | the steps of a run, and its exit status |
-//! | `checks` | reads a check file into the types of `directive`, `pattern`, `number`, `variables` |
+//! | `driver`, `files` | the steps of a run, its files and its exit status |
+//! | `checks` | reads a check file |
+//! | `directive`, `pattern`, `number`, `variables` | what it is read into |
 //! | `matching` | walks the directives over the input |
 //! | `regex` | finds one pattern; knows nothing of directives |
 //! | `report`, `console` | diagnostics and the input dump |
@@ -19,6 +20,7 @@ mod console;
 mod cursor;
 mod directive;
 mod driver;
+mod files;
 mod lint;
 mod matching;
 mod number;

@@ -1,7 +1,7 @@
 //! The flags, and what they come to when several bear on one thing.
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Parser, ValueEnum};
 
@@ -51,7 +51,7 @@ pub struct Options {
 
     /// The text to check [default: standard input]
     #[arg(long, value_name = "FILE")]
-    pub input_file: Option<PathBuf>,
+    input_file: Option<PathBuf>,
 
     /// Read the directives that start with this [default: CHECK]
     #[arg(long, value_name = "PREFIX")]
@@ -134,6 +134,10 @@ pub struct Options {
 }
 
 impl Options {
+    pub fn input_file(&self) -> &Path {
+        self.input_file.as_deref().unwrap_or(Path::new("-"))
+    }
+
     pub fn has_default_prefix(&self) -> bool {
         self.check_prefix.is_empty() && self.check_prefixes.is_empty()
     }

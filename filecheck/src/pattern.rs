@@ -8,11 +8,12 @@ use crate::regex::{Flavor, GroupSet, Program, Regex};
 use crate::source::Problem;
 use crate::variables::{Value, Values, Variable};
 
+#[derive(Clone)]
 pub enum Pattern<'a> {
     /// Plain text, which most patterns are. Empty only for the end of the input.
     Fixed(&'a [u8]),
     Composite {
-        pieces: Box<[Piece<'a>]>,
+        pieces: Rc<[Piece<'a>]>,
         referenced: GroupSet,
     },
 }
@@ -86,6 +87,10 @@ impl<'a> Pattern<'a> {
             Piece::Group(group) => Some((group.defines?, &**group)),
             _ => None,
         })
+    }
+
+    pub fn has_variables(&self) -> bool {
+        self.substitutions().next().is_some() || self.definitions().next().is_some()
     }
 
     /// Replaces the contents of `program`. `unresolved` stands in for a substitution with no value.

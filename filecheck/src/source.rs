@@ -57,11 +57,12 @@ impl Source {
         }
     }
 
-    /// A file as matching sees it: CRLF is LF, and a run of blanks is one space unless they are strict.
+    /// A file as matching sees it: CRLF is LF and, unless strict, a run of blanks is one space.
     pub fn normalized(name: String, mut text: Vec<u8>, strict_whitespace: bool) -> Self {
         drop_first_of(b"\r\n", &mut text);
         if !strict_whitespace {
-            text.iter_mut().for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
+            text.iter_mut()
+                .for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
             drop_first_of(b"  ", &mut text);
         }
         Self::new(name, text)
@@ -87,14 +88,22 @@ impl Source {
         memchr2(b'\n', b'\r', &self.text[at..]).map_or(self.text.len(), |length| at + length)
     }
 
+    pub fn is_utf16(&self) -> bool {
+        matches!(self.text[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..])
+    }
+
     /// Names an invisible property of the text that keeps ordinary patterns from matching.
     pub fn encoding_trap(&self) -> Option<&'static str> {
-        match self.text.as_slice() {
-            [0xef, 0xbb, 0xbf, ..] => {
-                Some("starts with a byte-order mark, which is matched as text")
-            }
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => Some("is in UTF-16; save it as UTF-8"),
-            _ => None,
+        if self.is_utf16() {
+            Some("is in UTF-16; save it as UTF-8")
+        } else if self.text.starts_with("\u{feff}".as_bytes()) {
+            Some("starts with a byte-order mark, which is matched as text")
+        } else if self.text.contains(&b'\r') && !self.text.contains(&b'\n') {
+            Some(
+                "ends its lines with lone carriage returns, which patterns do not take for newlines",
+            )
+        } else {
+            None
         }
     }
 }
@@ -104,12 +113,18 @@ fn drop_first_of(pair: &[u8; 2], text: &mut Vec<u8>) {
     let finder = Finder::new(pair);
     let (mut kept, mut at) = (0, 0);
     while at < text.len() {
-        let end = finder.find(&text[at..]).map_or(text.len(), |length| at + length);
+        let end = finder
+            .find(&text[at..])
+            .map_or(text.len(), |length| at + length);
         if kept < at {
             text.copy_within(at..end, kept);
         }
         kept += end - at;
-        at = end + text[end..].windows(2).take_while(|window| window == pair).count();
+        at = end
+            + text[end..]
+                .windows(2)
+                .take_while(|window| window == pair)
+                .count();
     }
     text.truncate(kept);
 }

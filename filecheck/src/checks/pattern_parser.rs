@@ -17,6 +17,9 @@ use crate::variables::{Names, Variable};
 /// LLVM exits with 1 for this one fault of a check file, and with 2 for all others.
 pub const STRAY_BRACKET: &str = "missing closing \"]\" for regex variable";
 
+/// In pieces and regex nodes, with counted repeats written out. Literal text is not counted.
+const MAX_SIZE: usize = 50_000;
+
 type Parsed<T> = Result<T, Vec<Problem>>;
 
 pub struct PatternParser<'a> {
@@ -25,9 +28,12 @@ pub struct PatternParser<'a> {
     /// A file uses few distinct regexes many times, so each is parsed once.
     regexes: FxHashMap<&'a [u8], Rc<Regex>>,
     wildcards: FxHashMap<Format, Rc<Regex>>,
+    /// Whole patterns repeat too. Those without variables, by their text and `full_line`.
+    patterns: FxHashMap<(&'a [u8], bool), Pattern<'a>>,
     /// The rest describes the pattern being read. Its line is `None` on the command line.
     line: Option<usize>,
     pieces: Vec<Piece<'a>>,
+    size: usize,
     groups: usize,
     referenced: GroupSet,
 }
@@ -39,8 +45,10 @@ impl<'a> PatternParser<'a> {
             names,
             regexes: FxHashMap::default(),
             wildcards: FxHashMap::default(),
+            patterns: FxHashMap::default(),
             line: None,
             pieces: Vec::new(),
+            size: 0,
             groups: 0,
             referenced: GroupSet::default(),
         }
@@ -48,13 +56,30 @@ impl<'a> PatternParser<'a> {
 
     pub fn parse(
         &mut self,
+        text: Cursor<'a>,
+        line: Option<usize>,
+        full_line: bool,
+    ) -> Parsed<Pattern<'a>> {
+        if !full_line && next_opener(text.rest()).is_none() {
+            return Ok(Pattern::Fixed(text.rest()));
+        }
+        let key = (text.rest(), full_line);
+        if let Some(pattern) = self.patterns.get(&key) {
+            return Ok(pattern.clone());
+        }
+        let pattern = self.composite(text, line, full_line)?;
+        if !pattern.has_variables() {
+            self.patterns.insert(key, pattern.clone());
+        }
+        Ok(pattern)
+    }
+
+    fn composite(
+        &mut self,
         mut cursor: Cursor<'a>,
         line: Option<usize>,
         full_line: bool,
     ) -> Parsed<Pattern<'a>> {
-        if !full_line && next_opener(cursor.rest()).is_none() {
-            return Ok(Pattern::Fixed(cursor.rest()));
-        }
         self.begin(line);
         let (before, after) = if self.options.strict_whitespace {
             ("^", "$")
@@ -64,8 +89,16 @@ impl<'a> PatternParser<'a> {
         if full_line {
             self.push_regex(Cursor::new(before.as_bytes()))?;
         }
+        let start = cursor.at();
+        let last_bar = memchr::memrchr(b'|', cursor.rest()).map(|offset| start + offset);
         while !cursor.is_empty() {
-            self.push_next(&mut cursor)?;
+            self.push_next(&mut cursor, last_bar)?;
+            if self.size > MAX_SIZE {
+                let message = format!(
+                    "pattern has more than {MAX_SIZE} elements once its repeats are written out"
+                );
+                return Err(Problem::new(start, message).into());
+            }
         }
         if full_line {
             self.push_regex(Cursor::new(after.as_bytes()))?;
@@ -82,6 +115,7 @@ impl<'a> PatternParser<'a> {
 
     fn begin(&mut self, line: Option<usize>) {
         self.pieces.clear();
+        self.size = 0;
         (self.line, self.groups, self.referenced) = (line, 0, GroupSet::default());
     }
 
@@ -92,11 +126,11 @@ impl<'a> PatternParser<'a> {
         }
     }
 
-    fn push_next(&mut self, cursor: &mut Cursor<'a>) -> Parsed<()> {
+    fn push_next(&mut self, cursor: &mut Cursor<'a>, last_bar: Option<usize>) -> Parsed<()> {
         if cursor.sees("{{") {
             // LLVM makes a group of each regex that has a `|` in it or anywhere after it, and
             // such groups count against the nine that can be referred back to.
-            let is_group = cursor.find(b'|').is_some();
+            let is_group = last_bar.is_some_and(|bar| bar > cursor.at());
             let text = take_regex(cursor)?;
             if !is_group {
                 return self.push_regex(text);
@@ -119,7 +153,7 @@ impl<'a> PatternParser<'a> {
     }
 
     fn push(&mut self, piece: Piece<'a>) {
-        self.count_groups(&piece);
+        self.account_for(&piece);
         self.pieces.push(piece);
     }
 
@@ -131,7 +165,7 @@ impl<'a> PatternParser<'a> {
     ) {
         self.groups += 1;
         let number = self.groups;
-        self.count_groups(&body);
+        self.account_for(&body);
         self.pieces.push(Piece::Group(Box::new(Group {
             number,
             body,
@@ -140,8 +174,10 @@ impl<'a> PatternParser<'a> {
         })));
     }
 
-    fn count_groups(&mut self, piece: &Piece) {
+    fn account_for(&mut self, piece: &Piece) {
+        self.size += 1;
         if let Piece::Regex(regex) = piece {
+            self.size = self.size.saturating_add(regex.size);
             self.groups += regex.groups;
             self.referenced.insert_all(regex.referenced);
         }

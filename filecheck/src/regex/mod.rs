@@ -1,8 +1,8 @@
 //! POSIX extended regular expressions on bytes, with back-references.
 //!
 //! A match is the leftmost and, of those, the longest. Its repeats and choices, from left to right,
-//! are each as long as they can be. `^` and `$` match at the ends of lines and of the searched range; `.` and
-//! negated brackets never match a newline.
+//! are each as long as they can be. `^` and `$` match at the ends of lines and of the searched
+//! range; `.` and negated brackets never match a newline.
 //!
 //! A CHECK pattern is mostly used once, over a few lines, so nothing here precomputes tables. A
 //! [`Regex`] is parsed once per distinct text; a [`Program`] is put together from regexes and

@@ -8,8 +8,6 @@ use crate::cursor::Cursor;
 pub const UNBOUNDED: u16 = u16::MAX;
 const MAX_REPEAT: usize = 255;
 const MAX_NESTING: usize = 100;
-/// In nodes, with counted repeats written out.
-const MAX_SIZE: usize = 100_000;
 
 const BAD_OPERAND: &str = "repetition-operator operand invalid";
 const BAD_COUNT: &str = "invalid repetition count(s)";
@@ -53,6 +51,8 @@ pub enum Node {
 pub struct Regex {
     pub(super) root: Node,
     pub text: Vec<u8>,
+    /// In nodes, with counted repeats written out. Whoever compiles it must first bound this.
+    pub size: usize,
     pub groups: usize,
     pub referenced: GroupSet,
 }
@@ -68,10 +68,8 @@ impl Regex {
             referenced: GroupSet::default(),
         };
         let root = parser.choice()?;
-        if root.size() > MAX_SIZE {
-            return Err("more than 100000 elements once repeats are written out");
-        }
         Ok(Self {
+            size: root.size(),
             root,
             text: text.to_vec(),
             groups: parser.groups,

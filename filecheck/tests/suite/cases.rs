@@ -10,8 +10,8 @@
 //! | `!` | text that the output does not hold |
 //! | `=` | the exit status, if it is not 0 |
 //!
-//! An example that passes and expects no output must print none. `<TAB>` is a tab, and `<END>` is
-//! nothing, to show trailing blanks.
+//! An example that passes and expects no output must print none. `<TAB>` is a tab, `<BOM>` a
+//! byte-order mark, and `<END>` nothing, to show trailing blanks.
 
 use std::fs;
 use std::path::Path;
@@ -33,6 +33,7 @@ impl Example {
         for line in text.lines() {
             let (sign, rest) = (&line[..1], line.get(2..).unwrap_or_default());
             let rest = rest.replace("<TAB>", "\t").replace("<END>", "");
+            let rest = rest.replace("<BOM>", "\u{feff}");
             match sign {
                 "#" => example.name = rest,
                 "$" => example.case.flags = shlex::split(&rest).unwrap(),

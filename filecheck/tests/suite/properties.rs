@@ -51,6 +51,13 @@ fn an_untidy_check_file_gives_the_same_verdict() {
     }
 }
 
+#[test]
+fn a_failure_names_lone_carriage_returns() {
+    let outcome = Case::new("", "CHECK: a{{$}}", "a\rb\r").run();
+    assert_eq!(outcome.status, 1);
+    assert!(outcome.output.contains("lone carriage returns"));
+}
+
 /// Among other things, `-vv` turns off the shortcuts of DAG groups.
 #[test]
 fn reporting_does_not_change_the_verdict() {

@@ -77,6 +77,14 @@ fn large_dag_groups_match() {
 }
 
 #[test]
+fn a_large_input_file_is_read_whole() {
+    let text = lines(50_000, |index| format!("line\t {index}\r"));
+    let run = |check: &str| Case::new("--input-file=checks", format!("{text}{check}"), "").run();
+    assert_eq!(run("CHECK: line 49999{{$}}").status, 0);
+    assert_eq!(run("CHECK: line 50000{{$}}").status, 1);
+}
+
+#[test]
 fn a_huge_count_of_empty_matches_ends() {
     expect("CHECK-COUNT-2147483647: [[X:b*]]", "a", 0, "");
 }
@@ -100,7 +108,7 @@ fn limits_are_named() {
         "CHECK: {{((((ab){255}){255}){255})}}",
         "a",
         2,
-        "more than 100000 elements",
+        "more than 50000 elements",
     );
     expect(
         "CHECK: [[#%.256u,X:]]",
