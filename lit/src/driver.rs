@@ -25,12 +25,7 @@ const TROUBLE: u8 = 2;
 pub fn main(lit: &Lit, process: &mut Process) -> u8 {
     let status = options::words(process).and_then(|words| match Options::from_words(words) {
         Ok(options) => dispatch(lit, &Arc::new(options), process),
-        Err(error) if error.use_stderr() => Err(error
-            .to_string()
-            .trim_start_matches("error: ")
-            .trim_end()
-            .into()),
-        Err(help) => process.print(help.to_string().as_bytes()).map(|()| 0),
+        Err(stop) => process.usage(&stop),
     });
     status.unwrap_or_else(|error| {
         process.complain(format_args!("lit: error: {error}"));

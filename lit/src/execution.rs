@@ -176,18 +176,18 @@ impl Executor {
     /// The commands that bring the user's environment to what the test had added or changed.
     fn exports(&self, env: &Environment) -> String {
         let mut commands = String::new();
-        for (name, value) in env
-            .iter()
-            .filter(|&(name, value)| self.outer_env.get(name) != Some(value))
-        {
-            let name = name.to_string_lossy();
-            if !TEMPORARY_VARIABLES.contains(&&*name) && name != "LIT_CURRENT_TESTCASE" {
-                commands += &format!(
-                    "export {}={}; ",
-                    quote(&name),
-                    quote(&value.to_string_lossy())
-                );
-            }
+        for (name, value) in env {
+            let outer = self.outer_env.get(name).map(|it| it.to_string_lossy());
+            let (name, value) = (name.to_string_lossy(), value.to_string_lossy());
+            let is_per_run =
+                TEMPORARY_VARIABLES.contains(&&*name) || name == "LIT_CURRENT_TESTCASE";
+            let value = match outer.and_then(|outer| value.strip_suffix(&*outer)) {
+                _ if is_per_run => continue,
+                Some("") => continue,
+                Some(front) if name == "PATH" => format!("{}\"$PATH\"", quote(front)),
+                _ => quote(&value).into_owned(),
+            };
+            commands += &format!("export {}={value}; ", quote(&name));
         }
         commands
     }

@@ -7,8 +7,13 @@ use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
+
+const LOWEST_PRIORITY: i32 = 19;
+const BUSY_RETRIES: u32 = 200;
+const BUSY_PAUSE: Duration = Duration::from_millis(5);
 
 thread_local! {
     static CURRENT: RefCell<Option<Arc<Job>>> = const { RefCell::new(None) };
@@ -21,9 +26,11 @@ pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 #[derive(Default)]
 pub struct Job {
-    /// The worker thread's folder in `/proc`. With one, each child leads a process group of its
-    /// own. Without, nothing cancels the job, and children get the terminal's signals.
-    worker: Option<PathBuf>,
+    /// Each child leads a process group of its own. If not, nothing cancels the job, and the
+    /// children get the terminal's signals.
+    supervised: bool,
+    /// The worker, where the system gives threads ids.
+    thread: Option<Pid>,
     /// Once set, no child starts.
     cancelled: AtomicBool,
     /// Not reaped until the job ends, so that their ids cannot pass to strangers.
@@ -35,7 +42,11 @@ impl Job {
     /// Starts a job that another thread may cancel, and makes it this thread's current one.
     pub fn begin() -> Arc<Self> {
         let mut job = Self::default();
-        job.worker = Some(thread_folder());
+        job.supervised = true;
+        #[cfg(target_os = "linux")]
+        {
+            job.thread = Some(rustix::thread::gettid());
+        }
         let job = Arc::new(job);
         CURRENT.set(Some(job.clone()));
         job
@@ -59,10 +70,10 @@ impl Job {
         if self.is_cancelled() {
             return Err(io::Error::other("the test was stopped"));
         }
-        if self.worker.is_some() {
+        if self.supervised {
             command.process_group(0);
         }
-        let child = command.spawn()?;
+        let child = spawn_patiently(&mut command)?;
         let pid = Pid::from_child(&child);
         children.push(child);
         Ok(pid)
@@ -84,8 +95,9 @@ impl Job {
         self.cancelled.store(true, Ordering::Relaxed);
         // The family tree has those that left their group, or that an in-process tool started.
         let mut family = Vec::new();
-        if let Some(worker) = &self.worker {
-            freeze_descendants(worker.clone(), &mut family);
+        if let Some(thread) = self.thread {
+            let folder = format!("/proc/self/task/{}", thread.as_raw_nonzero());
+            freeze_descendants(folder.into(), &mut family);
         }
         // An error means that the process has gone already.
         for pid in family
@@ -94,6 +106,14 @@ impl Job {
         {
             let _ = rustix::process::kill_process_group(pid, Signal::KILL);
             let _ = rustix::process::kill_process(pid, Signal::KILL);
+        }
+    }
+
+    /// Leaves a worker that is stuck in this job only the time that no other thread wants.
+    pub fn abandon(&self) {
+        self.cancel();
+        if self.thread.is_some() {
+            let _ = rustix::process::setpriority_process(self.thread, LOWEST_PRIORITY);
         }
     }
 
@@ -112,15 +132,18 @@ impl Drop for Job {
     }
 }
 
-#[cfg(target_os = "linux")]
-fn thread_folder() -> PathBuf {
-    let thread = rustix::thread::gettid().as_raw_nonzero();
-    format!("/proc/self/task/{thread}").into()
-}
-
-#[cfg(not(target_os = "linux"))]
-fn thread_folder() -> PathBuf {
-    "/proc/thread-self".into()
+/// A script that a test has just written is busy for as long as another worker's new child holds
+/// a copy of its descriptor, which is until that child has started.
+fn spawn_patiently(command: &mut Command) -> io::Result<Child> {
+    for _ in 0..BUSY_RETRIES {
+        match command.spawn() {
+            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
+                std::thread::sleep(BUSY_PAUSE)
+            }
+            spawned => return spawned,
+        }
+    }
+    command.spawn()
 }
 
 /// Lists the descendants of a thread, stopping each first so that it can start no more.

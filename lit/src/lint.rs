@@ -8,10 +8,18 @@ use regex::Regex;
 use crate::discovery::Test;
 use crate::error::{At, Result};
 use crate::execution;
+use crate::shell::Command;
 use crate::test_file::{self, Condition, Directives};
 
+/// The command that reads check directives, in lower case.
+const CHECKER: &str = "filecheck";
+
 /// A comment that opens with `CHECK:`, or with any prefix and a suffix such as `-NEXT:`.
-const CHECK_DIRECTIVE: &str = r"(?-u)^[\t ;#/*!@]*(?:(CHECK)|([A-Za-z][\w-]*?)-(?:NEXT|SAME|NOT|DAG|LABEL|EMPTY|COUNT-\d+))(?:\{LITERAL\})?:";
+const CHECK_DIRECTIVE: &str = concat!(
+    r"(?-u)^[\t ;#/*!@]*",
+    r"(?:(CHECK)|([A-Za-z][\w-]*?)-(?:NEXT|SAME|NOT|DAG|LABEL|EMPTY|COUNT-\d+))",
+    r"(?:\{LITERAL\})?:",
+);
 
 /// A line for each finding in the `selected` tests.
 pub fn findings(tests: &[Test], selected: &[usize]) -> String {
@@ -110,7 +118,7 @@ impl Linter {
     /// The first directive of each prefix that no command looks for.
     fn unread_checks(&self, test: &Test, directives: &Directives) -> Result<Vec<Finding>> {
         let file = test.source();
-        let readers = Readers::of(test, directives, &file)?;
+        let readers = Readers::of(test, directives)?;
         let bytes = std::fs::read(&file).at(&file)?;
         let text = String::from_utf8_lossy(&bytes);
         let (mut seen, mut findings) = (HashSet::new(), Vec::new());
@@ -142,31 +150,26 @@ struct Readers {
 }
 
 impl Readers {
-    fn of(test: &Test, directives: &Directives, file: &Path) -> Result<Self> {
+    fn of(test: &Test, directives: &Directives) -> Result<Self> {
         let mut readers = Self::default();
         for step in &directives.steps {
             readers.add_names(&step.text);
-            // Another machine may take another branch.
-            let is_hidden = step.text.contains("%if ") && is_checker(&step.text);
-            readers.any |= is_hidden;
-            readers.default_prefix |= is_hidden;
+            if step.text.contains("%if ") {
+                readers.add_opaque(&step.text);
+            }
         }
-        let folder = file.parent().unwrap_or(file);
-        let own = [file, &test.scratch_folder()].map(|path| path.to_string_lossy().into_owned());
         for run_line in test_file::run_lines(test, directives)? {
             readers.add_names(&run_line.text);
-            let commands = match execution::parse(test, &run_line) {
-                Ok(pipelines) => pipelines
-                    .into_iter()
-                    .flat_map(|it| it.commands)
-                    .map(|it| it.words.into_iter().map(|word| word.text).collect())
-                    .collect(),
-                Err(_) if test.config.external_shell => vec![vec![run_line.text]],
-                Err(error) => return Err(error),
-            };
-            commands
-                .iter()
-                .for_each(|words: &Vec<String>| readers.add_command(words, &own, folder));
+            if test.config.external_shell {
+                readers.add_opaque(&run_line.text);
+                continue;
+            }
+            for pipeline in execution::parse(test, &run_line)? {
+                pipeline
+                    .commands
+                    .iter()
+                    .for_each(|command| readers.add_command(command, test));
+            }
         }
         Ok(readers)
     }
@@ -176,35 +179,47 @@ impl Readers {
         self.names.extend(names.map(str::to_owned));
     }
 
-    /// `own` are the paths through which the test's text can be reached; `folder` holds the test.
-    fn add_command(&mut self, words: &[String], own: &[String], folder: &Path) {
-        let is_own = |word: &String| own.iter().any(|path| word.contains(path));
-        let is_checker = |word: &String| {
-            !is_own(word) && !Path::new(word).starts_with(folder) && is_checker(word)
-        };
-        let is_script =
-            |word: &String| word.contains(' ') && self::is_checker(word) && is_own(word);
-        let Some(start) = words
+    /// Text whose commands are not known: it is for another shell, or for another machine.
+    fn add_opaque(&mut self, text: &str) {
+        let checks = text.to_ascii_lowercase().contains(CHECKER);
+        self.any |= checks;
+        self.default_prefix |= checks;
+    }
+
+    fn add_command(&mut self, command: &Command, test: &Test) {
+        let words: Vec<_> = command
+            .words
             .iter()
-            .position(|word| is_checker(word) || is_script(word))
-        else {
-            return;
+            .map(|word| Path::new(&word.text))
+            .collect();
+        let is_checker = |word: &&Path| {
+            let name = word.file_name().unwrap_or_default();
+            name.to_string_lossy()
+                .to_ascii_lowercase()
+                .starts_with(CHECKER)
+                && word.extension().is_none()
         };
-        let words = &words[start..];
-        let reads_another = words[1..]
+        let Some(start) = words.iter().position(is_checker) else {
+            let scripts = command.words.windows(2).filter(|pair| pair[0].text == "-c");
+            return scripts.for_each(|pair| self.add_opaque(&pair[1].text));
+        };
+        let (args, file, scratch) = (&words[start + 1..], test.source(), test.scratch_folder());
+        let reads_own = args
             .iter()
-            .any(|word| Path::new(word).starts_with(folder));
-        if words.iter().any(is_own) || !reads_another {
+            .any(|arg| *arg == file || arg.starts_with(&scratch));
+        let reads_another = args
+            .iter()
+            .any(|arg| arg.starts_with(&test.suite.source_root));
+        if reads_own || !reads_another {
             self.any = true;
-            self.default_prefix |= !words.iter().any(|word| word.contains("-check-prefix"));
+            self.default_prefix |= !command
+                .words
+                .iter()
+                .any(|word| word.text.contains("-check-prefix"));
         }
     }
 
     fn read(&self, prefix: &str) -> bool {
         self.any && (self.names.contains(prefix) || prefix == "CHECK" && self.default_prefix)
     }
-}
-
-fn is_checker(text: &str) -> bool {
-    text.to_ascii_lowercase().contains("filecheck")
 }

@@ -69,7 +69,8 @@ pub struct Options {
     #[arg(short, long, help_heading = "Output")]
     succinct: bool,
     /// Print the commands and output of failing tests
-    #[arg(short, long, alias = "echo-all-commands", action = ArgAction::Count, help_heading = "Output")]
+    #[arg(short, long, action = ArgAction::Count, help_heading = "Output")]
+    #[arg(alias = "echo-all-commands")]
     verbose: u8,
     /// Print the commands and output of all tests
     #[arg(short = 'a', long, help_heading = "Output")]
@@ -183,10 +184,12 @@ pub struct Options {
     #[arg(short, long, hide = true)]
     incremental: bool,
     /// Expect these tests to fail
-    #[arg(long, value_name = "TEST;...", value_delimiter = ';', action = ArgAction::Set, help_heading = "Selection")]
+    #[arg(long, value_name = "TEST;...", value_delimiter = ';', action = ArgAction::Set)]
+    #[arg(help_heading = "Selection")]
     pub xfail: Vec<String>,
     /// Expect these tests to pass, whatever their XFAIL lines say
-    #[arg(long, value_name = "TEST;...", value_delimiter = ';', action = ArgAction::Set, help_heading = "Selection")]
+    #[arg(long, value_name = "TEST;...", value_delimiter = ';', action = ArgAction::Set)]
+    #[arg(help_heading = "Selection")]
     pub xfail_not: Vec<String>,
     /// Leave out the tests that are expected to fail
     #[arg(long, help_heading = "Selection")]

@@ -122,7 +122,7 @@ impl Pool {
             .iter()
             .filter_map(|index| state.running.remove_entry(index))
         {
-            running.job.cancel();
+            running.job.abandon();
             let outcome = execution::conclude(Verdict::Timeout, -9, &running.job);
             self.shared.report(index, &running, outcome);
             self.abandoned.push(running.job);

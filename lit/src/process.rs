@@ -6,6 +6,8 @@ use std::fmt::Display;
 use std::io::{Read, Write};
 use std::path::Path;
 
+use crate::error::{At, Result};
+
 pub(crate) type Environment = BTreeMap<OsString, OsString>;
 
 /// All that a tool may see of the world.
@@ -41,7 +43,7 @@ impl Process<'_> {
     }
 
     /// The status of a tool whose every error is status 1.
-    pub(crate) fn finish(&mut self, outcome: Result<u8, crate::Error>) -> u8 {
+    pub(crate) fn finish(&mut self, outcome: Result<u8>) -> u8 {
         outcome.unwrap_or_else(|error| {
             let name = self.name;
             self.complain(format_args!("{name}: error: {error}"));
@@ -50,7 +52,7 @@ impl Process<'_> {
     }
 
     /// Writes to stdout, whose reader is free to leave early.
-    pub(crate) fn print(&mut self, bytes: &[u8]) -> Result<(), crate::Error> {
+    pub(crate) fn print(&mut self, bytes: &[u8]) -> Result<()> {
         let written = self.stdout.write_all(bytes);
         match written.and_then(|()| self.stdout.flush()) {
             Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
@@ -60,9 +62,17 @@ impl Process<'_> {
         }
     }
 
+    /// Answers a command line that clap did not take: with the help it asks for, or an error.
+    pub(crate) fn usage(&mut self, stop: &clap::Error) -> Result<u8> {
+        let text = stop.to_string();
+        if stop.use_stderr() {
+            return Err(text.trim_start_matches("error: ").trim_end().into());
+        }
+        self.print(text.as_bytes()).map(|()| 0)
+    }
+
     /// The bytes of the file `name`, where `-` is stdin.
-    pub(crate) fn read(&mut self, name: &Path) -> Result<Vec<u8>, crate::Error> {
-        use crate::error::At;
+    pub(crate) fn read(&mut self, name: &Path) -> Result<Vec<u8>> {
         if name != Path::new("-") {
             return std::fs::read(self.cwd.join(name)).at(name);
         }

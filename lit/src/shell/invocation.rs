@@ -96,11 +96,12 @@ impl Invocation {
 
     /// Takes one wrapper off the front, or else settles the program and returns true.
     fn peel(&mut self, shell: &Shell, alone: bool) -> Result<bool, Halt> {
+        let is_mapped = shell.config.commands.contains_key(self.name());
         let negation = match self.name() {
-            "env" => return Ok(self.peel_env(shell)),
+            "env" if !is_mapped => return Ok(self.peel_env(shell)),
             "!" => Negation::Any,
-            "not" => Negation::Failure,
-            name => match builtins::find(name, alone) {
+            "not" if !is_mapped => Negation::Failure,
+            name => match builtins::find(name, alone).filter(|_| !is_mapped) {
                 Some(program) => {
                     self.program = program;
                     return Ok(true);

@@ -42,12 +42,7 @@ fn with_arguments<A: clap::Parser>(
         .chain(process.args.iter().map(|arg| arg.as_os_str()));
     let outcome = match A::try_parse_from(words) {
         Ok(arguments) => run(arguments, process),
-        Err(error) if error.use_stderr() => Err(error
-            .to_string()
-            .trim_start_matches("error: ")
-            .trim_end()
-            .into()),
-        Err(help) => process.print(help.to_string().as_bytes()).map(|()| 0),
+        Err(stop) => process.usage(&stop),
     };
     process.finish(outcome)
 }

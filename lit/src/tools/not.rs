@@ -6,7 +6,7 @@ use std::process::Command;
 use crate::Process;
 use crate::error::Result;
 
-/// `not [--crash] COMMAND...`: succeeds if the command fails, or with `--crash` if a signal ends it.
+/// `not [--crash] COMMAND...`: succeeds if the command fails, or with `--crash` if it crashes.
 ///
 /// The command inherits the real standard streams, not those of `process`: this is for a `main`
 /// to call.
