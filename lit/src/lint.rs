@@ -17,7 +17,7 @@ const CHECKER: &str = "filecheck";
 /// A comment that opens with `CHECK:`, or with any prefix and a suffix such as `-NEXT:`.
 const CHECK_DIRECTIVE: &str = concat!(
     r"(?-u)^[\t ;#/*!@]*",
-    r"(?:(CHECK)|([A-Za-z][\w-]*?)-(?:NEXT|SAME|NOT|DAG|LABEL|EMPTY|COUNT-\d+))",
+    r"(?:(CHECK)|([A-Za-z][\w-]*?)(?:-(?:NEXT|SAME|NOT|DAG|LABEL|EMPTY|COUNT-\d+))+)",
     r"(?:\{LITERAL\})?:",
 );
 

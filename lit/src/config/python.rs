@@ -122,7 +122,11 @@ impl Python {
         let mut bytes = Vec::new();
         match (self.replies.read_until(0, &mut bytes), bytes.pop()) {
             (Ok(_), Some(0)) => Ok(OsString::from_vec(bytes)),
-            _ => Err("Python could not evaluate this configuration".into()),
+            _ => {
+                // It may not have finished saying why.
+                let _ = self.child.wait();
+                Err("Python could not evaluate this configuration".into())
+            }
         }
     }
 }
