@@ -27,40 +27,22 @@ pub fn parse(invocation: &Invocation) -> Result<Options, Stop> {
     let mut command = command(program, &words);
     let rewritten = rewrite(words, &command).map_err(usage)?;
     let matches = command.try_get_matches_from_mut(rewritten);
-    matches
-        .and_then(|mut matches| Options::from_arg_matches_mut(&mut matches))
-        .map_err(|error| {
-            if error.use_stderr() {
-                usage(reword(&error, program))
-            } else {
-                Stop::Information(error.to_string())
-            }
-        })
+    matches.and_then(|mut matches| Options::from_arg_matches_mut(&mut matches)).map_err(|error| {
+        if error.use_stderr() { usage(reword(&error, program)) } else { Stop::Information(error.to_string()) }
+    })
 }
 
 fn command(program: &str, words: &[Vec<u8>]) -> Command {
-    let command = Options::command()
-        .no_binary_name(true)
-        .name("FileCheck")
-        .bin_name(program);
+    let command = Options::command().no_binary_name(true).name("FileCheck").bin_name(program);
     // The help is clearer without each switch's optional value.
     if words.iter().any(|word| asks_for_help(word)) {
         return command.mut_arg("color", |color| color.action(ArgAction::SetTrue));
     }
-    command.mut_args(|arg| {
-        if is_switch(&arg) {
-            with_optional_value(arg)
-        } else {
-            arg
-        }
-    })
+    command.mut_args(|arg| if is_switch(&arg) { with_optional_value(arg) } else { arg })
 }
 
 fn asks_for_help(word: &[u8]) -> bool {
-    matches!(
-        flag_name(word),
-        Some(b"h" | b"help" | b"help-hidden" | b"help-list" | b"help-list-hidden")
-    )
+    matches!(flag_name(word), Some(b"h" | b"help" | b"help-hidden" | b"help-list" | b"help-list-hidden"))
 }
 
 fn is_switch(arg: &Arg) -> bool {
@@ -69,35 +51,18 @@ fn is_switch(arg: &Arg) -> bool {
 
 fn with_optional_value(switch: Arg) -> Arg {
     let is_plain = matches!(switch.get_action(), ArgAction::SetTrue);
-    let switch = if is_plain {
-        switch.default_value("0")
-    } else {
-        switch
-    };
-    let switch = switch
-        .action(ArgAction::Set)
-        .value_parser(BoolishValueParser::new());
-    switch
-        .num_args(0..=1)
-        .require_equals(true)
-        .default_missing_value("1")
+    let switch = if is_plain { switch.default_value("0") } else { switch };
+    let switch = switch.action(ArgAction::Set).value_parser(BoolishValueParser::new());
+    switch.num_args(0..=1).require_equals(true).default_missing_value("1")
 }
 
 /// The words of the variable and the arguments, with each `@FILE` replaced by the words in FILE.
 fn words(invocation: &Invocation) -> Result<Vec<Vec<u8>>, String> {
-    let split = |text: &[u8], place: &str| {
-        shlex::bytes::split(text).ok_or(format!("unclosed quote in {place}"))
-    };
+    let split = |text: &[u8], place: &str| shlex::bytes::split(text).ok_or(format!("unclosed quote in {place}"));
     let variable = (invocation.env)("FILECHECK_OPTS").unwrap_or_default();
     let mut words = split(variable.as_encoded_bytes(), "FILECHECK_OPTS")?;
-    for word in invocation
-        .args
-        .iter()
-        .map(|argument| argument.as_encoded_bytes())
-    {
-        let file = word
-            .strip_prefix(b"@")
-            .map(|path| invocation.cwd.join(&*show(path)));
+    for word in invocation.args.iter().map(|argument| argument.as_encoded_bytes()) {
+        let file = word.strip_prefix(b"@").map(|path| invocation.cwd.join(&*show(path)));
         match file.and_then(|file| std::fs::read(file).ok()) {
             Some(text) => words.extend(split(&plain_lines(&text), &show(word))?),
             None => words.push(word.to_vec()),
@@ -107,17 +72,12 @@ fn words(invocation: &Invocation) -> Result<Vec<Vec<u8>>, String> {
 }
 
 fn plain_lines(text: &[u8]) -> Vec<u8> {
-    show(text)
-        .trim_start_matches('\u{feff}')
-        .replace("\r\n", "\n")
-        .into_bytes()
+    show(text).trim_start_matches('\u{feff}').replace("\r\n", "\n").into_bytes()
 }
 
 /// A flag without its dashes.
 fn flag_name(word: &[u8]) -> Option<&[u8]> {
-    word.strip_prefix(b"--")
-        .or(word.strip_prefix(b"-"))
-        .filter(|name| !name.is_empty())
+    word.strip_prefix(b"--").or(word.strip_prefix(b"-")).filter(|name| !name.is_empty())
 }
 
 /// Spells every flag `--name` or `--name=value`, except for `-D=definition`.
@@ -136,46 +96,31 @@ fn rewrite(words: Vec<Vec<u8>>, command: &Command) -> Result<Vec<OsString>, Stri
             Some(b"D") => return Err(missing("-D")),
             Some([b'D', definition @ ..]) => [b"-D=", definition].concat(),
             Some(name) if takes_value(name) => {
-                let value = words
-                    .next()
-                    .ok_or_else(|| missing(&format!("--{}", show(name))))?;
+                let value = words.next().ok_or_else(|| missing(&format!("--{}", show(name))))?;
                 [b"--", name, b"=", &value].concat()
             }
             Some(name) => [b"--", name].concat(),
         });
     }
-    Ok(rewritten
-        .into_iter()
-        .chain([b"--".to_vec()])
-        .chain(words)
-        .map(OsString::from_vec)
-        .collect())
+    Ok(rewritten.into_iter().chain([b"--".to_vec()]).chain(words).map(OsString::from_vec).collect())
 }
 
 fn reword(error: &clap::Error, program: &str) -> String {
     let context = |kind| error.get(kind).map(ToString::to_string).unwrap_or_default();
-    let (argument, value) = (
-        context(ContextKind::InvalidArg),
-        context(ContextKind::InvalidValue),
-    );
+    let (argument, value) = (context(ContextKind::InvalidArg), context(ContextKind::InvalidValue));
     let flag = argument.split([' ', '[']).next().unwrap_or_default();
     let complaint = match error.kind() {
         ErrorKind::UnknownArgument if !argument.starts_with('-') => {
-            return format!(
-                "Too many positional arguments specified! '{argument}' would be a second check file."
-            );
+            return format!("Too many positional arguments specified! '{argument}' would be a second check file.");
         }
         ErrorKind::UnknownArgument => {
-            let unknown =
-                format!("Unknown command line argument '{argument}'.  Try: '{program} --help'");
+            let unknown = format!("Unknown command line argument '{argument}'.  Try: '{program} --help'");
             return match error.get(ContextKind::SuggestedArg) {
                 Some(nearest) => format!("{unknown}\n{program}: Did you mean '{nearest}'?"),
                 None => unknown,
             };
         }
-        ErrorKind::InvalidValue if context(ContextKind::ValidValue).is_empty() => {
-            "requires a value!".to_owned()
-        }
+        ErrorKind::InvalidValue if context(ContextKind::ValidValue).is_empty() => "requires a value!".to_owned(),
         ErrorKind::InvalidValue => format!("Cannot find option named '{value}'!"),
         ErrorKind::ValueValidation if flag == "--dump-input-context" => {
             format!("'{value}' value invalid for uint argument!")

@@ -42,11 +42,7 @@ pub struct Console {
 
 impl Console {
     pub fn new(colored: bool) -> Self {
-        Self {
-            bytes: Vec::new(),
-            colored,
-            warnings: 0,
-        }
+        Self { bytes: Vec::new(), colored, warnings: 0 }
     }
 
     pub fn print(&mut self, text: impl Display) {
@@ -72,13 +68,7 @@ impl Console {
     }
 
     /// Prints a message, then the line where `span` starts with the span underlined.
-    pub fn diagnostic(
-        &mut self,
-        severity: Severity,
-        source: &Source,
-        span: Range<usize>,
-        message: impl Display,
-    ) {
+    pub fn diagnostic(&mut self, severity: Severity, source: &Source, span: Range<usize>, message: impl Display) {
         let (style, word) = match severity {
             Severity::Error => (Style::RED, "error: "),
             Severity::Warning => (Style::MAGENTA, "warning: "),
@@ -87,20 +77,13 @@ impl Console {
         };
         self.warnings += usize::from(matches!(severity, Severity::Warning));
         let position = source.position(span.start);
-        self.styled(
-            Style::BOLD,
-            format_args!("{}:{}:{}: ", source.name, position.line, position.column),
-        );
+        self.styled(Style::BOLD, format_args!("{}:{}:{}: ", source.name, position.line, position.column));
         self.styled(style, word);
         self.styled(Style::BOLD, format_args!("{message}\n"));
 
         let start = source.line_start(span.start);
         let line = &source.text[start..source.line_end(span.start)];
-        self.print_aligned(
-            line,
-            line.iter()
-                .map(|&byte| if byte == b'\t' { b' ' } else { byte }),
-        );
+        self.print_aligned(line, line.iter().map(|&byte| if byte == b'\t' { b' ' } else { byte }));
         // Outside ASCII, bytes are not columns, and a caret would point at the wrong place.
         if line.is_ascii() {
             self.underline(line, span.start - start..line.len().min(span.end - start));
@@ -121,11 +104,7 @@ impl Console {
         let start = self.bytes.len();
         for (index, cell) in cells.enumerate() {
             let column = self.bytes.len() - start;
-            let width = if line.get(index) == Some(&b'\t') {
-                TAB_STOP - column % TAB_STOP
-            } else {
-                1
-            };
+            let width = if line.get(index) == Some(&b'\t') { TAB_STOP - column % TAB_STOP } else { 1 };
             self.bytes.extend(std::iter::repeat_n(cell, width));
         }
         self.bytes.push(b'\n');

@@ -26,10 +26,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn within(text: &'a [u8], range: Range<usize>) -> Self {
-        Self {
-            text: &text[..range.end],
-            at: range.start,
-        }
+        Self { text: &text[..range.end], at: range.start }
     }
 
     pub fn at(&self) -> usize {
@@ -99,12 +96,7 @@ impl<'a> Cursor<'a> {
 
     /// Drops the blanks at the end of the view.
     pub fn trim_end(&mut self) {
-        let blanks = self
-            .rest()
-            .iter()
-            .rev()
-            .take_while(|&&byte| is_blank(byte))
-            .count();
+        let blanks = self.rest().iter().rev().take_while(|&&byte| is_blank(byte)).count();
         self.text = &self.text[..self.text.len() - blanks];
     }
 }

@@ -33,20 +33,13 @@ impl Kind {
     pub fn suffix(self) -> Option<&'static str> {
         match self {
             Self::Count(2..) => Some("COUNT"),
-            _ => SUFFIXES
-                .iter()
-                .find(|(_, kind)| *kind == self)
-                .map(|(suffix, _)| *suffix),
+            _ => SUFFIXES.iter().find(|(_, kind)| *kind == self).map(|(suffix, _)| *suffix),
         }
     }
 
     /// The kind's name in the input dump.
     pub fn abbreviation(self) -> String {
-        let unsuffixed = if self == Self::EndOfInput {
-            "eof"
-        } else {
-            "check"
-        };
+        let unsuffixed = if self == Self::EndOfInput { "eof" } else { "check" };
         self.suffix().unwrap_or(unsuffixed).to_ascii_lowercase()
     }
 

@@ -36,26 +36,14 @@ pub fn run(mut invocation: Invocation) -> Status {
         return end(invocation.stdout, &console.bytes, Status::Passed);
     }
     let mut console = Console::new(options.color.unwrap_or_else(|| wants_color(&invocation)));
-    let loader = Loader {
-        cwd: invocation.cwd,
-        strict_whitespace: options.strict_whitespace,
-    };
-    let mut driver = Driver {
-        invocation: &mut invocation,
-        options: &options,
-        loader,
-        console: &mut console,
-    };
+    let loader = Loader { cwd: invocation.cwd, strict_whitespace: options.strict_whitespace };
+    let mut driver = Driver { invocation: &mut invocation, options: &options, loader, console: &mut console };
     let path = options.input_file();
     let result = thread::scope(|scope| {
         let load = || loader.load(path, &mut io::empty(), "input");
         driver.check(loader.is_large_file(path).then(|| scope.spawn(load)))
     });
-    end(
-        invocation.stderr,
-        &console.bytes,
-        result.err().unwrap_or(Status::Passed),
-    )
+    end(invocation.stderr, &console.bytes, result.err().unwrap_or(Status::Passed))
 }
 
 fn end(stream: &mut dyn Write, output: &[u8], status: Status) -> Status {
@@ -103,23 +91,14 @@ impl Driver<'_, '_> {
         let input = self.load_input(early_input)?;
         let finder = Finder::new(&input.text, values, options.ignore_case);
         let reporter = Reporter::new(options, &input, self.console);
-        let mut matcher = Matcher {
-            options,
-            checks: &checks,
-            finder,
-            reporter,
-        };
+        let mut matcher = Matcher { options, checks: &checks, finder, reporter };
         let passed = matcher.run();
         matcher.reporter.finish(passed);
         let is_clean = passed && self.console.warnings == 0;
         is_clean.then_some(()).ok_or(Status::Failed)
     }
 
-    fn define<'a>(
-        &mut self,
-        definitions: &'a Definitions,
-        names: &mut Names<'a>,
-    ) -> Result<Values<'a>, Status> {
+    fn define<'a>(&mut self, definitions: &'a Definitions, names: &mut Names<'a>) -> Result<Values<'a>, Status> {
         definitions.evaluate(names).map_err(|problems| {
             for problem in problems {
                 self.console.errors(&definitions.source, &[problem]);
@@ -146,14 +125,8 @@ impl Driver<'_, '_> {
         }
         let checks = reader.read_file(file).map_err(|problems| {
             self.console.errors(file, &problems);
-            let is_stray_bracket = problems
-                .iter()
-                .any(|problem| problem.message == STRAY_BRACKET);
-            if is_stray_bracket {
-                Status::Failed
-            } else {
-                Status::Unusable
-            }
+            let is_stray_bracket = problems.iter().any(|problem| problem.message == STRAY_BRACKET);
+            if is_stray_bracket { Status::Failed } else { Status::Unusable }
         })?;
         if self.options.lint {
             lint::check(file, self.options, self.console);
@@ -161,36 +134,24 @@ impl Driver<'_, '_> {
         let Some(complaint) = checks.unused_prefixes(self.options) else {
             return Ok(checks);
         };
-        let trap = file
-            .encoding_trap()
-            .filter(|_| file.is_utf16())
-            .map(|trap| format!("\nnote: {} {trap}", file.name));
-        Err(self.refuse(format_args!(
-            "error: {complaint}{}",
-            trap.unwrap_or_default()
-        )))
+        let trap = file.encoding_trap().filter(|_| file.is_utf16()).map(|trap| format!("\nnote: {} {trap}", file.name));
+        Err(self.refuse(format_args!("error: {complaint}{}", trap.unwrap_or_default())))
     }
 
     fn load_input(&mut self, early_input: EarlyInput) -> Result<Source, Status> {
         let input = match early_input {
             Some(reader) => reader.join().expect("reading a file does not panic"),
-            None => self
-                .loader
-                .load(self.options.input_file(), self.invocation.stdin, "input"),
+            None => self.loader.load(self.options.input_file(), self.invocation.stdin, "input"),
         };
         let input = input.map_err(|message| self.refuse(message))?;
         if !input.text.is_empty() || self.options.allow_empty {
             return Ok(input);
         }
         let Invocation { program, args, .. } = *self.invocation;
-        let arguments: String = args
-            .iter()
-            .map(|argument| format!(" {}", argument.display()))
-            .collect();
+        let arguments: String = args.iter().map(|argument| format!(" {}", argument.display())).collect();
         let name = input.name;
-        Err(self.refuse(format_args!(
-            "FileCheck error: '{name}' is empty.\nFileCheck command line:  {program}{arguments}"
-        )))
+        Err(self
+            .refuse(format_args!("FileCheck error: '{name}' is empty.\nFileCheck command line:  {program}{arguments}")))
     }
 
     fn refuse(&mut self, message: impl Display) -> Status {

@@ -24,10 +24,7 @@ impl Loader<'_> {
             ("<stdin>".to_owned(), read_all(stdin, 0))
         } else {
             let read = |file: File| read_all(&mut &file, file.metadata()?.len());
-            (
-                path.display().to_string(),
-                File::open(self.cwd.join(path)).and_then(read),
-            )
+            (path.display().to_string(), File::open(self.cwd.join(path)).and_then(read))
         };
         let text = text.map_err(|error| {
             let cause = error.to_string();
@@ -38,12 +35,7 @@ impl Loader<'_> {
     }
 
     pub fn is_large_file(self, path: &Path) -> bool {
-        !is_stdin(path)
-            && self
-                .cwd
-                .join(path)
-                .metadata()
-                .is_ok_and(|file| file.len() >= LARGE_SIZE)
+        !is_stdin(path) && self.cwd.join(path).metadata().is_ok_and(|file| file.len() >= LARGE_SIZE)
     }
 }
 

@@ -79,22 +79,14 @@ impl Format {
         if self.conversion == Conversion::UpperHex {
             digits.make_ascii_uppercase();
         }
-        Some(format!(
-            "{sign}{}{digits:0>width$}",
-            self.prefix(),
-            width = self.precision.into()
-        ))
+        Some(format!("{sign}{}{digits:0>width$}", self.prefix(), width = self.precision.into()))
     }
 
     /// The value of a text that matched this format.
     pub fn read(self, text: &[u8]) -> BigInt {
         let unsigned = text.strip_prefix(b"-").unwrap_or(text);
         let magnitude = read_digits(&unsigned[self.prefix().len()..], self.conversion.radix());
-        if unsigned.len() < text.len() {
-            -magnitude
-        } else {
-            magnitude
-        }
+        if unsigned.len() < text.len() { -magnitude } else { magnitude }
     }
 }
 
@@ -157,8 +149,7 @@ impl Expression<'_> {
                     _ => Err(variable.undefined()),
                 },
                 Term::Apply(operator) => {
-                    let (Some(right), Some(left)) = (stack.pop().flatten(), stack.pop().flatten())
-                    else {
+                    let (Some(right), Some(left)) = (stack.pop().flatten(), stack.pop().flatten()) else {
                         stack.push(None);
                         continue;
                     };
@@ -173,23 +164,14 @@ impl Expression<'_> {
 
     /// The value as it must appear in the input.
     pub fn text(&self, values: &Values) -> Result<String, Vec<Problem>> {
-        self.format
-            .write(&self.evaluate(values)?)
-            .ok_or_else(|| self.overflow().into())
+        self.format.write(&self.evaluate(values)?).ok_or_else(|| self.overflow().into())
     }
 
     fn bounded(&self, value: BigInt) -> Result<BigInt, Problem> {
-        if value.bits() <= MAX_BITS {
-            Ok(value)
-        } else {
-            Err(self.overflow())
-        }
+        if value.bits() <= MAX_BITS { Ok(value) } else { Err(self.overflow()) }
     }
 
     fn overflow(&self) -> Problem {
-        Problem::new(
-            self.at,
-            "unable to substitute variable or numeric expression: overflow error",
-        )
+        Problem::new(self.at, "unable to substitute variable or numeric expression: overflow error")
     }
 }

@@ -143,25 +143,14 @@ impl Options {
     }
 
     pub fn check_prefixes(&self) -> impl Iterator<Item = &str> {
-        let defaults = if self.has_default_prefix() {
-            DEFAULT_CHECK_PREFIXES
-        } else {
-            &[]
-        };
+        let defaults = if self.has_default_prefix() { DEFAULT_CHECK_PREFIXES } else { &[] };
         let given = self.check_prefix.iter().chain(&self.check_prefixes);
         given.map(String::as_str).chain(defaults.iter().copied())
     }
 
     pub fn comment_prefixes(&self) -> impl Iterator<Item = &str> {
-        let defaults = if self.comment_prefixes.is_empty() {
-            DEFAULT_COMMENT_PREFIXES
-        } else {
-            &[]
-        };
-        self.comment_prefixes
-            .iter()
-            .map(String::as_str)
-            .chain(defaults.iter().copied())
+        let defaults = if self.comment_prefixes.is_empty() { DEFAULT_COMMENT_PREFIXES } else { &[] };
+        self.comment_prefixes.iter().map(String::as_str).chain(defaults.iter().copied())
     }
 
     pub fn validate_prefixes(&self) -> Result<(), String> {
@@ -200,31 +189,15 @@ impl Options {
     }
 
     pub fn dump_input(&self) -> DumpInput {
-        self.dump_input
-            .iter()
-            .copied()
-            .max()
-            .unwrap_or(DumpInput::Fail)
+        self.dump_input.iter().copied().max().unwrap_or(DumpInput::Fail)
     }
 
     pub fn dump_filter(&self) -> DumpFilter {
-        let default = if self.dump_input() == DumpInput::Always {
-            DumpFilter::All
-        } else {
-            DumpFilter::Error
-        };
-        self.dump_input_filter
-            .iter()
-            .copied()
-            .max()
-            .unwrap_or(default)
+        let default = if self.dump_input() == DumpInput::Always { DumpFilter::All } else { DumpFilter::Error };
+        self.dump_input_filter.iter().copied().max().unwrap_or(default)
     }
 
     pub fn dump_context(&self) -> usize {
-        self.dump_input_context
-            .iter()
-            .copied()
-            .max()
-            .unwrap_or(DEFAULT_CONTEXT) as usize
+        self.dump_input_context.iter().copied().max().unwrap_or(DEFAULT_CONTEXT) as usize
     }
 }

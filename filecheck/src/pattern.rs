@@ -39,10 +39,7 @@ pub struct Group<'a> {
 
 pub enum Substitution<'a> {
     String(Variable<'a>),
-    Number {
-        written: &'a [u8],
-        expression: Expression<'a>,
-    },
+    Number { written: &'a [u8], expression: Expression<'a> },
 }
 
 impl<'a> Substitution<'a> {
@@ -73,12 +70,10 @@ impl<'a> Pattern<'a> {
     }
 
     pub fn substitutions(&self) -> impl Iterator<Item = &Substitution<'a>> {
-        self.pieces()
-            .iter()
-            .filter_map(|piece| match piece.ungrouped() {
-                Piece::Substitution(substitution) => Some(&**substitution),
-                _ => None,
-            })
+        self.pieces().iter().filter_map(|piece| match piece.ungrouped() {
+            Piece::Substitution(substitution) => Some(&**substitution),
+            _ => None,
+        })
     }
 
     /// The variables that a match defines, from left to right, each with its group.
@@ -103,22 +98,13 @@ impl<'a> Pattern<'a> {
     ) {
         match self {
             Self::Fixed(text) => {
-                program.restart(Flavor {
-                    ignore_case,
-                    ..Flavor::default()
-                });
+                program.restart(Flavor { ignore_case, ..Flavor::default() });
                 program.push_text(text);
             }
             Self::Composite { pieces, referenced } => {
                 let captures = self.definitions().next().is_some();
-                program.restart(Flavor {
-                    ignore_case,
-                    captures,
-                    referenced: *referenced,
-                });
-                pieces
-                    .iter()
-                    .for_each(|piece| piece.compile(program, values, &mut unresolved));
+                program.restart(Flavor { ignore_case, captures, referenced: *referenced });
+                pieces.iter().for_each(|piece| piece.compile(program, values, &mut unresolved));
             }
         }
     }
@@ -126,25 +112,15 @@ impl<'a> Pattern<'a> {
     /// The pattern as one regular expression without its substitutions. Near misses are measured
     /// against this text.
     pub fn sketch(&self) -> Vec<u8> {
-        let mut sketch = if let Self::Fixed(text) = self {
-            text.to_vec()
-        } else {
-            Vec::new()
-        };
-        self.pieces()
-            .iter()
-            .for_each(|piece| piece.sketch(&mut sketch));
+        let mut sketch = if let Self::Fixed(text) = self { text.to_vec() } else { Vec::new() };
+        self.pieces().iter().for_each(|piece| piece.sketch(&mut sketch));
         sketch
     }
 }
 
 impl<'a> Piece<'a> {
     fn ungrouped(&self) -> &Self {
-        if let Self::Group(group) = self {
-            &group.body
-        } else {
-            self
-        }
+        if let Self::Group(group) = self { &group.body } else { self }
     }
 
     fn compile(
@@ -161,9 +137,7 @@ impl<'a> Piece<'a> {
                 Err(problems) => unresolved(program, problems),
             },
             Self::BackReference(group) => program.push_back_reference(*group),
-            Self::Group(group) => {
-                program.push_group(|program| group.body.compile(program, values, unresolved))
-            }
+            Self::Group(group) => program.push_group(|program| group.body.compile(program, values, unresolved)),
         }
     }
 

@@ -30,10 +30,7 @@ pub struct Problem {
 
 impl Problem {
     pub fn new(at: usize, message: impl Into<String>) -> Self {
-        Self {
-            at,
-            message: message.into(),
-        }
+        Self { at, message: message.into() }
     }
 }
 
@@ -50,33 +47,23 @@ pub fn show(bytes: &[u8]) -> Cow<'_, str> {
 
 impl Source {
     pub fn new(name: impl Into<String>, text: Vec<u8>) -> Self {
-        Self {
-            name: name.into(),
-            text,
-            newlines: OnceCell::new(),
-        }
+        Self { name: name.into(), text, newlines: OnceCell::new() }
     }
 
     /// A file as matching sees it: CRLF is LF and, unless strict, a run of blanks is one space.
     pub fn normalized(name: String, mut text: Vec<u8>, strict_whitespace: bool) -> Self {
         drop_first_of(b"\r\n", &mut text);
         if !strict_whitespace {
-            text.iter_mut()
-                .for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
+            text.iter_mut().for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
             drop_first_of(b"  ", &mut text);
         }
         Self::new(name, text)
     }
 
     pub fn position(&self, at: usize) -> Position {
-        let newlines = self
-            .newlines
-            .get_or_init(|| memchr_iter(b'\n', &self.text).collect());
+        let newlines = self.newlines.get_or_init(|| memchr_iter(b'\n', &self.text).collect());
         let line = newlines.partition_point(|&newline| newline < at) + 1;
-        Position {
-            line,
-            column: at - self.line_start(at) + 1,
-        }
+        Position { line, column: at - self.line_start(at) + 1 }
     }
 
     /// Where the line that holds `at` starts. A lone carriage return ends a line too.
@@ -99,9 +86,7 @@ impl Source {
         } else if self.text.starts_with("\u{feff}".as_bytes()) {
             Some("starts with a byte-order mark, which is matched as text")
         } else if self.text.contains(&b'\r') && !self.text.contains(&b'\n') {
-            Some(
-                "ends its lines with lone carriage returns, which patterns do not take for newlines",
-            )
+            Some("ends its lines with lone carriage returns, which patterns do not take for newlines")
         } else {
             None
         }
@@ -113,18 +98,12 @@ fn drop_first_of(pair: &[u8; 2], text: &mut Vec<u8>) {
     let finder = Finder::new(pair);
     let (mut kept, mut at) = (0, 0);
     while at < text.len() {
-        let end = finder
-            .find(&text[at..])
-            .map_or(text.len(), |length| at + length);
+        let end = finder.find(&text[at..]).map_or(text.len(), |length| at + length);
         if kept < at {
             text.copy_within(at..end, kept);
         }
         kept += end - at;
-        at = end
-            + text[end..]
-                .windows(2)
-                .take_while(|window| window == pair)
-                .count();
+        at = end + text[end..].windows(2).take_while(|window| window == pair).count();
     }
     text.truncate(kept);
 }

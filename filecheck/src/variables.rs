@@ -27,13 +27,7 @@ impl Variable<'_> {
     }
 
     fn clash(&self, kind: &str) -> Problem {
-        Problem::new(
-            self.at,
-            format!(
-                "{kind} variable with name '{}' already exists",
-                show(self.name)
-            ),
-        )
+        Problem::new(self.at, format!("{kind} variable with name '{}' already exists", show(self.name)))
     }
 }
 
@@ -67,10 +61,7 @@ impl<'a> Names<'a> {
         };
         match rest.peek() {
             None => {
-                return Err(Problem::new(
-                    rest.at(),
-                    format!("empty {kind}variable name"),
-                ));
+                return Err(Problem::new(rest.at(), format!("empty {kind}variable name")));
             }
             Some(b'a'..=b'z' | b'A'..=b'Z' | b'_') => rest.take_while(is_name_byte),
             Some(_) => return Err(Problem::new(at, "invalid variable name")),
@@ -111,16 +102,11 @@ impl<'a> Names<'a> {
     }
 
     /// Returns the variable's format.
-    pub fn use_number(
-        &mut self,
-        variable: Variable,
-        line: Option<usize>,
-    ) -> Result<Format, Problem> {
+    pub fn use_number(&mut self, variable: Variable, line: Option<usize>) -> Result<Format, Problem> {
         let declaration = &mut self.declarations[variable.id];
         if line.is_some() && declaration.defining_line == line {
             let name = show(variable.name);
-            let message =
-                format!("numeric variable '{name}' defined earlier in the same CHECK directive");
+            let message = format!("numeric variable '{name}' defined earlier in the same CHECK directive");
             return Err(Problem::new(variable.at, message));
         }
         Ok(*declaration.format.get_or_insert_default())

@@ -63,19 +63,13 @@ impl Test {
 
 /// The tests under `inputs`, each once, in the order of their names.
 pub fn discover(loader: &mut Loader, cwd: &Path, inputs: &[PathBuf]) -> Result<Vec<Test>> {
-    let mut search = Search {
-        loader,
-        tests: Vec::new(),
-        visited: HashSet::new(),
-    };
+    let mut search = Search { loader, tests: Vec::new(), visited: HashSet::new() };
     for input in inputs {
         let before = search.tests.len();
         search.visited.clear();
         search.input(&files::absolute(cwd, input))?;
         if search.tests.len() == before {
-            search
-                .loader
-                .warn(format!("input '{}' contained no tests", input.display()));
+            search.loader.warn(format!("input '{}' contained no tests", input.display()));
         }
     }
     let mut tests = search.tests;
@@ -155,10 +149,7 @@ impl Search<'_, '_> {
             };
             configs.truncate(entry.depth());
             let config = &configs[entry.depth() - 1];
-            let path = entry
-                .path()
-                .strip_prefix(&suite.source_root)
-                .at(entry.path())?;
+            let path = entry.path().strip_prefix(&suite.source_root).at(entry.path())?;
             if entry.file_type().is_dir() {
                 match self.subfolder(suite, config, path)? {
                     Some(config) => configs.push(config),
@@ -172,18 +163,10 @@ impl Search<'_, '_> {
     }
 
     /// The settings of a subfolder, if the walk of `suite` is to enter it.
-    fn subfolder(
-        &mut self,
-        suite: &Arc<Suite>,
-        parent: &Arc<Config>,
-        path: &Path,
-    ) -> Result<Option<Arc<Config>>> {
+    fn subfolder(&mut self, suite: &Arc<Suite>, parent: &Arc<Config>, path: &Path) -> Result<Option<Arc<Config>>> {
         let source = suite.source_root.join(path);
         let name = path.file_name().unwrap_or_default();
-        if NEVER_SEARCHED.iter().any(|it| name == *it)
-            || is_excluded(parent, name)
-            || source == suite.exec_root
-        {
+        if NEVER_SEARCHED.iter().any(|it| name == *it) || is_excluded(parent, name) || source == suite.exec_root {
             return Ok(None);
         }
         let nested = match self.loader.suite_at(&suite.exec_root.join(path))? {
@@ -202,27 +185,17 @@ impl Search<'_, '_> {
 
     /// Whether to search a folder. One in a foreign format becomes a test that says so.
     fn admit_folder(&mut self, suite: &Arc<Suite>, config: &Arc<Config>, path: &Path) -> bool {
-        let is_foreign = config
-            .foreign_format
-            .as_ref()
-            .is_some_and(|format| format != "None");
+        let is_foreign = config.foreign_format.as_ref().is_some_and(|format| format != "None");
         if is_foreign {
             let is_root = path.as_os_str().is_empty();
-            self.tests.push(Test::new(
-                suite,
-                config,
-                if is_root { Path::new(".") } else { path },
-            ));
+            self.tests.push(Test::new(suite, config, if is_root { Path::new(".") } else { path }));
         }
         !is_foreign && !config.standalone
     }
 }
 
 fn is_excluded(config: &Config, name: &OsStr) -> bool {
-    config
-        .excludes
-        .iter()
-        .any(|excluded| name == excluded.as_str())
+    config.excludes.iter().any(|excluded| name == excluded.as_str())
 }
 
 fn is_test(config: &Config, file: &Path) -> bool {
@@ -234,8 +207,7 @@ fn is_test(config: &Config, file: &Path) -> bool {
             false => text.ends_with(suffix),
         })
     };
-    let has_run_line =
-        || std::fs::read(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, b"RUN:").is_some());
+    let has_run_line = || std::fs::read(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, b"RUN:").is_some());
     !text.starts_with('.')
         && !is_excluded(config, name)
         && (ends_with(&config.suffixes) || ends_with(&config.possible_suffixes) && has_run_line())

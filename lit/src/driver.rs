@@ -52,17 +52,9 @@ fn dispatch(lit: &Lit, options: &Arc<Options>, process: &mut Process) -> Result<
     if options.lint {
         selected.sort_unstable();
         let findings = lint::findings(&tests, &selected);
-        return process
-            .print(findings.as_bytes())
-            .map(|()| u8::from(!findings.is_empty()));
+        return process.print(findings.as_bytes()).map(|()| u8::from(!findings.is_empty()));
     }
-    Run {
-        lit,
-        options,
-        tests: &tests,
-        selected: &selected,
-    }
-    .carry_out(history, process)
+    Run { lit, options, tests: &tests, selected: &selected }.carry_out(history, process)
 }
 
 struct Run<'a> {
@@ -77,10 +69,7 @@ impl<'a> Run<'a> {
         let interruption = Interruption::watch()?;
         let results = self.execute(&interruption, process)?;
         if !self.options.skip_test_time_recording && !self.options.no_execute {
-            let started = results
-                .outcomes
-                .iter()
-                .filter(|(_, outcome)| outcome.verdict.was_started());
+            let started = results.outcomes.iter().filter(|(_, outcome)| outcome.verdict.was_started());
             started.for_each(|(test, outcome)| history.record(test, outcome));
             if let Err(error) = history.save() {
                 self.warn(process, &format!("cannot record the test times: {error}"));
@@ -88,38 +77,22 @@ impl<'a> Run<'a> {
         }
         process.print(report::summary(&results, self.options, process.cwd).as_bytes())?;
         report::write_files(&results, self.options, process.cwd)?;
-        let failed = results
-            .outcomes
-            .iter()
-            .any(|(_, outcome)| outcome.verdict.is_failure());
-        Ok(interruption
-            .status()
-            .unwrap_or(u8::from(failed && !self.options.ignore_fail)))
+        let failed = results.outcomes.iter().any(|(_, outcome)| outcome.verdict.is_failure());
+        Ok(interruption.status().unwrap_or(u8::from(failed && !self.options.ignore_fail)))
     }
 
     fn execute(&self, interruption: &Interruption, process: &mut Process) -> Result<Results<'a>> {
         let started = Instant::now();
-        let mut outcomes: Vec<_> = self
-            .tests
-            .iter()
-            .map(|test| (test, Outcome::new(Verdict::Excluded, "")))
-            .collect();
-        self.selected
-            .iter()
-            .for_each(|&index| outcomes[index].1.verdict = Verdict::Skipped);
-        let workers = self
-            .options
-            .workers
-            .or_else(|| std::thread::available_parallelism().ok());
+        let mut outcomes: Vec<_> = self.tests.iter().map(|test| (test, Outcome::new(Verdict::Excluded, ""))).collect();
+        self.selected.iter().for_each(|&index| outcomes[index].1.verdict = Verdict::Skipped);
+        let workers = self.options.workers.or_else(|| std::thread::available_parallelism().ok());
         let workers = workers.map_or(1, usize::from).min(self.selected.len());
         let temporary_folder = temporary_folder(process)?;
         let executor = Executor {
             options: self.options.clone(),
             toolbox: Arc::new(Toolbox::new(self.lit, !self.options.no_in_process)),
             outer_env: process.env.clone(),
-            temporary_folder: temporary_folder
-                .as_ref()
-                .map(|folder| folder.path().to_owned()),
+            temporary_folder: temporary_folder.as_ref().map(|folder| folder.path().to_owned()),
         };
         let mut console = Console::new(self.options, &self.lit.executable, self.selected.len());
         console.announce(self.tests.len(), workers, process)?;
@@ -135,31 +108,15 @@ impl<'a> Run<'a> {
                 outcomes[index].1 = outcome;
             }
         }
-        Ok(Results {
-            outcomes,
-            elapsed: started.elapsed(),
-        })
+        Ok(Results { outcomes, elapsed: started.elapsed() })
     }
 
-    fn reason_to_stop(
-        &self,
-        interruption: &Interruption,
-        failures: usize,
-        started: Instant,
-    ) -> Option<&str> {
+    fn reason_to_stop(&self, interruption: &Interruption, failures: usize, started: Instant) -> Option<&str> {
         if interruption.status().is_some() {
             Some("interrupted")
-        } else if self
-            .options
-            .max_failures
-            .is_some_and(|most| failures >= most.get())
-        {
+        } else if self.options.max_failures.is_some_and(|most| failures >= most.get()) {
             Some("reached maximum number of test failures")
-        } else if self
-            .options
-            .max_time
-            .is_some_and(|most| !most.is_zero() && started.elapsed() > most)
-        {
+        } else if self.options.max_time.is_some_and(|most| !most.is_zero() && started.elapsed() > most) {
             Some("reached the time limit")
         } else {
             None
@@ -179,11 +136,7 @@ fn temporary_folder(process: &Process) -> Result<Option<tempfile::TempDir>> {
         return Ok(None);
     }
     let parent = config::temporary_folder(process.env);
-    tempfile::Builder::new()
-        .prefix("lit-tmp-")
-        .tempdir_in(parent)
-        .map(Some)
-        .at(parent)
+    tempfile::Builder::new().prefix("lit-tmp-").tempdir_in(parent).map(Some).at(parent)
 }
 
 /// What ends a run from outside.
@@ -201,8 +154,7 @@ impl Interruption {
         }
         let received = Arc::new(AtomicUsize::new(0));
         for signal in [SIGINT, SIGTERM, SIGHUP] {
-            let registered =
-                signal_hook::flag::register_usize(signal, received.clone(), signal as usize);
+            let registered = signal_hook::flag::register_usize(signal, received.clone(), signal as usize);
             registered.map_err(|error| format!("cannot handle signal {signal}: {error}"))?;
         }
         Ok(Self::Signal(received))

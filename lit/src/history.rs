@@ -35,23 +35,14 @@ impl<'a> History<'a> {
     }
 
     pub fn record(&mut self, test: &'a Test, outcome: &Outcome) {
-        let sign = if outcome.verdict.is_failure() {
-            -1.0
-        } else {
-            1.0
-        };
+        let sign = if outcome.verdict.is_failure() { -1.0 } else { 1.0 };
         let times = self.0.entry(&test.suite.exec_root).or_default();
-        times.insert(
-            test.path.display().to_string(),
-            sign * outcome.elapsed.as_secs_f64(),
-        );
+        times.insert(test.path.display().to_string(), sign * outcome.elapsed.as_secs_f64());
     }
 
     pub fn save(&self) -> Result<()> {
         self.0.iter().try_for_each(|(root, times)| {
-            let lines = times
-                .iter()
-                .map(|(path, time)| format!("{time:.6e} {path}\n"));
+            let lines = times.iter().map(|(path, time)| format!("{time:.6e} {path}\n"));
             files::replace(&root.join(FILE_NAME), lines.collect::<String>().as_bytes())
         })
     }

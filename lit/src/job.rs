@@ -100,10 +100,7 @@ impl Job {
             freeze_descendants(folder.into(), &mut family);
         }
         // An error means that the process has gone already.
-        for pid in family
-            .into_iter()
-            .chain(children.iter().map(Pid::from_child))
-        {
+        for pid in family.into_iter().chain(children.iter().map(Pid::from_child)) {
             let _ = rustix::process::kill_process_group(pid, Signal::KILL);
             let _ = rustix::process::kill_process(pid, Signal::KILL);
         }
@@ -137,9 +134,7 @@ impl Drop for Job {
 fn spawn_patiently(command: &mut Command) -> io::Result<Child> {
     for _ in 0..BUSY_RETRIES {
         match command.spawn() {
-            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
-                std::thread::sleep(BUSY_PAUSE)
-            }
+            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => std::thread::sleep(BUSY_PAUSE),
             spawned => return spawned,
         }
     }

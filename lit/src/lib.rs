@@ -77,11 +77,7 @@ impl Lit {
     /// that `EXECUTABLE lit` runs [`Lit::main`].
     pub fn new(executable: PathBuf) -> Self {
         let tools = tools::EXPORTED.map(|(name, tool)| (name.to_owned(), tool));
-        Self {
-            executable,
-            tools: tools.into(),
-            updater: None,
-        }
+        Self { executable, tools: tools.into(), updater: None }
     }
 
     /// Declares that the executable, called as `name`, does what `tool` does.

@@ -29,8 +29,7 @@ pub fn findings(tests: &[Test], selected: &[usize]) -> String {
         match linter.check(test) {
             Ok(findings) => {
                 let file = test.source();
-                let describe =
-                    |(line, text)| format!("{}:{line}: warning: {text}\n", file.display());
+                let describe = |(line, text)| format!("{}:{line}: warning: {text}\n", file.display());
                 report.extend(findings.into_iter().map(describe));
             }
             Err(error) => report += &format!("{error}\n"),
@@ -53,21 +52,12 @@ struct Linter {
 impl Linter {
     fn new(tests: &[Test]) -> Self {
         let configs = || tests.iter().map(|test| &test.config);
-        let features: BTreeSet<_> = configs()
-            .flat_map(|it| it.features.iter().chain(&it.absent_features))
-            .collect();
+        let features: BTreeSet<_> = configs().flat_map(|it| it.features.iter().chain(&it.absent_features)).collect();
         let sources: BTreeSet<_> = configs().flat_map(|it| &it.sources).collect();
         let mut quoted = HashSet::new();
-        for text in sources
-            .into_iter()
-            .filter_map(|it| std::fs::read_to_string(it).ok())
-        {
-            let strings = text
-                .lines()
-                .flat_map(|line| line.split(['"', '\'']).skip(1).step_by(2));
-            let pieces = strings
-                .flat_map(|string| string.split("%s"))
-                .flat_map(|it| it.split(['{', '}']));
+        for text in sources.into_iter().filter_map(|it| std::fs::read_to_string(it).ok()) {
+            let strings = text.lines().flat_map(|line| line.split(['"', '\'']).skip(1).step_by(2));
+            let pieces = strings.flat_map(|string| string.split("%s")).flat_map(|it| it.split(['{', '}']));
             quoted.extend(pieces.map(str::to_owned));
         }
         Self {
@@ -84,12 +74,7 @@ impl Linter {
         let directives = Directives::read(&test.source())?;
         let inline = directives.inline_conditions();
         let mut findings = self.unread_checks(test, &directives)?;
-        findings.extend(
-            directives
-                .conditions()
-                .chain(&inline)
-                .flat_map(|it| self.unknown_features(it)),
-        );
+        findings.extend(directives.conditions().chain(&inline).flat_map(|it| self.unknown_features(it)));
         findings.sort();
         Ok(findings)
     }
@@ -97,22 +82,16 @@ impl Linter {
     fn unknown_features(&self, condition: &Condition) -> Vec<Finding> {
         let mut features = condition.features();
         // A pattern is meant to match on some machines only.
-        features.retain(|it| {
-            !it.name.contains("{{") && !it.is_in(&self.features) && !self.is_quoted(&it.name)
-        });
+        features.retain(|it| !it.name.contains("{{") && !it.is_in(&self.features) && !self.is_quoted(&it.name));
         let describe = |name| format!("no configuration knows the feature '{name}'");
-        features
-            .iter()
-            .map(|it| (condition.line, describe(&it.name)))
-            .collect()
+        features.iter().map(|it| (condition.line, describe(&it.name))).collect()
     }
 
     /// Whether Python spells the name out, or builds it like `arch + "-registered-target"`.
     fn is_quoted(&self, name: &str) -> bool {
         let mut joints = name.match_indices(['-', '=']).map(|(at, _)| at);
         self.quoted.contains(name)
-            || joints
-                .any(|at| self.quoted.contains(&name[..=at]) || self.quoted.contains(&name[at..]))
+            || joints.any(|at| self.quoted.contains(&name[..=at]) || self.quoted.contains(&name[at..]))
     }
 
     /// The first directive of each prefix that no command looks for.
@@ -128,10 +107,7 @@ impl Linter {
                 && seen.insert(prefix.as_str())
                 && !readers.read(prefix.as_str())
             {
-                findings.push((
-                    number,
-                    format!("no command reads the '{}' directives", prefix.as_str()),
-                ));
+                findings.push((number, format!("no command reads the '{}' directives", prefix.as_str())));
             }
         }
         Ok(findings)
@@ -165,10 +141,7 @@ impl Readers {
                 continue;
             }
             for pipeline in execution::parse(test, &run_line)? {
-                pipeline
-                    .commands
-                    .iter()
-                    .for_each(|command| readers.add_command(command, test));
+                pipeline.commands.iter().for_each(|command| readers.add_command(command, test));
             }
         }
         Ok(readers)
@@ -187,35 +160,21 @@ impl Readers {
     }
 
     fn add_command(&mut self, command: &Command, test: &Test) {
-        let words: Vec<_> = command
-            .words
-            .iter()
-            .map(|word| Path::new(&word.text))
-            .collect();
+        let words: Vec<_> = command.words.iter().map(|word| Path::new(&word.text)).collect();
         let is_checker = |word: &&Path| {
             let name = word.file_name().unwrap_or_default();
-            name.to_string_lossy()
-                .to_ascii_lowercase()
-                .starts_with(CHECKER)
-                && word.extension().is_none()
+            name.to_string_lossy().to_ascii_lowercase().starts_with(CHECKER) && word.extension().is_none()
         };
         let Some(start) = words.iter().position(is_checker) else {
             let scripts = command.words.windows(2).filter(|pair| pair[0].text == "-c");
             return scripts.for_each(|pair| self.add_opaque(&pair[1].text));
         };
         let (args, file, scratch) = (&words[start + 1..], test.source(), test.scratch_folder());
-        let reads_own = args
-            .iter()
-            .any(|arg| *arg == file || arg.starts_with(&scratch));
-        let reads_another = args
-            .iter()
-            .any(|arg| arg.starts_with(&test.suite.source_root));
+        let reads_own = args.iter().any(|arg| *arg == file || arg.starts_with(&scratch));
+        let reads_another = args.iter().any(|arg| arg.starts_with(&test.suite.source_root));
         if reads_own || !reads_another {
             self.any = true;
-            self.default_prefix |= !command
-                .words
-                .iter()
-                .any(|word| word.text.contains("-check-prefix"));
+            self.default_prefix |= !command.words.iter().any(|word| word.text.contains("-check-prefix"));
         }
     }
 

@@ -42,12 +42,7 @@ pub enum Order {
 
 /// Runs tests that are written as RUN lines, as LLVM's lit does.
 #[derive(Parser)]
-#[command(
-    name = "lit",
-    version,
-    args_override_self = true,
-    infer_long_args = true
-)]
+#[command(name = "lit", version, args_override_self = true, infer_long_args = true)]
 pub struct Options {
     /// Tests, or folders of tests
     #[arg(required = true, value_name = "PATH")]
@@ -195,20 +190,10 @@ pub struct Options {
     #[arg(long, help_heading = "Selection")]
     pub exclude_xfail: bool,
     /// Split the tests into M shards
-    #[arg(
-        long,
-        value_name = "M",
-        requires = "run_shard",
-        help_heading = "Selection"
-    )]
+    #[arg(long, value_name = "M", requires = "run_shard", help_heading = "Selection")]
     pub num_shards: Option<NonZeroUsize>,
     /// Run shard N, counted from 1
-    #[arg(
-        long,
-        value_name = "N",
-        requires = "num_shards",
-        help_heading = "Selection"
-    )]
+    #[arg(long, value_name = "N", requires = "num_shards", help_heading = "Selection")]
     pub run_shard: Option<NonZeroUsize>,
 
     /// Report checks that nothing reads and unknown features
@@ -233,14 +218,8 @@ pub struct Options {
 }
 
 /// Flags of LLVM's lit that have no counterpart here.
-const REFUSED: [&str; 6] = [
-    "--vg",
-    "--vg-leak",
-    "--vg-arg",
-    "--per-test-coverage",
-    "--resultdb-output",
-    "--time-trace-output",
-];
+const REFUSED: [&str; 6] =
+    ["--vg", "--vg-leak", "--vg-arg", "--per-test-coverage", "--resultdb-output", "--time-trace-output"];
 
 /// Variables that stand for a flag which the command line may override.
 const DEFAULTS: [(&str, &str); 7] = [
@@ -274,9 +253,7 @@ pub fn words(process: &Process) -> Result<Vec<OsString>> {
     let extra = process.var("LIT_OPTS").unwrap_or_default();
     let extra = shlex::split(&extra.to_string_lossy()).ok_or("LIT_OPTS has an unclosed quote")?;
     words.extend(extra.into_iter().map(OsString::from));
-    let mut flags = words
-        .iter()
-        .filter_map(|word| word.to_str()?.split('=').next());
+    let mut flags = words.iter().filter_map(|word| word.to_str()?.split('=').next());
     match flags.find(|flag| REFUSED.contains(flag)) {
         Some(flag) => Err(format!("{flag} is not supported").into()),
         None => Ok(words),
@@ -298,8 +275,7 @@ impl Options {
 
     /// Lets the flags that overlap take effect from left to right.
     fn apply_shorthands(&mut self, matches: &ArgMatches) {
-        let given =
-            |id: &&str| matches.value_source(id) == Some(clap::parser::ValueSource::CommandLine);
+        let given = |id: &&str| matches.value_source(id) == Some(clap::parser::ValueSource::CommandLine);
         let mut flags: Vec<_> = matches.ids().map(clap::Id::as_str).filter(given).collect();
         flags.sort_by_key(|id| matches.index_of(id));
         let (logs, results) = (self.test_output, self.print_result_after);
@@ -319,9 +295,7 @@ impl Options {
                 "show_all" => self.print_logs(Level::All),
                 "test_output" => self.print_logs(logs),
                 "diagnostic_level" => self.diagnostic_level = diagnostics,
-                "terse_summary" | "no_terse_summary" => {
-                    self.terse_summary = flag == "terse_summary"
-                }
+                "terse_summary" | "no_terse_summary" => self.terse_summary = flag == "terse_summary",
                 "progress_bar" | "no_progress_bar" => self.no_progress_bar = flag != "progress_bar",
                 "shuffle" => self.order = Order::Random,
                 _ => {}

@@ -57,28 +57,11 @@ pub struct Pool {
 
 impl Pool {
     /// Starts to run the tests with the indices `order`.
-    pub fn start(
-        executor: Executor,
-        tests: Arc<[Test]>,
-        order: &[usize],
-        workers: usize,
-    ) -> Result<Self> {
+    pub fn start(executor: Executor, tests: Arc<[Test]>, order: &[usize], workers: usize) -> Result<Self> {
         let (sender, finished) = mpsc::channel();
-        let state = Mutex::new(State {
-            waiting: order.iter().copied().collect(),
-            ..State::default()
-        });
-        let shared = Arc::new(Shared {
-            executor,
-            tests,
-            state,
-            finished: sender,
-        });
-        let pool = Self {
-            shared,
-            finished,
-            abandoned: Vec::new(),
-        };
+        let state = Mutex::new(State { waiting: order.iter().copied().collect(), ..State::default() });
+        let shared = Arc::new(Shared { executor, tests, state, finished: sender });
+        let pool = Self { shared, finished, abandoned: Vec::new() };
         (0..workers).try_for_each(|_| pool.add_worker())?;
         Ok(pool)
     }
@@ -91,24 +74,16 @@ impl Pool {
 
     fn add_worker(&self) -> Result<()> {
         let shared = self.shared.clone();
-        let builder = std::thread::Builder::new()
-            .name("lit worker".to_owned())
-            .stack_size(STACK_SIZE);
+        let builder = std::thread::Builder::new().name("lit worker".to_owned()).stack_size(STACK_SIZE);
         let started = builder.spawn(move || shared.work());
-        started
-            .map(drop)
-            .map_err(|error| format!("cannot start a worker: {error}").into())
+        started.map(drop).map_err(|error| format!("cannot start a worker: {error}").into())
     }
 
     fn enforce_timeouts(&mut self) -> Result<()> {
         let mut state = lock(&self.shared.state);
         let mut stuck = Vec::new();
         for (&index, running) in &mut state.running {
-            let is_late = || {
-                self.shared
-                    .timeout(index)
-                    .is_some_and(|limit| running.started.elapsed() > limit)
-            };
+            let is_late = || self.shared.timeout(index).is_some_and(|limit| running.started.elapsed() > limit);
             match running.cancelled {
                 Some(since) if since.elapsed() > GRACE => stuck.push(index),
                 None if is_late() => {
@@ -118,10 +93,7 @@ impl Pool {
                 _ => {}
             }
         }
-        for (index, running) in stuck
-            .iter()
-            .filter_map(|index| state.running.remove_entry(index))
-        {
+        for (index, running) in stuck.iter().filter_map(|index| state.running.remove_entry(index)) {
             running.job.abandon();
             let outcome = execution::conclude(Verdict::Timeout, -9, &running.job);
             self.shared.report(index, &running, outcome);
@@ -144,10 +116,7 @@ impl Drop for Pool {
 impl Shared {
     fn work(&self) {
         // With a pool of its own, a tool that hangs in parallel work holds up no other test.
-        let _rayon = rayon::ThreadPoolBuilder::new()
-            .num_threads(1)
-            .use_current_thread()
-            .build();
+        let _rayon = rayon::ThreadPoolBuilder::new().num_threads(1).use_current_thread().build();
         while let Some((index, job)) = self.take() {
             let outcome = panics::catch(|| self.executor.execute(&self.tests[index], &job));
             let outcome = outcome.unwrap_or_else(|panic| Outcome::new(Verdict::Unresolved, panic));
@@ -165,35 +134,17 @@ impl Shared {
         let mut state = lock(&self.state);
         let group = |index: &usize| self.tests[*index].config.parallelism_group.as_ref();
         let has_room = |index| {
-            group(index).is_none_or(|own| {
-                state
-                    .running
-                    .keys()
-                    .filter(|it| group(it) == Some(own))
-                    .count()
-                    < own.1
-            })
+            group(index).is_none_or(|own| state.running.keys().filter(|it| group(it) == Some(own)).count() < own.1)
         };
         let position = state.waiting.iter().position(has_room)?;
         let index = state.waiting.remove(position)?;
         let job = Job::begin();
-        state.running.insert(
-            index,
-            Running {
-                job: job.clone(),
-                started: Instant::now(),
-                cancelled: None,
-            },
-        );
+        state.running.insert(index, Running { job: job.clone(), started: Instant::now(), cancelled: None });
         Some((index, job))
     }
 
     fn timeout(&self, index: usize) -> Option<Duration> {
-        let limit = self
-            .executor
-            .options
-            .timeout
-            .or(self.tests[index].config.timeout);
+        let limit = self.executor.options.timeout.or(self.tests[index].config.timeout);
         limit.filter(|limit| !limit.is_zero())
     }
 

@@ -53,19 +53,12 @@ impl Script {
         }
         execution::make_scratch_folder(test)?;
         let shell = Shell::new(toolbox, test, job);
-        Ok(Self {
-            file,
-            pipelines,
-            shell,
-            job: job.clone(),
-            _configuration: None,
-        })
+        Ok(Self { file, pipelines, shell, job: job.clone(), _configuration: None })
     }
 
     /// In the order of the file.
     pub fn pipelines(&self) -> Vec<Pipeline> {
-        let words =
-            |command: &shell::Command| command.words.iter().map(|word| word.text.clone()).collect();
+        let words = |command: &shell::Command| command.words.iter().map(|word| word.text.clone()).collect();
         let describe = |(line, pipeline): &(usize, shell::Pipeline)| Pipeline {
             line: *line,
             commands: pipeline.commands.iter().map(words).collect(),
@@ -79,27 +72,17 @@ impl Script {
     /// With all the commands, the result is the pipeline's output. Files, `cd` and `export` last
     /// from call to call. If a command fails, the error holds its stderr.
     pub fn run(&mut self, pipeline: usize, commands: usize) -> Result<Vec<u8>, Error> {
-        let found = self
-            .pipelines
-            .get(pipeline)
-            .filter(|(_, it)| commands <= it.commands.len());
+        let found = self.pipelines.get(pipeline).filter(|(_, it)| commands <= it.commands.len());
         let (line, pipeline) = found.ok_or("the test has no such command")?;
         let fault = |cause: &str| Error::on_line(&self.file, *line, cause.trim_end());
         let halted = |halt: Halt| fault(halt.message());
         self.job.log().clear();
-        let (status, output) = self
-            .shell
-            .run_pipeline(&pipeline.commands, commands)
-            .map_err(halted)?;
+        let (status, output) = self.shell.run_pipeline(&pipeline.commands, commands).map_err(halted)?;
         if status != 0 {
             return Err(fault(&format!("the RUN line fails\n{}", self.job.log())));
         }
         match pipeline.commands.get(commands) {
-            Some(next) => Ok(self
-                .shell
-                .redirected_input(next)
-                .map_err(halted)?
-                .unwrap_or(output)),
+            Some(next) => Ok(self.shell.redirected_input(next).map_err(halted)?.unwrap_or(output)),
             None => Ok(output),
         }
     }

@@ -66,12 +66,6 @@ pub struct Outcome {
 
 impl Outcome {
     pub fn new(verdict: Verdict, log: impl ToString) -> Self {
-        Self {
-            verdict,
-            log: log.to_string(),
-            elapsed: Duration::ZERO,
-            attempts: None,
-            update: None,
-        }
+        Self { verdict, log: log.to_string(), elapsed: Duration::ZERO, attempts: None, update: None }
     }
 }

@@ -19,12 +19,7 @@ impl Definitions {
     pub fn new<'a>(flags: impl Iterator<Item = &'a [u8]>) -> Result<Self, String> {
         let (mut text, mut spans, mut errors) = (Vec::new(), Vec::new(), Vec::new());
         for flag in flags {
-            let missing = |part| {
-                format!(
-                    "Missing {part} in command-line definition '-D{}'",
-                    show(flag)
-                )
-            };
+            let missing = |part| format!("Missing {part} in command-line definition '-D{}'", show(flag));
             match memchr::memchr(b'=', flag) {
                 None => errors.push(missing("equal sign")),
                 Some(0) => errors.push(missing("variable name")),
@@ -35,10 +30,7 @@ impl Definitions {
             }
         }
         if errors.is_empty() {
-            Ok(Self {
-                source: Source::new("Global defines", text),
-                spans,
-            })
+            Ok(Self { source: Source::new("Global defines", text), spans })
         } else {
             Err(errors.join("\n"))
         }
@@ -48,18 +40,10 @@ impl Definitions {
         let (mut values, mut problems) = (Values::default(), Vec::new());
         for span in &self.spans {
             let mut cursor = Cursor::within(&self.source.text, span.clone());
-            let define = if cursor.eat("#") {
-                define_number
-            } else {
-                define_string
-            };
+            let define = if cursor.eat("#") { define_number } else { define_string };
             problems.extend(define(cursor, names, &mut values).err().unwrap_or_default());
         }
-        if problems.is_empty() {
-            Ok(values)
-        } else {
-            Err(problems)
-        }
+        if problems.is_empty() { Ok(values) } else { Err(problems) }
     }
 }
 
@@ -78,18 +62,9 @@ fn lay_out(text: &mut Vec<u8>, flag: &[u8], equals: usize) -> Range<usize> {
     start..start + flag.len()
 }
 
-fn define_number<'a>(
-    cursor: Cursor<'a>,
-    names: &mut Names<'a>,
-    values: &mut Values<'a>,
-) -> Result<(), Vec<Problem>> {
+fn define_number<'a>(cursor: Cursor<'a>, names: &mut Names<'a>, values: &mut Values<'a>) -> Result<(), Vec<Problem>> {
     let block = numeric::parse_block(cursor, names, None)?;
-    let missing = || {
-        Problem::new(
-            cursor.at() + cursor.rest().len(),
-            "missing operand in expression",
-        )
-    };
+    let missing = || Problem::new(cursor.at() + cursor.rest().len(), "missing operand in expression");
     let (variable, expression) = block.defines.zip(block.expression).ok_or_else(missing)?;
     values.set(variable, Value::Number(expression.evaluate(values)?));
     Ok(())

@@ -45,19 +45,13 @@ impl Checks<'_> {
         }
         let plural = if unused.len() > 1 { "es" } else { "" };
         let list: Vec<_> = unused.iter().map(|prefix| format!("'{prefix}:'")).collect();
-        Some(format!(
-            "no check strings found with prefix{plural} {}",
-            list.join(", ")
-        ))
+        Some(format!("no check strings found with prefix{plural} {}", list.join(", ")))
     }
 }
 
 /// Lays out an `--implicit-check-not` flag as a file for diagnostics to point into.
 pub fn implicit_not_source(pattern: &OsString) -> Source {
-    Source::new(
-        "command line",
-        [IMPLICIT_NOT_FLAG, pattern.as_encoded_bytes(), b"'"].concat(),
-    )
+    Source::new("command line", [IMPLICIT_NOT_FLAG, pattern.as_encoded_bytes(), b"'"].concat())
 }
 
 pub struct Reader<'a> {
@@ -70,37 +64,16 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     pub fn new(options: &'a Options, names: Names<'a>) -> Self {
-        let checks = Checks {
-            directives: Vec::new(),
-            implicit_nots: Vec::new(),
-        };
-        Self {
-            options,
-            parser: PatternParser::new(options, names),
-            checks,
-            has_ordered: false,
-        }
+        let checks = Checks { directives: Vec::new(), implicit_nots: Vec::new() };
+        Self { options, parser: PatternParser::new(options, names), checks, has_ordered: false }
     }
 
     /// Reads a source made by [`implicit_not_source`].
-    pub fn read_implicit_not(
-        &mut self,
-        source: &'a Source,
-        number: u32,
-    ) -> Result<(), Vec<Problem>> {
+    pub fn read_implicit_not(&mut self, source: &'a Source, number: u32) -> Result<(), Vec<Problem>> {
         let text = Cursor::within(&source.text, IMPLICIT_NOT_FLAG.len()..source.text.len() - 1);
-        let heading = Heading {
-            kind: Kind::Not,
-            literal: false,
-            prefix: "IMPLICIT-CHECK",
-            at: 0,
-            text,
-        };
+        let heading = Heading { kind: Kind::Not, literal: false, prefix: "IMPLICIT-CHECK", at: 0, text };
         let directive = self.directive(&heading, source, None)?;
-        self.checks.implicit_nots.push(Directive {
-            origin: Origin::Flag(number),
-            ..directive
-        });
+        self.checks.implicit_nots.push(Directive { origin: Origin::Flag(number), ..directive });
         Ok(())
     }
 
@@ -108,23 +81,15 @@ impl<'a> Reader<'a> {
         let mut scanner = Scanner::new(source, self.options);
         let (mut line, mut counted) = (1, 0);
         while let Some(mut heading) = scanner.next_heading()? {
-            line += source.text[counted..heading.at]
-                .iter()
-                .filter(|&&byte| byte == b'\n')
-                .count();
+            line += source.text[counted..heading.at].iter().filter(|&&byte| byte == b'\n').count();
             counted = scanner.at();
             if !self.options.keeps_outer_blanks() {
                 heading.text.skip_blanks();
             }
             let directive = self.directive(&heading, source, Some(line))?;
-            self.admit(directive)
-                .map_err(|message| Problem::new(heading.at, message))?;
+            self.admit(directive).map_err(|message| Problem::new(heading.at, message))?;
         }
-        let ends_ordered = self
-            .checks
-            .directives
-            .last()
-            .is_some_and(|last| last.kind.is_ordered());
+        let ends_ordered = self.checks.directives.last().is_some_and(|last| last.kind.is_ordered());
         if !ends_ordered || !self.checks.implicit_nots.is_empty() {
             self.checks.directives.push(Directive {
                 kind: Kind::EndOfInput,
@@ -145,64 +110,32 @@ impl<'a> Reader<'a> {
         source: &'a Source,
         line: Option<usize>,
     ) -> Result<Directive<'a>, Vec<Problem>> {
-        let &Heading {
-            kind,
-            literal,
-            prefix,
-            mut text,
-            ..
-        } = heading;
+        let &Heading { kind, literal, prefix, mut text, .. } = heading;
         if !self.options.keeps_outer_blanks() {
             text.trim_end();
         }
         let at = text.at();
-        let refuse =
-            |what| Err(Problem::new(at, format!("found {what} with prefix '{prefix}:'")).into());
+        let refuse = |what| Err(Problem::new(at, format!("found {what} with prefix '{prefix}:'")).into());
         let pattern = match (kind, text.is_empty()) {
             (Kind::Empty, true) => self.parser.empty_line()?,
             (Kind::Empty, false) => return refuse("non-empty check string for empty check"),
             (_, true) => return refuse("empty check string"),
             _ if literal => Pattern::Fixed(text.rest()),
-            _ => self.parser.parse(
-                text,
-                line,
-                self.options.match_full_lines && kind != Kind::Not,
-            )?,
+            _ => self.parser.parse(text, line, self.options.match_full_lines && kind != Kind::Not)?,
         };
-        Ok(Directive {
-            kind,
-            prefix,
-            literal,
-            origin: Origin::CheckFile,
-            source,
-            at,
-            pattern,
-        })
+        Ok(Directive { kind, prefix, literal, origin: Origin::CheckFile, source, at, pattern })
     }
 
     /// Adds a directive if it may stand here.
     fn admit(&mut self, directive: Directive<'a>) -> Result<(), String> {
-        let Directive {
-            kind,
-            prefix,
-            pattern,
-            ..
-        } = &directive;
-        let defines_string = || {
-            pattern
-                .definitions()
-                .any(|(_, group)| group.format.is_none())
-        };
+        let Directive { kind, prefix, pattern, .. } = &directive;
+        let defines_string = || pattern.definitions().any(|(_, group)| group.format.is_none());
         if *kind == Kind::Label && (pattern.substitutions().next().is_some() || defines_string()) {
-            return Err(format!(
-                "found '{prefix}-LABEL:' with variable definition or use"
-            ));
+            return Err(format!("found '{prefix}-LABEL:' with variable definition or use"));
         }
         if kind.is_relative() && !self.has_ordered {
             let suffix = kind.suffix().unwrap_or_default();
-            return Err(format!(
-                "found '{prefix}-{suffix}' without previous '{prefix}: line"
-            ));
+            return Err(format!("found '{prefix}-{suffix}' without previous '{prefix}: line"));
         }
         self.has_ordered |= kind.is_ordered();
         self.checks.directives.push(directive);

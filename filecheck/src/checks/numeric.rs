@@ -23,9 +23,7 @@ pub fn parse_block<'a>(
 ) -> Result<Block<'a>, Vec<Problem>> {
     let at = cursor.at();
     let (explicit, precision) = match cursor.find(b',') {
-        Some(comma) if cursor.find(b'(').is_none_or(|call| comma < call) => {
-            parse_format(cursor.take(comma))?
-        }
+        Some(comma) if cursor.find(b'(').is_none_or(|call| comma < call) => parse_format(cursor.take(comma))?,
         _ => (None, 0),
     };
     if cursor.at() > at {
@@ -36,25 +34,14 @@ pub fn parse_block<'a>(
 
     let mut parser = Parser::new(cursor, names, line);
     let implicit = parser.constrained_expression()?;
-    let Parser {
-        terms, conflicts, ..
-    } = parser;
+    let Parser { terms, conflicts, .. } = parser;
     if explicit.is_none() && !conflicts.is_empty() {
         return Err(conflicts);
     }
-    let format = explicit.or(implicit).unwrap_or(Format {
-        precision,
-        ..Format::default()
-    });
-    let defines = definition
-        .map(|text| parse_definition(text, names, format, line))
-        .transpose()?;
+    let format = explicit.or(implicit).unwrap_or(Format { precision, ..Format::default() });
+    let defines = definition.map(|text| parse_definition(text, names, format, line)).transpose()?;
     let expression = (!terms.is_empty()).then_some(Expression { terms, format, at });
-    Ok(Block {
-        format,
-        defines,
-        expression,
-    })
+    Ok(Block { format, defines, expression })
 }
 
 /// Reads the older `@LINE`, `@LINE+N` or `@LINE-N`, which stands in a block without `#`.
@@ -79,15 +66,9 @@ pub fn parse_line_offset<'a>(
     }
     if !parser.cursor.is_empty() {
         let rest = show(parser.cursor.rest());
-        return Err(parser.problem(format!(
-            "unexpected characters at end of expression '{rest}'"
-        )));
+        return Err(parser.problem(format!("unexpected characters at end of expression '{rest}'")));
     }
-    Ok(Expression {
-        terms: parser.terms,
-        format: Format::default(),
-        at: cursor.at(),
-    })
+    Ok(Expression { terms: parser.terms, format: Format::default(), at: cursor.at() })
 }
 
 /// Returns the format if it names a conversion, and its precision in any case.
@@ -100,11 +81,7 @@ fn parse_format(mut cursor: Cursor) -> Result<(Option<Format>, u16), Problem> {
     }
     let flag_at = cursor.at();
     let prefixed = cursor.eat("#");
-    let precision = if cursor.eat(".") {
-        parse_precision(&mut cursor)?
-    } else {
-        0
-    };
+    let precision = if cursor.eat(".") { parse_precision(&mut cursor)? } else { 0 };
     let conversion = match cursor.next_byte() {
         None => None,
         Some(b'u') => Some(Conversion::Unsigned),
@@ -112,30 +89,17 @@ fn parse_format(mut cursor: Cursor) -> Result<(Option<Format>, u16), Problem> {
         Some(b'x') => Some(Conversion::LowerHex),
         Some(b'X') => Some(Conversion::UpperHex),
         Some(_) => {
-            return Err(Problem::new(
-                cursor.at() - 1,
-                "invalid format specifier in expression",
-            ));
+            return Err(Problem::new(cursor.at() - 1, "invalid format specifier in expression"));
         }
     };
     if prefixed && conversion.is_none_or(|conversion| conversion.radix() != 16) {
-        return Err(Problem::new(
-            flag_at,
-            "alternate form only supported for hex values",
-        ));
+        return Err(Problem::new(flag_at, "alternate form only supported for hex values"));
     }
     cursor.skip_blanks();
     if !cursor.is_empty() {
         return Err(Problem::new(cursor.at(), MALFORMED));
     }
-    Ok((
-        conversion.map(|conversion| Format {
-            conversion,
-            precision,
-            prefixed,
-        }),
-        precision,
-    ))
+    Ok((conversion.map(|conversion| Format { conversion, precision, prefixed }), precision))
 }
 
 fn parse_precision(cursor: &mut Cursor) -> Result<u16, Problem> {
@@ -143,10 +107,7 @@ fn parse_precision(cursor: &mut Cursor) -> Result<u16, Problem> {
     let at = cursor.at();
     match cursor.take_number() {
         Some(precision @ ..=MAX_PRECISION) => Ok(precision as u16),
-        Some(_) => Err(Problem::new(
-            at,
-            format!("{INVALID}: the limit is {MAX_PRECISION}"),
-        )),
+        Some(_) => Err(Problem::new(at, format!("{INVALID}: the limit is {MAX_PRECISION}"))),
         None => Err(Problem::new(at, INVALID)),
     }
 }
@@ -160,23 +121,14 @@ fn parse_definition<'a>(
     cursor.skip_blanks();
     let variable = names.parse(&mut cursor)?;
     if variable.is_pseudo() {
-        return Err(Problem::new(
-            variable.at,
-            "definition of pseudo numeric variable unsupported",
-        ));
+        return Err(Problem::new(variable.at, "definition of pseudo numeric variable unsupported"));
     }
     let declared = names.define_number(variable, format, line)?;
     cursor.skip_blanks();
     if !cursor.is_empty() {
-        Err(Problem::new(
-            cursor.at(),
-            "unexpected characters after numeric variable name",
-        ))
+        Err(Problem::new(cursor.at(), "unexpected characters after numeric variable name"))
     } else if declared != format {
-        Err(Problem::new(
-            cursor.at(),
-            "format different from previous variable definition",
-        ))
+        Err(Problem::new(cursor.at(), "format different from previous variable definition"))
     } else {
         Ok(variable)
     }
@@ -206,15 +158,7 @@ struct Parser<'a, 'n> {
 
 impl<'a, 'n> Parser<'a, 'n> {
     fn new(cursor: Cursor<'a>, names: &'n mut Names<'a>, line: Option<usize>) -> Self {
-        Self {
-            cursor,
-            names,
-            line,
-            terms: Vec::new(),
-            conflicts: Vec::new(),
-            depth: 0,
-            constraint_at: None,
-        }
+        Self { cursor, names, line, terms: Vec::new(), conflicts: Vec::new(), depth: 0, constraint_at: None }
     }
 
     fn problem(&self, message: impl Into<String>) -> Problem {
@@ -230,9 +174,7 @@ impl<'a, 'n> Parser<'a, 'n> {
         self.cursor.trim_end();
         match self.cursor.peek() {
             Some(_) => Ok(self.chain(b"")?.format),
-            None if constrained => {
-                Err(self.problem("empty numeric expression should not have a constraint"))
-            }
+            None if constrained => Err(self.problem("empty numeric expression should not have a constraint")),
             None => Ok(None),
         }
     }
@@ -243,17 +185,9 @@ impl<'a, 'n> Parser<'a, 'n> {
         let mut left = self.operand()?;
         loop {
             // LLVM points at the operator inside parentheses, and elsewhere at the left operand.
-            let blame = if closers == b")" {
-                self.cursor.at()
-            } else {
-                start
-            };
+            let blame = if closers == b")" { self.cursor.at() } else { start };
             self.cursor.skip_blanks();
-            if self
-                .cursor
-                .peek()
-                .is_none_or(|next| closers.contains(&next))
-            {
+            if self.cursor.peek().is_none_or(|next| closers.contains(&next)) {
                 return Ok(left);
             }
             let operator = self.operator()?;
@@ -277,11 +211,7 @@ impl<'a, 'n> Parser<'a, 'n> {
 
     fn expect_operand(&mut self) -> Result<(), Problem> {
         self.cursor.skip_blanks();
-        if self.cursor.is_empty() {
-            Err(self.problem("missing operand in expression"))
-        } else {
-            Ok(())
-        }
+        if self.cursor.is_empty() { Err(self.problem("missing operand in expression")) } else { Ok(()) }
     }
 
     fn apply(
@@ -296,21 +226,15 @@ impl<'a, 'n> Parser<'a, 'n> {
         if let (Some(first), Some(second)) = (left.format, right.format)
             && first != second
         {
-            let [first, second] = [(left, first), (right, second)].map(|(operand, format)| {
-                format!("'{}' ({})", show(operand.text), format.conversion)
-            });
-            let message = format!(
-                "implicit format conflict between {first} and {second}, need an explicit format specifier"
-            );
+            let [first, second] = [(left, first), (right, second)]
+                .map(|(operand, format)| format!("'{}' ({})", show(operand.text), format.conversion));
+            let message =
+                format!("implicit format conflict between {first} and {second}, need an explicit format specifier");
             self.conflicts.push(Problem::new(blame, message));
             conflicted = true;
         }
         let format = left.format.or(right.format).filter(|_| !conflicted);
-        Operand {
-            text: self.cursor.since(start),
-            format,
-            conflicted,
-        }
+        Operand { text: self.cursor.since(start), format, conflicted }
     }
 
     fn operand(&mut self) -> Result<Operand<'a>, Problem> {
@@ -322,11 +246,7 @@ impl<'a, 'n> Parser<'a, 'n> {
         };
         let mut ahead = self.cursor;
         ahead.skip_blanks();
-        if ahead.sees("(") {
-            self.nested(|parser| parser.call(name))
-        } else {
-            self.variable(name)
-        }
+        if ahead.sees("(") { self.nested(|parser| parser.call(name)) } else { self.variable(name) }
     }
 
     /// Passes an opening parenthesis and runs `inside`.
@@ -349,9 +269,7 @@ impl<'a, 'n> Parser<'a, 'n> {
         self.expect_operand()?;
         let operand = self.chain(b")")?;
         let closed = self.cursor.eat(")");
-        closed
-            .then_some(operand)
-            .ok_or_else(|| self.problem("missing ')' at end of nested expression"))
+        closed.then_some(operand).ok_or_else(|| self.problem("missing ')' at end of nested expression"))
     }
 
     fn call(&mut self, function: Variable<'a>) -> Result<Operand<'a>, Problem> {
@@ -364,21 +282,13 @@ impl<'a, 'n> Parser<'a, 'n> {
             b"max" => Operator::Max,
             b"min" => Operator::Min,
             _ => {
-                return Err(Problem::new(
-                    function.at,
-                    format!("call to undefined function '{name}'"),
-                ));
+                return Err(Problem::new(function.at, format!("call to undefined function '{name}'")));
             }
         };
         match self.arguments()?.as_slice() {
-            &[left, right] => {
-                Ok(self.apply(operator, [left, right], function.at, self.cursor.at()))
-            }
+            &[left, right] => Ok(self.apply(operator, [left, right], function.at, self.cursor.at())),
             given => {
-                let message = format!(
-                    "function '{name}' takes 2 arguments but {} given",
-                    given.len()
-                );
+                let message = format!("function '{name}' takes 2 arguments but {} given", given.len());
                 Err(Problem::new(function.at, message))
             }
         }
@@ -397,9 +307,7 @@ impl<'a, 'n> Parser<'a, 'n> {
             self.cursor.skip_blanks();
         }
         let closed = self.cursor.eat(")");
-        closed
-            .then_some(arguments)
-            .ok_or_else(|| self.problem("missing ')' at end of call expression"))
+        closed.then_some(arguments).ok_or_else(|| self.problem("missing ')' at end of call expression"))
     }
 
     fn variable(&mut self, variable: Variable<'a>) -> Result<Operand<'a>, Problem> {
@@ -412,11 +320,7 @@ impl<'a, 'n> Parser<'a, 'n> {
             Some(line) if variable.is_pseudo() => Term::Constant(line.into()),
             _ => Term::Variable(variable),
         });
-        Ok(Operand {
-            text: variable.name,
-            format: Some(format),
-            conflicted: false,
-        })
+        Ok(Operand { text: variable.name, format: Some(format), conflicted: false })
     }
 
     /// Reads a number in the given radix, or in the one that its prefix names.
@@ -426,32 +330,13 @@ impl<'a, 'n> Parser<'a, 'n> {
         let magnitude_at = self.cursor.at();
         let radix = radix.unwrap_or_else(|| take_radix(&mut self.cursor));
         let ended = self.cursor.is_empty();
-        let magnitude = read_digits(
-            self.cursor
-                .take_while(|byte| char::from(byte).is_digit(radix)),
-            radix,
-        );
+        let magnitude = read_digits(self.cursor.take_while(|byte| char::from(byte).is_digit(radix)), radix);
         if ended || self.cursor.at() == magnitude_at {
-            let doubt = if self.constraint_at == Some(start) {
-                "matching constraint or "
-            } else {
-                ""
-            };
-            return Err(Problem::new(
-                start,
-                format!("invalid {doubt}operand format"),
-            ));
+            let doubt = if self.constraint_at == Some(start) { "matching constraint or " } else { "" };
+            return Err(Problem::new(start, format!("invalid {doubt}operand format")));
         }
-        self.terms.push(Term::Constant(if negative {
-            -magnitude
-        } else {
-            magnitude
-        }));
-        Ok(Operand {
-            text: self.cursor.since(start),
-            format: None,
-            conflicted: false,
-        })
+        self.terms.push(Term::Constant(if negative { -magnitude } else { magnitude }));
+        Ok(Operand { text: self.cursor.since(start), format: None, conflicted: false })
     }
 }
 

@@ -54,12 +54,7 @@ impl<'a> PatternParser<'a> {
         }
     }
 
-    pub fn parse(
-        &mut self,
-        text: Cursor<'a>,
-        line: Option<usize>,
-        full_line: bool,
-    ) -> Parsed<Pattern<'a>> {
+    pub fn parse(&mut self, text: Cursor<'a>, line: Option<usize>, full_line: bool) -> Parsed<Pattern<'a>> {
         if !full_line && next_opener(text.rest()).is_none() {
             return Ok(Pattern::Fixed(text.rest()));
         }
@@ -74,18 +69,9 @@ impl<'a> PatternParser<'a> {
         Ok(pattern)
     }
 
-    fn composite(
-        &mut self,
-        mut cursor: Cursor<'a>,
-        line: Option<usize>,
-        full_line: bool,
-    ) -> Parsed<Pattern<'a>> {
+    fn composite(&mut self, mut cursor: Cursor<'a>, line: Option<usize>, full_line: bool) -> Parsed<Pattern<'a>> {
         self.begin(line);
-        let (before, after) = if self.options.strict_whitespace {
-            ("^", "$")
-        } else {
-            ("^ *", " *$")
-        };
+        let (before, after) = if self.options.strict_whitespace { ("^", "$") } else { ("^ *", " *$") };
         if full_line {
             self.push_regex(Cursor::new(before.as_bytes()))?;
         }
@@ -94,9 +80,7 @@ impl<'a> PatternParser<'a> {
         while !cursor.is_empty() {
             self.push_next(&mut cursor, last_bar)?;
             if self.size > MAX_SIZE {
-                let message = format!(
-                    "pattern has more than {MAX_SIZE} elements once its repeats are written out"
-                );
+                let message = format!("pattern has more than {MAX_SIZE} elements once its repeats are written out");
                 return Err(Problem::new(start, message).into());
             }
         }
@@ -120,10 +104,7 @@ impl<'a> PatternParser<'a> {
     }
 
     fn finish(&mut self) -> Pattern<'a> {
-        Pattern::Composite {
-            pieces: self.pieces.drain(..).collect(),
-            referenced: self.referenced,
-        }
+        Pattern::Composite { pieces: self.pieces.drain(..).collect(), referenced: self.referenced }
     }
 
     fn push_next(&mut self, cursor: &mut Cursor<'a>, last_bar: Option<usize>) -> Parsed<()> {
@@ -139,11 +120,7 @@ impl<'a> PatternParser<'a> {
             self.push_group(Piece::Regex(regex), None, None);
         } else if cursor.sees("[[") && !cursor.sees("[[[") {
             let mut block = take_block(cursor)?;
-            return if block.eat("#") {
-                self.push_numeric_block(block)
-            } else {
-                self.push_string_block(block)
-            };
+            return if block.eat("#") { self.push_numeric_block(block) } else { self.push_string_block(block) };
         } else {
             let rest = cursor.rest();
             let length = next_opener(&rest[1..]).map_or(rest.len(), |opener| opener + 1);
@@ -157,21 +134,11 @@ impl<'a> PatternParser<'a> {
         self.pieces.push(piece);
     }
 
-    fn push_group(
-        &mut self,
-        body: Piece<'a>,
-        defines: Option<Variable<'a>>,
-        format: Option<Format>,
-    ) {
+    fn push_group(&mut self, body: Piece<'a>, defines: Option<Variable<'a>>, format: Option<Format>) {
         self.groups += 1;
         let number = self.groups;
         self.account_for(&body);
-        self.pieces.push(Piece::Group(Box::new(Group {
-            number,
-            body,
-            defines,
-            format,
-        })));
+        self.pieces.push(Piece::Group(Box::new(Group { number, body, defines, format })));
     }
 
     fn account_for(&mut self, piece: &Piece) {
@@ -202,29 +169,21 @@ impl<'a> PatternParser<'a> {
             return Ok(regex.clone());
         }
         let regex = self.new_regex(format.wildcard().as_bytes(), at);
-        let regex =
-            regex.map_err(|_| Problem::new(at, "a precision above 255 needs an expression"))?;
+        let regex = regex.map_err(|_| Problem::new(at, "a precision above 255 needs an expression"))?;
         Ok(self.wildcards.entry(format).or_insert(regex).clone())
     }
 
     fn new_regex(&self, text: &[u8], at: usize) -> Result<Rc<Regex>, Problem> {
         let regex = Regex::parse(text, self.options.ignore_case);
-        regex
-            .map(Rc::new)
-            .map_err(|cause| Problem::new(at, format!("invalid regex: {cause}")))
+        regex.map(Rc::new).map_err(|cause| Problem::new(at, format!("invalid regex: {cause}")))
     }
 
     fn push_numeric_block(&mut self, text: Cursor<'a>) -> Parsed<()> {
-        let Block {
-            format,
-            defines,
-            expression,
-        } = numeric::parse_block(text, &mut self.names, self.line)?;
+        let Block { format, defines, expression } = numeric::parse_block(text, &mut self.names, self.line)?;
         let body = match expression {
-            Some(expression) => Piece::Substitution(Box::new(Substitution::Number {
-                written: text.rest(),
-                expression,
-            })),
+            Some(expression) => {
+                Piece::Substitution(Box::new(Substitution::Number { written: text.rest(), expression }))
+            }
             None => Piece::Regex(self.wildcard(format, text.at())?),
         };
         match defines {
@@ -248,10 +207,7 @@ impl<'a> PatternParser<'a> {
         }
         let piece = if variable.is_pseudo() {
             let expression = numeric::parse_line_offset(text, &mut self.names, self.line)?;
-            Piece::Substitution(Box::new(Substitution::Number {
-                written: text.rest(),
-                expression,
-            }))
+            Piece::Substitution(Box::new(Substitution::Number { written: text.rest(), expression }))
         } else if rest.is_empty() {
             self.string_use(variable)?
         } else {
@@ -263,39 +219,26 @@ impl<'a> PatternParser<'a> {
 
     fn push_definition(&mut self, variable: Variable<'a>, mut rest: Cursor<'a>) -> Parsed<()> {
         if variable.is_pseudo() || !rest.eat(":") {
-            return Err(
-                Problem::new(variable.at, "invalid name in string variable definition").into(),
-            );
+            return Err(Problem::new(variable.at, "invalid name in string variable definition").into());
         }
         self.names.define_string(variable)?;
-        let body = if rest.is_empty() {
-            Piece::Text(b"")
-        } else {
-            Piece::Regex(self.regex(rest)?)
-        };
+        let body = if rest.is_empty() { Piece::Text(b"") } else { Piece::Regex(self.regex(rest)?) };
         self.push_group(body, Some(variable), None);
         Ok(())
     }
 
     fn string_use(&mut self, variable: Variable<'a>) -> Result<Piece<'a>, Problem> {
         let defining_group = self.pieces.iter().rev().find_map(|piece| match piece {
-            Piece::Group(group) if group.format.is_none() && group.defines?.id == variable.id => {
-                Some(group.number)
-            }
+            Piece::Group(group) if group.format.is_none() && group.defines?.id == variable.id => Some(group.number),
             _ => None,
         });
         match defining_group {
-            None => Ok(Piece::Substitution(Box::new(Substitution::String(
-                variable,
-            )))),
+            None => Ok(Piece::Substitution(Box::new(Substitution::String(variable)))),
             Some(group @ ..=LAST_REFERABLE_GROUP) => {
                 self.referenced.insert(group);
                 Ok(Piece::BackReference(group))
             }
-            Some(_) => Err(Problem::new(
-                variable.at,
-                "Can't back-reference more than 9 variables",
-            )),
+            Some(_) => Err(Problem::new(variable.at, "Can't back-reference more than 9 variables")),
         }
     }
 }
@@ -310,8 +253,7 @@ fn take_regex<'a>(cursor: &mut Cursor<'a>) -> Result<Cursor<'a>, Problem> {
     let at = cursor.at();
     cursor.eat("{{");
     let length = cursor.rest().windows(2).position(|pair| pair == b"}}");
-    let length =
-        length.ok_or_else(|| Problem::new(at, "found start of regex string with no end '}}'"))?;
+    let length = length.ok_or_else(|| Problem::new(at, "found start of regex string with no end '}}'"))?;
     let regex = cursor.take(length);
     cursor.eat("}}");
     Ok(regex)

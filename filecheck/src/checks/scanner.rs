@@ -44,20 +44,11 @@ impl<'a> Scanner<'a> {
         let comments = options.comment_prefixes().map(|text| (text, true));
         let prefixes = checks.chain(comments).map(|(text, is_comment)| {
             let finder = Finder::new(text);
-            Prefix {
-                text,
-                is_comment,
-                next: finder.find(&source.text),
-                finder,
-            }
+            Prefix { text, is_comment, next: finder.find(&source.text), finder }
         });
         let mut prefixes: Vec<_> = prefixes.collect();
         prefixes.sort_by_key(|prefix| std::cmp::Reverse(prefix.text.len()));
-        Self {
-            source,
-            prefixes,
-            at: 0,
-        }
+        Self { source, prefixes, at: 0 }
     }
 
     pub fn at(&self) -> usize {
@@ -77,13 +68,7 @@ impl<'a> Scanner<'a> {
                 if !is_comment && let Some((kind, literal)) = read_kind(&mut cursor, prefix)? {
                     self.at = self.source.line_end(cursor.at());
                     let text = Cursor::within(text, cursor.at()..self.at);
-                    return Ok(Some(Heading {
-                        kind,
-                        literal,
-                        prefix,
-                        at,
-                        text,
-                    }));
+                    return Ok(Some(Heading { kind, literal, prefix, at, text }));
                 }
             }
             word.take_while(is_prefix_byte);
@@ -116,29 +101,16 @@ fn read_kind(cursor: &mut Cursor, prefix: &str) -> Result<Option<(Kind, bool)>, 
     if let Ok(None) = read_suffix(cursor, prefix) {
         return Ok(None);
     }
-    Err(Problem::new(
-        start,
-        format!("misspelled directive '{}'", show(cursor.since(start))),
-    ))
+    Err(Problem::new(start, format!("misspelled directive '{}'", show(cursor.since(start)))))
 }
 
 fn read_suffix(cursor: &mut Cursor, prefix: &str) -> Result<Option<(Kind, bool)>, Problem> {
     if combines_not(*cursor) {
-        return Err(Problem::new(
-            cursor.at(),
-            format!("unsupported -NOT combo on prefix '{prefix}'"),
-        ));
+        return Err(Problem::new(cursor.at(), format!("unsupported -NOT combo on prefix '{prefix}'")));
     }
     let kind = if cursor.eat("COUNT-") {
-        let invalid = |at| {
-            Problem::new(
-                at,
-                format!("invalid count in -COUNT specification on prefix '{prefix}'"),
-            )
-        };
-        Some(Kind::Count(
-            read_count(cursor).ok_or_else(|| invalid(cursor.at()))?,
-        ))
+        let invalid = |at| Problem::new(at, format!("invalid count in -COUNT specification on prefix '{prefix}'"));
+        Some(Kind::Count(read_count(cursor).ok_or_else(|| invalid(cursor.at()))?))
     } else {
         eat_suffix(cursor)
     };
@@ -146,10 +118,7 @@ fn read_suffix(cursor: &mut Cursor, prefix: &str) -> Result<Option<(Kind, bool)>
 }
 
 fn eat_suffix(cursor: &mut Cursor) -> Option<Kind> {
-    SUFFIXES
-        .iter()
-        .find(|(suffix, _)| cursor.eat(suffix))
-        .map(|&(_, kind)| kind)
+    SUFFIXES.iter().find(|(suffix, _)| cursor.eat(suffix)).map(|&(_, kind)| kind)
 }
 
 /// Whether the suffix is like `NOT-DAG:` or `NEXT-NOT:`.
@@ -167,15 +136,10 @@ fn combines_not(mut cursor: Cursor) -> bool {
 fn read_count(cursor: &mut Cursor) -> Option<u32> {
     let mut after = *cursor;
     let negative = after.eat("-");
-    let count = after
-        .take_number()
-        .filter(|&count| i64::try_from(count).is_ok())?;
+    let count = after.take_number().filter(|&count| i64::try_from(count).is_ok())?;
     *cursor = after;
     let valid = !negative && count > 0 && (cursor.sees(":") || cursor.sees("{"));
-    i32::try_from(count)
-        .ok()
-        .filter(|_| valid)
-        .map(i32::unsigned_abs)
+    i32::try_from(count).ok().filter(|_| valid).map(i32::unsigned_abs)
 }
 
 /// Reads `:` or `{LITERAL}:`, and tells which it was.

@@ -41,11 +41,7 @@ pub fn check(file: &Source, options: &Options, console: &mut Console) {
     let in_run_lines = run_lines::prefixes(&show(&file.text));
     let linter = Linter {
         knows_all_prefixes: in_run_lines.is_some(),
-        prefixes: in_run_lines
-            .into_iter()
-            .flatten()
-            .chain(options.check_prefixes().map(str::to_owned))
-            .collect(),
+        prefixes: in_run_lines.into_iter().flatten().chain(options.check_prefixes().map(str::to_owned)).collect(),
         suffixed: candidates
             .iter()
             .filter_map(|candidate| split_suffix(candidate.word))
@@ -73,18 +69,13 @@ fn candidates<'a>(text: &'a [u8], options: &Options) -> Vec<Candidate<'a>> {
     for line in text.split(|&byte| byte == b'\n') {
         let end = start + line.len();
         let first = first_word(Cursor::within(text, start..end));
-        let comment = COMMENT_STARTS
-            .iter()
-            .filter_map(|mark| memchr::memmem::find(line, mark.as_bytes()))
-            .min();
-        let is_comment = |word: &str| {
-            options.comment_prefixes().any(|prefix| prefix == word) || KEYWORDS.contains(&word)
-        };
+        let comment = COMMENT_STARTS.iter().filter_map(|mark| memchr::memmem::find(line, mark.as_bytes())).min();
+        let is_comment =
+            |word: &str| options.comment_prefixes().any(|prefix| prefix == word) || KEYWORDS.contains(&word);
         if let Some(first) = first.filter(|first| !(first.has_colon() && is_comment(first.word))) {
             // After a directive, what looks like a comment is part of its pattern.
             let comment = comment.filter(|&offset| start + offset > first.at && !first.has_colon());
-            let second =
-                comment.and_then(|offset| first_word(Cursor::within(text, start + offset..end)));
+            let second = comment.and_then(|offset| first_word(Cursor::within(text, start + offset..end)));
             candidates.push(first);
             candidates.extend(second.filter(|second| !is_comment(second.word)));
         }
@@ -106,10 +97,7 @@ impl Candidate<'_> {
     }
 
     fn has_pattern_syntax(&self) -> bool {
-        self.rest
-            .rest()
-            .windows(2)
-            .any(|pair| pair == b"{{" || pair == b"[[")
+        self.rest.rest().windows(2).any(|pair| pair == b"{{" || pair == b"[[")
     }
 }
 
@@ -118,20 +106,14 @@ fn split_suffix(word: &str) -> Option<(&str, &str)> {
     let (stem, last) = word.rsplit_once('-')?;
     let stem = match stem.strip_suffix("-COUNT") {
         Some(stem) if last.parse::<u32>().is_ok() => stem,
-        _ => SUFFIXES
-            .iter()
-            .any(|(suffix, _)| *suffix == last)
-            .then_some(stem)?,
+        _ => SUFFIXES.iter().any(|(suffix, _)| *suffix == last).then_some(stem)?,
     };
     Some(word.split_at(stem.len()))
 }
 
 /// Whether one slip of a finger, or the shift key, turns `meant` into `written`.
 fn is_slip(written: &str, meant: &str) -> bool {
-    osa::distance(
-        written.to_ascii_uppercase().bytes(),
-        meant.to_ascii_uppercase().bytes(),
-    ) <= 1
+    osa::distance(written.to_ascii_uppercase().bytes(), meant.to_ascii_uppercase().bytes()) <= 1
 }
 
 struct Linter<'a> {
@@ -154,22 +136,15 @@ impl Linter<'_> {
         }
         let upper = word.to_ascii_uppercase();
         if split_suffix(&upper).is_some_and(|(stem, _)| self.prefixes.contains(stem)) {
-            return Some(format!(
-                "'{word}' is not a directive; did you mean '{upper}'?"
-            ));
+            return Some(format!("'{word}' is not a directive; did you mean '{upper}'?"));
         }
-        self.judge_suffix(word)
-            .or_else(|| self.judge_prefix(candidate, stem, suffix))
+        self.judge_suffix(word).or_else(|| self.judge_prefix(candidate, stem, suffix))
     }
 
     /// Judges a word that starts with a prefix in use and goes on as no directive does.
     fn judge_suffix(&self, word: &str) -> Option<String> {
         let advice = self.prefixes.iter().rev().find_map(|prefix| {
-            suffix_advice(
-                prefix,
-                word.strip_prefix(prefix.as_str())?
-                    .trim_start_matches(['-', '_']),
-            )
+            suffix_advice(prefix, word.strip_prefix(prefix.as_str())?.trim_start_matches(['-', '_']))
         })?;
         Some(format!("'{word}' is not a directive; {advice}"))
     }
@@ -177,23 +152,12 @@ impl Linter<'_> {
     /// Judges a word with a colon whose prefix is not in use.
     fn judge_prefix(&self, candidate: &Candidate, stem: &str, suffix: &str) -> Option<String> {
         let is_shouted = !stem.bytes().skip(1).any(|byte| byte.is_ascii_lowercase());
-        let is_meant =
-            self.suffixed.contains(stem) || (is_shouted && candidate.has_pattern_syntax());
+        let is_meant = self.suffixed.contains(stem) || (is_shouted && candidate.has_pattern_syntax());
         // X86 and X64, or CHECK1 and CHECK2, are different prefixes and not slips.
         let letters = |word: &str| word.replace(|c: char| c.is_ascii_digit(), "");
-        let is_near = |prefix: &&String| {
-            prefix.len() > 3 && is_slip(stem, prefix) && letters(stem) != letters(prefix)
-        };
-        if let Some(prefix) = self
-            .prefixes
-            .iter()
-            .find(is_near)
-            .filter(|_| is_shouted || is_meant)
-        {
-            return Some(format!(
-                "'{}' is not a directive; did you mean '{prefix}{suffix}'?",
-                candidate.word
-            ));
+        let is_near = |prefix: &&String| prefix.len() > 3 && is_slip(stem, prefix) && letters(stem) != letters(prefix);
+        if let Some(prefix) = self.prefixes.iter().find(is_near).filter(|_| is_shouted || is_meant) {
+            return Some(format!("'{}' is not a directive; did you mean '{prefix}{suffix}'?", candidate.word));
         }
         let is_unused = self.knows_all_prefixes && (is_meant || stem.starts_with("CHECK"));
         is_unused.then(|| format!("no RUN line uses the prefix '{stem}'"))
@@ -203,15 +167,11 @@ impl Linter<'_> {
 /// What is wrong with a suffix, if it resembles a valid one at all.
 fn suffix_advice(prefix: &str, written: &str) -> Option<String> {
     let mut suffixes = SUFFIXES.iter().map(|&(suffix, _)| suffix);
-    let words = written
-        .split(|c: char| !c.is_ascii_alphabetic())
-        .filter(|word| !word.is_empty());
+    let words = written.split(|c: char| !c.is_ascii_alphabetic()).filter(|word| !word.is_empty());
     let words: Vec<_> = words.collect();
     let is_known = |word: &&str| *word == "COUNT" || suffixes.clone().any(|suffix| suffix == *word);
     match words.as_slice() {
-        [word] if is_slip(word, "COUNT") => {
-            Some(format!("a count is written '{prefix}-COUNT-<n>'"))
-        }
+        [word] if is_slip(word, "COUNT") => Some(format!("a count is written '{prefix}-COUNT-<n>'")),
         [_, _, ..] if words.iter().all(is_known) => Some("suffixes cannot be combined".to_owned()),
         _ => {
             let meant = suffixes.find(|suffix| is_slip(written, suffix))?;

@@ -23,13 +23,7 @@ pub struct Finder<'a> {
 impl<'a> Finder<'a> {
     pub fn new(input: &'a [u8], values: Values<'a>, ignore_case: bool) -> Self {
         let searcher = Searcher::new(input, ignore_case);
-        Self {
-            input,
-            values,
-            ignore_case,
-            searcher,
-            program: Program::default(),
-        }
+        Self { input, values, ignore_case, searcher, program: Program::default() }
     }
 
     /// Finds the first match within `range`, and defines the pattern's variables from it.
@@ -46,25 +40,14 @@ impl<'a> Finder<'a> {
     pub fn prepare(&mut self, directive: &Directive<'a>) -> Result<&Program, Vec<Problem>> {
         let mut problems = Vec::new();
         let collect = |_: &mut Program, more| problems.extend(more);
-        directive
-            .pattern
-            .compile(&mut self.program, &self.values, self.ignore_case, collect);
-        if problems.is_empty() {
-            Ok(&self.program)
-        } else {
-            Err(problems)
-        }
+        directive.pattern.compile(&mut self.program, &self.values, self.ignore_case, collect);
+        if problems.is_empty() { Ok(&self.program) } else { Err(problems) }
     }
 
     /// Like [`Self::prepare`], with `stand_in` adding something for each substitution that fails.
     pub fn prepare_loosely(&mut self, directive: &Directive<'a>, stand_in: impl Fn(&mut Program)) {
         let unresolved = |program: &mut Program, _| stand_in(program);
-        directive.pattern.compile(
-            &mut self.program,
-            &self.values,
-            self.ignore_case,
-            unresolved,
-        );
+        directive.pattern.compile(&mut self.program, &self.values, self.ignore_case, unresolved);
     }
 
     /// Searches for the prepared pattern, and leaves the variables alone.
@@ -73,15 +56,9 @@ impl<'a> Finder<'a> {
             // A pattern of nothing but empty variables matches nowhere.
             return Ok((directive.kind == Kind::EndOfInput).then_some(range.end..range.end));
         }
-        let found = self
-            .searcher
-            .find(&self.program, range)
-            .map_err(|TooCostly| {
-                Problem::new(
-                    directive.at,
-                    "pattern is too costly to match on this input; simplify it",
-                )
-            })?;
+        let found = self.searcher.find(&self.program, range).map_err(|TooCostly| {
+            Problem::new(directive.at, "pattern is too costly to match on this input; simplify it")
+        })?;
         // The pattern of CHECK-EMPTY holds the newline before the empty line.
         let skipped = usize::from(directive.kind == Kind::Empty);
         Ok(found.map(|found| found.start + skipped..found.end))
@@ -91,9 +68,7 @@ impl<'a> Finder<'a> {
     pub fn define_variables(&mut self, directive: &Directive<'a>) {
         for (variable, group) in directive.pattern.definitions() {
             let text = &self.input[self.searcher.group(group.number).unwrap_or_default()];
-            let value = group
-                .format
-                .map_or(Value::Text(text), |format| Value::Number(format.read(text)));
+            let value = group.format.map_or(Value::Text(text), |format| Value::Number(format.read(text)));
             self.values.set(variable, value);
         }
     }
@@ -101,13 +76,10 @@ impl<'a> Finder<'a> {
     /// What the latest search, which found the directive, gave each variable, from left to right.
     pub fn captures(&self, directive: &Directive<'a>) -> Vec<(Variable<'a>, Range<usize>)> {
         let mut captures: Vec<_> = directive.pattern.definitions().collect();
-        captures.sort_by_key(|(variable, group)| {
-            (group.format.is_some(), variable.name, Reverse(group.number))
-        });
+        captures.sort_by_key(|(variable, group)| (group.format.is_some(), variable.name, Reverse(group.number)));
         captures.dedup_by_key(|(variable, _)| variable.id);
-        let spans = captures
-            .into_iter()
-            .filter_map(|(variable, group)| Some((variable, self.searcher.group(group.number)?)));
+        let spans =
+            captures.into_iter().filter_map(|(variable, group)| Some((variable, self.searcher.group(group.number)?)));
         let mut spans: Vec<_> = spans.collect();
         spans.sort_by_key(|(_, span)| span.start);
         spans

@@ -33,10 +33,7 @@ impl<'a> Matcher<'a, '_> {
     /// Tells whether the input passes.
     pub fn run(&mut self) -> bool {
         let (mut start, mut passed) = (0, true);
-        let blocks = self
-            .checks
-            .directives
-            .split_inclusive(|directive| directive.kind == Kind::Label);
+        let blocks = self.checks.directives.split_inclusive(|directive| directive.kind == Kind::Label);
         for (index, block) in blocks.enumerate() {
             let mut end = self.finder.input.len();
             if let Some(label) = block.last().filter(|last| last.kind == Kind::Label) {
@@ -54,26 +51,17 @@ impl<'a> Matcher<'a, '_> {
         passed
     }
 
-    fn block(
-        &mut self,
-        mut directives: &'a [Directive<'a>],
-        mut range: Range<usize>,
-    ) -> Result<(), Failed> {
+    fn block(&mut self, mut directives: &'a [Directive<'a>], mut range: Range<usize>) -> Result<(), Failed> {
         let mut nots = Vec::new();
-        while let Some(index) = directives
-            .iter()
-            .position(|directive| directive.kind.is_ordered())
-        {
+        while let Some(index) = directives.iter().position(|directive| directive.kind.is_ordered()) {
             let (unordered, onward) = directives.split_at(index);
             nots.extend(&self.checks.implicit_nots);
             range.start = self.unordered(unordered, &mut nots, range.clone())?;
-            let found = self
-                .ordered(&onward[0], range.clone())
-                .inspect_err(|Failed| {
-                    if self.options.diff {
-                        diff::report(onward, range.clone(), &mut self.finder, &mut self.reporter);
-                    }
-                })?;
+            let found = self.ordered(&onward[0], range.clone()).inspect_err(|Failed| {
+                if self.options.diff {
+                    diff::report(onward, range.clone(), &mut self.finder, &mut self.reporter);
+                }
+            })?;
             self.forbid(&mut nots, range.start..found.start)?;
             (directives, range.start) = (&onward[1..], found.end);
         }
@@ -88,9 +76,7 @@ impl<'a> Matcher<'a, '_> {
         nots: &mut Vec<&'a Directive<'a>>,
         mut range: Range<usize>,
     ) -> Result<usize, Failed> {
-        let mut runs = directives
-            .chunk_by(|first, second| first.kind == second.kind)
-            .peekable();
+        let mut runs = directives.chunk_by(|first, second| first.kind == second.kind).peekable();
         while let Some(run) = runs.next() {
             if run[0].kind == Kind::Not {
                 nots.extend(run);
@@ -109,18 +95,13 @@ impl<'a> Matcher<'a, '_> {
     }
 
     /// Matches a directive, on the right line if its kind names one.
-    fn ordered(
-        &mut self,
-        directive: &'a Directive<'a>,
-        range: Range<usize>,
-    ) -> Result<Range<usize>, Failed> {
+    fn ordered(&mut self, directive: &'a Directive<'a>, range: Range<usize>) -> Result<Range<usize>, Failed> {
         let found = self.expect(directive, range.clone())?;
         if directive.kind.is_relative() {
             let mut starts = line_starts(self.finder.input, range.start..found.start);
             let (next_line, another) = (starts.next(), starts.next());
             if another.is_some() || next_line.is_some() == (directive.kind == Kind::Same) {
-                self.reporter
-                    .wrong_line(directive, found, range.start, next_line);
+                self.reporter.wrong_line(directive, found, range.start, next_line);
                 return Err(Failed);
             }
         }
@@ -128,21 +109,12 @@ impl<'a> Matcher<'a, '_> {
     }
 
     /// Finds a directive as often as it counts. Returns the span from the first match to the last.
-    fn expect(
-        &mut self,
-        directive: &'a Directive<'a>,
-        mut range: Range<usize>,
-    ) -> Result<Range<usize>, Failed> {
-        let count = if let Kind::Count(count) = directive.kind {
-            count
-        } else {
-            1
-        };
+    fn expect(&mut self, directive: &'a Directive<'a>, mut range: Range<usize>) -> Result<Range<usize>, Failed> {
+        let count = if let Kind::Count(count) = directive.kind { count } else { 1 };
         let (mut start, mut stalls) = (None, 0);
         for nth in 1..=count {
             let found = self.require(directive, nth, range.clone())?;
-            self.reporter
-                .found(directive, nth, found.clone(), &self.finder);
+            self.reporter.found(directive, nth, found.clone(), &self.finder);
             start.get_or_insert(found.start);
             stalls += u32::from(found.end == range.start);
             if stalls == MAX_STALLS {
@@ -154,27 +126,17 @@ impl<'a> Matcher<'a, '_> {
     }
 
     /// Finds a directive once, or reports that it is missing.
-    fn require(
-        &mut self,
-        directive: &'a Directive<'a>,
-        nth: u32,
-        range: Range<usize>,
-    ) -> Result<Range<usize>, Failed> {
+    fn require(&mut self, directive: &'a Directive<'a>, nth: u32, range: Range<usize>) -> Result<Range<usize>, Failed> {
         let problems = match self.finder.find(directive, range.clone()) {
             Ok(Some(found)) => return Ok(found),
             missing => missing.err().unwrap_or_default(),
         };
-        self.reporter
-            .not_found(directive, nth, range, &problems, &self.finder);
+        self.reporter.not_found(directive, nth, range, &problems, &self.finder);
         Err(Failed)
     }
 
     /// Empties `nots`, reporting each that matches within `range`.
-    fn forbid(
-        &mut self,
-        nots: &mut Vec<&'a Directive<'a>>,
-        range: Range<usize>,
-    ) -> Result<(), Failed> {
+    fn forbid(&mut self, nots: &mut Vec<&'a Directive<'a>>, range: Range<usize>) -> Result<(), Failed> {
         let mut passed = true;
         for directive in nots.drain(..) {
             let lookup = self.finder.find(directive, range.clone());
@@ -183,8 +145,7 @@ impl<'a> Matcher<'a, '_> {
                 Ok(Some(found)) => self.reporter.found(directive, 1, found, &self.finder),
                 missing => {
                     let problems = missing.err().unwrap_or_default();
-                    self.reporter
-                        .not_found(directive, 1, range.clone(), &problems, &self.finder);
+                    self.reporter.not_found(directive, 1, range.clone(), &problems, &self.finder);
                 }
             }
         }
@@ -197,11 +158,7 @@ fn line_starts(input: &[u8], range: Range<usize>) -> impl Iterator<Item = usize>
     let (text, mut at) = (&input[..range.end], range.start);
     std::iter::from_fn(move || {
         at += memchr::memchr2(b'\n', b'\r', &text[at..])?;
-        at += if matches!(text[at..], [b'\n', b'\r', ..] | [b'\r', b'\n', ..]) {
-            2
-        } else {
-            1
-        };
+        at += if matches!(text[at..], [b'\n', b'\r', ..] | [b'\r', b'\n', ..]) { 2 } else { 1 };
         Some(at)
     })
 }

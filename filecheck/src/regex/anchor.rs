@@ -33,33 +33,26 @@ impl Lead {
 /// The anchors of a program: its texts that no jump passes over.
 pub fn anchors(program: &Program) -> impl Iterator<Item = Anchor<'_>> {
     let (mut lead, mut optional_until) = (Lead::Bytes(0), 0);
-    program
-        .code
-        .iter()
-        .enumerate()
-        .filter_map(move |(pc, inst)| {
-            match inst {
-                Inst::Text(range) => {
-                    let anchor = Anchor {
-                        text: &program.literals[range.clone()],
-                        lead,
-                    };
-                    lead = lead.then(Some(range.len()), anchor.text.contains(&b'\n'));
-                    return (pc >= optional_until).then_some(anchor);
-                }
-                Inst::Run { run, .. } => {
-                    let length = (run.min == run.max).then_some(run.min.into());
-                    lead = lead.then(length, run.set.contains(b'\n'));
-                }
-                Inst::Fork { second: target, .. } | Inst::Jump(target) => {
-                    optional_until = optional_until.max(*target);
-                    lead = lead.then(None, false);
-                }
-                Inst::BackReference(_) => lead = lead.then(None, false),
-                Inst::Assert(_) | Inst::Save(_) | Inst::Gather | Inst::Gathered { .. } => {}
+    program.code.iter().enumerate().filter_map(move |(pc, inst)| {
+        match inst {
+            Inst::Text(range) => {
+                let anchor = Anchor { text: &program.literals[range.clone()], lead };
+                lead = lead.then(Some(range.len()), anchor.text.contains(&b'\n'));
+                return (pc >= optional_until).then_some(anchor);
             }
-            None
-        })
+            Inst::Run { run, .. } => {
+                let length = (run.min == run.max).then_some(run.min.into());
+                lead = lead.then(length, run.set.contains(b'\n'));
+            }
+            Inst::Fork { second: target, .. } | Inst::Jump(target) => {
+                optional_until = optional_until.max(*target);
+                lead = lead.then(None, false);
+            }
+            Inst::BackReference(_) => lead = lead.then(None, false),
+            Inst::Assert(_) | Inst::Save(_) | Inst::Gather | Inst::Gathered { .. } => {}
+        }
+        None
+    })
 }
 
 /// The bytes that a match can start with, or `None` if it can be empty.

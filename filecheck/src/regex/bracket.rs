@@ -34,10 +34,7 @@ const BYTE_NAMES: [(u8, &str); 5] = [
         "left-square-bracket backslash/reverse-solidus right-square-bracket \
          circumflex/circumflex-accent underscore/low-line grave-accent",
     ),
-    (
-        b'{',
-        "left-brace/left-curly-bracket vertical-line right-brace/right-curly-bracket tilde DEL",
-    ),
+    (b'{', "left-brace/left-curly-bracket vertical-line right-brace/right-curly-bracket tilde DEL"),
 ];
 
 /// Reads what follows the opening `[`, up to and including the closing `]`.
@@ -106,11 +103,7 @@ fn class(cursor: &mut Cursor) -> Parsed<fn(&u8) -> bool> {
 }
 
 fn symbol(cursor: &mut Cursor) -> Parsed<u8> {
-    if cursor.eat("[.") {
-        named_byte(cursor, ".]")
-    } else {
-        cursor.next_byte().ok_or(UNCLOSED)
-    }
+    if cursor.eat("[.") { named_byte(cursor, ".]") } else { cursor.next_byte().ok_or(UNCLOSED) }
 }
 
 fn named_byte(cursor: &mut Cursor, closer: &str) -> Parsed<u8> {
@@ -120,9 +113,7 @@ fn named_byte(cursor: &mut Cursor, closer: &str) -> Parsed<u8> {
     if let &[byte] = name {
         return Ok(byte);
     }
-    let mut known = BYTE_NAMES
-        .iter()
-        .flat_map(|(first, names)| names.split(' ').zip(*first..));
+    let mut known = BYTE_NAMES.iter().flat_map(|(first, names)| names.split(' ').zip(*first..));
     let found = known.find(|(synonyms, _)| synonyms.split('/').any(|word| word.as_bytes() == name));
     found.map(|(_, byte)| byte).ok_or(BAD_ELEMENT)
 }

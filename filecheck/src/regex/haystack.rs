@@ -25,16 +25,8 @@ pub struct Haystack<'a> {
 
 impl<'a> Haystack<'a> {
     pub fn new(text: &'a [u8], ignore_case: bool) -> Self {
-        let text = if ignore_case {
-            Cow::Owned(text.to_ascii_lowercase())
-        } else {
-            text.into()
-        };
-        Self {
-            allowance: text.len().saturating_mul(SCANS_PER_INDEX),
-            text,
-            index: None,
-        }
+        let text = if ignore_case { Cow::Owned(text.to_ascii_lowercase()) } else { text.into() };
+        Self { allowance: text.len().saturating_mul(SCANS_PER_INDEX), text, index: None }
     }
 
     pub fn text(&self) -> &[u8] {
@@ -43,8 +35,7 @@ impl<'a> Haystack<'a> {
 
     /// A score that is lower for a needle that is likely to occur less often.
     pub fn commonness(&self, needle: &[u8]) -> usize {
-        self.rarest_gram(needle)
-            .map_or(usize::MAX - needle.len(), |(_, places)| places.len())
+        self.rarest_gram(needle).map_or(usize::MAX - needle.len(), |(_, places)| places.len())
     }
 
     /// The first occurrence of a non-empty `needle` that lies within `range`.
@@ -52,9 +43,7 @@ impl<'a> Haystack<'a> {
         let text = &self.text[..range.end];
         let near_end = range.end.min(range.start + NEAR);
         let near = memchr_iter(needle[0], text.get(range.start..near_end)?);
-        let found = near
-            .map(|at| range.start + at)
-            .find(|&at| text[at..].starts_with(needle));
+        let found = near.map(|at| range.start + at).find(|&at| text[at..].starts_with(needle));
         let found = found.or_else(|| self.find_far(needle, near_end..range.end));
         if self.index.is_none() {
             let scanned = found.unwrap_or(range.end) - range.start;
@@ -71,18 +60,13 @@ impl<'a> Haystack<'a> {
         };
         let first = places.partition_point(|&place| (place as usize) < range.start + offset);
         let starts = places[first..].iter().map(|&place| place as usize - offset);
-        starts
-            .take_while(|&at| at < range.end)
-            .find(|&at| text[at..].starts_with(needle))
+        starts.take_while(|&at| at < range.end).find(|&at| text[at..].starts_with(needle))
     }
 
     /// The offset in `needle` of its rarest gram, and the places where that gram may be.
     fn rarest_gram(&self, needle: &[u8]) -> Option<(usize, &[u32])> {
         let index = self.index.as_ref()?;
-        let grams = needle
-            .windows(GRAM)
-            .map(|gram| index.places(gram))
-            .enumerate();
+        let grams = needle.windows(GRAM).map(|gram| index.places(gram)).enumerate();
         grams.min_by_key(|(_, places)| places.len())
     }
 }
@@ -100,8 +84,7 @@ impl GramIndex {
     fn new(text: &[u8]) -> Self {
         let bits = (text.len() / 8).max(2).ilog2();
         let mut bounds = vec![0; (1 << bits) + 1];
-        text.windows(GRAM)
-            .for_each(|gram| bounds[bucket(gram, bits)] += 1);
+        text.windows(GRAM).for_each(|gram| bounds[bucket(gram, bits)] += 1);
         let mut total = 0;
         for bound in &mut bounds {
             total += *bound;
@@ -114,11 +97,7 @@ impl GramIndex {
             *bound -= 1;
             places[*bound as usize] = place as u32;
         }
-        Self {
-            bounds,
-            places,
-            bits,
-        }
+        Self { bounds, places, bits }
     }
 
     fn places(&self, gram: &[u8]) -> &[u32] {

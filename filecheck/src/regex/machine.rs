@@ -60,10 +60,7 @@ impl Machine {
         self.gathered.clear();
         self.saves.clear();
         self.best = None;
-        let mut next = Some(Thread {
-            at: start,
-            ..Thread::default()
-        });
+        let mut next = Some(Thread { at: start, ..Thread::default() });
         while let Some(thread) = next {
             self.advance(job, thread)?;
             next = self.next_thread();
@@ -75,8 +72,7 @@ impl Machine {
     pub fn group(&self, group: usize) -> Option<Range<usize>> {
         let save = |index: Option<usize>| index.map(|index| &self.saves[index]);
         let latest = save(self.best?.save);
-        let position =
-            |slot| successors(latest, |later| save(later.previous)).find(|save| save.slot == slot);
+        let position = |slot| successors(latest, |later| save(later.previous)).find(|save| save.slot == slot);
         Some(position(2 * group)?.at..position(2 * group + 1)?.at)
     }
 
@@ -85,23 +81,14 @@ impl Machine {
             match self.pending.pop()? {
                 Pending::Threads { thread, lowest } => {
                     if thread.at > lowest {
-                        self.postpone(
-                            Thread {
-                                at: thread.at - 1,
-                                ..thread
-                            },
-                            lowest,
-                        );
+                        self.postpone(Thread { at: thread.at - 1, ..thread }, lowest);
                     }
                     return Some(thread);
                 }
                 Pending::Release => {
                     self.gathered.sort_unstable_by_key(|thread| thread.at);
                     let threads = self.gathered.drain(..);
-                    self.pending.extend(threads.map(|thread| Pending::Threads {
-                        thread,
-                        lowest: thread.at,
-                    }));
+                    self.pending.extend(threads.map(|thread| Pending::Threads { thread, lowest: thread.at }));
                 }
             }
         }
@@ -149,13 +136,7 @@ impl Machine {
                 if !self.memo.visit(row, thread.at, thread.binding)? {
                     return Ok(false);
                 }
-                self.postpone(
-                    Thread {
-                        pc: second,
-                        ..*thread
-                    },
-                    thread.at,
-                );
+                self.postpone(Thread { pc: second, ..*thread }, thread.at);
                 thread.pc = first;
             }
             Inst::Jump(target) => thread.pc = target,
@@ -171,13 +152,7 @@ impl Machine {
     }
 
     /// Takes as much of a run as leads to a new state, and postpones the shorter lengths.
-    fn run(
-        &mut self,
-        text: &[u8],
-        run: &Run,
-        row: usize,
-        thread: &mut Thread,
-    ) -> Result<bool, TooCostly> {
+    fn run(&mut self, text: &[u8], run: &Run, row: usize, thread: &mut Thread) -> Result<bool, TooCostly> {
         let member = |at: usize| text.get(at).is_some_and(|&byte| run.set.contains(byte));
         let lowest = thread.at + usize::from(run.min);
         if !(thread.at..lowest).all(member) || !self.memo.visit(row, lowest, thread.binding)? {
@@ -189,38 +164,21 @@ impl Machine {
                 end += 1;
             }
         } else {
-            end += (lowest..thread.at + usize::from(run.max))
-                .take_while(|&at| member(at))
-                .count();
+            end += (lowest..thread.at + usize::from(run.max)).take_while(|&at| member(at)).count();
         }
         if end > lowest {
-            self.postpone(
-                Thread {
-                    at: end - 1,
-                    ..*thread
-                },
-                lowest,
-            );
+            self.postpone(Thread { at: end - 1, ..*thread }, lowest);
         }
         thread.at = end;
         Ok(true)
     }
 
-    fn save(
-        &mut self,
-        program: &Program,
-        slot: usize,
-        thread: &mut Thread,
-    ) -> Result<(), TooCostly> {
+    fn save(&mut self, program: &Program, slot: usize, thread: &mut Thread) -> Result<(), TooCostly> {
         if program.flavor.referenced.contains(slot / 2) {
             thread.binding = self.memo.bind(thread.binding, slot, thread.at)?;
         }
         if program.flavor.captures {
-            self.saves.push(Save {
-                slot,
-                at: thread.at,
-                previous: thread.save,
-            });
+            self.saves.push(Save { slot, at: thread.at, previous: thread.save });
             thread.save = Some(self.saves.len() - 1);
         }
         Ok(())
@@ -241,9 +199,7 @@ fn holds(assertion: Assertion, text: &[u8], at: usize) -> bool {
     match assertion {
         Assertion::LineStart => matches!(before, None | Some(b'\n')),
         Assertion::LineEnd => matches!(after, None | Some(b'\n')),
-        Assertion::WordStart => {
-            !before.is_some_and(is_name_byte) && after.is_some_and(is_name_byte)
-        }
+        Assertion::WordStart => !before.is_some_and(is_name_byte) && after.is_some_and(is_name_byte),
         Assertion::WordEnd => before.is_some_and(is_name_byte) && !after.is_some_and(is_name_byte),
     }
 }

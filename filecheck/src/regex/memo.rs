@@ -43,17 +43,13 @@ impl Memo {
     pub fn begin_search(&mut self, rows: usize, length: usize) {
         self.rows = rows;
         self.free_states.clear();
-        self.steps_left = length
-            .saturating_mul(STEPS_PER_BYTE)
-            .saturating_add(BASE_STEPS);
+        self.steps_left = length.saturating_mul(STEPS_PER_BYTE).saturating_add(BASE_STEPS);
     }
 
     /// Prepares for an attempt at `start`, which is past those of earlier attempts. They failed, so
     /// the states that they visited still lead nowhere.
     pub fn begin_attempt(&mut self, start: usize) {
-        if self.free_states.is_empty()
-            || (start - self.base) * self.rows >= self.free_states.len() * 64
-        {
+        if self.free_states.is_empty() || (start - self.base) * self.rows >= self.free_states.len() * 64 {
             self.free_states.clear();
             self.base = start;
         }
@@ -95,11 +91,7 @@ impl Memo {
     pub fn spend(&mut self, steps: usize) -> Result<(), TooCostly> {
         self.steps_left = self.steps_left.checked_sub(steps).ok_or(TooCostly)?;
         let states = self.bound_states.len() + self.slots.len();
-        if states < MAX_BOUND_STATES {
-            Ok(())
-        } else {
-            Err(TooCostly)
-        }
+        if states < MAX_BOUND_STATES { Ok(()) } else { Err(TooCostly) }
     }
 
     /// The binding that differs from `old` by having `at` in `slot`.
@@ -121,9 +113,6 @@ impl Memo {
 
     fn slots_of(&self, binding: Binding) -> &Slots {
         const NONE: Slots = [UNSET; SLOTS];
-        binding
-            .0
-            .checked_sub(1)
-            .map_or(&NONE, |index| &self.slots[index as usize])
+        binding.0.checked_sub(1).map_or(&NONE, |index| &self.slots[index as usize])
     }
 }

@@ -118,8 +118,7 @@ impl Program {
     fn saving(&mut self, group: Option<usize>, body: impl FnOnce(&mut Self)) {
         self.code.extend(group.map(|group| Inst::Save(2 * group)));
         body(self);
-        self.code
-            .extend(group.map(|group| Inst::Save(2 * group + 1)));
+        self.code.extend(group.map(|group| Inst::Save(2 * group + 1)));
     }
 
     /// Adds a node so that each choice and repeat in turn tries its lengths from the longest down,
@@ -127,12 +126,8 @@ impl Program {
     fn push_longest_first(&mut self, node: &Node) {
         match *node {
             Node::Group(_, ref body) => self.push_longest_first(body),
-            Node::Sequence(ref parts) => {
-                parts.iter().for_each(|part| self.push_longest_first(part))
-            }
-            Node::Choice(_) | Node::Repeat { min: 0, .. } => {
-                self.gathering(|program| program.push_node(node))
-            }
+            Node::Sequence(ref parts) => parts.iter().for_each(|part| self.push_longest_first(part)),
+            Node::Choice(_) | Node::Repeat { min: 0, .. } => self.gathering(|program| program.push_node(node)),
             Node::Repeat { ref body, min, max } => {
                 (1..min).for_each(|_| self.push_longest_first(body));
                 if max == UNBOUNDED {
@@ -218,11 +213,7 @@ impl Program {
     }
 
     fn fork_to_here(&mut self, fork: usize) {
-        self.code[fork] = Inst::Fork {
-            first: fork + 1,
-            second: self.target(),
-            row: self.new_row(),
-        };
+        self.code[fork] = Inst::Fork { first: fork + 1, second: self.target(), row: self.new_row() };
     }
 
     fn target(&mut self) -> usize {

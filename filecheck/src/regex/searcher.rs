@@ -22,12 +22,7 @@ pub struct Searcher<'a> {
 impl<'a> Searcher<'a> {
     pub fn new(input: &'a [u8], ignore_case: bool) -> Self {
         let haystack = Haystack::new(input, ignore_case);
-        Self {
-            input,
-            haystack,
-            machine: Machine::default(),
-            range: 0..0,
-        }
+        Self { input, haystack, machine: Machine::default(), range: 0..0 }
     }
 
     /// The first match within `range`, whose ends count as the ends of lines.
@@ -53,17 +48,11 @@ impl<'a> Searcher<'a> {
     fn find_around(&mut self, program: &Program, anchor: Anchor) -> Found {
         // No match starts before `from`.
         let mut from = self.range.start;
-        let skip = if let Lead::Bytes(length) = anchor.lead {
-            length
-        } else {
-            0
-        };
+        let skip = if let Lead::Bytes(length) = anchor.lead { length } else { 0 };
         while let Some(at) = self.haystack.find(anchor.text, from + skip..self.range.end) {
             let first = match anchor.lead {
                 Lead::Bytes(length) => at - length,
-                Lead::PartOfLine => {
-                    memchr::memrchr(b'\n', &self.input[from..at]).map_or(from, |end| from + end + 1)
-                }
+                Lead::PartOfLine => memchr::memrchr(b'\n', &self.input[from..at]).map_or(from, |end| from + end + 1),
                 Lead::Anything => from,
             };
             from = at - skip + 1;
@@ -82,18 +71,9 @@ impl<'a> Searcher<'a> {
         }
     }
 
-    fn try_starts(
-        &mut self,
-        program: &Program,
-        starts: Range<usize>,
-        promising: impl Fn(&[u8]) -> bool,
-    ) -> Found {
+    fn try_starts(&mut self, program: &Program, starts: Range<usize>, promising: impl Fn(&[u8]) -> bool) -> Found {
         let text = &self.haystack.text()[self.range.clone()];
-        let job = Job {
-            program,
-            text,
-            original: &self.input[self.range.clone()],
-        };
+        let job = Job { program, text, original: &self.input[self.range.clone()] };
         let base = self.range.start;
         for start in starts.filter(|start| promising(&text[start - base..])) {
             if let Some(end) = self.machine.attempt(&job, start - base)? {

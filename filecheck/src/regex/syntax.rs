@@ -68,13 +68,7 @@ impl Regex {
             referenced: GroupSet::default(),
         };
         let root = parser.choice()?;
-        Ok(Self {
-            size: root.size(),
-            root,
-            text: text.to_vec(),
-            groups: parser.groups,
-            referenced: parser.referenced,
-        })
+        Ok(Self { size: root.size(), root, text: text.to_vec(), groups: parser.groups, referenced: parser.referenced })
     }
 }
 
@@ -82,9 +76,7 @@ impl Node {
     fn size(&self) -> usize {
         match self {
             Self::Group(_, body) => body.size().saturating_add(1),
-            Self::Sequence(parts) | Self::Choice(parts) => {
-                parts.iter().map(Self::size).fold(1, usize::saturating_add)
-            }
+            Self::Sequence(parts) | Self::Choice(parts) => parts.iter().map(Self::size).fold(1, usize::saturating_add),
             Self::Repeat { body, min, max } => {
                 let copies = if *max == UNBOUNDED { *min } else { *max };
                 body.size().saturating_mul(copies.max(1).into())
@@ -126,11 +118,7 @@ impl Parser<'_> {
             }
             parts.push(self.repeated_atom()?);
         }
-        if parts.is_empty() {
-            Err("empty (sub)expression")
-        } else {
-            Ok(Node::Sequence(parts))
-        }
+        if parts.is_empty() { Err("empty (sub)expression") } else { Ok(Node::Sequence(parts)) }
     }
 
     fn repeated_atom(&mut self) -> Parsed<Node> {
@@ -151,22 +139,12 @@ impl Parser<'_> {
         let (min, max) = self.repeat()?;
         Ok(match set {
             Some(set) => Node::Run(Run { set, min, max }),
-            None => Node::Repeat {
-                body: Box::new(atom),
-                min,
-                max,
-            },
+            None => Node::Repeat { body: Box::new(atom), min, max },
         })
     }
 
     fn atom(&mut self) -> Parsed<Node> {
-        let one_of = |set| {
-            Node::Run(Run {
-                set,
-                min: 1,
-                max: 1,
-            })
-        };
+        let one_of = |set| Node::Run(Run { set, min: 1, max: 1 });
         Ok(match self.cursor.next_byte().ok_or(UNBALANCED)? {
             b'(' => self.group()?,
             b')' => return Err(UNBALANCED),
@@ -189,19 +167,12 @@ impl Parser<'_> {
         self.groups += 1;
         let number = self.groups;
         self.depth += 1;
-        let body = if self.cursor.sees(")") {
-            Node::Sequence(Vec::new())
-        } else {
-            self.choice()?
-        };
+        let body = if self.cursor.sees(")") { Node::Sequence(Vec::new()) } else { self.choice()? };
         self.depth -= 1;
         if number <= LAST_REFERABLE_GROUP {
             self.closed.insert(number);
         }
-        self.cursor
-            .eat(")")
-            .then(|| Node::Group(number, Box::new(body)))
-            .ok_or(UNBALANCED)
+        self.cursor.eat(")").then(|| Node::Group(number, Box::new(body))).ok_or(UNBALANCED)
     }
 
     fn escape(&mut self) -> Parsed<Node> {
@@ -218,10 +189,7 @@ impl Parser<'_> {
     }
 
     fn sees_repeat(&self) -> bool {
-        matches!(
-            self.cursor.rest(),
-            [b'*' | b'+' | b'?', ..] | [b'{', b'0'..=b'9', ..]
-        )
+        matches!(self.cursor.rest(), [b'*' | b'+' | b'?', ..] | [b'{', b'0'..=b'9', ..])
     }
 
     fn repeat(&mut self) -> Parsed<(u16, u16)> {
@@ -235,21 +203,13 @@ impl Parser<'_> {
 
     fn counted_repeat(&mut self) -> Parsed<(u16, u16)> {
         let min = self.count()?;
-        let max = if self.cursor.eat(",") {
-            self.count()?
-        } else {
-            min
-        };
+        let max = if self.cursor.eat(",") { self.count()? } else { min };
         if min > max {
             Err(BAD_COUNT)
         } else if self.cursor.eat("}") {
             Ok((min, max))
         } else {
-            Err(if self.cursor.find(b'}').is_some() {
-                BAD_COUNT
-            } else {
-                "braces not balanced"
-            })
+            Err(if self.cursor.find(b'}').is_some() { BAD_COUNT } else { "braces not balanced" })
         }
     }
 

@@ -77,40 +77,20 @@ struct Line<'a> {
 pub fn print(console: &mut Console, options: &Options, input: &Source, marks: &[Mark]) {
     let labels = labels(marks);
     let lines = input.text.split_inclusive(|&byte| byte == b'\n');
-    let mut lines: Vec<_> = lines
-        .map(|text| Line {
-            text,
-            ..Line::default()
-        })
-        .collect();
+    let mut lines: Vec<_> = lines.map(|text| Line { text, ..Line::default() }).collect();
     let number_width = lines.len().max(1).to_string().len();
     for (mark, label) in marks.iter().zip(&labels) {
         underline(&mut lines, input, mark, label);
     }
     choose_lines(&mut lines, options.dump_filter(), options.dump_context());
 
-    let check_file = options
-        .check_file
-        .as_deref()
-        .unwrap_or("".as_ref())
-        .display();
-    console.print(format_args!(
-        "\nInput file: {}\nCheck file: {check_file}\n\n",
-        input.name
-    ));
+    let check_file = options.check_file.as_deref().unwrap_or("".as_ref()).display();
+    console.print(format_args!("\nInput file: {}\nCheck file: {check_file}\n\n", input.name));
     console.print("-dump-input=help explains the following input dump.\n\nInput was:\n<<<<<<\n");
     // LLVM's dump opens with this empty pair, and its tests expect it.
     console.styled(Style::BOLD, "");
-    let width = labels
-        .iter()
-        .map(String::len)
-        .fold(number_width, usize::max)
-        + 3;
-    let mut printer = Printer {
-        console,
-        width,
-        shades_unmatched: options.verbosity() > 0,
-    };
+    let width = labels.iter().map(String::len).fold(number_width, usize::max) + 3;
+    let mut printer = Printer { console, width, shades_unmatched: options.verbosity() > 0 };
     printer.lines(&lines);
     console.print(">>>>>>\n");
 }
@@ -118,23 +98,14 @@ pub fn print(console: &mut Console, options: &Options, input: &Source, marks: &[
 /// A label for each mark, such as `next:12`, or `next:12'0` if its directive has more marks.
 fn labels(marks: &[Mark]) -> Vec<String> {
     let mut counts = FxHashMap::<*const Directive, (usize, usize)>::default();
-    marks
-        .iter()
-        .for_each(|mark| counts.entry(mark.directive).or_default().0 += 1);
+    marks.iter().for_each(|mark| counts.entry(mark.directive).or_default().0 += 1);
     let labels = marks.iter().map(|&Mark { directive, .. }| {
         let (total, seen) = counts.entry(directive).or_default();
         *seen += 1;
-        let index = if *total > 1 {
-            format!("'{}", *seen - 1)
-        } else {
-            String::new()
-        };
+        let index = if *total > 1 { format!("'{}", *seen - 1) } else { String::new() };
         let kind = directive.kind.abbreviation();
         match directive.origin {
-            Origin::CheckFile => format!(
-                "{kind}:{}{index}",
-                directive.source.position(directive.at).line
-            ),
+            Origin::CheckFile => format!("{kind}:{}{index}", directive.source.position(directive.at).line),
             Origin::Flag(number) => format!("{kind}:imp{number}{index}"),
         }
     });
@@ -142,32 +113,16 @@ fn labels(marks: &[Mark]) -> Vec<String> {
 }
 
 fn underline<'a>(lines: &mut Vec<Line<'a>>, input: &Source, mark: &'a Mark, label: &'a str) {
-    let (start, end) = (
-        input.position(mark.span.start),
-        input.position(mark.span.end),
-    );
-    let last = if end.line > start.line && end.column == 1 {
-        end.line - 1
-    } else {
-        end.line
-    };
+    let (start, end) = (input.position(mark.span.start), input.position(mark.span.end));
+    let last = if end.line > start.line && end.column == 1 { end.line - 1 } else { end.line };
     if last > lines.len() {
         lines.resize_with(last, Line::default);
     }
     for number in start.line..=last {
         let is_first = number == start.line;
         let from = if is_first { start.column - 1 } else { 0 };
-        let to = if number == end.line {
-            (end.column - 1).max(from + 1)
-        } else {
-            usize::MAX
-        };
-        lines[number - 1].underlines.push(Underline {
-            mark,
-            label,
-            columns: from..to,
-            is_first,
-        });
+        let to = if number == end.line { (end.column - 1).max(from + 1) } else { usize::MAX };
+        lines[number - 1].underlines.push(Underline { mark, label, columns: from..to, is_first });
     }
 }
 
@@ -182,9 +137,7 @@ fn choose_lines(lines: &mut [Line], filter: DumpFilter, context: usize) {
         if filter == DumpFilter::All || lines[index].underlines.iter().any(is_wanted) {
             let from = index.saturating_sub(context).max(shown_until);
             shown_until = (index + 1).saturating_add(context).min(lines.len());
-            lines[from..shown_until]
-                .iter_mut()
-                .for_each(|line| line.shown = true);
+            lines[from..shown_until].iter_mut().for_each(|line| line.shown = true);
         }
     }
 }
@@ -202,10 +155,7 @@ impl Printer<'_> {
         for stretch in lines.chunk_by(|above, below| above.shown == below.shown) {
             let height: usize = stretch.iter().map(|line| 1 + line.underlines.len()).sum();
             if stretch[0].shown || height <= ELLIPSIS_HEIGHT {
-                stretch
-                    .iter()
-                    .zip(first..)
-                    .for_each(|(line, number)| self.line(number, line));
+                stretch.iter().zip(first..).for_each(|(line, number)| self.line(number, line));
             } else {
                 self.ellipsis();
             }
@@ -215,19 +165,15 @@ impl Printer<'_> {
 
     fn ellipsis(&mut self) {
         for _ in 0..ELLIPSIS_HEIGHT {
-            self.console
-                .styled(Style::GREY, format_args!("{:>1$}", ".", self.width));
+            self.console.styled(Style::GREY, format_args!("{:>1$}", ".", self.width));
             self.console.print('\n');
         }
     }
 
     fn line(&mut self, number: usize, line: &Line) {
-        self.console
-            .styled(Style::GREY, format_args!("{number:>0$}: ", self.width));
+        self.console.styled(Style::GREY, format_args!("{number:>0$}: ", self.width));
         self.text(line);
-        line.underlines
-            .iter()
-            .for_each(|underline| self.underline(underline, line.text.len()));
+        line.underlines.iter().for_each(|underline| self.underline(underline, line.text.len()));
     }
 
     fn text(&mut self, line: &Line) {
@@ -243,46 +189,28 @@ impl Printer<'_> {
             };
             let matched = shades && line.underlines.iter().any(covers);
             if matched != was_matched {
-                self.console.set_style(if matched {
-                    Style::PLAIN
-                } else {
-                    Style::ON_CYAN
-                });
+                self.console.set_style(if matched { Style::PLAIN } else { Style::ON_CYAN });
             }
             was_matched = matched;
-            self.console
-                .bytes
-                .push(if byte == b'\n' { b' ' } else { byte });
+            self.console.bytes.push(if byte == b'\n' { b' ' } else { byte });
         }
         self.console.set_style(Style::PLAIN);
         self.console.print('\n');
     }
 
     fn underline(&mut self, underline: &Underline, line_length: usize) {
-        let Underline {
-            mark,
-            label,
-            ref columns,
-            is_first,
-        } = *underline;
+        let Underline { mark, label, ref columns, is_first } = *underline;
         let (lead, style, words) = mark.outcome.appearance();
         let (lead, words) = match &mark.note {
             _ if !is_first => ('~', ""),
             Some(note) => (if mark.span.is_empty() { ' ' } else { lead }, note.as_str()),
             None => (lead, words),
         };
-        let tail = columns
-            .end
-            .min(line_length)
-            .saturating_sub(columns.start + 1);
+        let tail = columns.end.min(line_length).saturating_sub(columns.start + 1);
         let mut row = format!("{}{lead}{}", " ".repeat(columns.start), "~".repeat(tail));
         if !words.is_empty() {
-            row += &format!(
-                "{} {words}",
-                " ".repeat(line_length.saturating_sub(row.len()))
-            );
+            row += &format!("{} {words}", " ".repeat(line_length.saturating_sub(row.len())));
         }
-        self.console
-            .styled(style, format_args!("{label:0$}  {row}\n", self.width));
+        self.console.styled(style, format_args!("{label:0$}  {row}\n", self.width));
     }
 }

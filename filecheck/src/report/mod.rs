@@ -28,19 +28,13 @@ pub struct Reporter<'a, 'r> {
 
 impl<'a, 'r> Reporter<'a, 'r> {
     pub fn new(options: &'a Options, input: &'a Source, console: &'r mut Console) -> Self {
-        Self {
-            options,
-            input,
-            console,
-            marks: Vec::new(),
-        }
+        Self { options, input, console, marks: Vec::new() }
     }
 
     /// Ends the report, with the input dump if the options ask for it.
     pub fn finish(self, passed: bool) {
         if !passed && let Some(trap) = self.input.encoding_trap() {
-            self.console
-                .print(format_args!("note: {} {trap}\n", self.input.name));
+            self.console.print(format_args!("note: {} {trap}\n", self.input.name));
         }
         if self.options.dump_input() == DumpInput::Always || (!passed && self.keeps_marks()) {
             dump::print(self.console, self.options, self.input, &self.marks);
@@ -48,23 +42,9 @@ impl<'a, 'r> Reporter<'a, 'r> {
     }
 
     /// Reports the `nth` match of a directive, which is the finder's latest.
-    pub fn found(
-        &mut self,
-        directive: &'a Directive<'a>,
-        nth: u32,
-        span: Range<usize>,
-        finder: &Finder<'a>,
-    ) {
-        let outcome = if directive.kind == Kind::Not {
-            Outcome::Forbidden
-        } else {
-            Outcome::Matched
-        };
-        let verbosity = if directive.kind == Kind::EndOfInput {
-            2
-        } else {
-            1
-        };
+    pub fn found(&mut self, directive: &'a Directive<'a>, nth: u32, span: Range<usize>, finder: &Finder<'a>) {
+        let outcome = if directive.kind == Kind::Not { Outcome::Forbidden } else { Outcome::Matched };
+        let verbosity = if directive.kind == Kind::EndOfInput { 2 } else { 1 };
         if !outcome.is_error() && self.options.verbosity() < verbosity {
             return;
         }
@@ -75,12 +55,7 @@ impl<'a, 'r> Reporter<'a, 'r> {
         }
         self.substitutions(directive, outcome, span.start, finder);
         for (variable, span) in finder.captures(directive) {
-            self.detail(
-                directive,
-                outcome,
-                span,
-                format!("captured var \"{}\"", show(variable.name)),
-            );
+            self.detail(directive, outcome, span, format!("captured var \"{}\"", show(variable.name)));
         }
     }
 
@@ -103,12 +78,7 @@ impl<'a, 'r> Reporter<'a, 'r> {
         self.mark(directive, outcome, range.clone(), None);
         self.console.errors(directive.source, problems);
         for problem in problems {
-            self.mark(
-                directive,
-                outcome,
-                start.clone(),
-                Some(problem.message.clone()),
-            );
+            self.mark(directive, outcome, start.clone(), Some(problem.message.clone()));
         }
         if problems.is_empty() && self.prints(outcome) {
             self.headline(directive, nth, outcome, "not found");
@@ -135,18 +105,11 @@ impl<'a, 'r> Reporter<'a, 'r> {
             (_, Some(_)) => ("is not on the line after the previous match", next_line),
         };
         let suffix = directive.kind.suffix().unwrap_or_default();
-        self.at_directive(
-            Severity::Error,
-            directive,
-            format_args!("{}-{suffix}: {complaint}", directive.prefix),
-        );
+        self.at_directive(Severity::Error, directive, format_args!("{}-{suffix}: {complaint}", directive.prefix));
         self.note(span.start..span.start, "'next' match was here");
         self.note(previous_end..previous_end, "previous match ended here");
         if let Some(start) = skipped_line {
-            self.note(
-                start..start,
-                "non-matching line after previous match is here",
-            );
+            self.note(start..start, "non-matching line after previous match is here");
         }
         if self.options.verbosity() == 0 {
             self.mark(directive, Outcome::WrongLine, span, None);
@@ -164,29 +127,22 @@ impl<'a, 'r> Reporter<'a, 'r> {
 
     pub fn hidden_in_dag_group(&mut self, directive: &Directive, span: Range<usize>) {
         let message = "excluded string lies inside a DAG group, where it is not looked for";
-        self.at_directive(
-            Severity::Warning,
-            directive,
-            format_args!("{directive}: {message}"),
-        );
+        self.at_directive(Severity::Warning, directive, format_args!("{directive}: {message}"));
         self.note(span, "found here");
     }
 
     /// Prints part of a diff, which starts at `directive` and at the offset `at` of the input.
     pub fn diff_hunk(&mut self, directive: &Directive, at: usize, changes: &[(ChangeTag, &[u8])]) {
         let sides = [(directive.source, directive.at), (self.input, at)];
-        let [expected, actual] =
-            sides.map(|(source, at)| format!("{}:{}", source.name, source.position(at).line));
-        self.console
-            .styled(Style::CYAN, format_args!("@@ -{expected} +{actual} @@\n"));
+        let [expected, actual] = sides.map(|(source, at)| format!("{}:{}", source.name, source.position(at).line));
+        self.console.styled(Style::CYAN, format_args!("@@ -{expected} +{actual} @@\n"));
         for &(tag, line) in changes {
             let style = match tag {
                 ChangeTag::Equal => Style::PLAIN,
                 ChangeTag::Delete => Style::RED,
                 ChangeTag::Insert => Style::GREEN,
             };
-            self.console
-                .styled(style, format_args!("{tag}{}\n", show(line)));
+            self.console.styled(style, format_args!("{tag}{}\n", show(line)));
         }
     }
 
@@ -198,45 +154,21 @@ impl<'a, 'r> Reporter<'a, 'r> {
         outcome.is_error() || !self.keeps_marks()
     }
 
-    fn mark(
-        &mut self,
-        directive: &'a Directive<'a>,
-        outcome: Outcome,
-        span: Range<usize>,
-        note: Option<String>,
-    ) {
+    fn mark(&mut self, directive: &'a Directive<'a>, outcome: Outcome, span: Range<usize>, note: Option<String>) {
         if self.keeps_marks() {
-            self.marks.push(Mark {
-                directive,
-                outcome,
-                span,
-                note,
-            });
+            self.marks.push(Mark { directive, outcome, span, note });
         }
     }
 
     /// Changes the outcome of the directive's latest match, with its details.
     fn revise(&mut self, directive: &Directive, outcome: Outcome) {
-        let is_stale =
-            |mark: &&mut Mark| std::ptr::eq(mark.directive, directive) && mark.outcome != outcome;
-        self.marks
-            .iter_mut()
-            .rev()
-            .take_while(is_stale)
-            .for_each(|mark| mark.outcome = outcome);
+        let is_stale = |mark: &&mut Mark| std::ptr::eq(mark.directive, directive) && mark.outcome != outcome;
+        self.marks.iter_mut().rev().take_while(is_stale).for_each(|mark| mark.outcome = outcome);
     }
 
     fn headline(&mut self, directive: &Directive, nth: u32, outcome: Outcome, result: &str) {
-        let severity = if outcome.is_error() {
-            Severity::Error
-        } else {
-            Severity::Remark
-        };
-        let role = if directive.kind == Kind::Not {
-            "excluded"
-        } else {
-            "expected"
-        };
+        let severity = if outcome.is_error() { Severity::Error } else { Severity::Remark };
+        let role = if directive.kind == Kind::Not { "excluded" } else { "expected" };
         let mut message = format!("{directive}: {role} string {result} in input");
         if let Kind::Count(count @ 2..) = directive.kind {
             message += &format!(" ({nth} out of {count})");
@@ -245,46 +177,24 @@ impl<'a, 'r> Reporter<'a, 'r> {
     }
 
     fn at_directive(&mut self, severity: Severity, directive: &Directive, message: impl Display) {
-        self.console.diagnostic(
-            severity,
-            directive.source,
-            directive.at..directive.at,
-            message,
-        );
+        self.console.diagnostic(severity, directive.source, directive.at..directive.at, message);
     }
 
     fn note(&mut self, span: Range<usize>, message: &str) {
-        self.console
-            .diagnostic(Severity::Note, self.input, span, message);
+        self.console.diagnostic(Severity::Note, self.input, span, message);
     }
 
-    fn detail(
-        &mut self,
-        directive: &'a Directive<'a>,
-        outcome: Outcome,
-        span: Range<usize>,
-        note: String,
-    ) {
+    fn detail(&mut self, directive: &'a Directive<'a>, outcome: Outcome, span: Range<usize>, note: String) {
         if self.prints(outcome) {
             self.note(span.clone(), &note);
         }
         self.mark(directive, outcome, span, Some(note));
     }
 
-    fn substitutions(
-        &mut self,
-        directive: &'a Directive<'a>,
-        outcome: Outcome,
-        at: usize,
-        finder: &Finder<'a>,
-    ) {
+    fn substitutions(&mut self, directive: &'a Directive<'a>, outcome: Outcome, at: usize, finder: &Finder<'a>) {
         for substitution in directive.pattern.substitutions() {
             if let Ok(value) = substitution.value(&finder.values) {
-                let note = format!(
-                    "with \"{}\" equal to {}",
-                    escape(substitution.written()),
-                    quote(&value)
-                );
+                let note = format!("with \"{}\" equal to {}", escape(substitution.written()), quote(&value));
                 self.detail(directive, outcome, at..at, note);
             }
         }
@@ -302,10 +212,7 @@ impl<'a, 'r> Reporter<'a, 'r> {
 
 /// A value in quotes, with escapes only if it would be unreadable without.
 fn quote(value: &[u8]) -> String {
-    if value
-        .iter()
-        .all(|&byte| matches!(byte, b' '..=b'~') && byte != b'"')
-    {
+    if value.iter().all(|&byte| matches!(byte, b' '..=b'~') && byte != b'"') {
         format!("\"{}\"", show(value))
     } else {
         format!("\"{}\" (escaped value)", escape(value))

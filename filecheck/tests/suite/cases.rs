@@ -58,40 +58,27 @@ impl Example {
         assert_eq!(outcome.status, self.status, "{context}");
         let mut rest = output.as_str();
         for text in &self.expected {
-            let at = rest
-                .find(text)
-                .unwrap_or_else(|| panic!("{text:?} is missing {context}"));
+            let at = rest.find(text).unwrap_or_else(|| panic!("{text:?} is missing {context}"));
             rest = &rest[at + text.trim_end_matches('\n').len()..];
         }
         for text in &self.absent {
             assert!(!output.contains(text), "{text:?} is {context}");
         }
         let is_silent = self.status == 0 && self.expected.is_empty();
-        assert!(
-            !is_silent || outcome.output.is_empty(),
-            "silence is expected {context}"
-        );
+        assert!(!is_silent || outcome.output.is_empty(), "silence is expected {context}");
     }
 }
 
 pub fn examples() -> Vec<Example> {
     let files = fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/cases")).unwrap();
-    let texts: Vec<_> = files
-        .map(|file| fs::read_to_string(file.unwrap().path()).unwrap())
-        .collect();
+    let texts: Vec<_> = files.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
     assert!(!texts.is_empty());
-    texts
-        .iter()
-        .flat_map(|text| text.split("\n\n"))
-        .map(Example::parse)
-        .collect()
+    texts.iter().flat_map(|text| text.split("\n\n")).map(Example::parse).collect()
 }
 
 #[test]
 fn examples_hold() {
-    examples()
-        .iter()
-        .for_each(|example| example.verify(&example.case.run()));
+    examples().iter().for_each(|example| example.verify(&example.case.run()));
 }
 
 #[test]
@@ -99,10 +86,7 @@ fn examples_hold_for_llvm() {
     let Some(llvm) = llvm_filecheck("cases::examples_hold_for_llvm") else {
         return;
     };
-    for example in examples()
-        .iter()
-        .filter(|example| !example.name.ends_with("(ours)"))
-    {
+    for example in examples().iter().filter(|example| !example.name.ends_with("(ours)")) {
         example.verify(&example.case.run_llvm(&llvm).expect(&example.name));
     }
 }

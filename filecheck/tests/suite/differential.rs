@@ -13,13 +13,7 @@ fn agree(name: &str, recipe: Recipe) {
         };
         let ours = case.run();
         let diff = similar::TextDiff::from_lines(&theirs.output, &ours.output);
-        assert!(
-            ours == theirs,
-            "{case:?}\nstatus {}, LLVM's {}\n{}",
-            ours.status,
-            theirs.status,
-            diff.unified_diff()
-        );
+        assert!(ours == theirs, "{case:?}\nstatus {}, LLVM's {}\n{}", ours.status, theirs.status, diff.unified_diff());
     }
 }
 
@@ -32,13 +26,4 @@ macro_rules! agreement {
     )*};
 }
 
-agreement!(
-    regexes,
-    rival_captures,
-    back_references,
-    directives,
-    dag_groups,
-    numbers,
-    faulty_patterns,
-    faulty_headings
-);
+agreement!(regexes, rival_captures, back_references, directives, dag_groups, numbers, faulty_patterns, faulty_headings);

@@ -19,9 +19,7 @@ impl Generator {
     /// One of the words of `choices`, in which `_` stands for a space and `~` for nothing.
     fn pick(&mut self, choices: &str) -> String {
         let words: Vec<_> = choices.split_whitespace().collect();
-        words[self.0.usize(..words.len())]
-            .replace('_', " ")
-            .replace('~', "")
+        words[self.0.usize(..words.len())].replace('_', " ").replace('~', "")
     }
 
     /// Joins from one to `most` results of `part`.
@@ -30,11 +28,7 @@ impl Generator {
     }
 
     fn flags(&mut self, choices: &str) -> String {
-        choices
-            .split_whitespace()
-            .filter(|_| self.0.u8(..5) == 0)
-            .collect::<Vec<_>>()
-            .join(" ")
+        choices.split_whitespace().filter(|_| self.0.u8(..5) == 0).collect::<Vec<_>>().join(" ")
     }
 
     fn lines(&mut self, most: usize, words: &str) -> String {
@@ -53,11 +47,7 @@ impl Generator {
             };
             // LLVM miscounts the anchors in a counted group, and then misses matches.
             let has_anchor = atom.replace("[^", "").contains(['^', '$']);
-            atom + &this.pick(if has_anchor {
-                "~ ?"
-            } else {
-                "~ ~ ~ * * + ? {2}() {1,2}() {0,}()"
-            })
+            atom + &this.pick(if has_anchor { "~ ?" } else { "~ ~ ~ * * + ? {2}() {1,2}() {0,}()" })
         })
     }
 
@@ -69,40 +59,25 @@ impl Generator {
             2 => format!("{{{{{}|{}}}}}", this.regex(0), this.regex(0)),
             _ => format!("[[V{}:{}]]", this.0.u8(..), this.regex(2)),
         });
-        let flags =
-            "-v --dump-input=never ".to_owned() + &self.flags("--ignore-case --match-full-lines");
-        Case::new(
-            &flags,
-            format!("CHECK: {pattern}\n"),
-            self.lines(3, "a a b b ab c B _"),
-        )
+        let flags = "-v --dump-input=never ".to_owned() + &self.flags("--ignore-case --match-full-lines");
+        Case::new(&flags, format!("CHECK: {pattern}\n"), self.lines(3, "a a b b ab c B _"))
     }
 
     /// Neighbouring captures that could divide their text in many ways.
     pub fn rival_captures(&mut self) -> Case {
         let atom = |this: &mut Self| {
-            this.pick("a b . (ab) (a|ab) (b|ba|abb) (a*b?) (a?(ab)?)")
-                + &this.pick("~ ~ * + ? {2} {1,3} {0,2} {2,}")
+            this.pick("a b . (ab) (a|ab) (b|ba|abb) (a*b?) (a?(ab)?)") + &this.pick("~ ~ * + ? {2} {1,3} {0,2} {2,}")
         };
         let [first, second] = [(); 2].map(|()| self.several(2, atom));
         let checks = format!("CHECK: [[A:{first}]][[B:{second}]][[C:.*]]\n");
-        Case::new(
-            "-v --dump-input=never",
-            checks,
-            self.lines(2, "a b ab abb ba"),
-        )
+        Case::new("-v --dump-input=never", checks, self.lines(2, "a b ab abb ba"))
     }
 
     pub fn back_references(&mut self) -> Case {
-        let part =
-            |this: &mut Self| this.pick("a b {{.*}} {{b?}} [[X]] [[X]] [[Y:.+]] [[Y]] [[X:b*]]");
+        let part = |this: &mut Self| this.pick("a b {{.*}} {{b?}} [[X]] [[X]] [[Y:.+]] [[Y]] [[X:b*]]");
         let first = self.pick(".* .+ a+ [ab]* a|ab .. a*b?");
         let pattern = format!("[[X:{first}]]{}[[X]]", self.several(3, part));
-        Case::new(
-            "-v --dump-input=never -DY=b",
-            format!("CHECK: {pattern}\n"),
-            self.lines(3, "a b ab aa c"),
-        )
+        Case::new("-v --dump-input=never -DY=b", format!("CHECK: {pattern}\n"), self.lines(3, "a b ab aa c"))
     }
 
     /// Directives of every kind, under most flags.
@@ -123,23 +98,15 @@ impl Generator {
              --match-full-lines --enable-var-scope --implicit-check-not=cc -DS=a -D#N=1 -D$G=b \
              --allow-deprecated-dag-overlap",
         );
-        let input = self
-            .lines(12, "a a b b c c: 1 2 _ __ ~ ~ ^")
-            .replace('^', "\t");
+        let input = self.lines(12, "a a b b c c: 1 2 _ __ ~ ~ ^").replace('^', "\t");
         Case::new(&flags, format!("CHECK: {{{{^}}}}\n{checks}"), input)
     }
 
     /// Long DAG groups of few distinct patterns, which contend for the same text.
     pub fn dag_groups(&mut self) -> Case {
-        let pattern = |this: &mut Self| {
-            this.pick("a a b ab ba aba {{a+}} {{.b}} {{b*}} {{a.*b}} {{^a}} [[S]][[S:.]]")
-        };
+        let pattern = |this: &mut Self| this.pick("a a b ab ba aba {{a+}} {{.b}} {{b*}} {{a.*b}} {{^a}} [[S]][[S:.]]");
         let checks = self.several(14, |this| format!("CHECK-DAG: {}\n", pattern(this)));
-        Case::new(
-            "-v -DS=a --dump-input=always",
-            checks,
-            self.lines(12, "a b ab ba aab"),
-        )
+        Case::new("-v -DS=a --dump-input=always", checks, self.lines(12, "a b ab ba aab"))
     }
 
     fn expression(&mut self, depth: u8) -> String {
@@ -149,11 +116,7 @@ impl Generator {
             2 => self.expression(depth - 1) + &self.pick("+ - _+_") + &self.expression(0),
             _ => {
                 let function = self.pick("add sub mul div max min");
-                format!(
-                    "{function}({}, {})",
-                    self.expression(depth - 1),
-                    self.expression(depth - 1)
-                )
+                format!("{function}({}, {})", self.expression(depth - 1), self.expression(depth - 1))
             }
         }
     }
@@ -161,10 +124,7 @@ impl Generator {
     pub fn numbers(&mut self) -> Case {
         let formats = "%u, %d, %d, %x, %X, %#x, %.3d, %#.4X,";
         let (capture, format) = (self.pick(formats), self.pick(formats));
-        let checks = format!(
-            "CHECK: [[#{capture}X:]]\nCHECK: [[#{format}{}]]\n",
-            self.expression(2)
-        );
+        let checks = format!("CHECK: [[#{capture}X:]]\nCHECK: [[#{format}{}]]\n", self.expression(2));
         let input = self.lines(4, "1 -12 007 0x1f 0x00AB ff _ _ 99999999999999999999");
         Case::new("-v --dump-input=never -D#U=5 -D#%d,D=-3", checks, input)
     }
@@ -173,22 +133,11 @@ impl Generator {
     pub fn faulty_patterns(&mut self) -> Case {
         let (open, close, parts) = match self.0.u8(..4) {
             0 => ("{{", "}}", r"a ( ) | * + ? {1 {2, } , ^ $ \ \1 [ ] . 300"),
-            1 => (
-                "{{[",
-                "]}}",
-                "a z - ^ ] [ [:alpha:] [: :] [. .] [= =] space",
-            ),
-            2 => (
-                "[[#",
-                "]]",
-                "U V : , % x # .2 == ( ) + - 1 0x add( @LINE _ $",
-            ),
+            1 => ("{{[", "]}}", "a z - ^ ] [ [:alpha:] [: :] [. .] [= =] space"),
+            2 => ("[[#", "]]", "U V : , % x # .2 == ( ) + - 1 0x add( @LINE _ $"),
             _ => ("[[", "]]", r"S U : @LINE + 1 _ $ [ ] \ a ("),
         };
-        let checks = format!(
-            "CHECK: {open}{}{close}\n",
-            self.several(5, |this| this.pick(parts))
-        );
+        let checks = format!("CHECK: {open}{}{close}\n", self.several(5, |this| this.pick(parts)));
         Case::new("-v --dump-input=never -DS=a -D#U=1", checks, "a-z 1 [x]\n")
     }
 
@@ -196,11 +145,7 @@ impl Generator {
     pub fn faulty_headings(&mut self) -> Case {
         let parts = "A A AB A-B - - ^ NOT NEXT DAG COUNT- 2 0 : : :_a {LITERAL} { COM RUN: _ x";
         let checks = format!("A: a\n{}", self.lines(3, parts).replace('^', "_"));
-        Case::new(
-            "-vv --check-prefixes=A,AB,A-B --allow-unused-prefixes --implicit-check-not=z",
-            checks,
-            "a\na a\n",
-        )
+        Case::new("-vv --check-prefixes=A,AB,A-B --allow-unused-prefixes --implicit-check-not=z", checks, "a\na a\n")
     }
 }
 

@@ -27,22 +27,14 @@ pub struct Outcome {
 impl Outcome {
     fn new(status: u8, stdout: &[u8], stderr: &[u8]) -> Self {
         let output = String::from_utf8_lossy(&[stdout, stderr].concat()).into_owned();
-        Self {
-            status,
-            output: output.trim_end_matches('\n').to_owned(),
-        }
+        Self { status, output: output.trim_end_matches('\n').to_owned() }
     }
 }
 
 impl Case {
     pub fn new(flags: &str, checks: impl Into<String>, input: impl Into<String>) -> Self {
         let flags = shlex::split(flags).expect("balanced quotes");
-        Self {
-            flags,
-            checks: checks.into(),
-            input: input.into(),
-            ..Self::default()
-        }
+        Self { flags, checks: checks.into(), input: input.into(), ..Self::default() }
     }
 
     pub fn run(&self) -> Outcome {
@@ -68,26 +60,14 @@ impl Case {
         let input = folder.path().join("input");
         fs::write(&input, &self.input).unwrap();
         let mut command = Command::new(filecheck);
-        command
-            .arg0("FileCheck")
-            .args(self.args())
-            .current_dir(&folder);
-        command
-            .env("FILECHECK_OPTS", &self.variable)
-            .stdin(File::open(input).unwrap());
+        command.arg0("FileCheck").args(self.args()).current_dir(&folder);
+        command.env("FILECHECK_OPTS", &self.variable).stdin(File::open(input).unwrap());
         let done = command.output().expect("LLVM's FileCheck starts");
-        Some(Outcome::new(
-            done.status.code()? as u8,
-            &done.stdout,
-            &done.stderr,
-        ))
+        Some(Outcome::new(done.status.code()? as u8, &done.stdout, &done.stderr))
     }
 
     fn args(&self) -> Vec<OsString> {
-        ["checks".into()]
-            .into_iter()
-            .chain(self.flags.iter().map(OsString::from))
-            .collect()
+        ["checks".into()].into_iter().chain(self.flags.iter().map(OsString::from)).collect()
     }
 
     fn folder(&self) -> TempDir {
@@ -99,28 +79,14 @@ impl Case {
 
 /// LLVM 22's FileCheck. If there is none, says that `test` is skipped.
 pub fn llvm_filecheck(test: &str) -> Option<PathBuf> {
-    let stdout =
-        |program: &str, flag: &str| Some(Command::new(program).arg(flag).output().ok()?.stdout);
-    let configured = || {
-        Some(
-            String::from_utf8(stdout("llvm-config-22", "--bindir")?)
-                .ok()?
-                .trim()
-                .into(),
-        )
-    };
-    let folder = std::env::var_os("LLVM_BIN")
-        .map(PathBuf::from)
-        .or_else(configured);
-    let found = folder
-        .map(|folder| folder.join("FileCheck"))
-        .filter(|path| path.exists());
-    let found =
-        found.or_else(|| stdout("FileCheck-22", "--version").map(|_| "FileCheck-22".into()));
+    let stdout = |program: &str, flag: &str| Some(Command::new(program).arg(flag).output().ok()?.stdout);
+    let configured = || Some(String::from_utf8(stdout("llvm-config-22", "--bindir")?).ok()?.trim().into());
+    let folder = std::env::var_os("LLVM_BIN").map(PathBuf::from).or_else(configured);
+    let found = folder.map(|folder| folder.join("FileCheck")).filter(|path| path.exists());
+    let found = found.or_else(|| stdout("FileCheck-22", "--version").map(|_| "FileCheck-22".into()));
     if found.is_none() {
         // Not `eprintln!`, which the test harness hides.
-        let notice =
-            format!("skipped {test}: no FileCheck of LLVM 22; set LLVM_BIN to its folder\n");
+        let notice = format!("skipped {test}: no FileCheck of LLVM 22; set LLVM_BIN to its folder\n");
         std::io::Write::write_all(&mut std::io::stderr(), notice.as_bytes()).unwrap();
     }
     found

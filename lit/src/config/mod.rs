@@ -140,9 +140,7 @@ impl<'a> Loader<'a> {
         };
         let Some(handle) = parent.python_handle.clone() else {
             let file = file.display();
-            self.warn(format!(
-                "{file} is ignored: its suite is not configured in Python"
-            ));
+            self.warn(format!("{file} is ignored: its suite is not configured in Python"));
             return Ok(parent.clone());
         };
         let key = (handle, file);
@@ -173,16 +171,12 @@ impl<'a> Loader<'a> {
 
     /// What must outlive the tests: a configuration may clean up when Python exits.
     pub fn into_keepalive(self) -> Keepalive {
-        Keepalive {
-            _python: self.python,
-        }
+        Keepalive { _python: self.python }
     }
 
     fn find(&self, folder: &Path, endings: &[&str]) -> Option<PathBuf> {
         let prefix = &self.options.config_prefix;
-        let mut files = endings
-            .iter()
-            .map(|it| folder.join(format!("{prefix}.{it}")));
+        let mut files = endings.iter().map(|it| folder.join(format!("{prefix}.{it}")));
         files.find(|file| file.is_file())
     }
 

@@ -43,10 +43,7 @@ struct OptionalFeature {
 }
 
 #[derive(Deserialize)]
-#[serde(
-    untagged,
-    expecting = "expected a program, or a list of programs to try"
-)]
+#[serde(untagged, expecting = "expected a program, or a list of programs to try")]
 enum Candidates {
     One(String),
     Several(Vec<String>),
@@ -70,9 +67,7 @@ impl TryFrom<f64> for Seconds {
 
     fn try_from(seconds: f64) -> Result<Self, Self::Error> {
         let duration = Duration::try_from_secs_f64(seconds);
-        duration
-            .map(Self)
-            .or(Err("expected a number of seconds, 0 or more"))
+        duration.map(Self).or(Err("expected a number of seconds, 0 or more"))
     }
 }
 
@@ -85,9 +80,7 @@ impl TryFrom<String> for Placeholder {
 
     fn try_from(name: String) -> Result<Self, Self::Error> {
         let valid = name.len() > 1 && name.starts_with('%');
-        valid
-            .then_some(Self(name))
-            .ok_or("a substitution is `%` and a name, such as \"%llc\"")
+        valid.then_some(Self(name)).ok_or("a substitution is `%` and a name, such as \"%llc\"")
     }
 }
 
@@ -100,9 +93,7 @@ impl TryFrom<String> for CommandName {
 
     fn try_from(name: String) -> Result<Self, Self::Error> {
         let valid = Path::new(&name).file_name() == Some(OsStr::new(&name));
-        valid
-            .then_some(Self(name))
-            .ok_or("a tool's name is a file name without a folder")
+        valid.then_some(Self(name)).ok_or("a tool's name is a file name without a folder")
     }
 }
 
@@ -131,14 +122,10 @@ pub fn load(loader: &Loader, home: &Path, file: Option<&Path>) -> Result<Suite> 
         None => scratch::suite_folder(loader.env, home)?,
     };
     let mut config = manifest.plain_settings(loader);
-    manifest
-        .add_programs(&mut config, loader, home, &exec_root)
-        .at(file.unwrap_or(home))?;
+    manifest.add_programs(&mut config, loader, home, &exec_root).at(file.unwrap_or(home))?;
     let folder_name = home.file_name().unwrap_or(home.as_os_str());
     Ok(Suite {
-        name: manifest
-            .name
-            .unwrap_or_else(|| folder_name.display().to_string()),
+        name: manifest.name.unwrap_or_else(|| folder_name.display().to_string()),
         home: home.to_owned(),
         source_root: home.to_owned(),
         exec_root,
@@ -149,28 +136,14 @@ pub fn load(loader: &Loader, home: &Path, file: Option<&Path>) -> Result<Suite> 
 impl Manifest {
     /// The settings that do not depend on which programs are installed.
     fn plain_settings(&self, loader: &Loader) -> Config {
-        let list = |items: &[&str]| {
-            items
-                .iter()
-                .map(|&item| item.to_owned())
-                .collect::<Vec<_>>()
-        };
+        let list = |items: &[&str]| items.iter().map(|&item| item.to_owned()).collect::<Vec<_>>();
         let (suffixes, possible_suffixes) = match &self.suffixes {
             Some(suffixes) => (suffixes.clone(), Vec::new()),
             None => (list(&[".mir", ".test"]), list(&[".ll", ".s", ".txt"])),
         };
         let mut environment = loader.env.clone();
-        environment.extend(
-            self.environment
-                .iter()
-                .map(|(name, value)| (name.into(), value.into())),
-        );
-        let other_systems = list(&[
-            "system-linux",
-            "system-darwin",
-            "system-freebsd",
-            "system-windows",
-        ]);
+        environment.extend(self.environment.iter().map(|(name, value)| (name.into(), value.into())));
+        let other_systems = list(&["system-linux", "system-darwin", "system-freebsd", "system-windows"]);
         let system = format!("system-{}", std::env::consts::OS.replace("macos", "darwin"));
         let absent = self.absent_features.iter().chain(self.optional.keys());
         Config {
@@ -188,52 +161,28 @@ impl Manifest {
     }
 
     /// Sets PATH, and all that follows from it.
-    fn add_programs(
-        &self,
-        config: &mut Config,
-        loader: &Loader,
-        home: &Path,
-        exec_root: &Path,
-    ) -> Result<()> {
-        let from_flags = loader
-            .options
-            .path
-            .iter()
-            .map(|it| files::absolute(loader.cwd, it));
+    fn add_programs(&self, config: &mut Config, loader: &Loader, home: &Path, exec_root: &Path) -> Result<()> {
+        let from_flags = loader.options.path.iter().map(|it| files::absolute(loader.cwd, it));
         let from_file = self.path.iter().map(|it| files::absolute(home, it));
         let mut folders: Vec<_> = from_flags.chain(from_file).collect();
         let inherited = config.environment.get(OsStr::new("PATH"));
         folders.extend(inherited.into_iter().flat_map(std::env::split_paths));
-        let finder = Finder {
-            home,
-            search_path: join_folders(&folders)?,
-            own: Identity::of(&loader.lit.executable),
-        };
+        let finder = Finder { home, search_path: join_folders(&folders)?, own: Identity::of(&loader.lit.executable) };
         config.substitutions = self.substitutions(&mut config.features, &finder, loader);
 
         let mapped = self.mapped_tools(&finder)?;
-        let own = loader
-            .lit
-            .tools
-            .keys()
-            .map(|name| (name.clone(), loader.lit.executable.clone()));
+        let own = loader.lit.tools.keys().map(|name| (name.clone(), loader.lit.executable.clone()));
         let links = own.chain(mapped.clone()).collect();
         let link_folder = scratch::link_folder(exec_root, &links)?;
-        let own = links
-            .into_keys()
-            .map(|name| (name.clone(), link_folder.join(name)));
+        let own = links.into_keys().map(|name| (name.clone(), link_folder.join(name)));
         config.commands = own.chain(mapped).collect();
         folders.insert(0, link_folder);
-        config
-            .environment
-            .insert("PATH".into(), join_folders(&folders)?);
+        config.environment.insert("PATH".into(), join_folders(&folders)?);
         Ok(())
     }
 
     fn mapped_tools(&self, finder: &Finder) -> Result<Vec<(String, PathBuf)>> {
-        let find = |(CommandName(name), candidates): (&CommandName, &Candidates)| match finder
-            .find(candidates)
-        {
+        let find = |(CommandName(name), candidates): (&CommandName, &Candidates)| match finder.find(candidates) {
             Some(program) => Ok((name.clone(), program)),
             None => {
                 let tried = candidates.names().join(" or ");
@@ -251,15 +200,10 @@ impl Manifest {
         loader: &Loader,
     ) -> Vec<Arc<Substitution>> {
         let mut values = BTreeMap::from([("%{suite}".to_owned(), protect(finder.home))]);
-        values.extend(
-            self.substitutions
-                .iter()
-                .map(|(name, value)| (name.0.clone(), value.clone())),
-        );
+        values.extend(self.substitutions.iter().map(|(name, value)| (name.0.clone(), value.clone())));
         for (feature, OptionalFeature { programs }) in &self.optional {
-            let found = programs.iter().map(|(name, candidates)| {
-                Some((name.0.clone(), protect(&finder.find(candidates)?)))
-            });
+            let found =
+                programs.iter().map(|(name, candidates)| Some((name.0.clone(), protect(&finder.find(candidates)?))));
             if let Some(found) = found.collect::<Option<Vec<_>>>() {
                 values.extend(found);
                 features.extend([feature.clone()]);

@@ -46,34 +46,19 @@ impl Python {
             .stdout(Stdio::piped())
             .stderr(messages.try_clone().at(folder)?)
             .spawn()
-            .map_err(|error| {
-                format!("cannot start Python for a lit.cfg.py (set LIT_PYTHON): {error}")
-            })
+            .map_err(|error| format!("cannot start Python for a lit.cfg.py (set LIT_PYTHON): {error}"))
             .at(program)?;
         let replies = BufReader::new(child.stdout.take().ok_or("Python has no stdout")?);
         let cwd = loader.cwd.to_owned();
-        Ok(Self {
-            child,
-            replies,
-            messages,
-            cwd,
-        })
+        Ok(Self { child, replies, messages, cwd })
     }
 
     pub fn suite(&mut self, home: &Path, file: &Path) -> Result<Suite> {
         let records = self.evaluate("", file).at(file)?;
-        let value = |key| {
-            records
-                .iter()
-                .find(|record| record.0 == key)
-                .map(|record| &record.1)
-        };
-        let root =
-            |key| value(key).map_or(home.to_owned(), |root| files::absolute(&self.cwd, root));
+        let value = |key| records.iter().find(|record| record.0 == key).map(|record| &record.1);
+        let root = |key| value(key).map_or(home.to_owned(), |root| files::absolute(&self.cwd, root));
         Ok(Suite {
-            name: value("name")
-                .map(|name| name.display().to_string())
-                .unwrap_or_default(),
+            name: value("name").map(|name| name.display().to_string()).unwrap_or_default(),
             home: home.to_owned(),
             source_root: root("source-root"),
             exec_root: root("exec-root"),
@@ -82,9 +67,7 @@ impl Python {
     }
 
     pub fn local(&mut self, parent_handle: &str, file: &Path) -> Result<Config> {
-        self.evaluate(parent_handle, file)
-            .and_then(settings)
-            .at(file)
+        self.evaluate(parent_handle, file).and_then(settings).at(file)
     }
 
     pub fn relay_messages(&mut self, to: &mut dyn Write) {
@@ -94,23 +77,14 @@ impl Python {
     }
 
     fn evaluate(&mut self, parent_handle: &str, file: &Path) -> Result<Vec<Record>> {
-        let request = [
-            parent_handle.as_bytes(),
-            b"\0",
-            file.as_os_str().as_bytes(),
-            b"\0",
-        ];
+        let request = [parent_handle.as_bytes(), b"\0", file.as_os_str().as_bytes(), b"\0"];
         if let Some(requests) = &mut self.child.stdin {
             // If Python has gone, the missing reply tells.
             let _ = requests.write_all(&request.concat());
         }
         let mut records = Vec::new();
         loop {
-            let record = (
-                self.field()?.display().to_string(),
-                self.field()?,
-                self.field()?,
-            );
+            let record = (self.field()?.display().to_string(), self.field()?, self.field()?);
             if record.0 == "end" {
                 return Ok(records);
             }
@@ -141,10 +115,7 @@ impl Drop for Python {
 /// The command line's share of the settings, as pairs of a name and a value.
 fn arguments(loader: &Loader, package: Option<PathBuf>) -> Vec<OsString> {
     let options = loader.options;
-    let level = options
-        .diagnostic_level
-        .to_possible_value()
-        .unwrap_or_default();
+    let level = options.diagnostic_level.to_possible_value().unwrap_or_default();
     let timeout = options.timeout.unwrap_or_default().as_secs_f64().ceil();
     let mut pairs: Vec<(&str, OsString)> = vec![
         ("level", level.get_name().into()),
@@ -153,27 +124,10 @@ fn arguments(loader: &Loader, package: Option<PathBuf>) -> Vec<OsString> {
     ];
     pairs.extend(package.map(|folder| ("package", folder.into())));
     pairs.extend(options.params.iter().map(|param| ("param", param.into())));
-    pairs.extend(
-        options
-            .path
-            .iter()
-            .map(|it| ("path", files::absolute(loader.cwd, it).into())),
-    );
-    let switches = [
-        ("debug", options.debug),
-        ("no-execute", options.no_execute),
-        ("update", options.update_tests),
-    ];
-    pairs.extend(
-        switches
-            .iter()
-            .filter(|it| it.1)
-            .map(|it| (it.0, "".into())),
-    );
-    pairs
-        .into_iter()
-        .flat_map(|(name, value)| [name.into(), value])
-        .collect()
+    pairs.extend(options.path.iter().map(|it| ("path", files::absolute(loader.cwd, it).into())));
+    let switches = [("debug", options.debug), ("no-execute", options.no_execute), ("update", options.update_tests)];
+    pairs.extend(switches.iter().filter(|it| it.1).map(|it| (it.0, "".into())));
+    pairs.into_iter().flat_map(|(name, value)| [name.into(), value]).collect()
 }
 
 fn settings(records: Vec<Record>) -> Result<Config> {
@@ -213,6 +167,5 @@ fn settings(records: Vec<Record>) -> Result<Config> {
 
 fn number(key: &str, value: &OsStr) -> Result<u32> {
     let text = value.to_string_lossy();
-    text.parse()
-        .map_err(|_| format!("the {key} must be a whole number, not `{text}`").into())
+    text.parse().map_err(|_| format!("the {key} must be a whole number, not `{text}`").into())
 }

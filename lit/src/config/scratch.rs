@@ -15,11 +15,7 @@ use crate::process::Environment;
 pub fn suite_folder(env: &Environment, home: &Path) -> Result<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     let private = temporary_folder(env).join(format!("lit-{user}"));
-    DirBuilder::new()
-        .recursive(true)
-        .mode(0o700)
-        .create(&private)
-        .at(&private)?;
+    DirBuilder::new().recursive(true).mode(0o700).create(&private).at(&private)?;
     if fs::symlink_metadata(&private).at(&private)?.uid() != user {
         return Err("belongs to another user; set TMPDIR to a folder of your own").at(&private);
     }
@@ -28,9 +24,7 @@ pub fn suite_folder(env: &Environment, home: &Path) -> Result<PathBuf> {
 
 pub fn temporary_folder(env: &Environment) -> &Path {
     let chosen = env.get(OsStr::new("TMPDIR")).map(Path::new);
-    chosen
-        .filter(|it| it.is_absolute())
-        .unwrap_or(Path::new("/tmp"))
+    chosen.filter(|it| it.is_absolute()).unwrap_or(Path::new("/tmp"))
 }
 
 /// A folder of links for PATH, so that the commands a test starts indirectly find its tools too.

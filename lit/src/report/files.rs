@@ -17,18 +17,14 @@ use crate::verdict::{Outcome, Verdict};
 type Row<'a> = &'a (&'a Test, Outcome);
 
 pub fn write_files(results: &Results, options: &Options, cwd: &Path) -> Result<()> {
-    let is_wanted =
-        |(_, outcome): &Row| !options.report_failures_only || outcome.verdict.is_failure();
+    let is_wanted = |(_, outcome): &Row| !options.report_failures_only || outcome.verdict.is_failure();
     let rows: Vec<Row> = results.outcomes.iter().filter(is_wanted).collect();
     if let Some(file) = &options.xunit_xml_output {
         let xml = junit(&rows, results.elapsed).to_string().at(file)?;
         files::replace(&cwd.join(file), xml.as_bytes())?;
     }
     if let Some(file) = &options.output {
-        files::replace(
-            &cwd.join(file),
-            format!("{:#}\n", lit_json(&rows, results.elapsed)).as_bytes(),
-        )?;
+        files::replace(&cwd.join(file), format!("{:#}\n", lit_json(&rows, results.elapsed)).as_bytes())?;
     }
     Ok(())
 }
@@ -39,17 +35,11 @@ fn junit(rows: &[Row], elapsed: Duration) -> Report {
         // Readers of JUnit take a dot for a package's end.
         let name = test.suite.name.replace('.', "-");
         let case = junit_case(&name, test, outcome);
-        let suite = suites
-            .entry(name.clone())
-            .or_insert_with(|| TestSuite::new(name));
-        suite
-            .set_time(suite.time.unwrap_or_default() + outcome.elapsed)
-            .add_test_case(case);
+        let suite = suites.entry(name.clone()).or_insert_with(|| TestSuite::new(name));
+        suite.set_time(suite.time.unwrap_or_default() + outcome.elapsed).add_test_case(case);
     }
     let mut report = Report::new("lit");
-    report
-        .set_time(elapsed)
-        .add_test_suites(suites.into_values());
+    report.set_time(elapsed).add_test_suites(suites.into_values());
     report
 }
 
@@ -57,40 +47,19 @@ fn junit_case(suite: &str, test: &Test, outcome: &Outcome) -> TestCase {
     let status = match outcome.verdict {
         Verdict::Excluded | Verdict::Skipped | Verdict::Unsupported => {
             let mut status = TestCaseStatus::skipped();
-            status.set_message(if outcome.log.is_empty() {
-                outcome.verdict.label()
-            } else {
-                &outcome.log
-            });
+            status.set_message(if outcome.log.is_empty() { outcome.verdict.label() } else { &outcome.log });
             status
         }
         verdict if verdict.is_failure() => {
             let mut status = TestCaseStatus::non_success(NonSuccessKind::Failure);
-            status
-                .set_type(verdict.code())
-                .set_description(outcome.log.as_str());
+            status.set_type(verdict.code()).set_description(outcome.log.as_str());
             status
         }
         _ => TestCaseStatus::success(),
     };
-    let folder = test
-        .path
-        .parent()
-        .unwrap_or(Path::new(""))
-        .to_string_lossy()
-        .replace('.', "_");
-    let class = format!(
-        "{suite}.{}",
-        if folder.is_empty() { suite } else { &folder }
-    );
-    let mut case = TestCase::new(
-        test.path
-            .file_name()
-            .unwrap_or_default()
-            .display()
-            .to_string(),
-        status,
-    );
+    let folder = test.path.parent().unwrap_or(Path::new("")).to_string_lossy().replace('.', "_");
+    let class = format!("{suite}.{}", if folder.is_empty() { suite } else { &folder });
+    let mut case = TestCase::new(test.path.file_name().unwrap_or_default().display().to_string(), status);
     case.set_classname(class).set_time(outcome.elapsed);
     case
 }
@@ -104,10 +73,7 @@ fn lit_json(rows: &[Row], elapsed: Duration) -> serde_json::Value {
             "output": outcome.log,
         })
     };
-    let started = rows
-        .iter()
-        .copied()
-        .filter(|(_, outcome)| outcome.verdict.was_started());
+    let started = rows.iter().copied().filter(|(_, outcome)| outcome.verdict.was_started());
     json!({
         "__version__": [22, 1, 0],
         "elapsed": elapsed.as_secs_f64(),

@@ -25,40 +25,28 @@ pub fn listing(tests: &[Test], options: &Options) -> Option<String> {
 fn suites(tests: &[Test]) -> String {
     let mut suites = BTreeMap::new();
     for suite in tests.iter().map(|test| &test.suite) {
-        suites
-            .entry((&suite.name, &suite.home))
-            .or_insert((suite, 0))
-            .1 += 1;
+        suites.entry((&suite.name, &suite.home)).or_insert((suite, 0)).1 += 1;
     }
     let mut text = String::from("-- Test Suites --\n");
     for (suite, count) in suites.into_values() {
         let features: Vec<_> = suite.config.features.iter().map(String::as_str).collect();
         let substitutions = suite.config.substitutions.iter();
-        let substitutions = substitutions
-            .map(|it| format!("{} => {}", it.key, test_file::quote_protected(&it.value)));
+        let substitutions = substitutions.map(|it| format!("{} => {}", it.key, test_file::quote_protected(&it.value)));
         let mut substitutions: Vec<_> = substitutions.collect();
         substitutions.sort();
         text += &format!("  {} - {count} tests\n", suite.name);
         text += &format!("    Source Root: {}\n", suite.source_root.display());
         text += &format!("    Exec Root  : {}\n", suite.exec_root.display());
         text += &format!("    Available Features: {}\n", features.join(" "));
-        text += &format!(
-            "    Available Substitutions: {}\n",
-            substitutions.join(&format!("\n{:29}", ""))
-        );
+        text += &format!("    Available Substitutions: {}\n", substitutions.join(&format!("\n{:29}", "")));
     }
     text
 }
 
 fn used_features(tests: &[Test]) -> String {
     let mut names = BTreeSet::new();
-    for directives in tests
-        .iter()
-        .filter_map(|test| Directives::read(&test.source()).ok())
-    {
-        let features = directives
-            .conditions()
-            .flat_map(|condition| condition.features());
+    for directives in tests.iter().filter_map(|test| Directives::read(&test.source()).ok()) {
+        let features = directives.conditions().flat_map(|condition| condition.features());
         names.extend(features.map(|feature| feature.name.clone()));
     }
     Vec::from_iter(names).join(" ") + "\n"

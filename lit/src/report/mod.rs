@@ -34,8 +34,5 @@ fn shown_name(test: &Test, options: &Options, cwd: &Path) -> String {
 
 /// `path` without `folder`, if it lies within.
 fn from_folder(path: &Path, folder: &Path) -> String {
-    path.strip_prefix(folder)
-        .unwrap_or(path)
-        .display()
-        .to_string()
+    path.strip_prefix(folder).unwrap_or(path).display().to_string()
 }

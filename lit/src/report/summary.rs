@@ -19,21 +19,10 @@ pub fn summary(results: &Results, options: &Options, cwd: &Path) -> String {
     for (test, outcome) in &results.outcomes {
         groups.entry(outcome.verdict).or_default().push(test);
     }
-    let mut text = if options.time_tests {
-        times(results)
-    } else {
-        String::new()
-    };
-    for (verdict, tests) in groups
-        .iter()
-        .filter(|(verdict, _)| options.lists(**verdict))
-    {
+    let mut text = if options.time_tests { times(results) } else { String::new() };
+    for (verdict, tests) in groups.iter().filter(|(verdict, _)| options.lists(**verdict)) {
         text += &format!("{STARS}\n{} Tests ({}):\n", verdict.label(), tests.len());
-        text.extend(
-            tests
-                .iter()
-                .map(|test| format!("  {}\n", shown_name(test, options, cwd))),
-        );
+        text.extend(tests.iter().map(|test| format!("  {}\n", shown_name(test, options, cwd))));
         text.push('\n');
     }
     if options.terse_summary {
@@ -45,16 +34,8 @@ pub fn summary(results: &Results, options: &Options, cwd: &Path) -> String {
 }
 
 fn counts(groups: &Groups, total: usize) -> String {
-    let label_width = groups
-        .keys()
-        .map(|verdict| verdict.label().len())
-        .max()
-        .unwrap_or(0);
-    let count_width = groups
-        .values()
-        .map(|tests| tests.len().to_string().len())
-        .max()
-        .unwrap_or(0);
+    let label_width = groups.keys().map(|verdict| verdict.label().len()).max().unwrap_or(0);
+    let count_width = groups.values().map(|tests| tests.len().to_string().len()).max().unwrap_or(0);
     let mut text = format!("\nTotal Discovered Tests: {total}\n");
     for (verdict, tests) in groups {
         let (label, count) = (verdict.label(), tests.len());
@@ -66,25 +47,15 @@ fn counts(groups: &Groups, total: usize) -> String {
 
 /// The slowest tests, and a histogram.
 fn times(results: &Results) -> String {
-    let started = results
-        .outcomes
-        .iter()
-        .filter(|(_, outcome)| outcome.verdict.was_started());
-    let mut times: Vec<_> = started
-        .map(|(test, outcome)| (outcome.elapsed.as_secs_f64(), &test.name))
-        .collect();
+    let started = results.outcomes.iter().filter(|(_, outcome)| outcome.verdict.was_started());
+    let mut times: Vec<_> = started.map(|(test, outcome)| (outcome.elapsed.as_secs_f64(), &test.name)).collect();
     times.sort_by(|a, b| b.0.total_cmp(&a.0));
     let Some(&(longest, _)) = times.first() else {
         return String::new();
     };
     let rule = "-".repeat(74);
     let mut text = format!("Slowest Tests:\n{rule}\n");
-    text.extend(
-        times
-            .iter()
-            .take(SLOWEST_SHOWN)
-            .map(|(seconds, name)| format!("{seconds:.3}s: {name}\n")),
-    );
+    text.extend(times.iter().take(SLOWEST_SHOWN).map(|(seconds, name)| format!("{seconds:.3}s: {name}\n")));
     text += &format!("\nTests Times:\n{rule}\n");
     let step = longest / HISTOGRAM_ROWS as f64;
     let mut rows = [0; HISTOGRAM_ROWS];
@@ -94,8 +65,7 @@ fn times(results: &Results) -> String {
     for (row, count) in rows.into_iter().enumerate().rev() {
         let (low, high, total) = (row as f64 * step, (row + 1) as f64 * step, times.len());
         let bar = "*".repeat(count * HISTOGRAM_WIDTH / total);
-        text +=
-            &format!("[{low:.4}s,{high:.4}s) :: [{bar:HISTOGRAM_WIDTH$}] :: [{count}/{total}]\n");
+        text += &format!("[{low:.4}s,{high:.4}s) :: [{bar:HISTOGRAM_WIDTH$}] :: [{count}/{total}]\n");
     }
     text + &rule + "\n"
 }

@@ -74,26 +74,19 @@ fn export(shell: &mut Shell, args: &[String]) -> Result<Vec<u8>, Fault> {
 }
 
 fn mkdir(shell: &mut Shell, args: &[String]) -> Result<Vec<u8>, Fault> {
-    for_each_path(shell, args, "p", |path, flags| {
-        match flags.contains('p') || path.is_dir() {
-            true => fs::create_dir_all(path),
-            false => fs::create_dir(path),
-        }
+    for_each_path(shell, args, "p", |path, flags| match flags.contains('p') || path.is_dir() {
+        true => fs::create_dir_all(path),
+        false => fs::create_dir(path),
     })
 }
 
 fn rm(shell: &mut Shell, args: &[String]) -> Result<Vec<u8>, Fault> {
-    for_each_path(shell, args, "frR", |path, flags| {
-        match path.symlink_metadata() {
-            Err(error)
-                if flags.contains('f')
-                    && matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
-            {
-                Ok(())
-            }
-            Ok(found) if found.is_dir() && flags.contains(['r', 'R']) => fs::remove_dir_all(path),
-            _ => fs::remove_file(path),
+    for_each_path(shell, args, "frR", |path, flags| match path.symlink_metadata() {
+        Err(error) if flags.contains('f') && matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Ok(())
         }
+        Ok(found) if found.is_dir() && flags.contains(['r', 'R']) => fs::remove_dir_all(path),
+        _ => fs::remove_file(path),
     })
 }
 
@@ -106,8 +99,7 @@ fn for_each_path(
 ) -> Result<Vec<u8>, Fault> {
     let mut halves = args.splitn(2, |arg| arg == "--");
     let is_flag = |arg: &&String| arg.len() > 1 && arg.starts_with('-');
-    let (flags, mut paths): (Vec<_>, Vec<_>) =
-        halves.next().unwrap_or_default().iter().partition(is_flag);
+    let (flags, mut paths): (Vec<_>, Vec<_>) = halves.next().unwrap_or_default().iter().partition(is_flag);
     paths.extend(halves.flatten());
     let flags: String = flags.iter().map(|flag| &flag[1..]).collect();
     if let Some(unknown) = flags.chars().find(|&flag| !known_flags.contains(flag)) {
@@ -116,18 +108,9 @@ fn for_each_path(
     if paths.is_empty() || paths.iter().any(|path| path.is_empty()) {
         return Err(Fault::Usage("is missing an operand".to_owned()));
     }
-    let attempt = |path: &String| {
-        Some(format!(
-            "{path}: {}\n",
-            work(&shell.cwd.join(path), &flags).err()?
-        ))
-    };
+    let attempt = |path: &String| Some(format!("{path}: {}\n", work(&shell.cwd.join(path), &flags).err()?));
     let errors: String = paths.into_iter().filter_map(attempt).collect();
-    if errors.is_empty() {
-        Ok(Vec::new())
-    } else {
-        Err(Fault::Failed(errors))
-    }
+    if errors.is_empty() { Ok(Vec::new()) } else { Err(Fault::Failed(errors)) }
 }
 
 fn umask(shell: &mut Shell, args: &[String]) -> Result<Vec<u8>, Fault> {

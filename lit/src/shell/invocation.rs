@@ -78,10 +78,7 @@ impl Invocation {
 
     /// The command's status, given its program's. A signal is a negative number.
     pub fn status(&self, mut status: i32) -> i32 {
-        if status < 0
-            && self.negations.contains(&Negation::Failure)
-            && !self.negations.contains(&Negation::Crash)
-        {
+        if status < 0 && self.negations.contains(&Negation::Failure) && !self.negations.contains(&Negation::Crash) {
             return 1;
         }
         for negation in self.negations.iter().rev() {
@@ -115,16 +112,11 @@ impl Invocation {
                 },
             },
         };
-        let crash =
-            negation == Negation::Failure && self.args().first().is_some_and(|it| it == "--crash");
+        let crash = negation == Negation::Failure && self.args().first().is_some_and(|it| it == "--crash");
         if self.args().len() == usize::from(crash) {
-            return Err(Halt::Refused(format!(
-                "'{}' requires a subcommand",
-                self.name()
-            )));
+            return Err(Halt::Refused(format!("'{}' requires a subcommand", self.name())));
         }
-        self.negations
-            .push(if crash { Negation::Crash } else { negation });
+        self.negations.push(if crash { Negation::Crash } else { negation });
         self.start += 1 + usize::from(crash);
         Ok(false)
     }
@@ -136,11 +128,7 @@ impl Invocation {
         while let Some((index, word)) = words.next() {
             match (word.as_str(), word.split_once('=')) {
                 ("-i", _) => env.clear(),
-                ("-u", _) => drop(
-                    words
-                        .next()
-                        .and_then(|(_, name)| env.remove(OsStr::new(name))),
-                ),
+                ("-u", _) => drop(words.next().and_then(|(_, name)| env.remove(OsStr::new(name)))),
                 (_, Some((name, value))) => drop(env.insert(name.into(), value.into())),
                 (_, None) => {
                     self.start = index;
@@ -157,33 +145,20 @@ impl Invocation {
         if let Some(path) = shell.config.commands.get(name) {
             return Ok((path.into(), Identity::of(path) == toolbox.identity));
         }
-        let search_path = [self.env(shell), &shell.env]
-            .into_iter()
-            .find_map(|env| env.get(OsStr::new("PATH")));
+        let search_path = [self.env(shell), &shell.env].into_iter().find_map(|env| env.get(OsStr::new("PATH")));
         let search_path = search_path.map_or(OsStr::new("/usr/bin:/bin"), |it| it);
         match files::programs(name, search_path, &shell.cwd).next() {
             Some((path, identity)) => Ok((path.into(), Some(identity) == toolbox.identity)),
-            None if tools::EXPORTED.iter().any(|tool| tool.0 == name) => {
-                Ok(((&toolbox.lit.executable).into(), true))
-            }
-            None => Err(Halt::Refused(format!(
-                "'{}': command not found",
-                name.escape_default()
-            ))),
+            None if tools::EXPORTED.iter().any(|tool| tool.0 == name) => Ok(((&toolbox.lit.executable).into(), true)),
+            None => Err(Halt::Refused(format!("'{}': command not found", name.escape_default()))),
         }
     }
 
     /// A tool needs a process of its own to have limits, or to open its streams by name.
     fn choose_way(&self, shell: &Shell, path: Cow<Path>, is_own: bool) -> Program {
-        let names_stream = |arg: &String| {
-            ["/dev/std", "/dev/fd/", "/proc/self/"]
-                .iter()
-                .any(|it| arg.contains(it))
-        };
-        let fits = is_own
-            && shell.toolbox.in_process
-            && shell.limits.is_empty()
-            && !self.args().iter().any(names_stream);
+        let names_stream = |arg: &String| ["/dev/std", "/dev/fd/", "/proc/self/"].iter().any(|it| arg.contains(it));
+        let fits =
+            is_own && shell.toolbox.in_process && shell.limits.is_empty() && !self.args().iter().any(names_stream);
         match shell.toolbox.lit.tools.get(self.file_name()) {
             Some(&tool) if fits => Program::InProcess(tool),
             _ => Program::External(path.into_owned()),
@@ -192,12 +167,7 @@ impl Invocation {
 
     fn check_builtin(&self, command: &Command, alone: bool) -> Result<(), Halt> {
         let name = self.name();
-        let redirects_more = || {
-            command
-                .redirections
-                .iter()
-                .any(|it| !matches!(&*it.operator, ">" | ">>"))
-        };
+        let redirects_more = || command.redirections.iter().any(|it| !matches!(&*it.operator, ">" | ">>"));
         Err(Halt::Refused(if self.env.is_some() {
             format!("'env' cannot call '{name}'")
         } else if self.negations.contains(&Negation::Crash) {

@@ -33,11 +33,7 @@ pub struct Toolbox {
 impl Toolbox {
     pub fn new(lit: &Lit, in_process: bool) -> Self {
         let identity = Identity::of(&lit.executable);
-        Self {
-            lit: lit.clone(),
-            identity,
-            in_process,
-        }
+        Self { lit: lit.clone(), identity, in_process }
     }
 }
 
@@ -98,9 +94,7 @@ impl Shell {
                 Connective::Or => status != 0,
             };
             if runs {
-                status = self
-                    .run_pipeline(&pipeline.commands, pipeline.commands.len())?
-                    .0;
+                status = self.run_pipeline(&pipeline.commands, pipeline.commands.len())?.0;
             }
         }
         Ok(status)

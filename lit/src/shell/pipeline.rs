@@ -41,16 +41,9 @@ struct Stage {
 
 impl Shell {
     /// Runs the first `count` commands. Returns their status, and what they wrote for the next.
-    pub fn run_pipeline(
-        &mut self,
-        commands: &[Command],
-        count: usize,
-    ) -> Result<(i32, Vec<u8>), Halt> {
+    pub fn run_pipeline(&mut self, commands: &[Command], count: usize) -> Result<(i32, Vec<u8>), Halt> {
         let invocation = |command| Invocation::new(self, command, commands.len() == 1);
-        let calls = commands[..count]
-            .iter()
-            .map(invocation)
-            .collect::<Result<Vec<_>, _>>()?;
+        let calls = commands[..count].iter().map(invocation).collect::<Result<Vec<_>, _>>()?;
         let mut stages = Vec::new();
         let mut input = Input::bytes(Vec::new());
         for (index, (call, command)) in calls.iter().zip(commands).enumerate() {
@@ -70,9 +63,7 @@ impl Shell {
             return Ok(None);
         };
         let path = self.cwd.join(streams::target(redirection, &self.cwd)?);
-        std::fs::read(&path)
-            .map(Some)
-            .map_err(|error| streams::cannot_open(&path, error))
+        std::fs::read(&path).map(Some).map_err(|error| streams::cannot_open(&path, error))
     }
 
     /// Starts one command, and returns the next one's input with it.
@@ -95,19 +86,13 @@ impl Shell {
                     let (path, cwd) = (path.display(), self.cwd.display());
                     Halt::Refused(format!("cannot start {path} in {cwd}: {error}"))
                 };
-                return self
-                    .spawn(path, call, stdin, streams, last)
-                    .map_err(cannot_start);
+                return self.spawn(path, call, stdin, streams, last).map_err(cannot_start);
             }
         };
         let mut onward = buffers.onward.take();
         let stage = Stage {
             status: Ok(status),
-            stdout: if last {
-                Captured::Complete(std::mem::take(&mut onward))
-            } else {
-                Captured::NOTHING
-            },
+            stdout: if last { Captured::Complete(std::mem::take(&mut onward)) } else { Captured::NOTHING },
             stderr: Captured::Complete(buffers.log.take()),
             unread: None,
             written: Vec::new(),
@@ -129,15 +114,8 @@ impl Shell {
                 return Err(Halt::Refused(format!("'{}' {message}", call.name())));
             }
         };
-        let written = Sink {
-            output,
-            buffers,
-            job: &self.job,
-        }
-        .write_all(&bytes);
-        written.map_err(|error| {
-            Halt::Unresolved(format!("'{}' cannot write: {error}", call.name()))
-        })?;
+        let written = Sink { output, buffers, job: &self.job }.write_all(&bytes);
+        written.map_err(|error| Halt::Unresolved(format!("'{}' cannot write: {error}", call.name())))?;
         Ok(status)
     }
 
@@ -150,11 +128,7 @@ impl Shell {
         buffers: &Buffers,
     ) -> Result<i32, Halt> {
         let args: Vec<OsString> = call.args().iter().map(OsString::from).collect();
-        let sink = |output| Sink {
-            output,
-            buffers,
-            job: &self.job,
-        };
+        let sink = |output| Sink { output, buffers, job: &self.job };
         let mut process = Process {
             name: call.file_name(),
             args: &args,
@@ -196,25 +170,13 @@ impl Shell {
             Output::File(file) => file.try_clone().map(Stdio::from),
         };
         let mut command = self.program(path, call);
-        command
-            .stdin(stdin.into_stdio()?)
-            .stdout(stdio(&streams.stdout)?)
-            .stderr(stdio(&streams.stderr)?);
+        command.stdin(stdin.into_stdio()?).stdout(stdio(&streams.stdout)?).stderr(stdio(&streams.stderr)?);
         let unread = match &mut next {
             Input::File(pipe) => Some(pipe.try_clone()?),
             Input::Bytes(_) => None,
         };
         let status = Err(self.job.spawn(command)?);
-        Ok((
-            Stage {
-                status,
-                stdout,
-                stderr,
-                unread,
-                written: Vec::new(),
-            },
-            next,
-        ))
+        Ok((Stage { status, stdout, stderr, unread, written: Vec::new() }, next))
     }
 
     fn program(&self, path: &Path, call: &Invocation) -> std::process::Command {
@@ -222,23 +184,12 @@ impl Shell {
         if self.limits.is_empty() {
             command = std::process::Command::new(path);
             let is_mapped = self.config.commands.contains_key(call.name());
-            command.arg0(if is_mapped {
-                path
-            } else {
-                Path::new(call.name())
-            });
+            command.arg0(if is_mapped { path } else { Path::new(call.name()) });
         } else {
             command = std::process::Command::new("/bin/sh");
-            command
-                .arg("-c")
-                .arg(format!(r#"{}exec "$0" "$@""#, self.limits))
-                .arg(path);
+            command.arg("-c").arg(format!(r#"{}exec "$0" "$@""#, self.limits)).arg(path);
         }
-        command
-            .args(call.args())
-            .current_dir(&self.cwd)
-            .env_clear()
-            .envs(call.env(self));
+        command.args(call.args()).current_dir(&self.cwd).env_clear().envs(call.env(self));
         command
     }
 
@@ -250,10 +201,7 @@ impl Shell {
             if let Some(pipe) = stage.unread.take() {
                 io::copy(&mut pipe.take(MAX_UNREAD), &mut io::sink()).map_err(lost)?;
             }
-            *status = stage
-                .status
-                .or_else(|pid| self.job.wait(pid))
-                .map_err(lost)?;
+            *status = stage.status.or_else(|pid| self.job.wait(pid)).map_err(lost)?;
         }
         let (mut overall, mut stdout) = (0, Vec::new());
         for ((call, stage), own_status) in calls.iter().zip(stages).zip(statuses) {
@@ -272,11 +220,7 @@ impl Shell {
                 overall = status;
             }
         }
-        if self.job.is_cancelled() {
-            Err(Halt::Cancelled)
-        } else {
-            Ok((overall, stdout))
-        }
+        if self.job.is_cancelled() { Err(Halt::Cancelled) } else { Ok((overall, stdout)) }
     }
 }
 

@@ -72,27 +72,15 @@ pub struct Streams {
 impl Streams {
     /// Carries out redirections from left to right.
     pub fn open(redirections: &[Redirection], cwd: &Path) -> Result<Self, Halt> {
-        let mut streams = Self {
-            stdin: None,
-            stdout: Output::Onward,
-            stderr: Output::Log,
-            written: Vec::new(),
-        };
+        let mut streams = Self { stdin: None, stdout: Output::Onward, stderr: Output::Log, written: Vec::new() };
         for redirection in redirections {
             let operator = redirection.operator.as_str();
             let target = &target(redirection, cwd)?;
             let path = cwd.join(target);
             match (operator, target.as_str()) {
-                ("<", _) => {
-                    streams.stdin =
-                        Some(File::open(&path).map_err(|error| cannot_open(&path, error))?)
-                }
-                ("2>&", "1") | ("2>" | "2>>", "/dev/stdout") => {
-                    streams.stderr = streams.stdout.clone()
-                }
-                (">&", "2") | (">" | ">>", "/dev/stderr") => {
-                    streams.stdout = streams.stderr.clone()
-                }
+                ("<", _) => streams.stdin = Some(File::open(&path).map_err(|error| cannot_open(&path, error))?),
+                ("2>&", "1") | ("2>" | "2>>", "/dev/stdout") => streams.stderr = streams.stdout.clone(),
+                (">&", "2") | (">" | ">>", "/dev/stderr") => streams.stdout = streams.stderr.clone(),
                 (">" | ">>", "/dev/stdout") | ("2>" | "2>>", "/dev/stderr") | ("2>&", "2") => {}
                 (">" | ">>", _) => streams.stdout = streams.create(path, operator)?,
                 ("2>" | "2>>", _) => streams.stderr = streams.create(path, operator)?,
@@ -101,9 +89,7 @@ impl Streams {
                     streams.stderr = streams.stdout.clone();
                 }
                 _ => {
-                    return Err(Halt::Refused(format!(
-                        "the shell does not support `{operator}{target}`"
-                    )));
+                    return Err(Halt::Refused(format!("the shell does not support `{operator}{target}`")));
                 }
             }
         }
@@ -112,12 +98,7 @@ impl Streams {
 
     fn create(&mut self, path: PathBuf, operator: &str) -> Result<Output, Halt> {
         let append = operator.ends_with(">>");
-        let file = File::options()
-            .write(true)
-            .create(true)
-            .append(append)
-            .truncate(!append)
-            .open(&path);
+        let file = File::options().write(true).create(true).append(append).truncate(!append).open(&path);
         let file = file.map_err(|error| cannot_open(&path, error))?;
         self.written.push(path);
         Ok(Output::File(Arc::new(file)))
@@ -127,15 +108,8 @@ impl Streams {
 /// The one name that a redirection leads to.
 pub fn target(redirection: &Redirection, cwd: &Path) -> Result<String, Halt> {
     let names = words::expand(&redirection.target, cwd)?;
-    let ambiguous = |_| {
-        Halt::Refused(format!(
-            "`{}` matches several files",
-            redirection.target.text
-        ))
-    };
-    <[String; 1]>::try_from(names)
-        .map(|[name]| name)
-        .map_err(ambiguous)
+    let ambiguous = |_| Halt::Refused(format!("`{}` matches several files", redirection.target.text));
+    <[String; 1]>::try_from(names).map(|[name]| name).map_err(ambiguous)
 }
 
 pub fn cannot_open(path: &Path, error: io::Error) -> Halt {

@@ -6,9 +6,7 @@
 use crate::error::Result;
 
 /// Longer ones come before their prefixes.
-const OPERATORS: [&str; 12] = [
-    "||", "|", "&&", "&>", "&", ";", ">>", ">&", ">", "<<", "<&", "<",
-];
+const OPERATORS: [&str; 12] = ["||", "|", "&&", "&>", "&", ";", ">>", ">&", ">", "<<", "<&", "<"];
 
 /// When a pipeline runs, given the status so far.
 #[derive(Clone, Copy)]
@@ -69,10 +67,7 @@ pub fn parse(line: &str) -> Result<Vec<Pipeline>> {
                 None => break None,
             }
         };
-        pipelines.push(Pipeline {
-            connective,
-            commands,
-        });
+        pipelines.push(Pipeline { connective, commands });
     }
     Ok(pipelines)
 }
@@ -91,9 +86,7 @@ impl Lexer<'_> {
                 Some(Token::Operator(operator)) if command.words.is_empty() => {
                     return Err(format!("expected a command before `{operator}`").into());
                 }
-                Some(Token::Operator(operator))
-                    if operator.contains(['<', '>']) && !operator.ends_with("<<") =>
-                {
+                Some(Token::Operator(operator)) if operator.contains(['<', '>']) && !operator.ends_with("<<") => {
                     let Some(Token::Word(target)) = self.token()? else {
                         return Err(format!("expected a file after `{operator}`").into());
                     };
@@ -114,15 +107,8 @@ impl Lexer<'_> {
             return Ok(None);
         }
         let after_digits = self.rest.trim_start_matches(|c: char| c.is_ascii_digit());
-        let start = if after_digits.starts_with(['<', '>']) {
-            after_digits
-        } else {
-            self.rest
-        };
-        let Some(after) = OPERATORS
-            .iter()
-            .find_map(|operator| start.strip_prefix(operator))
-        else {
+        let start = if after_digits.starts_with(['<', '>']) { after_digits } else { self.rest };
+        let Some(after) = OPERATORS.iter().find_map(|operator| start.strip_prefix(operator)) else {
             return self.word().map(Token::Word).map(Some);
         };
         let operator = self.rest[..self.rest.len() - after.len()].to_owned();
@@ -151,9 +137,7 @@ impl Lexer<'_> {
             match self.next_if(|_| true) {
                 None => return Err(format!("a {quote} is never closed").into()),
                 Some(c) if c == quote => return Ok(()),
-                Some('\\') if quote == '"' => {
-                    text.push(self.next_if(|c| c == '"' || c == '\\').unwrap_or('\\'))
-                }
+                Some('\\') if quote == '"' => text.push(self.next_if(|c| c == '"' || c == '\\').unwrap_or('\\')),
                 Some(c) => text.push(c),
             }
         }

@@ -47,21 +47,11 @@ impl Entry<'_> {
         }
         for path in self.written.iter().filter(|path| path.is_file()) {
             let mut head = Vec::new();
-            if File::open(path)
-                .and_then(|file| file.take(MAX_SHOWN_OF_FILE).read_to_end(&mut head))
-                .is_ok()
-            {
-                block(
-                    log,
-                    &format!("start of redirected output in '{}'", path.display()),
-                    &head,
-                );
+            if File::open(path).and_then(|file| file.take(MAX_SHOWN_OF_FILE).read_to_end(&mut head)).is_ok() {
+                block(log, &format!("start of redirected output in '{}'", path.display()), &head);
             }
         }
-        *log += &format!(
-            "# error: command failed with exit status: {}\n",
-            self.status
-        );
+        *log += &format!("# error: command failed with exit status: {}\n", self.status);
     }
 }
 
@@ -74,10 +64,6 @@ pub fn block(log: &mut String, title: &str, bytes: &[u8]) {
     for line in String::from_utf8_lossy(&bytes[..bytes.len().min(MAX_SHOWN)]).lines() {
         log.extend(["# | ", line, "\n"]);
     }
-    let cut = if bytes.len() > MAX_SHOWN {
-        "data was truncated"
-    } else {
-        ""
-    };
+    let cut = if bytes.len() > MAX_SHOWN { "data was truncated" } else { "" };
     *log += &format!("{:-<RULE_WIDTH$}\n", format!("# `---{cut}"));
 }

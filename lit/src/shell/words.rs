@@ -9,40 +9,23 @@ use super::syntax::Word;
 
 /// The arguments that `word` stands for: at least one.
 pub fn expand(word: &Word, cwd: &Path) -> Result<Vec<String>, Halt> {
-    let is_glob = word
-        .wildcards
-        .iter()
-        .any(|&at| word.text[at..].starts_with(['*', '?']));
-    let found = if is_glob {
-        matches(word, cwd)
-    } else {
-        Vec::new()
-    };
+    let is_glob = word.wildcards.iter().any(|&at| word.text[at..].starts_with(['*', '?']));
+    let found = if is_glob { matches(word, cwd) } else { Vec::new() };
     if found.is_empty() {
         return Ok(vec![read_files(&word.text, cwd)?]);
     }
-    let mut names: Vec<_> = found
-        .iter()
-        .map(|path| path.display().to_string())
-        .collect();
+    let mut names: Vec<_> = found.iter().map(|path| path.display().to_string()).collect();
     names.sort();
     Ok(names)
 }
 
 /// The absolute paths that a glob matches. Hidden files need a written dot.
 fn matches(word: &Word, cwd: &Path) -> Vec<PathBuf> {
-    let mut paths = vec![if word.text.starts_with('/') {
-        "/".into()
-    } else {
-        cwd.to_owned()
-    }];
+    let mut paths = vec![if word.text.starts_with('/') { "/".into() } else { cwd.to_owned() }];
     let mut offset = 0;
     for name in word.text.split('/') {
         paths = match name_pattern(name, |at| word.wildcards.contains(&(offset + at))) {
-            Some(pattern) => paths
-                .iter()
-                .flat_map(|folder| entries(folder, &pattern))
-                .collect(),
+            Some(pattern) => paths.iter().flat_map(|folder| entries(folder, &pattern)).collect(),
             None => paths.iter().map(|folder| folder.join(name)).collect(),
         };
         offset += name.len() + 1;
@@ -61,19 +44,13 @@ fn name_pattern(name: &str, is_wildcard: impl Fn(usize) -> bool) -> Option<Patte
             false => pattern += &Pattern::escape(&c.to_string()),
         }
     }
-    Pattern::new(&pattern)
-        .ok()
-        .filter(|_| (0..name.len()).any(is_wildcard))
+    Pattern::new(&pattern).ok().filter(|_| (0..name.len()).any(is_wildcard))
 }
 
 fn entries(folder: &Path, pattern: &Pattern) -> Vec<PathBuf> {
-    let options = MatchOptions {
-        require_literal_leading_dot: true,
-        ..MatchOptions::new()
-    };
+    let options = MatchOptions { require_literal_leading_dot: true, ..MatchOptions::new() };
     let entries = folder.read_dir().into_iter().flatten().flatten();
-    let matching =
-        entries.filter(|entry| pattern.matches_with(&entry.file_name().to_string_lossy(), options));
+    let matching = entries.filter(|entry| pattern.matches_with(&entry.file_name().to_string_lossy(), options));
     matching.map(|entry| entry.path()).collect()
 }
 
@@ -83,8 +60,7 @@ fn read_files(mut text: &str, cwd: &Path) -> Result<String, Halt> {
         && let Some((file, after)) = after.split_once('}')
     {
         let contents = std::fs::read_to_string(cwd.join(file));
-        let contents =
-            contents.map_err(|error| Halt::Refused(format!("%{{readfile:{file}}}: {error}")))?;
+        let contents = contents.map_err(|error| Halt::Refused(format!("%{{readfile:{file}}}: {error}")))?;
         expanded.extend([before, &contents]);
         text = after;
     }

@@ -31,9 +31,7 @@ pub struct Feature {
 impl Feature {
     pub fn is_in(&self, features: &BTreeSet<String>) -> bool {
         match &self.pattern {
-            Some(pattern) => features
-                .iter()
-                .any(|it| pattern.is_match(it.as_str()).unwrap_or(false)),
+            Some(pattern) => features.iter().any(|it| pattern.is_match(it.as_str()).unwrap_or(false)),
             None => self.name == "true" || features.contains(&self.name),
         }
     }
@@ -42,12 +40,10 @@ impl Feature {
 impl Condition {
     pub fn parse(text: &str, line: usize) -> Result<Self> {
         let mut parser = Parser { rest: text };
-        let root = parser
-            .any(0)
-            .and_then(|root| match parser.rest.trim().is_empty() {
-                true => Ok(root),
-                false => Err(parser.expected("`&&`, `||` or the end")),
-            });
+        let root = parser.any(0).and_then(|root| match parser.rest.trim().is_empty() {
+            true => Ok(root),
+            false => Err(parser.expected("`&&`, `||` or the end")),
+        });
         let text = text.trim().to_owned();
         let root = root.map_err(|error| format!("in `{text}`: {error}"))?;
         Ok(Self { text, line, root })
@@ -89,19 +85,10 @@ struct Parser<'a> {
 
 impl Parser<'_> {
     fn any(&mut self, depth: usize) -> Result<Node> {
-        self.list("||", |parser| {
-            parser
-                .list("&&", |parser| parser.term(depth))
-                .map(Node::All)
-        })
-        .map(Node::Any)
+        self.list("||", |parser| parser.list("&&", |parser| parser.term(depth)).map(Node::All)).map(Node::Any)
     }
 
-    fn list(
-        &mut self,
-        separator: &str,
-        item: impl Fn(&mut Self) -> Result<Node>,
-    ) -> Result<Vec<Node>> {
+    fn list(&mut self, separator: &str, item: impl Fn(&mut Self) -> Result<Node>) -> Result<Vec<Node>> {
         let mut nodes = vec![item(self)?];
         while self.take(separator) {
             nodes.push(item(self)?);
@@ -116,9 +103,7 @@ impl Parser<'_> {
             Ok(Node::Not(Box::new(self.term(depth + 1)?)))
         } else if self.take("(") {
             let inner = self.any(depth + 1)?;
-            self.take(")")
-                .then_some(inner)
-                .ok_or_else(|| self.expected("`)`"))
+            self.take(")").then_some(inner).ok_or_else(|| self.expected("`)`"))
         } else {
             self.feature().map(Node::Feature)
         }
@@ -128,13 +113,10 @@ impl Parser<'_> {
         let start = self.rest;
         let mut pattern = String::new();
         loop {
-            let after = self
-                .rest
-                .trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "-+=._".contains(c));
+            let after = self.rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || "-+=._".contains(c));
             pattern += &regex::escape(&self.rest[..self.rest.len() - after.len()]);
             self.rest = after;
-            let Some((regex, after)) = after.strip_prefix("{{").and_then(|it| it.split_once("}}"))
-            else {
+            let Some((regex, after)) = after.strip_prefix("{{").and_then(|it| it.split_once("}}")) else {
                 break;
             };
             pattern += &format!("(?:{regex})");
@@ -144,22 +126,15 @@ impl Parser<'_> {
         if name.is_empty() {
             return Err(self.expected("a feature, `!` or `(`"));
         }
-        let pattern = name
-            .contains("{{")
-            .then(|| Regex::new(&format!("^{pattern}$")).map_err(|error| error.to_string()));
-        Ok(Feature {
-            name,
-            pattern: pattern.transpose()?,
-        })
+        let pattern =
+            name.contains("{{").then(|| Regex::new(&format!("^{pattern}$")).map_err(|error| error.to_string()));
+        Ok(Feature { name, pattern: pattern.transpose()? })
     }
 
     /// Skips blanks, and `token` if it comes next.
     fn take(&mut self, token: &str) -> bool {
         self.rest = self.rest.trim_start();
-        self.rest
-            .strip_prefix(token)
-            .map(|after| self.rest = after)
-            .is_some()
+        self.rest.strip_prefix(token).map(|after| self.rest = after).is_some()
     }
 
     fn expected(&self, what: &str) -> crate::Error {

@@ -17,11 +17,7 @@ pub struct Chooser<'a> {
 
 impl<'a> Chooser<'a> {
     pub fn new(features: &'a BTreeSet<String>, line: usize) -> Self {
-        Self {
-            features,
-            line,
-            conditions: Vec::new(),
-        }
+        Self { features, line, conditions: Vec::new() }
     }
 
     /// `text` with each `%if` replaced by its chosen branch.
@@ -63,10 +59,7 @@ impl<'a> Chooser<'a> {
         let then = self.sequence(rest, depth)?;
         let mut otherwise = String::new();
         if let Some(after) = rest.trim_start().strip_prefix("%else") {
-            *rest = after
-                .trim_start()
-                .strip_prefix("%{")
-                .ok_or("`%else` lacks its `%{`")?;
+            *rest = after.trim_start().strip_prefix("%{").ok_or("`%else` lacks its `%{`")?;
             otherwise = self.sequence(rest, depth)?;
         }
         Ok(if holds { then } else { otherwise })

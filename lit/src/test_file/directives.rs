@@ -8,16 +8,8 @@ use super::Condition;
 use super::conditional_text::Chooser;
 use crate::error::{At, Error, Result};
 
-const KEYWORDS: [&str; 8] = [
-    "RUN:",
-    "DEFINE:",
-    "REDEFINE:",
-    "REQUIRES:",
-    "UNSUPPORTED:",
-    "XFAIL:",
-    "ALLOW_RETRIES:",
-    "END.",
-];
+const KEYWORDS: [&str; 8] =
+    ["RUN:", "DEFINE:", "REDEFINE:", "REQUIRES:", "UNSUPPORTED:", "XFAIL:", "ALLOW_RETRIES:", "END."];
 
 #[derive(Default)]
 pub struct Directives {
@@ -44,9 +36,7 @@ impl Directives {
         let mut directives = Self::default();
         for step in join_continuations(file, scan(file, &bytes)?)? {
             let line = step.line;
-            directives
-                .add(step)
-                .map_err(|error| Error::on_line(file, line, error))?;
+            directives.add(step).map_err(|error| Error::on_line(file, line, error))?;
         }
         if directives.steps.iter().any(|step| step.keyword == "RUN:") {
             Ok(directives)
@@ -63,42 +53,25 @@ impl Directives {
             "UNSUPPORTED:" => &mut self.unsupported,
             "XFAIL:" => &mut self.xfail,
             "ALLOW_RETRIES:" => {
-                let retries = step
-                    .text
-                    .trim()
-                    .parse()
-                    .or(Err("ALLOW_RETRIES needs a whole number"))?;
+                let retries = step.text.trim().parse().or(Err("ALLOW_RETRIES needs a whole number"))?;
                 let earlier = self.retries.replace(retries);
-                return earlier.map_or(Ok(()), |_| {
-                    Err("a test has one ALLOW_RETRIES line at most".into())
-                });
+                return earlier.map_or(Ok(()), |_| Err("a test has one ALLOW_RETRIES line at most".into()));
             }
             _ => {
                 self.steps.push(step);
                 return Ok(());
             }
         };
-        for text in step
-            .text
-            .split(',')
-            .map(str::trim)
-            .filter(|text| !text.is_empty())
-        {
+        for text in step.text.split(',').map(str::trim).filter(|text| !text.is_empty()) {
             let always = step.keyword == "XFAIL:" && text == "*";
-            conditions.push(Condition::parse(
-                if always { "true" } else { text },
-                step.line,
-            )?);
+            conditions.push(Condition::parse(if always { "true" } else { text }, step.line)?);
         }
         Ok(())
     }
 
     /// The conditions of REQUIRES, UNSUPPORTED and XFAIL.
     pub fn conditions(&self) -> impl Iterator<Item = &Condition> {
-        self.requires
-            .iter()
-            .chain(&self.unsupported)
-            .chain(&self.xfail)
+        self.requires.iter().chain(&self.unsupported).chain(&self.xfail)
     }
 
     /// The conditions of `%if`, up to the first malformed one of each line.
@@ -115,9 +88,7 @@ impl Directives {
 
 /// Each line that has a keyword, up to `END.`. The first keyword of a line counts.
 fn scan(file: &Path, bytes: &[u8]) -> Result<Vec<Step>> {
-    let occurrences = |keyword: &'static str| {
-        memmem::find_iter(bytes, keyword).map(move |start| (start, keyword))
-    };
+    let occurrences = |keyword: &'static str| memmem::find_iter(bytes, keyword).map(move |start| (start, keyword));
     let mut found: Vec<_> = KEYWORDS.into_iter().flat_map(occurrences).collect();
     found.sort_unstable();
     let (mut steps, mut line, mut read) = (Vec::new(), 1, 0);
@@ -133,11 +104,7 @@ fn scan(file: &Path, bytes: &[u8]) -> Result<Vec<Step>> {
             "END." => {}
             _ => {
                 let text = decode(text, line).map_err(|error| Error::on_line(file, line, error))?;
-                steps.push(Step {
-                    keyword,
-                    line,
-                    text,
-                });
+                steps.push(Step { keyword, line, text });
             }
         }
     }
@@ -153,9 +120,7 @@ fn decode(bytes: &[u8], line: usize) -> Result<String> {
     let mut pieces = text.split("%(line");
     let mut decoded = pieces.next().unwrap_or_default().to_owned();
     for piece in pieces {
-        let reference = piece
-            .split_once(')')
-            .and_then(|(offset, after)| Some((line_offset(offset)?, after)));
+        let reference = piece.split_once(')').and_then(|(offset, after)| Some((line_offset(offset)?, after)));
         decoded += &match reference {
             Some((offset, after)) => format!("{}{after}", line as i64 + i64::from(offset)),
             None => format!("%(line{piece}"),
@@ -176,22 +141,13 @@ fn line_offset(text: &str) -> Option<i32> {
 fn join_continuations(file: &Path, lines: Vec<Step>) -> Result<Vec<Step>> {
     let is_script = |step: &Step| KEYWORDS[..3].contains(&step.keyword);
     let unfinished = |step: &Step| {
-        let cause = format!(
-            "Test has unterminated '{}' directive (with '\\')",
-            step.keyword
-        );
+        let cause = format!("Test has unterminated '{}' directive (with '\\')", step.keyword);
         Error::on_line(file, step.line, cause)
     };
     let mut steps: Vec<Step> = Vec::new();
     for next in lines {
-        let same_kind =
-            |step: &&mut Step| step.keyword == next.keyword || is_script(step) && is_script(&next);
-        match steps
-            .iter_mut()
-            .rev()
-            .find(same_kind)
-            .filter(|step| step.text.ends_with('\\'))
-        {
+        let same_kind = |step: &&mut Step| step.keyword == next.keyword || is_script(step) && is_script(&next);
+        match steps.iter_mut().rev().find(same_kind).filter(|step| step.text.ends_with('\\')) {
             Some(open) if open.keyword != next.keyword => return Err(unfinished(open)),
             Some(open) if open.keyword.ends_with("DEFINE:") => {
                 open.text.pop();

@@ -27,16 +27,11 @@ pub fn run_lines(test: &Test, directives: &Directives) -> Result<Vec<RunLine>> {
         standard: Standard::new(test),
     };
     let preamble = test.config.preamble.iter().map(|text| ("RUN:", 0, text));
-    let steps = directives
-        .steps
-        .iter()
-        .map(|step| (step.keyword, step.line, &step.text));
+    let steps = directives.steps.iter().map(|step| (step.keyword, step.line, &step.text));
     let mut lines = Vec::new();
     for (keyword, line, text) in preamble.chain(steps) {
         let done = match keyword {
-            "RUN:" => expander
-                .expand(text, line)
-                .map(|text| lines.push(RunLine { line, text })),
+            "RUN:" => expander.expand(text, line).map(|text| lines.push(RunLine { line, text })),
             _ => expander.define(text, keyword == "REDEFINE:"),
         };
         done.map_err(|error| Error::on_line(&test.source(), line, error))?;
@@ -76,8 +71,7 @@ impl Expander<'_> {
     }
 
     fn round(&self, text: &str, line: usize) -> Result<String> {
-        let mut text =
-            Chooser::new(&self.config.features, line).choose(&text.replace("%%", PERCENT))?;
+        let mut text = Chooser::new(&self.config.features, line).choose(&text.replace("%%", PERCENT))?;
         for substitution in self.substitutions.iter() {
             if let Some(replaced) = substitution.apply(&text)? {
                 text = replaced.replace("%%", PERCENT);
@@ -90,9 +84,7 @@ impl Expander<'_> {
     }
 
     fn define(&mut self, text: &str, again: bool) -> Result<()> {
-        let (name, value) = text
-            .split_once('=')
-            .ok_or("a definition is `%{name} = value`")?;
+        let (name, value) = text.split_once('=').ok_or("a definition is `%{name} = value`")?;
         let name = name.trim();
         if !is_valid_name(name) {
             let rule = "a letter or `_`, then letters, digits, `-`, `_` and `:`";
@@ -100,9 +92,7 @@ impl Expander<'_> {
         }
         let new = Arc::new(Substitution::word(name.to_owned(), value.trim().to_owned()));
         let list = self.substitutions.to_mut();
-        let clashes: Vec<_> = (0..list.len())
-            .filter(|&index| list[index].key.contains(name))
-            .collect();
+        let clashes: Vec<_> = (0..list.len()).filter(|&index| list[index].key.contains(name)).collect();
         match (again, &clashes[..], self.standard.defines(name)) {
             (false, [], false) => list.insert(0, new),
             (false, ..) => return Err(format!("`{name}` is defined already; use REDEFINE").into()),
@@ -123,8 +113,6 @@ fn is_valid_name(name: &str) -> bool {
     let inside = name.strip_prefix("%{").and_then(|it| it.strip_suffix('}'));
     inside.is_some_and(|inside| {
         inside.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-            && inside
-                .chars()
-                .all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c))
+            && inside.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c))
     })
 }

@@ -19,11 +19,7 @@ fn is_plain(c: char) -> bool {
 /// A path as the value of a substitution.
 pub fn protect(path: &Path) -> String {
     let text = path.to_string_lossy().replace('%', PERCENT);
-    if text.chars().all(is_plain) {
-        text
-    } else {
-        format!("{OPEN}{text}{CLOSE}")
-    }
+    if text.chars().all(is_plain) { text } else { format!("{OPEN}{text}{CLOSE}") }
 }
 
 /// Turns the marks of a complete line into quoting that this shell and bash read alike.
@@ -63,19 +59,14 @@ pub struct Standard {
 
 impl Standard {
     pub fn new(test: &Test) -> Self {
-        Self {
-            source: test.source(),
-            scratch: test.scratch_file(".tmp"),
-        }
+        Self { source: test.source(), scratch: test.scratch_file(".tmp") }
     }
 
     pub fn apply(&self, line: &str) -> String {
         let mut pieces = line.split('%');
         let mut replaced = pieces.next().unwrap_or_default().to_owned();
         for piece in pieces {
-            let (value, after) = self
-                .at_start(piece)
-                .unwrap_or_else(|| ("%".to_owned(), piece));
+            let (value, after) = self.at_start(piece).unwrap_or_else(|| ("%".to_owned(), piece));
             replaced.extend([&value, after]);
         }
         replaced
@@ -114,12 +105,9 @@ impl Standard {
         let path = self.path(letter.strip_prefix('/').unwrap_or(letter))?;
         match form {
             "real" => real(path),
-            "regex_replacement" if letter.starts_with('/') => Some(
-                path.to_string_lossy()
-                    .replace('&', r"\&")
-                    .replace('@', r"\@")
-                    .into(),
-            ),
+            "regex_replacement" if letter.starts_with('/') => {
+                Some(path.to_string_lossy().replace('&', r"\&").replace('@', r"\@").into())
+            }
             _ => None,
         }
     }
@@ -136,7 +124,5 @@ impl Standard {
 
 /// `path` with the links resolved in as much of it as exists.
 fn real(path: &Path) -> Option<PathBuf> {
-    path.canonicalize()
-        .ok()
-        .or_else(|| Some(real(path.parent()?)?.join(path.file_name()?)))
+    path.canonicalize().ok().or_else(|| Some(real(path.parent()?)?.join(path.file_name()?)))
 }

@@ -26,11 +26,7 @@ struct Pattern {
 impl Substitution {
     /// Replaces plain text by plain text.
     pub fn word(key: String, value: String) -> Self {
-        Self {
-            key,
-            value,
-            pattern: None,
-        }
+        Self { key, value, pattern: None }
     }
 
     /// Replaces as Python's `re.sub(key, value, line)` does.
@@ -45,41 +41,26 @@ impl Substitution {
         if let Ok(tree) = Expr::parse_tree(&from_python(&key)) {
             literal_runs(&tree.expr, &mut runs);
         }
-        let pattern = Pattern {
-            required: runs.into_iter().max_by_key(String::len).unwrap_or_default(),
-            regex: OnceLock::new(),
-        };
-        Self {
-            key,
-            value,
-            pattern: Some(pattern),
-        }
+        let pattern =
+            Pattern { required: runs.into_iter().max_by_key(String::len).unwrap_or_default(), regex: OnceLock::new() };
+        Self { key, value, pattern: Some(pattern) }
     }
 
     /// `line` with every match replaced, if it may have one.
     pub fn apply(&self, line: &str) -> Result<Option<String>> {
         let Some(pattern) = &self.pattern else {
-            return Ok(line
-                .contains(&self.key)
-                .then(|| line.replace(&self.key, &self.value)));
+            return Ok(line.contains(&self.key).then(|| line.replace(&self.key, &self.value)));
         };
         if !line.contains(&pattern.required) {
             return Ok(None);
         }
-        let fault =
-            |cause: &dyn std::fmt::Display| format!("in the substitution `{}`: {cause}", self.key);
+        let fault = |cause: &dyn std::fmt::Display| format!("in the substitution `{}`: {cause}", self.key);
         let compile = || Regex::new(&from_python(&self.key)).map_err(|error| fault(&error));
-        let regex = pattern
-            .regex
-            .get_or_init(compile)
-            .as_ref()
-            .map_err(String::clone)?;
+        let regex = pattern.regex.get_or_init(compile).as_ref().map_err(String::clone)?;
         let (mut replaced, mut copied) = (String::new(), 0);
         for captures in regex.captures_iter(line) {
             let captures = captures.map_err(|error| fault(&error))?;
-            let range = captures
-                .get(0)
-                .map_or(copied..copied, |whole| whole.range());
+            let range = captures.get(0).map_or(copied..copied, |whole| whole.range());
             replaced += &line[copied..range.start];
             fill_template(&self.value, &captures, &mut replaced).map_err(|error| fault(&error))?;
             copied = range.end;
@@ -93,9 +74,9 @@ fn from_python(pattern: &str) -> String {
     let (mut respelled, mut rest) = (String::new(), pattern);
     while let Some(c) = rest.chars().next() {
         rest = &rest[c.len_utf8()..];
-        let counts = rest.split_once('}').is_some_and(|(inside, _)| {
-            !inside.is_empty() && inside.chars().all(|c| c.is_ascii_digit() || c == ',')
-        });
+        let counts = rest
+            .split_once('}')
+            .is_some_and(|(inside, _)| !inside.is_empty() && inside.chars().all(|c| c.is_ascii_digit() || c == ','));
         match (c, rest.chars().next()) {
             ('\\', Some(escaped)) => {
                 rest = &rest[escaped.len_utf8()..];
@@ -141,10 +122,7 @@ fn fill_template(template: &str, captures: &Captures<str>, out: &mut String) -> 
             rest = after;
             continue;
         }
-        let escaped = after
-            .chars()
-            .next()
-            .ok_or("its value ends with a backslash")?;
+        let escaped = after.chars().next().ok_or("its value ends with a backslash")?;
         match crate::tools::control_character(escaped) {
             Some(byte) => out.push(byte.into()),
             None if escaped.is_ascii_alphabetic() => {

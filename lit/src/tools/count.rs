@@ -7,9 +7,7 @@ use crate::Process;
 /// `count N`: succeeds if standard input has exactly N lines.
 pub fn count(process: &mut Process) -> u8 {
     let expected = match process.args {
-        [only] => only
-            .to_str()
-            .and_then(|it| it.trim_start().parse::<usize>().ok()),
+        [only] => only.to_str().and_then(|it| it.trim_start().parse::<usize>().ok()),
         _ => None,
     };
     let Some(expected) = expected else {

@@ -43,11 +43,7 @@ struct Arguments {
 pub fn diff(process: &mut Process) -> u8 {
     super::with_arguments(process, |arguments: Arguments, process| {
         let report = match arguments.recursive {
-            true => arguments.trees(
-                &process.cwd.join(&arguments.old),
-                &process.cwd.join(&arguments.new),
-                process,
-            )?,
+            true => arguments.trees(&process.cwd.join(&arguments.old), &process.cwd.join(&arguments.new), process)?,
             false => arguments.files(&arguments.old, &arguments.new, process)?,
         };
         process.print(&report)?;
@@ -60,11 +56,7 @@ impl Arguments {
     fn files(&self, old: &Path, new: &Path, process: &mut Process) -> Result<Vec<u8>> {
         let (old_text, new_text) = (process.read(old)?, process.read(new)?);
         let side = |path: &Path, text| Side {
-            name: if path == Path::new("-") {
-                path.to_owned()
-            } else {
-                process.cwd.join(path)
-            },
+            name: if path == Path::new("-") { path.to_owned() } else { process.cwd.join(path) },
             lines: self.lines(text),
         };
         let (old, new) = (side(old, &old_text), side(new, &new_text));
@@ -77,34 +69,19 @@ impl Arguments {
 
     /// The lines that count, in the form in which they are compared.
     fn lines<'a>(&self, text: &'a [u8]) -> Vec<Cow<'a, [u8]>> {
-        let is_ignored = |line| {
-            self.ignore_matching
-                .as_ref()
-                .and_then(|it| it.find(line))
-                .is_some_and(|it| it.start() == 0)
-        };
-        let lines = text
-            .split_inclusive(|&byte| byte == b'\n')
-            .filter(|line| !is_ignored(line));
+        let is_ignored =
+            |line| self.ignore_matching.as_ref().and_then(|it| it.find(line)).is_some_and(|it| it.start() == 0);
+        let lines = text.split_inclusive(|&byte| byte == b'\n').filter(|line| !is_ignored(line));
         lines.map(|line| self.normalize(line)).collect()
     }
 
     fn normalize<'a>(&self, line: &'a [u8]) -> Cow<'a, [u8]> {
         let ended = |line: &[u8]| Cow::Owned([line, b"\n"].concat());
         if self.ignore_all_space || self.ignore_space_change {
-            let words: Vec<_> = line
-                .split(u8::is_ascii_whitespace)
-                .filter(|word| !word.is_empty())
-                .collect();
-            return ended(&if self.ignore_all_space {
-                words.concat()
-            } else {
-                words.join(&b' ')
-            });
+            let words: Vec<_> = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
+            return ended(&if self.ignore_all_space { words.concat() } else { words.join(&b' ') });
         }
-        line.strip_suffix(b"\r\n")
-            .filter(|_| self.strip_trailing_cr)
-            .map_or(line.into(), ended)
+        line.strip_suffix(b"\r\n").filter(|_| self.strip_trailing_cr).map_or(line.into(), ended)
     }
 
     fn trees(&self, old: &Path, new: &Path, process: &mut Process) -> Result<Vec<u8>> {
@@ -125,9 +102,7 @@ impl Arguments {
         let (old_names, new_names) = (names(old)?, names(new)?);
         let mut report = Vec::new();
         for name in old_names.union(&new_names) {
-            let only_in = |folder: &Path| {
-                format!("Only in {}: {}\n", folder.display(), name.display()).into()
-            };
+            let only_in = |folder: &Path| format!("Only in {}: {}\n", folder.display(), name.display()).into();
             report.extend(match (old_names.contains(name), new_names.contains(name)) {
                 (true, true) => self.trees(&old.join(name), &new.join(name), process)?,
                 (true, false) => only_in(old),
@@ -149,7 +124,5 @@ fn kind(path: &Path) -> Result<&'static str> {
 
 fn names(folder: &Path) -> Result<BTreeSet<OsString>> {
     let entries = folder.read_dir().at(folder)?;
-    entries
-        .map(|entry| entry.map(|it| it.file_name()).at(folder))
-        .collect()
+    entries.map(|entry| entry.map(|it| it.file_name()).at(folder)).collect()
 }

@@ -43,10 +43,7 @@ pub fn unified(old: &Side, new: &Side, context: usize) -> Vec<u8> {
     };
     let mut out = format!("--- {}\n+++ {}\n", old.name.display(), new.name.display()).into_bytes();
     for hunk in hunks(old, new, context) {
-        let (before, after) = (
-            extent(&hunk, DiffOp::old_range),
-            extent(&hunk, DiffOp::new_range),
-        );
+        let (before, after) = (extent(&hunk, DiffOp::old_range), extent(&hunk, DiffOp::new_range));
         out.extend(format!("@@ -{} +{} @@\n", span(before), span(after)).bytes());
         for op in hunk {
             if op.tag() == DiffTag::Equal {
@@ -70,24 +67,11 @@ pub fn in_context(old: &Side, new: &Side) -> Vec<u8> {
     out
 }
 
-fn half_hunk(
-    side: &Side,
-    hunk: &[DiffOp],
-    range: fn(&DiffOp) -> Range<usize>,
-    rule: &str,
-    out: &mut Vec<u8>,
-) {
+fn half_hunk(side: &Side, hunk: &[DiffOp], range: fn(&DiffOp) -> Range<usize>, rule: &str, out: &mut Vec<u8>) {
     let lines = extent(hunk, range);
-    let first = if lines.len() > 1 {
-        format!("{},", lines.start + 1)
-    } else {
-        String::new()
-    };
+    let first = if lines.len() > 1 { format!("{},", lines.start + 1) } else { String::new() };
     out.extend(format!("{rule} {first}{} {rule}{}\n", lines.end, &rule[..1]).bytes());
-    if hunk
-        .iter()
-        .all(|op| op.tag() == DiffTag::Equal || range(op).is_empty())
-    {
+    if hunk.iter().all(|op| op.tag() == DiffTag::Equal || range(op).is_empty()) {
         return;
     }
     for op in hunk {

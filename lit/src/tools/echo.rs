@@ -9,18 +9,10 @@ pub fn control_character(letter: char) -> Option<u8> {
 
 /// Flags are `-e` and `-n`, one to a word. Escapes are Python's: a number is a code point.
 pub fn lone_echo(args: &[String]) -> Vec<u8> {
-    let (flags, words) = args.split_at(
-        args.iter()
-            .take_while(|it| *it == "-e" || *it == "-n")
-            .count(),
-    );
+    let (flags, words) = args.split_at(args.iter().take_while(|it| *it == "-e" || *it == "-n").count());
     let has = |flag| flags.iter().any(|it| it == flag);
     let unescaped = |word: &String| {
-        if has("-e") {
-            unescape(word, python_escape).0
-        } else {
-            word.clone().into_bytes()
-        }
+        if has("-e") { unescape(word, python_escape).0 } else { word.clone().into_bytes() }
     };
     let mut output = words.iter().map(unescaped).collect::<Vec<_>>().join(&b' ');
     output.extend((!has("-n")).then_some(b'\n'));
@@ -29,14 +21,8 @@ pub fn lone_echo(args: &[String]) -> Vec<u8> {
 
 /// Flags are any mix of `e`, `E` and `n`. In an escape, a number is a byte.
 pub fn piped_echo(process: &mut Process) -> u8 {
-    let args: Vec<_> = process
-        .args
-        .iter()
-        .map(|arg| arg.to_string_lossy())
-        .collect();
-    let is_flags = |it: &str| {
-        it.len() > 1 && it.starts_with('-') && it[1..].chars().all(|c| "eEn".contains(c))
-    };
+    let args: Vec<_> = process.args.iter().map(|arg| arg.to_string_lossy()).collect();
+    let is_flags = |it: &str| it.len() > 1 && it.starts_with('-') && it[1..].chars().all(|c| "eEn".contains(c));
     let (flags, words) = args.split_at(args.iter().take_while(|it| is_flags(it)).count());
     let (flags, text) = (flags.concat(), words.join(" "));
     let (mut output, cut_short) = match flags.rfind('e') > flags.rfind('E') {
@@ -61,10 +47,7 @@ fn unescape(mut text: &str, escape: fn(&str) -> Option<Escape>) -> (Vec<u8>, boo
     while let Some((before, after)) = text.split_once('\\') {
         output.extend(before.bytes());
         let common = after.chars().next().and_then(control_character);
-        match common
-            .map(|byte| Escape::Bytes(vec![byte], &after[1..]))
-            .or_else(|| escape(after))
-        {
+        match common.map(|byte| Escape::Bytes(vec![byte], &after[1..])).or_else(|| escape(after)) {
             Some(Escape::Stop) => return (output, true),
             Some(Escape::Bytes(bytes, after)) => {
                 output.extend(bytes);
@@ -88,10 +71,7 @@ fn python_escape(text: &str) -> Option<Escape<'_>> {
         'U' => number(&text[1..], 16, 8)?,
         _ => number(text, 8, 3)?,
     };
-    Some(Escape::Bytes(
-        char::from_u32(code)?.to_string().into_bytes(),
-        after,
-    ))
+    Some(Escape::Bytes(char::from_u32(code)?.to_string().into_bytes(), after))
 }
 
 fn gnu_escape(text: &str) -> Option<Escape<'_>> {
@@ -107,11 +87,6 @@ fn gnu_escape(text: &str) -> Option<Escape<'_>> {
 
 /// The value of up to `most` leading digits, and the text after them.
 fn number(text: &str, radix: u32, most: usize) -> Option<(u32, &str)> {
-    let (digits, after) = text.split_at(
-        text.chars()
-            .take(most)
-            .take_while(|c| c.is_digit(radix))
-            .count(),
-    );
+    let (digits, after) = text.split_at(text.chars().take(most).take_while(|c| c.is_digit(radix)).count());
     Some((u32::from_str_radix(digits, radix).ok()?, after))
 }

@@ -20,25 +20,14 @@ fn run(process: &mut Process) -> Result<u8> {
     let words = &process.args[usize::from(expects_crash)..];
     let (program, args) = words.split_first().ok_or("expected a command")?;
     let mut command = Command::new(program);
-    command
-        .args(args)
-        .current_dir(process.cwd)
-        .env_clear()
-        .envs(process.env);
+    command.args(args).current_dir(process.cwd).env_clear().envs(process.env);
     if expects_crash {
         // An expected crash needs no slow report.
-        command.envs([
-            ("LLVM_DISABLE_CRASH_REPORT", "1"),
-            ("LLVM_DISABLE_SYMBOLIZATION", "1"),
-        ]);
+        command.envs([("LLVM_DISABLE_CRASH_REPORT", "1"), ("LLVM_DISABLE_SYMBOLIZATION", "1")]);
     }
-    let status = command
-        .status()
-        .map_err(|error| format!("unable to run `{}': {error}", program.display()))?;
+    let status = command.status().map_err(|error| format!("unable to run `{}': {error}", program.display()))?;
     match status.signal() {
-        Some(signal) if !expects_crash => {
-            Err(format!("the command was ended by signal {signal}").into())
-        }
+        Some(signal) if !expects_crash => Err(format!("the command was ended by signal {signal}").into()),
         Some(_) => Ok(0),
         None => Ok(u8::from(expects_crash || status.success())),
     }

@@ -33,19 +33,12 @@ struct Part<'a> {
 /// `split-file [--leading-lines] FILE FOLDER`: writes the parts that `#--- NAME` lines start.
 pub fn split_file(process: &mut Process) -> u8 {
     let with_two_dashes = |arg: &OsString| match arg.to_str() {
-        Some(flag @ ("-leading-lines" | "-no-leading-lines" | "-help" | "-version")) => {
-            format!("-{flag}").into()
-        }
+        Some(flag @ ("-leading-lines" | "-no-leading-lines" | "-help" | "-version")) => format!("-{flag}").into(),
         _ => arg.clone(),
     };
     let args: Vec<_> = process.args.iter().map(with_two_dashes).collect();
-    let mut process = Process {
-        args: &args,
-        stdin: process.stdin,
-        stdout: process.stdout,
-        stderr: process.stderr,
-        ..*process
-    };
+    let mut process =
+        Process { args: &args, stdin: process.stdin, stdout: process.stdout, stderr: process.stderr, ..*process };
     super::with_arguments(&mut process, run)
 }
 
@@ -57,10 +50,7 @@ fn run(arguments: Arguments, process: &mut Process) -> Result<u8> {
         }
         Ok(parts) => parts,
         Err((line, cause)) => {
-            process.complain(format_args!(
-                "{}:{line}: error: {cause}",
-                arguments.file.display()
-            ));
+            process.complain(format_args!("{}:{line}: error: {cause}", arguments.file.display()));
             return Ok(1);
         }
     };
@@ -69,17 +59,9 @@ fn run(arguments: Arguments, process: &mut Process) -> Result<u8> {
     if folder.is_file() {
         fs::remove_file(&folder).at(&folder)?;
     }
-    let newline: &[u8] = if memchr::memmem::find(&text, b"\r\n").is_some() {
-        b"\r\n"
-    } else {
-        b"\n"
-    };
+    let newline: &[u8] = if memchr::memmem::find(&text, b"\r\n").is_some() { b"\r\n" } else { b"\n" };
     for part in parts {
-        let padding = newline.repeat(if arguments.leading_lines {
-            part.line
-        } else {
-            0
-        });
+        let padding = newline.repeat(if arguments.leading_lines { part.line } else { 0 });
         let path = folder.join(part.name.trim_start_matches('/'));
         write(&path, &[padding, part.contents].concat()).at(&path)?;
     }
@@ -109,16 +91,9 @@ fn parts(text: &[u8]) -> Result<Vec<Part<'_>>, (usize, String)> {
         } else if name.trim() != name {
             "part name cannot have leading or trailing space".to_owned()
         } else if parts.iter().any(|part| part.name == name) {
-            format!(
-                "'{}' occurs more than once",
-                String::from_utf8_lossy(bytes.trim_ascii_end())
-            )
+            format!("'{}' occurs more than once", String::from_utf8_lossy(bytes.trim_ascii_end()))
         } else {
-            parts.push(Part {
-                name,
-                line,
-                contents: Vec::new(),
-            });
+            parts.push(Part { name, line, contents: Vec::new() });
             continue;
         };
         return Err((line, fault));

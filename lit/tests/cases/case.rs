@@ -60,10 +60,7 @@ pub fn parse(text: &str) -> Vec<Case> {
 
 impl Case {
     fn new(name: &str) -> Self {
-        let mut case = Self {
-            name: name.to_owned(),
-            ..Self::default()
-        };
+        let mut case = Self { name: name.to_owned(), ..Self::default() };
         case.add("--- a.test");
         case.add("$ lit -a a.test");
         case
@@ -73,10 +70,7 @@ impl Case {
         let (mark, text) = line.split_once(' ').unwrap_or_default();
         match (mark, text.to_owned(), self.steps.last_mut()) {
             ("---", path, _) => self.files.push((path, String::new())),
-            ("$", command, _) => self.steps.push(Step {
-                command,
-                ..Step::default()
-            }),
+            ("$", command, _) => self.steps.push(Step { command, ..Step::default() }),
             ("?", status, Some(step)) => step.status = status.parse().unwrap(),
             (">", text, Some(step)) => step.wanted.push(text),
             ("=", text, Some(step)) => step.wanted.push(format!("# | {text}\n")),
@@ -91,22 +85,14 @@ impl Case {
         let root = scratch.path().canonicalize()?;
         self.set_up(&root)?;
         let steps = &self.steps[usize::from(self.steps[0].wanted.is_empty())..];
-        assert!(
-            steps.iter().any(|step| !step.wanted.is_empty()),
-            "the case expects nothing"
-        );
+        assert!(steps.iter().any(|step| !step.wanted.is_empty()), "the case expects nothing");
         for step in steps {
             let (status, output) = step.run(&root)?;
-            let lacks_python = ["has no lit package", "cannot start Python"]
-                .iter()
-                .any(|it| output.contains(it));
+            let lacks_python = ["has no lit package", "cannot start Python"].iter().any(|it| output.contains(it));
             if lacks_python && !step.command.contains("LIT_PYTHON") {
-                return Ok(Completion::ignored_with(
-                    "skipped: Python's lit package is not installed",
-                ));
+                return Ok(Completion::ignored_with("skipped: Python's lit package is not installed"));
             }
-            step.check(status, &output)
-                .map_err(|fault| format!("$ {}\n{output}\n{fault}", step.command))?;
+            step.check(status, &output).map_err(|fault| format!("$ {}\n{output}\n{fault}", step.command))?;
         }
         Ok(Completion::Completed)
     }
@@ -129,23 +115,18 @@ impl Case {
 
 impl Step {
     fn run(&self, root: &Path) -> Result<(i32, String), Failed> {
-        let for_python = std::env::vars()
-            .filter(|(name, _)| ["HOME", "PYTHONPATH", "LIT_PYTHON"].contains(&&**name));
+        let for_python = std::env::vars().filter(|(name, _)| ["HOME", "PYTHONPATH", "LIT_PYTHON"].contains(&&**name));
         let output = Command::new("sh")
             .args(["-c", &format!("{PRELUDE}{}", self.command)])
             .current_dir(root.join("suite"))
             .env_clear()
             .envs(for_python)
             .env("CASE", "1")
-            .env(
-                "PATH",
-                format!("{}/bin:{}", root.display(), std::env::var("PATH")?),
-            )
+            .env("PATH", format!("{}/bin:{}", root.display(), std::env::var("PATH")?))
             .env("TMPDIR", root.join("tmp"))
             .stdin(Stdio::null())
             .output()?;
-        let text =
-            String::from_utf8_lossy(&output.stdout).replace(&*root.to_string_lossy(), "ROOT");
+        let text = String::from_utf8_lossy(&output.stdout).replace(&*root.to_string_lossy(), "ROOT");
         Ok((output.status.code().unwrap_or(-1), text))
     }
 
@@ -155,10 +136,7 @@ impl Step {
         }
         let mut rest = output;
         for text in &self.wanted {
-            rest = rest
-                .split_once(text)
-                .ok_or(format!("missing or out of order: {text}"))?
-                .1;
+            rest = rest.split_once(text).ok_or(format!("missing or out of order: {text}"))?.1;
         }
         let found = self.forbidden.iter().find(|text| output.contains(*text));
         found.map_or(Ok(()), |text| Err(format!("forbidden: {text}")))

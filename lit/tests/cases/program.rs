@@ -16,9 +16,7 @@ const TOOLS: [(&str, Tool); 13] = [
     ("where", place),
     ("upper", upper),
     ("both", both),
-    ("status", |process| {
-        process.args[0].to_str().unwrap().parse().unwrap()
-    }),
+    ("status", |process| process.args[0].to_str().unwrap().parse().unwrap()),
     ("boom", |_| panic!("the tool broke")),
     ("spin", |_| (0..8).into_par_iter().map(|_| forever()).sum()),
     ("parallel", |_| (0..8).into_par_iter().map(|_| 0).sum()),
@@ -32,9 +30,7 @@ pub fn tool_names() -> impl Iterator<Item = &'static str> {
 /// Acts as the tool whose name the executable was called by, if there is one.
 pub fn main() -> Option<ExitCode> {
     let words: Vec<OsString> = std::env::args_os().collect();
-    let skipped = usize::from(
-        words.get(1).is_some_and(|word| word == "lit") && std::env::var_os("CASE").is_some(),
-    );
+    let skipped = usize::from(words.get(1).is_some_and(|word| word == "lit") && std::env::var_os("CASE").is_some());
     let name = Path::new(&words[skipped]).file_name()?.to_str()?;
     let (_, tool) = TOOLS.into_iter().find(|tool| tool.0 == name)?;
     let status = tool(&mut Process {
@@ -54,9 +50,7 @@ pub fn main() -> Option<ExitCode> {
 
 fn lit() -> Lit {
     let lit = Lit::new(std::env::current_exe().unwrap()).updater(update);
-    TOOLS
-        .into_iter()
-        .fold(lit, |lit, (name, tool)| lit.tool(name, tool))
+    TOOLS.into_iter().fold(lit, |lit, (name, tool)| lit.tool(name, tool))
 }
 
 /// Tells where it runs, and what it was given.
@@ -65,21 +59,14 @@ fn place(process: &mut Process) -> u8 {
     let way = if on_worker { "thread" } else { "process" };
     let (name, args, folder) = (process.name, process.args, process.cwd.file_name().unwrap());
     let variable = process.env.get(&OsString::from("V"));
-    writeln!(
-        process.stdout,
-        "{way} {name} {args:?} in {folder:?} V={variable:?}"
-    )
-    .unwrap();
+    writeln!(process.stdout, "{way} {name} {args:?} in {folder:?} V={variable:?}").unwrap();
     0
 }
 
 fn upper(process: &mut Process) -> u8 {
     let mut bytes = Vec::new();
     process.stdin.read_to_end(&mut bytes).unwrap();
-    process
-        .stdout
-        .write_all(&bytes.to_ascii_uppercase())
-        .unwrap();
+    process.stdout.write_all(&bytes.to_ascii_uppercase()).unwrap();
     0
 }
 
@@ -99,10 +86,7 @@ fn forever() -> u8 {
 /// Starts a program behind the shell's back.
 fn launch(process: &mut Process) -> u8 {
     let mut command = Command::new(&process.args[0]);
-    let status = command
-        .args(&process.args[1..])
-        .current_dir(process.cwd)
-        .status();
+    let status = command.args(&process.args[1..]).current_dir(process.cwd).status();
     u8::from(!status.unwrap().success())
 }
 
@@ -110,38 +94,23 @@ fn launch(process: &mut Process) -> u8 {
 fn script(process: &mut Process) -> u8 {
     let (file, parts) = process.args.split_first().unwrap();
     let number = |word: &OsString| word.to_str().unwrap().parse().unwrap();
-    let outcome = lit()
-        .script(Path::new(file), process)
-        .and_then(|mut script| {
-            for pipeline in script.pipelines() {
-                writeln!(process.stdout, "{}: {:?}", pipeline.line, pipeline.commands).unwrap();
-            }
-            for part in parts.chunks(2) {
-                let output = script.run(number(&part[0]), number(&part[1]))?;
-                writeln!(
-                    process.stdout,
-                    "output {:?}",
-                    String::from_utf8_lossy(&output)
-                )
-                .unwrap();
-            }
-            Ok(())
-        });
-    u8::from(
-        outcome
-            .map_err(|error| writeln!(process.stderr, "{error}"))
-            .is_err(),
-    )
+    let outcome = lit().script(Path::new(file), process).and_then(|mut script| {
+        for pipeline in script.pipelines() {
+            writeln!(process.stdout, "{}: {:?}", pipeline.line, pipeline.commands).unwrap();
+        }
+        for part in parts.chunks(2) {
+            let output = script.run(number(&part[0]), number(&part[1]))?;
+            writeln!(process.stdout, "output {:?}", String::from_utf8_lossy(&output)).unwrap();
+        }
+        Ok(())
+    });
+    u8::from(outcome.map_err(|error| writeln!(process.stderr, "{error}")).is_err())
 }
 
 /// Replaces the word `stale` by the output of the test's first command.
 fn update(file: &Path, script: &mut Script) -> Result<bool, String> {
     let output = script.run(0, 1).map_err(|error| error.to_string())?;
     let text = std::fs::read_to_string(file).unwrap();
-    std::fs::write(
-        file,
-        text.replace("stale", String::from_utf8_lossy(&output).trim()),
-    )
-    .unwrap();
+    std::fs::write(file, text.replace("stale", String::from_utf8_lossy(&output).trim())).unwrap();
     Ok(text.contains("stale"))
 }
