@@ -1,0 +1,192 @@
+//! Hooks for AMDGPU (GCN and later).
+
+use super::triple::System;
+use super::{FunctionFacts, Hooks, InfoField, InstView, Opcode, PhysReg, Props, Reserved, Subtarget, Triple};
+
+pub struct Amdgpu;
+
+impl Hooks for Amdgpu {
+    fn defaults(&self, triple: Triple) -> (&'static str, &'static str) {
+        if triple.system == System::AmdHsa { ("generic-hsa", "+trap-handler") } else { ("generic", "") }
+    }
+
+    fn variant(&self, subtarget: &Subtarget) -> &'static str {
+        match (is_wave32(subtarget), subtarget.has("vgpr-align2")) {
+            (true, true) => "wave32-aligned",
+            (true, false) => "wave32",
+            (false, true) => "wave64-aligned",
+            (false, false) if subtarget.has("mai-insts") => "wave64-mai",
+            (false, false) => "wave64",
+        }
+    }
+
+    fn tracks_lanes(&self) -> bool {
+        true
+    }
+
+    fn pointer_class(&self, _: &Subtarget) -> &'static str {
+        "vgpr_32"
+    }
+
+    fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {
+        let waves = least_waves(subtarget, function);
+        let (vector, accumulator) = vector_budget(subtarget, function, waves);
+        reserved.add_class_from("sgpr_32", scalar_budget(subtarget, function, waves));
+        reserved.add_class_from("agpr_32", accumulator);
+        (vector..1024).for_each(|number| reserved.add(PhysReg(subtarget.known_reg("vgpr0").0 + number as u16)));
+        let fields =
+            ["scratchRSrcReg", "frameOffsetReg", "stackPtrOffsetReg", "longBranchReservedReg", "sgprForEXECCopy"];
+        for key in fields.into_iter().chain(["vgprForAGPRCopy", "wwmReservedRegs"]) {
+            function.info_registers(key).into_iter().for_each(|reg| reserved.add(reg));
+        }
+    }
+
+    fn is_rematerializable(&self, subtarget: &Subtarget, inst: &InstView) -> bool {
+        let desc = subtarget.desc(inst.opcode);
+        desc.is(Props::PLAIN_FORM_REMATERIALIZABLE)
+            && !desc.is(Props::MAY_LOAD)
+            && inst.args.len() == desc.operands().len() + desc.implicit_uses().len()
+    }
+
+    fn immediate_mnemonic(&self, subtarget: &Subtarget, opcode: Opcode, value: i64) -> Option<String> {
+        if subtarget.opcode_names().bytes(opcode.0.into()) != b"S_DELAY_ALU" {
+            return None;
+        }
+        delay_mnemonic(value)
+    }
+
+    fn parse_immediate_mnemonic(&self, subtarget: &Subtarget, opcode: Opcode, text: &str) -> Option<i64> {
+        (0..1 << 11).find(|&value| self.immediate_mnemonic(subtarget, opcode, value).as_deref() == Some(text))
+    }
+
+    fn info_field(&self, parent: &str, key: &str) -> Option<InfoField> {
+        let of = |class, placeholder| InfoField::RegisterOf { class, placeholder };
+        Some(match (parent, key) {
+            ("", "scratchRSrcReg") => of("sgpr_128", "private_rsrc_reg"),
+            ("", "frameOffsetReg") => of("sgpr_32", "fp_reg"),
+            ("", "stackPtrOffsetReg") => of("sgpr_32", "sp_reg"),
+            ("", "vgprForAGPRCopy" | "sgprForEXECCopy" | "longBranchReservedReg") => InfoField::Register,
+            ("", "wwmReservedRegs" | "spillPhysVGPRs") => InfoField::Register,
+            ("", "scavengeFI") => InfoField::FrameIndex,
+            ("privateSegmentBuffer", "reg") => of("sgpr_128", ""),
+            ("dispatchPtr" | "queuePtr" | "kernargSegmentPtr" | "dispatchID" | "flatScratchInit", "reg") => {
+                of("sreg_64", "")
+            }
+            ("implicitArgPtr" | "implicitBufferPtr", "reg") => of("sreg_64", ""),
+            ("workItemIDX" | "workItemIDY" | "workItemIDZ", "reg") => of("vgpr_32", ""),
+            (_, "reg") => of("sgpr_32", ""),
+            _ => return None,
+        })
+    }
+
+    fn stack_ids(&self) -> &'static [&'static str] {
+        &["sgpr-spill", "noalloc"]
+    }
+
+    fn address_spaces(&self) -> (u32, u32) {
+        (5, 4)
+    }
+
+    fn register_flags(&self) -> &'static [&'static str] {
+        &["WWM_REG"]
+    }
+
+    fn implicit_register(&self, subtarget: &Subtarget, listed: PhysReg) -> PhysReg {
+        if subtarget.reg_names().bytes(listed.0.into()) == b"vcc" && is_wave32(subtarget) {
+            return subtarget.known_reg("vcc_lo");
+        }
+        listed
+    }
+}
+
+fn is_wave32(subtarget: &Subtarget) -> bool {
+    subtarget.has("wavefrontsize32") || subtarget.has("gfx10-insts") && !subtarget.has("wavefrontsize64")
+}
+
+/// The numbers of an attribute such as `"amdgpu-waves-per-eu"="2,4"`.
+fn attribute_number(function: &dyn FunctionFacts, name: &str, position: usize) -> Option<usize> {
+    function.attribute(name)?.split(',').nth(position)?.trim().parse().ok()
+}
+
+/// How many waves must fit on one execution unit together. They share its registers.
+fn least_waves(subtarget: &Subtarget, function: &dyn FunctionFacts) -> usize {
+    let wave_size = if is_wave32(subtarget) { 32 } else { 64 };
+    let is_shader = ["vs", "ls", "hs", "es", "gs", "ps"]
+        .iter()
+        .any(|stage| function.calling_convention().strip_prefix("amdgpu_") == Some(stage));
+    let group = attribute_number(function, "amdgpu-flat-work-group-size", 1).unwrap_or(if is_shader {
+        wave_size
+    } else {
+        1024
+    });
+    let units =
+        if subtarget.has("gfx10-insts") && subtarget.has("cumode") && !subtarget.has("gfx1250-insts") { 2 } else { 4 };
+    let implied = group.clamp(1, 1024).div_ceil(wave_size).div_ceil(units);
+    implied.max(attribute_number(function, "amdgpu-waves-per-eu", 0).filter(|&waves| waves <= 20).unwrap_or(1))
+}
+
+fn scalar_budget(subtarget: &Subtarget, function: &dyn FunctionFacts, waves: usize) -> usize {
+    let trap = if subtarget.has("trap-handler") { 16 } else { 0 };
+    // What fits, how many of those the hardware takes for VCC and the like, and how many an instruction can name.
+    let (available, special, nameable) = if subtarget.has("gfx10-insts") {
+        (108, 2, 106)
+    } else if subtarget.has("sgpr-init-bug") {
+        (96, 6, 96)
+    } else if subtarget.has("gfx8-insts") {
+        (((800 / waves - trap) / 16 * 16).min(112), 6, 102)
+    } else {
+        (((512 / waves - trap) / 8 * 8).min(104), if subtarget.has("flat-address-space") { 4 } else { 2 }, 104)
+    };
+    let requested =
+        attribute_number(function, "amdgpu-num-sgpr", 0).filter(|&count| special < count && count <= available);
+    (requested.unwrap_or(available) - special).min(nameable)
+}
+
+/// How many VGPRs and how many AGPRs the function may use.
+fn vector_budget(subtarget: &Subtarget, function: &dyn FunctionFacts, waves: usize) -> (usize, usize) {
+    let unified = subtarget.has("gfx90a-insts");
+    let scale = if is_wave32(subtarget) { 2 } else { 1 };
+    let (total, granule) = match () {
+        () if unified => (512, 8),
+        () if !subtarget.has("gfx10-insts") => (256, 4),
+        () if subtarget.has("allocate1_5xvgprs") => (768 * scale, 12 * scale),
+        () if subtarget.has("gfx10-3-insts") => (512 * scale, 8 * scale),
+        () => (512 * scale, 4 * scale),
+    };
+    let nameable = if subtarget.has("1024-addressable-vgprs") {
+        512 * scale
+    } else if unified {
+        512
+    } else {
+        256
+    };
+    let available = (total / waves / granule * granule).min(nameable);
+    let requested =
+        attribute_number(function, "amdgpu-num-vgpr", 0).map(|count| count.saturating_mul(if unified { 2 } else { 1 }));
+    let budget = requested.filter(|count| (1..=available).contains(count)).unwrap_or(available);
+    if !unified {
+        return (budget, if subtarget.has("mai-insts") { budget } else { 0 });
+    }
+    let Some(wanted) = attribute_number(function, "amdgpu-agpr-alloc", 0) else { return (budget / 2, budget / 2) };
+    let vector = (budget - wanted.min(256).next_multiple_of(4).min(budget)).min(256);
+    (vector, (budget - vector).min(256))
+}
+
+/// The operand of `S_DELAY_ALU`: what the next instruction waits for, and what one a little later does.
+fn delay_mnemonic(value: i64) -> Option<String> {
+    let dependency = |code: i64| match code {
+        0 => "NONE".to_string(),
+        1..5 => format!("VALU_DEP_{code}"),
+        5..8 => format!("TRANS32_DEP_{}", code - 4),
+        _ => format!("SALU_CYCLE_{}", code - 8),
+    };
+    let first = format!(".id0_{}", dependency(value & 15));
+    let distance = match (value >> 4 & 7, value >> 7) {
+        (_, ..0 | 16..) => return None,
+        (0, 0) => return Some(first),
+        (0, _) => "SAME".to_string(),
+        (1, _) => "NEXT".to_string(),
+        (skip, _) => format!("SKIP_{}", skip - 1),
+    };
+    Some(format!("{first}_skip_{distance}_id1_{}", dependency(value >> 7)))
+}

@@ -1,0 +1,93 @@
+//! Processors, the features that they have, and data layouts.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::Target;
+use super::table_file::{Names, TableFile};
+
+#[derive(Clone, Copy, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct Features([u64; 8]);
+
+impl Features {
+    fn has(&self, feature: usize) -> bool {
+        self.0[feature / 64] >> (feature % 64) & 1 != 0
+    }
+
+    fn add(&mut self, other: &Features) {
+        self.0.iter_mut().zip(other.0).for_each(|(word, more)| *word |= more);
+    }
+}
+
+pub(super) struct Tables {
+    names: Names,
+    /// Each feature with all that it implies.
+    implied: &'static [Features],
+    cpu_names: Names,
+    cpus: &'static [Features],
+    tunings: &'static [Features],
+    pub variants: Names,
+    layout_keys: Names,
+    layouts: Names,
+}
+
+impl Tables {
+    pub fn load(file: TableFile) -> Tables {
+        Tables {
+            names: file.names("feature"),
+            implied: file.section("feature"),
+            cpu_names: file.names("cpu"),
+            cpus: file.section("cpu"),
+            tunings: file.section("cpu.tuning"),
+            variants: file.names("variant"),
+            layout_keys: file.names("layout.key"),
+            layouts: file.names("layout"),
+        }
+    }
+
+    /// An unknown processor has no features, as in llc.
+    pub fn of_cpu(&self, cpu: &str, tune_cpu: &str) -> Features {
+        let mut features = Features::default();
+        for (name, table) in [(cpu, self.cpus), (tune_cpu, self.tunings)] {
+            if let Some(number) = self.cpu_names.find(name) {
+                features.add(&table[usize::from(number)]);
+            }
+        }
+        features
+    }
+
+    /// Applies a list such as `+avx2,-fma` from the left. Unknown names change nothing, as in llc.
+    pub fn apply(&self, features: &mut Features, list: &str) {
+        for item in list.split(',') {
+            let Some(feature) = self.names.find(item.trim_start_matches(['+', '-'])).map(usize::from) else { continue };
+            if !item.starts_with('-') {
+                features.add(&self.implied[feature]);
+            } else if features.has(feature) {
+                for dependent in (0..self.implied.len()).filter(|&other| self.implied[other].has(feature)) {
+                    features.0[dependent / 64] &= !(1 << (dependent % 64));
+                }
+            }
+        }
+    }
+
+    pub fn has(&self, features: &Features, name: &str) -> bool {
+        let feature = self.names.find(name);
+        debug_assert!(feature.is_some(), "no feature is named {name}");
+        feature.is_some_and(|feature| features.has(feature.into()))
+    }
+
+    /// `key` is an architecture name and an object format, as in `x86_64-macho`.
+    pub fn data_layout(&self, key: &str) -> Option<&'static str> {
+        self.layout_keys.find(key).map(|number| self.layouts.get(number.into()))
+    }
+}
+
+impl Target {
+    pub fn cpu_names(&self) -> &Names {
+        &self.features.cpu_names
+    }
+
+    pub fn feature_names(&self) -> &Names {
+        &self.features.names
+    }
+}

@@ -1,0 +1,172 @@
+//! What a table cannot say about a target, and the small views of MIR through which hooks are asked.
+
+use smallvec::SmallVec;
+
+use super::{ClassId, Opcode, PhysReg, Props, Reserved, SubIdx, Subtarget, Triple};
+
+/// An operand, as far as a hook may care.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arg {
+    NoReg,
+    Phys(PhysReg),
+    Virt {
+        number: u32,
+        class: Option<ClassId>,
+        sub: SubIdx,
+        undef: bool,
+    },
+    Imm(i64),
+    /// A block, frame index, symbol or the like.
+    Other,
+}
+
+/// An instruction, as far as a hook may care. It has at least the operands that its descriptor lists.
+pub struct InstView {
+    pub opcode: Opcode,
+    pub args: SmallVec<[Arg; 8]>,
+}
+
+/// A copy whose registers the coalescer is about to merge.
+pub struct Join<'a> {
+    pub copy: &'a InstView,
+    /// The class of the register that disappears, and where it will lie in the merged one.
+    pub source: (ClassId, SubIdx),
+    pub destination: (ClassId, SubIdx),
+    /// Whether an instruction defines the source or reads the destination under an opcode that the test accepts.
+    pub touches: &'a dyn Fn(&dyn Fn(Opcode) -> bool) -> bool,
+}
+
+/// What a hook may ask about a function.
+pub trait FunctionFacts {
+    /// An attribute of the IR function: its value, or `""` if it has none.
+    fn attribute(&self, name: &str) -> Option<&str>;
+    /// As the IR spells it, such as `amdgpu_kernel`; `""` for C.
+    fn calling_convention(&self) -> &str;
+    /// The registers that a field of `machineFunctionInfo` names.
+    fn info_registers(&self, key: &str) -> SmallVec<[PhysReg; 2]>;
+    fn frame(&self) -> FrameFacts;
+}
+
+/// What decides whether a function needs a frame pointer or a base pointer.
+#[derive(Clone, Copy, Default)]
+pub struct FrameFacts {
+    pub has_calls: bool,
+    pub has_variable_sized_objects: bool,
+    pub has_opaque_sp_adjustment: bool,
+    /// The frame's address is taken, or a stack map, patch point or funclet refers to it.
+    pub is_exposed: bool,
+    pub max_alignment: u64,
+}
+
+impl dyn FunctionFacts + '_ {
+    pub(super) fn realigns_stack(&self, stack_alignment: u64) -> bool {
+        let wanted = self.frame().max_alignment > stack_alignment || self.attribute("stackrealign").is_some();
+        wanted && self.attribute("no-realign-stack").is_none()
+    }
+
+    /// The reasons for keeping the frame pointer that all the processors share.
+    pub(super) fn keeps_frame_pointer(&self, stack_alignment: u64) -> bool {
+        let frame = self.frame();
+        let demanded = match self.attribute("frame-pointer") {
+            Some("all" | "reserved" | "non-leaf") => true,
+            Some("non-leaf-no-reserve") => frame.has_calls,
+            _ => false,
+        };
+        demanded || frame.has_variable_sized_objects || frame.is_exposed || self.realigns_stack(stack_alignment)
+    }
+}
+
+/// What a field of `machineFunctionInfo` holds.
+#[derive(Clone, Copy)]
+pub enum InfoField {
+    /// A physical register, or a list of them.
+    Register,
+    /// A register of the class, or the placeholder.
+    RegisterOf {
+        class: &'static str,
+        placeholder: &'static str,
+    },
+    FrameIndex,
+}
+
+pub trait Hooks: Sync {
+    /// The processor that an empty `-mcpu` means, and the features that the triple implies.
+    fn defaults(&self, triple: Triple) -> (&'static str, &'static str);
+
+    /// The variant, as `tools/extractor/main.cpp` names them, whose register classes `subtarget` has.
+    fn variant(&self, subtarget: &Subtarget) -> &'static str;
+
+    /// The name of the class that holds addresses.
+    fn pointer_class(&self, subtarget: &Subtarget) -> &'static str;
+
+    /// Whether intervals have subranges unless a flag says otherwise.
+    fn tracks_lanes(&self) -> bool {
+        false
+    }
+
+    /// Adds the registers that are reserved in this function but not in all.
+    fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved);
+
+    /// Whether recomputing the instruction costs no more than a copy.
+    fn is_cheap(&self, subtarget: &Subtarget, inst: &InstView) -> bool {
+        subtarget.desc(inst.opcode).is(Props::CHEAP_AS_MOVE)
+    }
+
+    /// Whether the instruction may be recomputed elsewhere whatever physical registers it implicitly names.
+    fn is_rematerializable(&self, _: &Subtarget, _: &InstView) -> bool {
+        false
+    }
+
+    /// The opcode and immediate that compute the same as `opcode` without its implicit def.
+    fn without_clobber(&self, _: &Subtarget, _: Opcode) -> Option<(Opcode, i64)> {
+        None
+    }
+
+    fn should_coalesce(&self, _: &Subtarget, _: &Join) -> bool {
+        true
+    }
+
+    /// The comment that llc prints after immediate operand `index`.
+    fn immediate_comment(&self, _: &Subtarget, _: Opcode, _index: usize, _value: i64) -> Option<String> {
+        None
+    }
+
+    /// The spelling, with its leading dot, that llc prints in place of an immediate.
+    fn immediate_mnemonic(&self, _: &Subtarget, _: Opcode, _value: i64) -> Option<String> {
+        None
+    }
+
+    fn parse_immediate_mnemonic(&self, _: &Subtarget, _: Opcode, _text: &str) -> Option<i64> {
+        None
+    }
+
+    /// The fields that llc prints in `machineFunctionInfo` even when the input has none.
+    fn default_info(&self) -> &'static [(&'static str, &'static str)] {
+        &[]
+    }
+
+    /// What the field `key`, under the key `parent` of `machineFunctionInfo` or directly in it, refers to.
+    fn info_field(&self, _parent: &str, _key: &str) -> Option<InfoField> {
+        None
+    }
+
+    /// The values of `stack-id` that the target has, beside `default`.
+    fn stack_ids(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The address spaces of the stack and of read-only tables such as the constant pool.
+    fn address_spaces(&self) -> (u32, u32) {
+        (0, 0)
+    }
+
+    /// The flags that a virtual register may carry in `registers:`.
+    fn register_flags(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// The register that the reader puts in place of an implicit operand of the descriptor.
+    fn implicit_register(&self, _: &Subtarget, listed: PhysReg) -> PhysReg {
+        listed
+    }
+}

@@ -1,0 +1,67 @@
+//! What rac knows of each target: tables extracted from LLVM, and hooks for what a table cannot say.
+//!
+//! A [`Target`] is the same for every function. A [`Subtarget`] adds the triple and the features, and
+//! dereferences to its target. Nothing outside this folder names an opcode or a register of a target.
+
+mod aarch64;
+mod amdgpu;
+mod classes;
+mod features;
+mod hooks;
+mod lanes;
+mod opcodes;
+mod registers;
+mod reserved;
+mod riscv;
+mod subtarget;
+mod table_file;
+mod triple;
+mod x86;
+
+use std::sync::OnceLock;
+
+pub use classes::{BankId, ClassId};
+pub use hooks::{Arg, FrameFacts, FunctionFacts, Hooks, InfoField, InstView, Join};
+pub use lanes::Lanes;
+pub use opcodes::{Desc, Opcode, OperandInfo, Props};
+pub use registers::{MaskId, PhysReg, SubIdx, Unit};
+pub use reserved::Reserved;
+pub use subtarget::Subtarget;
+pub use table_file::Names;
+pub use triple::{Arch, Triple};
+
+use table_file::{TableFile, include_table};
+
+/// The tables of one architecture. They are views of bytes in the executable, so loading copies nothing.
+pub struct Target {
+    pub hooks: &'static dyn Hooks,
+    registers: registers::Tables,
+    classes: classes::Tables,
+    opcodes: opcodes::Tables,
+    features: features::Tables,
+}
+
+impl Target {
+    pub fn of(arch: Arch) -> &'static Target {
+        static TARGETS: [OnceLock<Target>; 4] = [const { OnceLock::new() }; 4];
+        TARGETS[arch as usize].get_or_init(|| match arch {
+            Arch::X86 => Target::load(include_table!("tables/x86.bin"), &x86::X86),
+            Arch::AArch64 => Target::load(include_table!("tables/aarch64.bin"), &aarch64::AArch64),
+            Arch::RiscV => Target::load(include_table!("tables/riscv.bin"), &riscv::RiscV),
+            Arch::Amdgpu => Target::load(include_table!("tables/amdgpu.bin"), &amdgpu::Amdgpu),
+        })
+    }
+
+    fn load(file: TableFile, hooks: &'static dyn Hooks) -> Target {
+        Target {
+            hooks,
+            registers: registers::Tables::load(file),
+            classes: classes::Tables::load(file),
+            opcodes: opcodes::Tables::load(file),
+            features: features::Tables::load(file),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,282 @@
+//! Opcodes and their descriptors, and the names of target-specific flags.
+
+use bytemuck::{Pod, Zeroable};
+
+use super::table_file::{Names, TableFile, slice};
+use super::{ClassId, PhysReg, Subtarget, Target};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Opcode(pub u16);
+
+macro_rules! shared_opcodes {
+    ($($name:ident = $number:literal,)*) => {
+        /// The opcodes that every target has, under the same number.
+        impl Opcode {
+            $(pub const $name: Opcode = Opcode($number);)*
+
+            #[cfg(test)]
+            pub(super) const SHARED: &[(Opcode, &str)] = &[$((Opcode::$name, stringify!($name)),)*];
+        }
+    };
+}
+
+shared_opcodes! {
+    PHI = 0, INLINEASM = 1, INLINEASM_BR = 2, CFI_INSTRUCTION = 3, EH_LABEL = 4, GC_LABEL = 5, ANNOTATION_LABEL = 6,
+    KILL = 7, EXTRACT_SUBREG = 8, INSERT_SUBREG = 9, IMPLICIT_DEF = 10, INIT_UNDEF = 11, SUBREG_TO_REG = 12,
+    DBG_VALUE = 14, DBG_VALUE_LIST = 15, DBG_INSTR_REF = 16, DBG_PHI = 17, DBG_LABEL = 18, REG_SEQUENCE = 19,
+    COPY = 20, BUNDLE = 22, PSEUDO_PROBE = 25, STACKMAP = 27, PATCHPOINT = 29, STATEPOINT = 33, FAKE_USE = 44,
+    G_PHI = 74,
+}
+
+impl Opcode {
+    pub fn is_phi(self) -> bool {
+        matches!(self, Opcode::PHI | Opcode::G_PHI)
+    }
+
+    pub fn is_inline_asm(self) -> bool {
+        matches!(self, Opcode::INLINEASM | Opcode::INLINEASM_BR)
+    }
+
+    pub fn is_debug_value(self) -> bool {
+        matches!(self, Opcode::DBG_VALUE | Opcode::DBG_VALUE_LIST)
+    }
+
+    pub fn is_debug(self) -> bool {
+        (Opcode::DBG_VALUE..=Opcode::DBG_LABEL).contains(&self)
+    }
+
+    /// Debug instructions and probes have no slot index, so that they cannot change an allocation.
+    pub fn is_unindexed(self) -> bool {
+        self.is_debug() || self == Opcode::PSEUDO_PROBE
+    }
+
+    pub fn is_label(self) -> bool {
+        (Opcode::EH_LABEL..=Opcode::ANNOTATION_LABEL).contains(&self)
+    }
+
+    /// A label or a CFI directive: it marks a place in the code.
+    pub fn is_position(self) -> bool {
+        self.is_label() || self == Opcode::CFI_INSTRUCTION
+    }
+
+    pub fn is_copy_like(self) -> bool {
+        matches!(self, Opcode::COPY | Opcode::SUBREG_TO_REG)
+    }
+}
+
+bitflags::bitflags! {
+    /// What an opcode is and does. The bits are LLVM's `MCID` flags, and one that the extractor adds.
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub struct Props: u64 {
+        const GENERIC = 1 << 0;
+        const VARIADIC = 1 << 1;
+        const HAS_OPTIONAL_DEF = 1 << 2;
+        const PSEUDO = 1 << 3;
+        const META = 1 << 4;
+        const RETURN = 1 << 5;
+        const CALL = 1 << 7;
+        const BARRIER = 1 << 8;
+        const TERMINATOR = 1 << 9;
+        const BRANCH = 1 << 10;
+        const INDIRECT_BRANCH = 1 << 11;
+        const COMPARE = 1 << 12;
+        const MOVE_IMMEDIATE = 1 << 13;
+        const MOVE_REGISTER = 1 << 14;
+        const FOLDABLE_AS_LOAD = 1 << 18;
+        const MAY_LOAD = 1 << 19;
+        const MAY_STORE = 1 << 20;
+        const MAY_RAISE_FP_EXCEPTION = 1 << 21;
+        const NOT_DUPLICABLE = 1 << 23;
+        const SIDE_EFFECTS = 1 << 24;
+        const COMMUTABLE = 1 << 25;
+        const CONVERTIBLE_TO_THREE_ADDRESS = 1 << 26;
+        const REMATERIALIZABLE = 1 << 29;
+        const CHEAP_AS_MOVE = 1 << 30;
+        const EXTRA_SOURCE_CONSTRAINTS = 1 << 31;
+        const EXTRA_DEF_CONSTRAINTS = 1 << 32;
+        const CONVERGENT = 1 << 36;
+        const VARIADIC_OPERANDS_ARE_DEFS = 1 << 39;
+        /// The target calls an instance with no more operands than the descriptor's rematerializable.
+        const PLAIN_FORM_REMATERIALIZABLE = 1 << 63;
+    }
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct DescRecord {
+    flags: u64,
+    target_flags: u64,
+    operands: u32,
+    /// The implicit defs, then the implicit uses.
+    implicit: u32,
+    operand_count: u16,
+    def_count: u16,
+    implicit_def_count: u16,
+    implicit_use_count: u16,
+}
+
+/// What a descriptor says of one explicit operand. Its class is [`Subtarget::operand_class`].
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct OperandInfo {
+    class: i16,
+    flags: u8,
+    /// LLVM's `OperandType`. From 13 on, the meaning is the target's.
+    pub(super) kind: u8,
+    tied_to: i8,
+    early_clobber: u8,
+}
+
+impl OperandInfo {
+    /// For a use, the def that must have the same register.
+    pub fn tied_to(&self) -> Option<usize> {
+        usize::try_from(self.tied_to).ok()
+    }
+
+    pub fn is_early_clobber(&self) -> bool {
+        self.early_clobber != 0
+    }
+
+    pub fn is_optional_def(&self) -> bool {
+        self.flags & 4 != 0
+    }
+
+    pub fn wants_register(&self) -> bool {
+        self.kind == 2
+    }
+
+    pub fn wants_immediate(&self) -> bool {
+        self.kind == 1
+    }
+
+    pub fn is_pc_relative(&self) -> bool {
+        self.kind == 4
+    }
+
+    /// Operands of a generic opcode with the same index have the same type.
+    pub fn type_index(&self) -> Option<usize> {
+        (6..=11).contains(&self.kind).then(|| usize::from(self.kind - 6))
+    }
+}
+
+/// The descriptor of an opcode.
+#[derive(Clone, Copy)]
+pub struct Desc {
+    record: &'static DescRecord,
+    tables: &'static Tables,
+}
+
+impl Desc {
+    pub fn props(self) -> Props {
+        Props::from_bits_retain(self.record.flags)
+    }
+
+    /// Whether it has any of `props`.
+    pub fn is(self, props: Props) -> bool {
+        self.props().intersects(props)
+    }
+
+    /// The explicit operands, defs first.
+    pub fn operands(self) -> &'static [OperandInfo] {
+        slice(self.tables.operands, self.record.operands, self.record.operand_count)
+    }
+
+    pub fn def_count(self) -> usize {
+        self.record.def_count.into()
+    }
+
+    pub fn implicit_defs(self) -> &'static [PhysReg] {
+        slice(self.tables.implicit, self.record.implicit, self.record.implicit_def_count)
+    }
+
+    pub fn implicit_uses(self) -> &'static [PhysReg] {
+        let start = self.record.implicit + u32::from(self.record.implicit_def_count);
+        slice(self.tables.implicit, start, self.record.implicit_use_count)
+    }
+
+    /// Bits whose meaning only the target's hooks know.
+    pub(super) fn target_flags(self) -> u64 {
+        self.record.target_flags
+    }
+}
+
+pub(super) struct Tables {
+    names: Names,
+    /// Many opcodes share a descriptor.
+    desc_of: &'static [u16],
+    descs: &'static [DescRecord],
+    operands: &'static [OperandInfo],
+    implicit: &'static [PhysReg],
+    /// For each variant, the class that each by-mode operand class stands for.
+    mode_classes: &'static [i16],
+    direct_flags: Names,
+    bit_flags: Names,
+    memory_flags: Names,
+    target_indexes: Names,
+}
+
+impl Tables {
+    pub(super) fn load(file: TableFile) -> Tables {
+        Tables {
+            names: file.names("opcode"),
+            desc_of: file.section("opcode"),
+            descs: file.section("opcode.descs"),
+            operands: file.section("opcode.operands"),
+            implicit: file.section("opcode.implicit"),
+            mode_classes: file.section("opcode.modes"),
+            direct_flags: file.names("flag.direct"),
+            bit_flags: file.names("flag.bit"),
+            memory_flags: file.names("flag.memory"),
+            target_indexes: file.names("index"),
+        }
+    }
+}
+
+impl Target {
+    pub fn opcode_names(&self) -> &Names {
+        &self.opcodes.names
+    }
+
+    pub fn opcode(&self, name: &str) -> Option<Opcode> {
+        self.opcodes.names.find(name).map(Opcode)
+    }
+
+    pub fn opcode_name(&self, opcode: Opcode) -> &'static str {
+        self.opcodes.names.get(opcode.0.into())
+    }
+
+    /// Operand flags of which an operand has at most one.
+    pub fn direct_flag_names(&self) -> &Names {
+        &self.opcodes.direct_flags
+    }
+
+    /// Operand flags that combine.
+    pub fn bit_flag_names(&self) -> &Names {
+        &self.opcodes.bit_flags
+    }
+
+    pub fn memory_flag_names(&self) -> &Names {
+        &self.opcodes.memory_flags
+    }
+
+    pub fn target_index_names(&self) -> &Names {
+        &self.opcodes.target_indexes
+    }
+}
+
+impl Subtarget {
+    pub fn desc(&self, opcode: Opcode) -> Desc {
+        let tables = &self.target.opcodes;
+        Desc { record: &tables.descs[usize::from(tables.desc_of[usize::from(opcode.0)])], tables }
+    }
+
+    /// The class that the descriptor demands of an operand, if any.
+    pub fn operand_class(&self, operand: &OperandInfo) -> Option<ClassId> {
+        let mut class = operand.class;
+        if operand.flags & 1 != 0 {
+            let rows = self.opcodes.mode_classes.len() / self.variant_count();
+            class = self.opcodes.mode_classes[self.variant * rows + class as usize];
+        }
+        u16::try_from(class).ok().map(ClassId)
+    }
+}

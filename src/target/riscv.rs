@@ -1,0 +1,78 @@
+//! Hooks for RISC-V.
+
+use super::{Arg, FunctionFacts, Hooks, InstView, Opcode, Props, Reserved, Subtarget, Triple};
+
+pub struct RiscV;
+
+impl Hooks for RiscV {
+    fn defaults(&self, triple: Triple) -> (&'static str, &'static str) {
+        (if triple.is_64_bit { "generic-rv64" } else { "generic-rv32" }, "")
+    }
+
+    fn variant(&self, subtarget: &Subtarget) -> &'static str {
+        if subtarget.triple.is_64_bit { "64" } else { "32" }
+    }
+
+    fn tracks_lanes(&self) -> bool {
+        true
+    }
+
+    fn pointer_class(&self, _: &Subtarget) -> &'static str {
+        "gpr"
+    }
+
+    fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {
+        let mut add = |number: u32| reserved.add(subtarget.known_reg(&format!("x{number}")));
+        if function.keeps_frame_pointer(16) {
+            add(8);
+        }
+        if function.frame().has_variable_sized_objects && function.realigns_stack(16) {
+            add(9);
+        }
+        let embedded = subtarget.has("e");
+        (1..32)
+            .filter(|&number| embedded && number >= 16 || subtarget.has(&format!("reserve-x{number}")))
+            .for_each(add);
+    }
+
+    fn is_cheap(&self, subtarget: &Subtarget, inst: &InstView) -> bool {
+        match (subtarget.opcode_name(inst.opcode), &inst.args[..]) {
+            ("ADDI" | "ORI" | "XORI", [_, source, constant, ..]) => {
+                *source == Arg::Phys(subtarget.known_reg("x0")) || *constant == Arg::Imm(0)
+            }
+            (name, [_, a, b, ..]) if name.starts_with("FSGNJ_") => a == b,
+            _ => subtarget.desc(inst.opcode).is(Props::CHEAP_AS_MOVE),
+        }
+    }
+
+    fn immediate_comment(&self, subtarget: &Subtarget, opcode: Opcode, index: usize, value: i64) -> Option<String> {
+        let kind = subtarget.desc(opcode).operands().get(index)?.kind;
+        let policy = |tail: i64, mask: i64| {
+            let word = |bit: i64| if value & bit != 0 { 'a' } else { 'u' };
+            format!("t{}, m{}", word(tail), word(mask))
+        };
+        match kind {
+            _ if VTYPE_OPERANDS.contains(&kind) => {
+                let multiplier = ["m1", "m2", "m4", "m8", "m?", "mf8", "mf4", "mf2"][value as usize & 7];
+                let alternate = if value & 0x100 != 0 { "alt" } else { "" };
+                Some(format!("e{}{alternate}, {multiplier}, {}", 8 << (value >> 3 & 7), policy(0x40, 0x80)))
+            }
+            _ if SEW_OPERANDS.contains(&kind) => Some(format!("e{}", if value == 0 { 8 } else { 1 << (value & 15) })),
+            POLICY_OPERAND => Some(policy(1, 2)),
+            _ => None,
+        }
+    }
+
+    fn default_info(&self) -> &'static [(&'static str, &'static str)] {
+        &[("varArgsFrameIndex", "0"), ("varArgsSaveSize", "0")]
+    }
+
+    fn stack_ids(&self) -> &'static [&'static str] {
+        &["scalable-vector"]
+    }
+}
+
+/// Operand kinds of the vector instructions, as the tables number them.
+const VTYPE_OPERANDS: [u8; 2] = [67, 68];
+const SEW_OPERANDS: [u8; 2] = [81, 82];
+const POLICY_OPERAND: u8 = 80;

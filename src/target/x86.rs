@@ -1,0 +1,78 @@
+//! Hooks for x86, in its 64-bit and 32-bit modes.
+
+use super::triple::System;
+use super::{Arg, FunctionFacts, Hooks, InstView, Opcode, Props, Reserved, Subtarget, Triple};
+
+pub struct X86;
+
+impl Hooks for X86 {
+    fn defaults(&self, triple: Triple) -> (&'static str, &'static str) {
+        ("generic", if triple.is_64_bit { "+64bit-mode,+sse2" } else { "+32bit-mode" })
+    }
+
+    fn variant(&self, subtarget: &Subtarget) -> &'static str {
+        let by_width = match (subtarget.triple.is_64_bit, subtarget.triple.ilp32) {
+            (true, false) => ["64", "64-avx512", "64-avx512vl"],
+            (true, true) => ["x32", "x32-avx512", "x32-avx512vl"],
+            (false, _) => ["32", "32-avx512", "32-avx512vl"],
+        };
+        by_width[usize::from(subtarget.has("avx512f")) + usize::from(subtarget.has("avx512vl"))]
+    }
+
+    fn pointer_class(&self, subtarget: &Subtarget) -> &'static str {
+        if subtarget.triple.is_64_bit { "gr64" } else { "gr32" }
+    }
+
+    fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {
+        let Triple { is_64_bit, system, .. } = subtarget.triple;
+        let stack_alignment = if is_64_bit || system != System::Windows { 16 } else { 4 };
+        let frame = function.frame();
+        if function.keeps_frame_pointer(stack_alignment) || frame.has_opaque_sp_adjustment {
+            reserved.add(subtarget.known_reg("rbp"));
+        }
+        if function.realigns_stack(stack_alignment)
+            && (frame.has_variable_sized_objects || frame.has_opaque_sp_adjustment)
+        {
+            reserved.add(subtarget.known_reg(if is_64_bit { "rbx" } else { "esi" }));
+        }
+        if !is_64_bit {
+            for name in ["sil", "dil", "bpl", "sih", "dih", "bph"] {
+                reserved.add_alone(subtarget.known_reg(name));
+            }
+        }
+        let limit = |has_more: bool| {
+            if !is_64_bit {
+                8
+            } else if has_more {
+                32
+            } else {
+                16
+            }
+        };
+        for number in limit(subtarget.has("egpr"))..32 {
+            reserved.add(subtarget.known_reg(&format!("r{number}")));
+        }
+        reserved.add_class_from("vr512", limit(subtarget.has("avx512f")));
+    }
+
+    fn is_rematerializable(&self, subtarget: &Subtarget, inst: &InstView) -> bool {
+        let desc = subtarget.desc(inst.opcode);
+        let sources = &inst.args[desc.def_count()..desc.operands().len()];
+        desc.is(Props::PLAIN_FORM_REMATERIALIZABLE)
+            && !sources.iter().any(|arg| matches!(arg, Arg::Phys(_) | Arg::Virt { .. }))
+    }
+
+    fn without_clobber(&self, subtarget: &Subtarget, opcode: Opcode) -> Option<(Opcode, i64)> {
+        let value = match subtarget.opcode_name(opcode) {
+            "MOV32r0" => 0,
+            "MOV32r1" => 1,
+            "MOV32r_1" => -1,
+            _ => return None,
+        };
+        Some((subtarget.opcode("MOV32ri")?, value))
+    }
+
+    fn default_info(&self) -> &'static [(&'static str, &'static str)] {
+        &[("amxProgModel", "None")]
+    }
+}

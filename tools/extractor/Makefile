@@ -1,0 +1,23 @@
+# `make -C tools/extractor` rewrites src/target/tables from the installed LLVM 22.
+LLVM_CONFIG ?= llvm-config-22
+BUILD ?= ../../target/extractor
+TABLES ?= ../../src/target/tables
+
+CXXFLAGS := -isystem $(shell $(LLVM_CONFIG) --includedir) $(filter-out -I%,$(shell $(LLVM_CONFIG) --cxxflags)) -DNDEBUG -Wall -Wextra -Werror
+SOURCES := $(wildcard *.cpp)
+HEADERS := $(wildcard *.h)
+
+.PHONY: tables lint
+tables: $(BUILD)/extractor
+	$< $(TABLES)
+
+lint:
+	clang-format-22 --dry-run --Werror $(SOURCES) $(HEADERS)
+	clang-tidy-22 --quiet $(SOURCES) -- $(CXXFLAGS)
+
+$(BUILD)/extractor: $(SOURCES:%.cpp=$(BUILD)/%.o)
+	$(CXX) $^ $(shell $(LLVM_CONFIG) --ldflags --libs) -o $@
+
+$(BUILD)/%.o: %.cpp $(HEADERS)
+	@mkdir -p $(BUILD)
+	$(CXX) $(CXXFLAGS) -c $< -o $@
