@@ -1,0 +1,378 @@
+//! Instructions, their operands, and their order in a block.
+//!
+//! Operands lie in one pool of the function. The order is a doubly linked list, kept apart from the content,
+//! so an id stays valid while instructions come and go.
+
+use std::fmt;
+use std::ops::{Index, IndexMut, Range};
+
+use super::{BlockId, Function, MemOperand, Operand, RegFlags, RegOperand, TextId, dense_id};
+use crate::target::{Desc, Opcode, Props};
+
+dense_id!(InstId, "{}");
+
+/// Ties hold operand indexes in 16 bits.
+pub(super) const MAX_OPERANDS: usize = 60_000;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct InstFlags: u32 {
+        // The bits below these are the flags of `WORDS`, in its order.
+        const FRAME_SETUP = 1;
+        const FRAME_DESTROY = 1 << 1;
+        const NO_FP_EXCEPT = 1 << 12;
+        /// In a bundle with the instruction before it.
+        const BUNDLED_WITH_PREVIOUS = 1 << 30;
+        const BUNDLED_WITH_NEXT = 1 << 31;
+        const _ = !0;
+    }
+}
+
+impl InstFlags {
+    /// In the order in which they are printed. Word `n` is bit `n`.
+    pub(super) const WORDS: [&str; 22] = [
+        "frame-setup",
+        "frame-destroy",
+        "nnan",
+        "ninf",
+        "nsz",
+        "arcp",
+        "contract",
+        "afn",
+        "reassoc",
+        "nuw",
+        "nsw",
+        "exact",
+        "nofpexcept",
+        "nomerge",
+        "unpredictable",
+        "noconvergent",
+        "nneg",
+        "disjoint",
+        "nusw",
+        "samesign",
+        "inbounds",
+        "lr-split",
+    ];
+}
+
+/// The instruction of the input that an instruction is, or stems from. Decisions are named after it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Origin {
+    /// The block's position in the input.
+    pub block: u32,
+    /// The instruction's position in that block.
+    pub index: u32,
+    /// Zero for the instruction itself; `n` for the `n`th that passes derived from it.
+    pub derived: u32,
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "bb.{}.{}", self.block, self.index)?;
+        if self.derived > 0 { write!(f, "+{}", self.derived) } else { Ok(()) }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub opcode: Opcode,
+    pub flags: InstFlags,
+    pub debug_location: Option<TextId>,
+    /// `debug-instr-number`, or zero.
+    pub debug_number: u32,
+    /// `pre-instr-symbol`, `pcsections` and their kin, as llc prints them.
+    pub annotations: Option<TextId>,
+    pub origin: Origin,
+    /// Where the instruction of its origin stands in the source.
+    pub source_offset: u32,
+    pub(super) operands: Range<u32>,
+    pub(super) memory: Range<u32>,
+}
+
+impl Inst {
+    pub fn is_inside_bundle(&self) -> bool {
+        self.flags.contains(InstFlags::BUNDLED_WITH_PREVIOUS)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Link {
+    /// `None` before the instruction is inserted and after it is removed.
+    block: Option<BlockId>,
+    previous: Option<InstId>,
+    next: Option<InstId>,
+}
+
+/// Where an instruction goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Place {
+    Before(InstId),
+    After(InstId),
+    End(BlockId),
+}
+
+impl Place {
+    /// Before `inst`, or at the end of `block` if there is none.
+    pub fn before_or_end(inst: Option<InstId>, block: BlockId) -> Place {
+        inst.map_or(Place::End(block), Place::Before)
+    }
+}
+
+impl Index<InstId> for Function<'_> {
+    type Output = Inst;
+
+    fn index(&self, inst: InstId) -> &Inst {
+        &self.insts[inst]
+    }
+}
+
+impl IndexMut<InstId> for Function<'_> {
+    fn index_mut(&mut self, inst: InstId) -> &mut Inst {
+        &mut self.insts[inst]
+    }
+}
+
+fn widen(range: &Range<u32>) -> Range<usize> {
+    range.start as usize..range.end as usize
+}
+
+/// Content.
+impl<'a> Function<'a> {
+    /// One more than the highest id, removed instructions included.
+    pub fn inst_count(&self) -> usize {
+        self.insts.len()
+    }
+
+    pub fn desc(&self, inst: InstId) -> Desc {
+        self.target.desc(self[inst].opcode)
+    }
+
+    pub fn ops(&self, inst: InstId) -> &[Operand] {
+        &self.operands[widen(&self.insts[inst].operands)]
+    }
+
+    pub fn ops_mut(&mut self, inst: InstId) -> &mut [Operand] {
+        &mut self.operands[widen(&self.insts[inst].operands)]
+    }
+
+    pub fn regs(&self, inst: InstId) -> impl DoubleEndedIterator<Item = &RegOperand> + Clone {
+        self.ops(inst).iter().filter_map(Operand::as_reg)
+    }
+
+    pub fn regs_mut(&mut self, inst: InstId) -> impl Iterator<Item = &mut RegOperand> {
+        self.ops_mut(inst).iter_mut().filter_map(Operand::as_reg_mut)
+    }
+
+    /// Operand `index`, which the verifier has found to be a register.
+    pub fn reg_op(&self, inst: InstId, index: usize) -> RegOperand {
+        *self.ops(inst)[index].as_reg().expect("a register operand")
+    }
+
+    pub fn reg_op_mut(&mut self, inst: InstId, index: usize) -> &mut RegOperand {
+        self.ops_mut(inst)[index].as_reg_mut().expect("a register operand")
+    }
+
+    pub fn mem_operands(&self, inst: InstId) -> &[MemOperand<'a>] {
+        &self.memory[widen(&self.insts[inst].memory)]
+    }
+
+    /// How many operands come before the implicit ones.
+    pub fn explicit_count(&self, inst: InstId) -> usize {
+        let (desc, ops) = (self.desc(inst), self.ops(inst));
+        let fixed = desc.operands().len().min(ops.len());
+        let variable =
+            if desc.is(Props::VARIADIC) { ops[fixed..].iter().take_while(|op| !op.is_implicit()).count() } else { 0 };
+        fixed + variable
+    }
+
+    /// A new instruction, in no block yet, that takes its origin and debug location from `parent`.
+    /// It gets the ties and early clobbers of its descriptor, but not the implicit operands.
+    pub fn create(&mut self, opcode: Opcode, operands: &[Operand], parent: InstId) -> InstId {
+        let inst = self.duplicate(parent);
+        let blank = Inst { opcode, flags: InstFlags::empty(), annotations: None, memory: 0..0, ..self[inst].clone() };
+        self[inst] = blank;
+        self.set_ops(inst, operands);
+        self.regs_mut(inst).for_each(|operand| operand.tie = 0);
+        self.apply_descriptor(inst);
+        inst
+    }
+
+    /// A copy of `original`, in no block yet.
+    pub fn duplicate(&mut self, original: InstId) -> InstId {
+        let mut copy = self[original].clone();
+        let start = self.operands.len() as u32;
+        self.operands.extend_from_within(widen(&copy.operands));
+        copy.operands = start..self.operands.len() as u32;
+        copy.flags -= InstFlags::BUNDLED_WITH_PREVIOUS | InstFlags::BUNDLED_WITH_NEXT;
+        copy.debug_number = 0;
+        let derived = self.derived_counts.entry((copy.origin.block, copy.origin.index)).or_default();
+        *derived += 1;
+        copy.origin.derived = *derived;
+        self.push_inst(copy)
+    }
+
+    pub(super) fn push_inst(&mut self, inst: Inst) -> InstId {
+        self.links.push(Link::default());
+        self.insts.push(inst)
+    }
+
+    /// Adds the ties and early clobbers that the descriptor demands.
+    pub fn apply_descriptor(&mut self, inst: InstId) {
+        for (index, info) in self.desc(inst).operands().iter().enumerate() {
+            if info.tied_to().is_none() && !info.is_early_clobber() {
+                continue;
+            }
+            let ops = self.ops_mut(inst);
+            let Some(operand) = ops.get_mut(index).and_then(Operand::as_reg_mut).filter(|op| !op.is_implicit()) else {
+                continue;
+            };
+            if info.is_early_clobber() && operand.is_def() {
+                operand.flags |= RegFlags::EARLY_CLOBBER;
+            }
+            let is_use = operand.is_use();
+            let is_def = |def: &usize| ops.get(*def).and_then(Operand::as_reg).is_some_and(RegOperand::is_def);
+            if let Some(def) = info.tied_to().filter(|def| is_use && is_def(def)) {
+                self.tie(inst, def, index);
+            }
+        }
+    }
+
+    /// Replaces all operands. Their ties must be right for their new places.
+    pub fn set_ops(&mut self, inst: InstId, operands: &[Operand]) {
+        let mut start = self[inst].operands.start;
+        if operands.len() > self[inst].operands.len() {
+            start = self.operands.len() as u32;
+            self.operands.extend_from_slice(operands);
+        }
+        self[inst].operands = start..start + operands.len() as u32;
+        self.ops_mut(inst).copy_from_slice(operands);
+    }
+
+    /// Appends an operand, untied.
+    pub fn push_op(&mut self, inst: InstId, mut operand: Operand) {
+        let old = widen(&self[inst].operands);
+        if old.end != self.operands.len() {
+            self[inst].operands.start = self.operands.len() as u32;
+            self.operands.extend_from_within(old);
+        }
+        if let Operand::Reg(operand) = &mut operand {
+            operand.tie = 0;
+        }
+        self.operands.push(operand);
+        self[inst].operands.end = self.operands.len() as u32;
+    }
+
+    /// Removes an operand and its tie. The other ties follow their operands.
+    pub fn remove_op(&mut self, inst: InstId, index: usize) {
+        self.untie(inst, index);
+        self.ops_mut(inst)[index..].rotate_left(1);
+        self[inst].operands.end -= 1;
+        self.regs_mut(inst).filter(|operand| operand.tied_to() > Some(index)).for_each(|operand| operand.tie -= 1);
+    }
+
+    pub fn tie(&mut self, inst: InstId, def: usize, use_index: usize) {
+        self.reg_op_mut(inst, def).tie = use_index as u16 + 1;
+        self.reg_op_mut(inst, use_index).tie = def as u16 + 1;
+    }
+
+    pub fn untie(&mut self, inst: InstId, index: usize) {
+        if let Some(other) = self.ops(inst)[index].as_reg().and_then(RegOperand::tied_to) {
+            self.reg_op_mut(inst, index).tie = 0;
+            self.reg_op_mut(inst, other).tie = 0;
+        }
+    }
+}
+
+/// Order.
+impl Function<'_> {
+    /// Whether the instruction is in a block.
+    pub fn is_placed(&self, inst: InstId) -> bool {
+        self.links[inst].block.is_some()
+    }
+
+    pub fn parent(&self, inst: InstId) -> BlockId {
+        self.links[inst].block.expect("an instruction in a block")
+    }
+
+    pub fn next(&self, inst: InstId) -> Option<InstId> {
+        self.links[inst].next
+    }
+
+    pub fn previous(&self, inst: InstId) -> Option<InstId> {
+        self.links[inst].previous
+    }
+
+    /// Every instruction of `block`, those inside bundles too.
+    pub fn insts(&self, block: BlockId) -> impl Iterator<Item = InstId> + Clone {
+        std::iter::successors(self.blocks[block].first, |&inst| self.next(inst))
+    }
+
+    pub fn insts_rev(&self, block: BlockId) -> impl Iterator<Item = InstId> + Clone {
+        std::iter::successors(self.blocks[block].last, |&inst| self.previous(inst))
+    }
+
+    /// Every instruction of the function, in layout order.
+    pub fn all_insts(&self) -> impl Iterator<Item = InstId> + Clone {
+        self.layout.iter().flat_map(|&block| self.insts(block))
+    }
+
+    /// The instructions of `block`, with each bundle as its first.
+    pub fn heads(&self, block: BlockId) -> impl Iterator<Item = InstId> + Clone {
+        self.insts(block).filter(|&inst| !self[inst].is_inside_bundle())
+    }
+
+    pub fn bundle_head(&self, mut inst: InstId) -> InstId {
+        while let Some(previous) = self.previous(inst).filter(|_| self[inst].is_inside_bundle()) {
+            inst = previous;
+        }
+        inst
+    }
+
+    /// `head` and the instructions bundled after it.
+    pub fn bundle(&self, head: InstId) -> impl Iterator<Item = InstId> + Clone {
+        std::iter::successors(Some(head), |&inst| {
+            self.next(inst).filter(|_| self[inst].flags.contains(InstFlags::BUNDLED_WITH_NEXT))
+        })
+    }
+
+    /// Whether any instruction of the bundle has any of `props`.
+    pub fn bundle_is(&self, head: InstId, props: Props) -> bool {
+        self.bundle(head).any(|inst| self.desc(inst).is(props))
+    }
+
+    pub fn insert(&mut self, inst: InstId, place: Place) {
+        let (block, previous, next) = match place {
+            Place::Before(next) => (self.parent(next), self.previous(next), Some(next)),
+            Place::After(previous) => (self.parent(previous), Some(previous), self.next(previous)),
+            Place::End(block) => (block, self.blocks[block].last, None),
+        };
+        self.links[inst].block = Some(block);
+        self.link(block, previous, Some(inst));
+        self.link(block, Some(inst), next);
+    }
+
+    /// Takes `inst` out of its block and its bundle. It may be inserted again.
+    pub fn remove(&mut self, inst: InstId) {
+        let (block, Link { previous, next, .. }) = (self.parent(inst), std::mem::take(&mut self.links[inst]));
+        let (joined_before, joined_after) = (InstFlags::BUNDLED_WITH_PREVIOUS, InstFlags::BUNDLED_WITH_NEXT);
+        match (self[inst].flags.contains(joined_before), self[inst].flags.contains(joined_after), previous, next) {
+            (true, false, Some(previous), _) => self[previous].flags -= joined_after,
+            (false, true, _, Some(next)) => self[next].flags -= joined_before,
+            _ => {}
+        }
+        self[inst].flags -= joined_before | joined_after;
+        self.link(block, previous, next);
+    }
+
+    fn link(&mut self, block: BlockId, previous: Option<InstId>, next: Option<InstId>) {
+        match previous {
+            Some(previous) => self.links[previous].next = next,
+            None => self.blocks[block].first = next,
+        }
+        match next {
+            Some(next) => self.links[next].previous = previous,
+            None => self.blocks[block].last = previous,
+        }
+    }
+}

@@ -1,0 +1,43 @@
+//! Machine IR: functions, instructions and operands, and their text.
+//!
+//! A [`Function`] borrows its text from the input and shares nothing mutable with the others, so the functions of
+//! a [`Module`] are read, changed and printed in parallel. Ids are dense and never reused.
+
+mod block;
+mod diagnostic;
+mod effects;
+mod frame;
+mod function;
+pub mod inline_asm;
+mod inst;
+mod ir;
+mod memory;
+mod module;
+mod operand;
+pub mod print;
+mod read;
+mod side_tables;
+mod types;
+
+pub use block::{Block, BlockFlags, BlockId, Probability};
+pub use diagnostic::{Diagnostic, Source};
+pub use frame::{Frame, FrameFlags, FrameIndex, FrameObject, ObjectKind};
+pub use function::{Function, Properties, VRegInfo, VRegKind};
+pub use inst::{Inst, InstFlags, InstId, Origin, Place};
+pub use memory::{MemFlags, MemOperand, Pointer};
+pub use module::{Module, TargetChoice};
+pub use operand::{MaskRef, Operand, Reg, RegFlags, RegOperand, Symbol, SymbolId, SymbolKind, TextId, TextKind, VReg};
+pub use types::Type;
+
+/// Declares a `u32` id that indexes an `IndexVec`.
+macro_rules! dense_id {
+    ($(#[$doc:meta])* $name:ident, $format:literal) => {
+        index_vec::define_index_type! {
+            $(#[$doc])*
+            pub struct $name = u32;
+            DISABLE_MAX_INDEX_CHECK = true;
+            DISPLAY_FORMAT = $format;
+        }
+    };
+}
+pub(crate) use dense_id;

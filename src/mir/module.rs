@@ -1,0 +1,137 @@
+//! A MIR file: the IR module, if it has one, and a YAML document for each function.
+
+use std::borrow::Cow;
+use std::sync::{Mutex, OnceLock};
+
+use rayon::prelude::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::ir::{self, Ir, IrFunction};
+use super::read::{self, Fault};
+use super::{Diagnostic, Function, Source};
+use crate::target::{Subtarget, Triple};
+
+/// Below this many bytes of functions, starting threads costs more than they save.
+const PARALLEL_BYTES: usize = 100_000;
+
+/// What the command line says of the target. An empty string leaves the choice to the file.
+#[derive(Clone, Debug, Default)]
+pub struct TargetChoice {
+    pub triple: String,
+    pub cpu: String,
+    pub features: String,
+    /// `-enable-subreg-liveness`.
+    pub tracks_lanes: Option<bool>,
+}
+
+pub struct Module<'a> {
+    pub(super) source: &'a str,
+    pub(super) choice: &'a TargetChoice,
+    pub triple: Triple,
+    pub(super) triple_text: &'a str,
+    pub(super) ir: Option<Ir<'a>>,
+    documents: Vec<&'a str>,
+    function_names: OnceLock<FxHashSet<Cow<'a, str>>>,
+    /// By the `target-cpu`, `tune-cpu` and `target-features` of a function. Long feature lists are slow to apply.
+    subtargets: Mutex<FxHashMap<[&'a str; 3], Subtarget>>,
+}
+
+impl<'a> Module<'a> {
+    /// Finds the documents and indexes the IR. Functions are read by [`Module::map_functions`].
+    pub fn open(source: &'a Source, choice: &'a TargetChoice) -> Result<Module<'a>, Vec<Diagnostic>> {
+        let source = source.text();
+        let (ir, documents) = read::split_documents(source).map_err(|fault| fault.locate(source))?;
+        let ir = ir.map(Ir::index);
+        let in_file = ir.as_ref().and_then(|ir| ir.triple).filter(|triple| !triple.is_empty());
+        let triple_text = Some(choice.triple.as_str())
+            .filter(|triple| !triple.is_empty())
+            .or(in_file)
+            .unwrap_or("x86_64-unknown-linux-gnu");
+        let Some(triple) = Triple::parse(triple_text) else {
+            let message =
+                format!("unable to get target for '{triple_text}': rac has x86, AArch64, RISC-V and AMDGPU (amdgcn)");
+            return Err(Fault::new(triple_text, message).locate(source));
+        };
+        Ok(Module {
+            source,
+            choice,
+            triple,
+            triple_text,
+            ir,
+            documents,
+            function_names: OnceLock::new(),
+            subtargets: Mutex::default(),
+        })
+    }
+
+    /// Reads each function and hands it to `work`, in parallel. The results come in the order in which llc
+    /// prints functions, which is the IR's. The error is the first in the file.
+    pub fn map_functions<R: Send>(&self, work: impl Fn(Function<'a>) -> R + Sync) -> Result<Vec<R>, Vec<Diagnostic>> {
+        let read_one = |document: &&'a str| {
+            let function = read::function(self, document).map_err(|fault| fault.locate(self.source))?;
+            Ok((function.name.clone(), function.source_offset, work(function)))
+        };
+        let bytes: usize = self.documents.iter().map(|document| document.len()).sum();
+        let outcomes: Vec<Result<_, Vec<Diagnostic>>> = if bytes < PARALLEL_BYTES || self.documents.len() == 1 {
+            self.documents.iter().map(read_one).collect()
+        } else {
+            self.documents.par_iter().with_max_len(1).map(read_one).collect()
+        };
+        let mut seen = FxHashSet::default();
+        let mut results = Vec::with_capacity(outcomes.len());
+        for outcome in outcomes {
+            let (name, offset, result) = outcome?;
+            if !seen.insert(name.clone()) {
+                return Err(vec![Diagnostic {
+                    offset: Some(offset as usize),
+                    message: format!("redefinition of machine function '{name}'"),
+                }]);
+            }
+            results.push((self.ir_position(&name), result));
+        }
+        results.sort_by_key(|&(position, _)| position);
+        Ok(results.into_iter().map(|(_, result)| result).collect())
+    }
+
+    /// Whether some document is the function `name`. A file without IR may refer to its own functions.
+    pub(super) fn has_function(&self, name: &[u8]) -> bool {
+        let names = self
+            .function_names
+            .get_or_init(|| self.documents.iter().filter_map(|document| read::function_name(document)).collect());
+        std::str::from_utf8(name).is_ok_and(|name| names.contains(name))
+    }
+
+    fn ir_position(&self, name: &str) -> Option<usize> {
+        self.ir.as_ref()?.global(&ir::names::encode(name.as_bytes()))
+    }
+
+    pub(super) fn ir_function(&self, name: &str) -> Option<IrFunction<'a>> {
+        match &self.ir {
+            Some(ir) => ir.function(self.ir_position(name)?),
+            None => Some(IrFunction::placeholder()),
+        }
+    }
+
+    /// As in llc, a function's own processor beats `-mcpu`, and `-mattr` beats its features.
+    pub(super) fn subtarget(&self, function: &IrFunction<'a>) -> Subtarget {
+        let key = ["target-cpu", "tune-cpu", "target-features"].map(|name| function.attribute(name).unwrap_or(""));
+        let mut cache = self.subtargets.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
+        *cache.entry(key).or_insert_with(|| {
+            let [cpu, tune_cpu, features] = key;
+            let cpu = if cpu.is_empty() { &self.choice.cpu } else { cpu };
+            let mut subtarget = Subtarget::new(self.triple, cpu, tune_cpu, &[features, &self.choice.features]);
+            subtarget.tracks_lanes = self.choice.tracks_lanes.unwrap_or(subtarget.tracks_lanes);
+            subtarget
+        })
+    }
+
+    /// The target's layout decides, as in llc. The file's own adds the address spaces that the target lacks.
+    pub(super) fn pointer_bits(&self, address_space: u32) -> u32 {
+        let of_target = self.triple.data_layout();
+        let in_file = || ir::pointer_bits(self.ir.as_ref()?.data_layout?, address_space).filter(|_| address_space != 0);
+        ir::pointer_bits(of_target, address_space)
+            .or_else(in_file)
+            .or_else(|| ir::pointer_bits(of_target, 0))
+            .unwrap_or(64)
+    }
+}

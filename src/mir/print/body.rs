@@ -1,0 +1,100 @@
+//! A function's blocks.
+
+use super::inst::Printer;
+use super::text::{Separator, Text};
+use crate::mir::ir::names;
+use crate::mir::{Block, BlockFlags, BlockId, Function, InstFlags, Probability};
+use crate::target::Lanes;
+
+pub fn print(function: &Function, simplify: bool, out: &mut Text) {
+    let mut printer = Printer::for_file(function, out);
+    for (position, &id) in function.layout.iter().enumerate() {
+        let block = &function.blocks[id];
+        label(id, block, printer.out.push(if position == 0 { "  " } else { "  \n  " }));
+        let with_weights = !simplify || !has_even_weights(block);
+        let is_evident = || function.evident_successors(id, function.layout.get(position + 1).copied()) == block.succs;
+        let with_successors = with_weights && !block.succs.is_empty() || !is_evident();
+        if with_successors {
+            successors(block, with_weights, printer.out.push("    "));
+            printer.out.push("\n");
+        }
+        if !block.live_ins.is_empty() {
+            live_ins(function, block, printer.out.push("    "));
+        }
+        if (with_successors || !block.live_ins.is_empty()) && block.first().is_some() {
+            printer.out.push("  \n");
+        }
+        for inst in function.insts(id) {
+            printer.out.push(if function[inst].is_inside_bundle() { "      " } else { "    " });
+            printer.inst(inst);
+            printer.out.push(bundle_ending(function[inst].flags, "\n    }\n"));
+        }
+    }
+}
+
+/// What ends the line of an instruction. `closing` ends the last of a bundle.
+pub fn bundle_ending(flags: InstFlags, closing: &'static str) -> &'static str {
+    match (flags.contains(InstFlags::BUNDLED_WITH_PREVIOUS), flags.contains(InstFlags::BUNDLED_WITH_NEXT)) {
+        (false, true) => " {\n",
+        (true, false) => closing,
+        _ => "\n",
+    }
+}
+
+fn has_even_weights(block: &Block) -> bool {
+    let mut weights = block.probabilities.clone();
+    Probability::normalize(&mut weights);
+    weights.windows(2).all(|pair| pair[0] == pair[1])
+}
+
+/// A name that a label cannot hold goes into the parentheses, where it can be quoted.
+pub fn label(id: BlockId, block: &Block, out: &mut Text) {
+    out.push("bb.").number(id.raw());
+    let mut separator = Separator(" (", ", ");
+    let name = names::decode(&block.ir_block);
+    if !name.is_empty() && !names::is_number(&block.ir_block) && names::fits_in_label(&name) {
+        out.push(".").push(name);
+    } else if !name.is_empty() {
+        out.push(separator.next()).push("%ir-block.").push(&*block.ir_block);
+    }
+    for (flag, word) in BlockFlags::WORDS {
+        if block.flags.contains(flag) {
+            out.push(separator.next()).push(word);
+        }
+        if flag == BlockFlags::ADDRESS_TAKEN && !block.ir_address_taken.is_empty() {
+            out.push(separator.next()).push("ir-block-address-taken %ir-block.").push(&*block.ir_address_taken);
+        }
+    }
+    if block.alignment > 1 {
+        out.push(separator.next()).push("align ").number(block.alignment);
+    }
+    if !block.section.is_empty() {
+        out.push(separator.next()).push(&*block.section);
+    }
+    if block.call_frame_size != 0 {
+        out.push(separator.next()).push("call-frame-size ").number(block.call_frame_size);
+    }
+    out.push(if separator.next() == ", " { "):\n" } else { ":\n" });
+}
+
+pub fn successors(block: &Block, with_weights: bool, out: &mut Text) {
+    out.push("successors:");
+    let mut separator = Separator(" %bb.", ", %bb.");
+    for (successor, probability) in block.succs.iter().zip(&block.probabilities) {
+        out.push(separator.next()).number(successor.raw());
+        if with_weights {
+            out.push("(").hex32(probability.0).push(")");
+        }
+    }
+}
+
+pub fn live_ins(function: &Function, block: &Block, out: &mut Text) {
+    let mut separator = Separator("liveins: $", ", $");
+    for &(reg, lanes) in &block.live_ins {
+        out.push(separator.next()).push(function.target.reg_name(reg));
+        if lanes != Lanes::ALL {
+            out.push(":0x").show(lanes);
+        }
+    }
+    out.push("\n");
+}

@@ -1,0 +1,53 @@
+//! One memory operand.
+
+use super::text::Text;
+use crate::mir::{Function, MemFlags, MemOperand, Pointer, Type};
+
+pub fn print(function: &Function, memory: &MemOperand, out: &mut Text) {
+    out.push("(");
+    for (_, word) in MemFlags::WORDS.into_iter().filter(|&(flag, _)| memory.flags.contains(flag)) {
+        out.push(word).push(" ");
+    }
+    for bit in (0..u8::BITS as usize).filter(|bit| memory.target_flags >> bit & 1 != 0) {
+        out.push("\"").push(function.target.memory_flag_names().bytes(bit)).push("\" ");
+    }
+    let (operation, preposition) = match (memory.flags.contains(MemFlags::LOAD), memory.flags.contains(MemFlags::STORE))
+    {
+        (true, true) => ("load store ", " on "),
+        (true, false) => ("load ", " from "),
+        (false, _) => ("store ", " into "),
+    };
+    out.push(operation).push(&*memory.atomic);
+    match memory.ty {
+        Some(ty) if ty == Type::scalar(ty.element_bits) => out.push("(s").number(ty.element_bits).push(")"),
+        Some(ty) => out.push("(").show(ty).push(")"),
+        None => out.push("unknown-size"),
+    };
+    if memory.pointer != Pointer::Unknown || memory.offset != 0 {
+        pointer(function, &memory.pointer, out.push(preposition));
+        out.offset(memory.offset);
+    }
+    if memory.ty.is_none_or(|ty| ty.bytes() != 0 && ty.bytes() != memory.alignment()) {
+        out.push(", align ").number(memory.alignment());
+    }
+    if memory.alignment() != memory.base_alignment {
+        out.push(", basealign ").number(memory.base_alignment);
+    }
+    out.push(&*memory.metadata);
+    if memory.address_space != 0 {
+        out.push(", addrspace ").number(memory.address_space);
+    }
+    out.push(")");
+}
+
+fn pointer(function: &Function, pointer: &Pointer, out: &mut Text) {
+    out.push(match pointer {
+        Pointer::Frame(index) => return super::operand::frame_index(function, *index, out),
+        Pointer::Unknown => "unknown-address",
+        Pointer::Stack => "stack",
+        Pointer::Got => "got",
+        Pointer::JumpTable => "jump-table",
+        Pointer::ConstantPool => "constant-pool",
+        Pointer::Named(text) => text,
+    });
+}

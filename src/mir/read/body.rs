@@ -1,0 +1,235 @@
+//! A function's body: block labels, their lists, and bundles.
+
+use std::borrow::Cow;
+
+use super::lexer::Kind;
+use super::parser::Parser;
+use super::yaml::Node;
+use super::{Read, fail, offset_in, split_line};
+use crate::mir::ir::names;
+use crate::mir::{Block, BlockFlags, BlockId, InstFlags, Origin, Place, Probability};
+use crate::target::Lanes;
+
+impl<'a> Parser<'_, 'a> {
+    /// Creates the blocks, so that instructions can refer forward. Returns the text after each one's label.
+    pub fn block_labels(&mut self, body: &'a str) -> Read<Vec<&'a str>> {
+        let starts_line = |&start: &usize| {
+            body[..start].trim_end_matches([' ', '\t']).bytes().next_back().is_none_or(|byte| byte == b'\n')
+        };
+        let mut starts: Vec<usize> = memchr::memmem::find_iter(body.as_bytes(), "bb.").filter(starts_line).collect();
+        starts.push(body.len());
+        self.start(&body[..starts[0]])?;
+        while self.token.kind == Kind::Newline {
+            self.advance()?;
+        }
+        if self.token.kind != Kind::End {
+            return self.fail("expected a basic block definition before instructions");
+        }
+        let lines = memchr::memchr_iter(b'\n', body.as_bytes()).count();
+        self.function.insts.reserve(lines);
+        self.function.links.reserve(lines);
+        self.function.operands.reserve(lines * 3);
+        self.function.blocks.reserve(starts.len());
+        starts.windows(2).map(|bounds| self.block_label(&body[bounds[0]..bounds[1]])).collect()
+    }
+
+    fn block_label(&mut self, text: &'a str) -> Read<&'a str> {
+        self.start(text)?;
+        let (number, written) = self.numbered()?;
+        let mut block = Block { source_offset: Some(self.offset_of(text)), ..Block::default() };
+        if !written.is_empty() {
+            block.ir_block = self.block_name(written)?;
+        }
+        self.advance()?;
+        if self.eat(b'(')? {
+            while self.block_attribute(&mut block)? && self.eat(b',')? {}
+            self.expect(b')')?;
+        }
+        if !self.at(b':') {
+            return self.fail("expected ':'");
+        }
+        let id = self.function.blocks.push(block);
+        self.function.layout.push(id);
+        if self.scope.blocks.insert(number, id) {
+            Ok(self.rest)
+        } else {
+            fail(text, format!("redefinition of machine basic block with id #{number}"))
+        }
+    }
+
+    /// The IR block that a label names. llc writes such a name without quotes, whatever is in it.
+    fn block_name(&mut self, written: &'a str) -> Read<Cow<'a, str>> {
+        let source = self.module.source;
+        let line = split_line(&source[offset_in(source, written)..]).0.trim_ascii_end();
+        let whole = line.split(" (").next().unwrap_or(line).trim_end_matches(':');
+        for name in [whole, written] {
+            let spelling = if names::is_number(name) { format!("\"{name}\"").into() } else { names::canonical(name) };
+            if self.locals().has_block(&spelling) && self.skip_rest_of_name(written, name) {
+                return Ok(spelling);
+            }
+        }
+        self.fail(format!("basic block '{written}' is not defined in the function '{}'", self.function.name))
+    }
+
+    /// False if there is none.
+    fn block_attribute(&mut self, block: &mut Block<'a>) -> Read<bool> {
+        let first = self.token.text;
+        match self.word() {
+            _ if self.token.kind == Kind::IrBlock => block.ir_block = self.ir_block(None)?,
+            "align" => block.alignment = self.alignment()?,
+            "ir-block-address-taken" => {
+                self.advance()?;
+                if self.token.kind != Kind::IrBlock {
+                    return self.fail("expected basic block after 'ir_block_address_taken'");
+                }
+                block.ir_address_taken = self.ir_block(None)?;
+            }
+            "call-frame-size" => {
+                self.advance()?;
+                block.call_frame_size = self.unsigned("Unknown call frame size")?;
+            }
+            "bbsections" | "bb_id" => {
+                self.advance()?;
+                if !self.eat_word("Exception")? && !self.eat_word("Cold")? {
+                    self.unsigned(if first == "bb_id" { "Unknown BB ID" } else { "Unknown Section ID" })?;
+                }
+                if first == "bb_id" && self.token.kind == Kind::Integer {
+                    self.unsigned("Unknown Clone ID")?;
+                }
+                let separator = if block.section.is_empty() { "" } else { ", " };
+                block.section = format!("{}{separator}{}", block.section, self.since(first)).into();
+            }
+            word => {
+                let Some(&(flag, _)) = BlockFlags::WORDS.iter().find(|(_, known)| *known == word) else {
+                    return Ok(false);
+                };
+                block.flags |= flag;
+                self.advance()?;
+            }
+        }
+        Ok(true)
+    }
+
+    /// `%ir-block.name`, which is the current token: a block of the global `function`, or else of this function.
+    pub fn ir_block(&mut self, function: Option<usize>) -> Read<Cow<'a, str>> {
+        let name = names::canonical(self.token.value);
+        let other = function.and_then(|global| self.module.ir.as_ref()?.function(global));
+        let is_defined = other.map_or_else(|| self.locals().has_block(&name), |other| other.locals().has_block(&name));
+        if is_defined {
+            self.advance().map(|()| name)
+        } else {
+            self.fail(format!("use of undefined IR block '{}'", self.token.text))
+        }
+    }
+
+    pub fn block_reference(&mut self) -> Read<BlockId> {
+        if self.token.kind != Kind::Block {
+            return self.fail("expected a machine basic block reference");
+        }
+        let (number, name) = self.numbered()?;
+        let Some(block) = self.scope.blocks.get(number) else {
+            return self.fail(format!("use of undefined machine basic block #{number}"));
+        };
+        if !name.is_empty() && *names::decode(&self.function.blocks[block].ir_block) != *name.as_bytes() {
+            return self.fail(format!("the name of machine basic block #{number} isn't '{name}'"));
+        }
+        self.advance().map(|()| block)
+    }
+
+    pub fn block_in(&mut self, node: Node<'_, 'a>) -> Read<BlockId> {
+        self.whole(node.raw()?, "machine basic block reference", Self::block_reference)
+    }
+
+    pub fn block_bodies(&mut self, bodies: &[&'a str]) -> Read<()> {
+        for (index, text) in bodies.iter().enumerate() {
+            let block = BlockId::new(index);
+            self.start(text)?;
+            let lists_successors = self.block_lists(block)?;
+            self.instructions(block)?;
+            if lists_successors {
+                Probability::normalize(&mut self.function.blocks[block].probabilities);
+                continue;
+            }
+            let successors = self.function.evident_successors(block, self.function.layout.get(index + 1).copied());
+            for &successor in &successors {
+                self.function.add_edge(block, successor, Probability::even(successors.len()));
+            }
+        }
+        Ok(())
+    }
+
+    /// The `successors:` and `liveins:` lines. Returns whether there were any of the former.
+    fn block_lists(&mut self, block: BlockId) -> Read<bool> {
+        let mut lists_successors = false;
+        loop {
+            let item = match self.word() {
+                "successors" => Self::successor,
+                "liveins" => Self::live_in,
+                _ if self.token.kind == Kind::Newline => {
+                    self.advance()?;
+                    continue;
+                }
+                _ => return Ok(lists_successors),
+            };
+            lists_successors |= self.word() == "successors";
+            self.advance()?;
+            self.expect(b':')?;
+            let mut more = !self.at_line_end();
+            while more {
+                item(self, block)?;
+                more = self.eat(b',')?;
+            }
+            if !self.at_line_end() {
+                return self.fail("expected line break at the end of a list");
+            }
+        }
+    }
+
+    fn successor(&mut self, block: BlockId) -> Read<()> {
+        let successor = self.block_reference()?;
+        let mut weight = 0;
+        if self.eat(b'(')? {
+            weight = self.unsigned("expected an integer literal after '('")?;
+            self.expect(b')')?;
+        }
+        self.function.add_edge(block, successor, Probability(weight));
+        Ok(())
+    }
+
+    fn live_in(&mut self, block: BlockId) -> Read<()> {
+        let reg = self.named_register()?;
+        let lanes = if self.eat(b':')? { Lanes(self.unsigned64("expected a lane mask")?) } else { Lanes::ALL };
+        self.function.blocks[block].live_ins.push((reg, lanes));
+        Ok(())
+    }
+
+    fn instructions(&mut self, block: BlockId) -> Read<()> {
+        let mut origin = Origin { block: block.raw(), index: 0, derived: 0 };
+        let mut in_bundle = false;
+        loop {
+            match self.token.kind {
+                Kind::End if in_bundle => return self.fail("expected '}'"),
+                Kind::End => return Ok(()),
+                Kind::Newline => self.advance()?,
+                Kind::Mark(b'}') if !in_bundle => return self.fail("extraneous closing brace ('}')"),
+                Kind::Mark(b'}') => {
+                    in_bundle = false;
+                    self.advance()?;
+                }
+                _ => {
+                    let inst = self.instruction(origin)?;
+                    origin.index += 1;
+                    if let Some(previous) = self.function.blocks[block].last().filter(|_| in_bundle) {
+                        self.function[previous].flags |= InstFlags::BUNDLED_WITH_NEXT;
+                        self.function[inst].flags |= InstFlags::BUNDLED_WITH_PREVIOUS;
+                    }
+                    self.function.insert(inst, Place::End(block));
+                    if in_bundle && self.at(b'{') {
+                        return self.fail("nested instruction bundles are not allowed");
+                    }
+                    in_bundle |= self.eat(b'{')?;
+                }
+            }
+        }
+    }
+}

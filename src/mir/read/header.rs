@@ -1,0 +1,212 @@
+//! A function's YAML document: its properties and registers, and the order in which the rest is read.
+
+use std::borrow::Cow;
+
+use smallvec::SmallVec;
+
+use super::fields::{items, text};
+use super::parser::Parser;
+use super::yaml::{Document, Node};
+use super::{Fault, Read, fail};
+use crate::mir::ir::IrFunction;
+use crate::mir::side_tables::Info;
+use crate::mir::{Function, Module, Properties, RegFlags, VReg, VRegKind};
+use crate::target::{FrameFacts, FunctionFacts, Opcode, PhysReg, Reserved};
+
+const OTHER_KEYS: [&str; 17] = [
+    "name",
+    "alignment",
+    "registers",
+    "liveins",
+    "calleeSavedRegisters",
+    "frameInfo",
+    "fixedStack",
+    "stack",
+    "entry_values",
+    "callSites",
+    "debugValueSubstitutions",
+    "constants",
+    "machineFunctionInfo",
+    "jumpTable",
+    "machineMetadataNodes",
+    "calledGlobals",
+    "body",
+];
+
+pub fn function<'a>(module: &Module<'a>, document: &'a str) -> Read<Function<'a>> {
+    let document = Document::parse(document)?;
+    let root = document.root();
+    let (properties, stated) = properties(root)?;
+    let name_node = root.require("name")?;
+    let name = name_node.string()?;
+    let Some(ir_function) = module.ir_function(&name) else {
+        return fail(name_node.text(), format!("function '{name}' isn't defined in the provided LLVM IR"));
+    };
+    let mut parser = Parser::new(module, Function::new(name, module.subtarget(&ir_function)), ir_function);
+    parser.function.source_offset = parser.offset_of(name_node.text());
+    parser.function.properties = properties;
+    parser.function.alignment = root.get("alignment").map_or(Ok(1), Node::alignment)?;
+    parser.function.optnone = parser.ir_function.attribute("optnone").is_some();
+
+    parser.registers(root)?;
+    parser.constants(root.get("constants"))?;
+    parser.machine_metadata(root.get("machineMetadataNodes"))?;
+    let bodies = parser.block_labels(text(root.get("body"))?.unwrap_or(""))?;
+    parser.frame(root)?;
+    parser.jump_tables(root.get("jumpTable"))?;
+    parser.block_bodies(&bodies)?;
+    parser.check_register_kinds()?;
+    parser.side_tables(root)?;
+
+    let Parser { mut function, ir_function, .. } = parser;
+    compute_properties(&mut function, stated).or_else(|message| fail(name_node.text(), message))?;
+    function.reserved = Reserved::new(&function.target, &Facts { function: &function, ir_function: &ir_function });
+    Ok(function)
+}
+
+pub fn function_name(document: &str) -> Option<Cow<'_, str>> {
+    Document::parse(document).ok()?.root().get("name")?.string().ok()
+}
+
+/// The properties that are set, and those that the document mentions.
+fn properties(root: Node) -> Read<(Properties, Properties)> {
+    let (mut set, mut stated) = (Properties::empty(), Properties::empty());
+    for entry in root.entries()? {
+        let key = if entry.key() == "hasEHCatchret" { "hasEHContTarget" } else { entry.key() };
+        if let Some(bit) = Properties::KEYS.iter().position(|&known| known == key) {
+            let property = Properties::from_bits_retain(1 << bit);
+            set.set(property, entry.boolean()?);
+            stated |= property;
+        } else if !OTHER_KEYS.contains(&key) {
+            return entry.unknown_key();
+        }
+    }
+    Ok((set, stated))
+}
+
+/// Fills in the properties that the document leaves out, and checks those that it states.
+fn compute_properties(function: &mut Function, stated: Properties) -> Result<(), String> {
+    let has = |test: fn(Opcode) -> bool| function.insts.iter().any(|inst| test(inst.opcode));
+    let mut defined = vec![false; function.vregs.len()];
+    let mut defs =
+        function.operands.iter().filter_map(|operand| operand.as_reg().filter(|operand| operand.is(RegFlags::DEF)));
+    let is_ssa = defs.all(|def| {
+        def.reg.virt().is_none_or(|reg| def.sub.is_none() && !std::mem::replace(&mut defined[reg.index()], true))
+    });
+    // Each property, its value by the code, and the value that it must not be given against the code.
+    let findings = [
+        (Properties::NO_PHIS, !has(Opcode::is_phi), true, "NoPhi, but contains at least one PHI"),
+        (Properties::IS_SSA, is_ssa, true, "IsSSA, but is not valid SSA"),
+        (Properties::NO_VREGS, function.vregs.is_empty(), true, "NoVRegs, but contains virtual registers"),
+        (
+            Properties::HAS_FAKE_USES,
+            has(|opcode| opcode == Opcode::FAKE_USE),
+            false,
+            "hasFakeUses=false, but contains fake uses",
+        ),
+    ];
+    for (property, found, promise, complaint) in findings {
+        if !stated.contains(property) {
+            function.properties.set(property, found);
+        } else if function.is(property) == promise && found != promise {
+            return Err(format!("{} has explicit property {complaint}", function.name));
+        }
+    }
+    Ok(())
+}
+
+impl<'a> Parser<'_, 'a> {
+    fn registers(&mut self, root: Node<'_, 'a>) -> Read<()> {
+        for entry in items(root.get("registers"))? {
+            self.register_entry(entry)?;
+        }
+        for entry in items(root.get("liveins"))? {
+            let [reg, copy] = entry.fields(["reg", "virtual-reg"], 1)?;
+            let reg = self.named_register_in(reg.unwrap_or(entry))?;
+            let copy =
+                text(copy)?.map(|text| self.whole(text, "register reference", Self::virtual_register)).transpose()?;
+            self.function.live_ins.push((reg, copy));
+        }
+        if let Some(list) = root.get("calleeSavedRegisters") {
+            self.function.tables.callee_saved =
+                Some(list.items()?.map(|reg| self.named_register_in(reg)).collect::<Read<_>>()?);
+        }
+        Ok(())
+    }
+
+    fn register_entry(&mut self, entry: Node<'_, 'a>) -> Read<()> {
+        let [id, class, hint, flags] = entry.fields(["id", "class", "preferred-register", "flags"], 2)?;
+        let (id, class) = (id.unwrap_or(entry), class.unwrap_or(entry));
+        let reg = self.numbered_vreg(id.number()?, id.text());
+        if self.function.vregs[reg].kind != VRegKind::Unknown {
+            return fail(id.text(), format!("redefinition of virtual register '%{}'", id.text()));
+        }
+        let Some(kind) = self.register_kind(class.raw()?) else {
+            return fail(class.text(), format!("use of undefined register class or register bank '{}'", class.raw()?));
+        };
+        self.function.vregs[reg].kind = kind;
+        if let Some(hint) = text(hint)? {
+            if !matches!(kind, VRegKind::Class(_)) {
+                return fail(class.text(), "preferred register can only be set for normal vregs");
+            }
+            self.function.vregs[reg].hint = self.whole(hint, "register reference", |parser| {
+                parser.register("expected either a named or virtual register")
+            })?;
+        }
+        for flag in items(flags)? {
+            let name = flag.raw()?;
+            let Some(bit) = self.function.target.hooks.register_flags().iter().position(|&known| known == name) else {
+                return fail(flag.text(), format!("use of undefined register flag '{name}'"));
+            };
+            self.function.vregs[reg].flags |= 1 << bit;
+        }
+        Ok(())
+    }
+
+    /// Every virtual register needs a class that can be allocated, a bank or a type. All faults come at once.
+    fn check_register_kinds(&self) -> Read<()> {
+        let (function, name) = (&self.function, &self.function.name);
+        let complaint = |reg: VReg| {
+            let spelling = self.scope.vreg_spellings[reg.index()];
+            match function.vregs[reg].kind {
+                VRegKind::Unknown => Some(format!("Cannot determine class/bank of virtual register {spelling} in function '{name}'")),
+                VRegKind::Class(class) if !function.target.is_allocatable_class(class) => {
+                    let class = function.target.class_title(class);
+                    Some(format!("Cannot use non-allocatable class '{class}' for virtual register {spelling} in function '{name}'"))
+                }
+                _ => None,
+            }
+            .map(|message| Fault::new(spelling, message))
+        };
+        Fault::gather(function.vregs.indices().filter_map(complaint))
+    }
+}
+
+struct Facts<'f, 'a> {
+    function: &'f Function<'a>,
+    ir_function: &'f IrFunction<'a>,
+}
+
+impl FunctionFacts for Facts<'_, '_> {
+    fn attribute(&self, name: &str) -> Option<&str> {
+        self.ir_function.attribute(name)
+    }
+
+    fn calling_convention(&self) -> &str {
+        self.ir_function.calling_convention()
+    }
+
+    fn info_registers(&self, key: &str) -> SmallVec<[PhysReg; 2]> {
+        let fields = self.function.tables.info.iter().filter(|(found, _)| *found == key);
+        let values = fields
+            .flat_map(|(_, value)| if let Info::List(items) = value { items } else { std::slice::from_ref(value) });
+        values.filter_map(|value| if let Info::Register(reg) = value { Some(*reg) } else { None }).collect()
+    }
+
+    fn frame(&self) -> FrameFacts {
+        let mut facts = self.function.frame.facts();
+        let exposing = Properties::CALLS_EH_RETURN | Properties::CALLS_UNWIND_INIT | Properties::HAS_EH_FUNCLETS;
+        facts.is_exposed |= self.function.properties.intersects(exposing);
+        facts
+    }
+}

@@ -1,0 +1,229 @@
+//! One instruction: defs, flags, opcode, operands, annotations and memory operands.
+
+use super::lexer::Kind;
+use super::parser::Parser;
+use super::{Read, fail};
+use crate::mir::inst::MAX_OPERANDS;
+use crate::mir::ir::names;
+use crate::mir::{Inst, InstFlags, InstId, Operand, Origin, Reg, RegFlags};
+use crate::target::{Opcode, Props};
+
+/// What may follow the operands, in the order in which it must.
+const ANNOTATIONS: [&str; 9] = [
+    "pre-instr-symbol",
+    "post-instr-symbol",
+    "heap-alloc-marker",
+    "pcsections",
+    "mmra",
+    "cfi-type",
+    "deactivation-symbol",
+    "debug-instr-number",
+    "debug-location",
+];
+
+impl<'a> Parser<'_, 'a> {
+    /// Reads up to the end of the line, or the brace that opens a bundle. The instruction is in no block yet.
+    pub fn instruction(&mut self, origin: Origin) -> Read<InstId> {
+        let source_offset = self.offset_of(self.token.text);
+        self.operands.clear();
+        self.ties.clear();
+        self.defs()?;
+        let (flags, opcode) = self.flags_and_opcode()?;
+        self.uses(opcode)?;
+        let blank = 0..0;
+        let mut inst = Inst {
+            opcode,
+            flags,
+            debug_location: None,
+            debug_number: 0,
+            annotations: None,
+            origin,
+            source_offset,
+            operands: blank.clone(),
+            memory: blank,
+        };
+        if self.token.kind == Kind::Word {
+            self.annotations(&mut inst)?;
+        }
+        inst.memory.start = self.function.memory.len() as u32;
+        if self.token.kind == Kind::BeforeMemory {
+            self.memory_operands()?;
+        }
+        inst.memory.end = self.function.memory.len() as u32;
+        self.check_implicit_operands(opcode)?;
+        self.finish(inst)
+    }
+
+    fn defs(&mut self) -> Read<()> {
+        while self.at_register() {
+            let first = self.token.text;
+            let def = self.register_operand(RegFlags::DEF)?;
+            self.operands.push((def, self.since(first)));
+            if !self.eat(b',')? {
+                break;
+            }
+        }
+        if self.operands.is_empty() { Ok(()) } else { self.expect(b'=') }
+    }
+
+    fn flags_and_opcode(&mut self) -> Read<(InstFlags, Opcode)> {
+        let mut flags = InstFlags::empty();
+        loop {
+            self.refuse_label()?;
+            let word = self.word();
+            if let Some(opcode) = self.function.target.opcode(word) {
+                return self.advance().map(|()| (flags, opcode));
+            }
+            match InstFlags::WORDS.iter().position(|&known| known == word) {
+                Some(bit) => flags |= InstFlags::from_bits_retain(1 << bit),
+                None if word.is_empty() => return self.fail("expected a machine instruction"),
+                None => return self.fail(format!("unknown machine instruction name '{word}'")),
+            }
+            self.advance()?;
+        }
+    }
+
+    pub fn refuse_label(&self) -> Read<()> {
+        if self.token.kind == Kind::BlockLabel {
+            self.fail("basic block definition should be located at the start of the line")
+        } else {
+            Ok(())
+        }
+    }
+
+    fn at_operands_end(&self) -> bool {
+        matches!(self.token.kind, Kind::Newline | Kind::End | Kind::BeforeMemory | Kind::Mark(b'{'))
+    }
+
+    fn uses(&mut self, opcode: Opcode) -> Read<()> {
+        while !self.at_operands_end() && !(self.token.kind == Kind::Word && ANNOTATIONS.contains(&self.token.text)) {
+            let first = self.token.text;
+            if self.operands.len() == MAX_OPERANDS {
+                return self.fail(format!("an instruction has more operands than the limit of {MAX_OPERANDS}"));
+            }
+            let operand = if opcode.is_inline_asm() { self.asm_operand()? } else { self.operand(opcode)? };
+            self.operands.push((operand, self.since(first)));
+            if !self.at_operands_end() {
+                self.refuse_label()?;
+                self.expect_or(b',', "expected ',' before the next machine operand")?;
+            }
+        }
+        Ok(())
+    }
+
+    fn annotations(&mut self, inst: &mut Inst) -> Read<()> {
+        let mut texts = Vec::new();
+        for key in ANNOTATIONS {
+            if !self.eat_word(key)? {
+                continue;
+            }
+            let expected = |what: &str| format!("expected {what} after '{key}'");
+            match key {
+                "debug-location" => {
+                    let location = self.metadata("expected a metadata node after 'debug-location'")?;
+                    if self.metadata_kind(&location) != "DILocation" {
+                        return self.fail("referenced metadata is not a DILocation");
+                    }
+                    inst.debug_location = Some(self.function.texts.push(location));
+                }
+                "debug-instr-number" => {
+                    inst.debug_number = self.unsigned("expected an integer literal after 'debug-instr-number'")?
+                }
+                "cfi-type" => texts.push(format!("{key} {}", self.unsigned(&expected("an integer literal"))?)),
+                "deactivation-symbol" => texts.push(format!("{key} @{}", self.global()?.0)),
+                "pre-instr-symbol" | "post-instr-symbol" => {
+                    texts.push(format!(
+                        "{key} <mcsymbol {}>",
+                        names::canonical(self.take(Kind::AssemblerSymbol, &expected("a symbol"))?)
+                    ));
+                }
+                _ => texts.push(format!("{key} {}", self.metadata(&expected("a MDNode"))?)),
+            }
+            if !self.at_operands_end() {
+                self.expect_or(b',', "expected ',' before the next machine operand")?;
+            }
+        }
+        inst.annotations = (!texts.is_empty()).then(|| self.function.texts.push(texts.join(", ").into()));
+        if self.at_operands_end() { Ok(()) } else { self.fail("expected the end of the instruction") }
+    }
+
+    /// Every implicit operand of the descriptor must be spelled out, except on calls.
+    fn check_implicit_operands(&mut self, opcode: Opcode) -> Read<()> {
+        let target = &self.function.target;
+        let desc = target.desc(opcode);
+        let defs = desc.implicit_defs().iter().map(|&reg| (reg, true));
+        for (listed, is_def) in
+            defs.chain(desc.implicit_uses().iter().map(|&reg| (reg, false))).filter(|_| !desc.is(Props::CALL))
+        {
+            let mut written = self
+                .operands
+                .iter()
+                .filter_map(|(operand, _)| operand.as_reg())
+                .filter(|operand| operand.is_def() == is_def);
+            if !written.any(|operand| {
+                operand.reg == Reg::Phys(listed)
+                    || operand.reg == Reg::Phys(target.hooks.implicit_register(target, listed))
+            }) {
+                let at = self.operands.last().map_or(self.token.text, |(_, text)| &text[text.len()..]);
+                let flag = if is_def { "implicit-def" } else { "implicit" };
+                return fail(at, format!("missing implicit register operand '{flag} ${}'", target.reg_name(listed)));
+            }
+        }
+        Ok(())
+    }
+
+    /// Stores the operands, explicit ones first, and ties them.
+    fn finish(&mut self, mut inst: Inst) -> Read<InstId> {
+        let (function, opcode) = (&mut self.function, inst.opcode);
+        let start = function.operands.len();
+        function.operands.extend(self.operands.iter().map(|&(operand, _)| operand));
+        inst.operands = start as u32..function.operands.len() as u32;
+        let operands = &mut function.operands[start..];
+        if !opcode.is_inline_asm() && !operands.is_sorted_by_key(Operand::is_implicit) {
+            operands.sort_by_key(Operand::is_implicit);
+        }
+        for operand in operands.iter_mut().filter_map(Operand::as_reg_mut) {
+            if opcode.is_debug() && operand.is_use() {
+                operand.flags |= RegFlags::DEBUG;
+            }
+            if let Some(reg) = operand.reg.phys().filter(|_| operand.is_implicit() && !opcode.is_inline_asm()) {
+                operand.reg = function.target.hooks.implicit_register(&function.target, reg).into();
+            }
+        }
+        let inst = function.push_inst(inst);
+        function.apply_descriptor(inst);
+        for position in 0..self.ties.len() {
+            self.spelled_tie(inst, position)?;
+        }
+        Ok(inst)
+    }
+
+    fn spelled_tie(&mut self, inst: InstId, position: usize) -> Read<()> {
+        let (use_index, def) = (self.ties[position].0, self.ties[position].1 as usize);
+        let (at, operands) = (self.operands[use_index].1, self.function.ops(inst));
+        let Some(operand) = operands.get(def) else {
+            return fail(
+                at,
+                format!(
+                    "use of invalid tied-def operand index '{def}'; instruction has only {} operands",
+                    operands.len()
+                ),
+            );
+        };
+        let Some(operand) = operand.as_reg().filter(|operand| operand.is_def()) else {
+            return fail(
+                at,
+                format!("use of invalid tied-def operand index '{def}'; the operand #{def} isn't a defined register"),
+            );
+        };
+        if operand.tied_to().is_some_and(|other| other != use_index) {
+            return fail(at, format!("the tied-def operand #{def} is already tied with another register operand"));
+        }
+        if operands[use_index].as_reg().is_none_or(|operand| operand.is_def()) {
+            return fail(at, "an explicit operand follows an implicit one that is tied");
+        }
+        self.function.untie(inst, use_index);
+        self.function.tie(inst, def, use_index);
+        Ok(())
+    }
+}

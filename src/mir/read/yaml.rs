@@ -1,0 +1,355 @@
+//! The YAML that MIR files are written in: block and flow collections, and every kind of scalar.
+//! Anchors, tags and complex keys are refused.
+//!
+//! A document becomes one flat list of nodes that borrow their text.
+
+use nom::Parser;
+use nom::branch::alt;
+use nom::bytes::complete::{is_not, tag, take, take_while};
+use nom::combinator::recognize;
+use nom::multi::many0_count;
+use nom::sequence::{delimited, preceded};
+
+use super::documents::{is_blank, is_marker};
+use super::{Read, fail, split_line};
+
+const MAX_DEPTH: usize = 32;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// Empty where a key has no value.
+    Plain,
+    /// The text includes the quotes.
+    Quoted,
+    /// After `|`. The text is its lines, indentation included.
+    Block,
+    Sequence,
+    Mapping,
+}
+
+#[derive(Clone, Copy)]
+struct Item<'a> {
+    /// Empty in a sequence.
+    key: &'a str,
+    /// For a collection, an empty slice where it starts.
+    text: &'a str,
+    kind: Kind,
+    /// This item and all inside it, which follow it in the list.
+    size: u32,
+}
+
+pub struct Document<'a>(Vec<Item<'a>>);
+
+/// A value with the values inside it.
+#[derive(Clone, Copy)]
+pub struct Node<'d, 'a>(&'d [Item<'a>]);
+
+impl<'d, 'a> Node<'d, 'a> {
+    pub fn kind(self) -> Kind {
+        self.0[0].kind
+    }
+
+    pub fn key(self) -> &'a str {
+        self.0[0].key
+    }
+
+    pub fn text(self) -> &'a str {
+        self.0[0].text
+    }
+
+    pub fn children(self) -> impl Iterator<Item = Node<'d, 'a>> + Clone {
+        let mut rest = &self.0[1..];
+        std::iter::from_fn(move || rest.split_off(..rest.first()?.size as usize).map(Node))
+    }
+}
+
+impl<'a> Document<'a> {
+    pub fn parse(text: &'a str) -> Read<Document<'a>> {
+        let mut scanner =
+            Scanner { text, position: 0, line_start: 0, depth: 0, items: Vec::with_capacity(64 + text.len() / 48) };
+        scanner.skip_space();
+        scanner.block_node("", -1)?;
+        scanner.skip_space();
+        if !is_blank(scanner.rest()) {
+            let after_end = is_marker(scanner.rest(), "...");
+            return fail(
+                scanner.rest(),
+                if after_end {
+                    "expected '---' before the text that follows '...'"
+                } else {
+                    "Unexpected token. Expected Key or Block End"
+                },
+            );
+        }
+        Ok(Document(scanner.items))
+    }
+
+    pub fn root(&self) -> Node<'_, 'a> {
+        Node(&self.0)
+    }
+}
+
+type Recognized<'a> = nom::IResult<&'a [u8], &'a [u8], ()>;
+
+fn single_quoted(input: &[u8]) -> Recognized<'_> {
+    recognize(delimited(tag("'"), many0_count(alt((is_not("'"), tag("''")))), tag("'"))).parse(input)
+}
+
+fn double_quoted(input: &[u8]) -> Recognized<'_> {
+    recognize(delimited(tag("\""), many0_count(alt((is_not("\"\\"), preceded(tag("\\"), take(1_usize))))), tag("\"")))
+        .parse(input)
+}
+
+/// The part of a plain scalar that needs no second look.
+fn word(input: &[u8]) -> Recognized<'_> {
+    take_while(|byte: u8| byte > b'#' && !matches!(byte | 0x20, b'{' | b'}') && byte != b',' && byte != b':')(input)
+}
+
+struct Scanner<'a> {
+    text: &'a str,
+    position: usize,
+    line_start: usize,
+    depth: usize,
+    items: Vec<Item<'a>>,
+}
+
+impl<'a> Scanner<'a> {
+    fn rest(&self) -> &'a str {
+        &self.text[self.position..]
+    }
+
+    fn here(&self) -> &'a str {
+        &self.text[self.position..self.position]
+    }
+
+    /// A newline past the end.
+    fn peek(&self, ahead: usize) -> u8 {
+        self.text.as_bytes().get(self.position + ahead).copied().unwrap_or(b'\n')
+    }
+
+    fn at_indicator(&self, indicator: u8) -> bool {
+        self.peek(0) == indicator && self.peek(1).is_ascii_whitespace()
+    }
+
+    /// -1 at the document's end.
+    fn column(&self) -> isize {
+        let column = self.position - self.line_start;
+        if self.position == self.text.len() || column == 0 && is_marker(self.rest(), "...") {
+            -1
+        } else {
+            column as isize
+        }
+    }
+
+    fn skip_blanks(&mut self) {
+        while matches!(self.peek(0), b' ' | b'\t') {
+            self.position += 1;
+        }
+    }
+
+    /// Skips blanks, comments and newlines.
+    fn skip_space(&mut self) {
+        loop {
+            match self.text.as_bytes().get(self.position) {
+                Some(b' ' | b'\t') => self.position += 1,
+                Some(b'#') => self.position += split_line(self.rest()).0.len(),
+                Some(b'\n') => {
+                    self.position += 1;
+                    self.line_start = self.position;
+                }
+                _ => return,
+            }
+        }
+    }
+
+    fn leaf(&mut self, key: &'a str, kind: Kind, text: &'a str) {
+        self.items.push(Item { key, text, kind, size: 1 });
+    }
+
+    fn collection(&mut self, key: &'a str, kind: Kind, fill: impl FnOnce(&mut Self) -> Read<()>) -> Read<()> {
+        if self.depth == MAX_DEPTH {
+            return fail(self.rest(), format!("YAML is nested deeper than the limit of {MAX_DEPTH}"));
+        }
+        let index = self.items.len();
+        self.leaf(key, kind, self.here());
+        self.depth += 1;
+        fill(self)?;
+        self.depth -= 1;
+        self.items[index].size = (self.items.len() - index) as u32;
+        Ok(())
+    }
+
+    /// A node that starts here, inside a collection whose entries stand at column `parent`.
+    fn block_node(&mut self, key: &'a str, parent: isize) -> Read<()> {
+        let (start, column) = (self.position, self.column());
+        if self.at_indicator(b'-') {
+            return self.collection(key, Kind::Sequence, |scanner| scanner.block_sequence(column));
+        }
+        let is_mapping = !matches!(self.peek(0), b'[' | b'{' | b'|' | b'>') && self.key(false).is_ok();
+        self.position = start;
+        if is_mapping {
+            self.collection(key, Kind::Mapping, |scanner| scanner.block_mapping(column))
+        } else {
+            self.inline_node(key, parent)
+        }
+    }
+
+    fn block_sequence(&mut self, column: isize) -> Read<()> {
+        while self.column() == column && self.at_indicator(b'-') {
+            self.position += 1;
+            let after_dash = self.here();
+            self.skip_space();
+            if self.column() > column {
+                self.block_node("", column)?
+            } else {
+                self.leaf("", Kind::Plain, after_dash)
+            }
+            self.skip_space();
+        }
+        Ok(())
+    }
+
+    fn block_mapping(&mut self, column: isize) -> Read<()> {
+        while self.column() == column {
+            let key = self.key(false)?;
+            let (after_colon, line) = (self.here(), self.line_start);
+            self.skip_space();
+            if self.line_start == line && self.column() >= 0 {
+                self.inline_node(key, column)?;
+            } else if self.column() > column || self.column() == column && self.at_indicator(b'-') {
+                self.block_node(key, column)?;
+            } else {
+                self.leaf(key, Kind::Plain, after_colon);
+            }
+            self.skip_space();
+        }
+        if self.column() > column { fail(self.rest(), "Unexpected token. Expected Key or Block End") } else { Ok(()) }
+    }
+
+    /// A key without its quotes. The colon is skipped.
+    fn key(&mut self, in_flow: bool) -> Read<&'a str> {
+        let (kind, text) = self.scalar(in_flow)?;
+        self.skip_blanks();
+        if self.peek(0) != b':' {
+            return fail(text, "Could not find expected : for simple key");
+        }
+        self.position += 1;
+        Ok(if kind == Kind::Quoted { &text[1..text.len() - 1] } else { text })
+    }
+
+    fn inline_node(&mut self, key: &'a str, parent: isize) -> Read<()> {
+        if !matches!(self.peek(0), b'|' | b'>') {
+            return self.flow_node(key, false);
+        }
+        let text = block_scalar(split_line(self.rest()).1, parent);
+        self.position = super::offset_in(self.text, text) + text.len();
+        self.line_start = self.position;
+        self.leaf(key, Kind::Block, text);
+        Ok(())
+    }
+
+    fn flow_node(&mut self, key: &'a str, in_flow: bool) -> Read<()> {
+        match self.peek(0) {
+            b'[' => self.collection(key, Kind::Sequence, |scanner| {
+                scanner.flow_entries(b']', |scanner| scanner.flow_node("", true))
+            }),
+            b'{' => self.collection(key, Kind::Mapping, |scanner| scanner.flow_entries(b'}', Self::flow_pair)),
+            _ => self.scalar(in_flow).map(|(kind, text)| self.leaf(key, kind, text)),
+        }
+    }
+
+    fn flow_pair(&mut self) -> Read<()> {
+        let key = self.key(true)?;
+        self.skip_space();
+        if !self.at_indicator(b'-') {
+            return self.flow_node(key, true);
+        }
+        // llc writes `fwdArgRegs` as lines with dashes, though it stands in a flow mapping.
+        self.collection(key, Kind::Sequence, |scanner| {
+            while scanner.at_indicator(b'-') {
+                scanner.position += 1;
+                scanner.skip_space();
+                scanner.flow_node("", true)?;
+                scanner.skip_space();
+            }
+            Ok(())
+        })
+    }
+
+    fn flow_entries(&mut self, close: u8, entry: impl Fn(&mut Self) -> Read<()>) -> Read<()> {
+        let open = self.rest();
+        self.position += 1;
+        loop {
+            self.skip_space();
+            while self.peek(0) == b',' {
+                self.position += 1;
+                self.skip_space();
+            }
+            if self.peek(0) == close {
+                self.position += 1;
+                return Ok(());
+            }
+            if self.column() < 0 {
+                return fail(open, format!("Could not find closing {}!", char::from(close)));
+            }
+            entry(self)?;
+            self.skip_space();
+            if self.peek(0) != b',' && self.peek(0) != close && self.column() >= 0 {
+                return fail(self.rest(), format!("Expected , between entries, or the closing {}", char::from(close)));
+            }
+        }
+    }
+
+    fn scalar(&mut self, in_flow: bool) -> Read<(Kind, &'a str)> {
+        let rest = self.rest();
+        let quoted = match self.peek(0) {
+            b'\'' => single_quoted(rest.as_bytes()),
+            b'"' => double_quoted(rest.as_bytes()),
+            b'&' | b'*' | b'!' | b'?' => {
+                return fail(rest, "YAML anchors, tags and complex keys are not supported; put the text in quotes");
+            }
+            _ => return Ok((Kind::Plain, self.plain(in_flow))),
+        };
+        let Ok((_, text)) = quoted else { return fail(rest, "Expected quote at end of scalar") };
+        self.position += text.len();
+        Ok((Kind::Quoted, &rest[..text.len()]))
+    }
+
+    fn plain(&mut self, in_flow: bool) -> &'a str {
+        let start = self.position;
+        loop {
+            self.position += word(&self.text.as_bytes()[self.position..]).map_or(0, |(_, word)| word.len());
+            let is_flow_indicator = |byte| in_flow && matches!(byte, b',' | b'[' | b']' | b'{' | b'}');
+            let ends = match self.peek(0) {
+                b'\n' => true,
+                b':' => self.peek(1).is_ascii_whitespace() || is_flow_indicator(self.peek(1)),
+                b' ' | b'\t' => self.peek(1) == b'#',
+                byte => is_flow_indicator(byte),
+            };
+            if ends {
+                return self.text[start..self.position].trim_ascii_end();
+            }
+            self.position += 1;
+        }
+    }
+}
+
+/// The lines at the start of `text` that are indented past `parent`, up to a comment less indented than the first.
+fn block_scalar(text: &str, parent: isize) -> &str {
+    let (mut rest, mut first_indent) = (text, None);
+    while !rest.is_empty() {
+        let (line, after) = split_line(rest);
+        let content = line.trim_ascii_start();
+        if !content.is_empty() {
+            let indent = line.len() - content.len();
+            if indent as isize <= parent.max(0)
+                || content.starts_with('#') && first_indent.is_none_or(|first| indent < first)
+            {
+                break;
+            }
+            first_indent.get_or_insert(indent);
+        }
+        rest = after;
+    }
+    &text[..text.len() - rest.len()]
+}
