@@ -1,0 +1,130 @@
+//! Computing the interval of one register from the code.
+
+use smallvec::SmallVec;
+
+use super::{Interval, LiveIntervals, LiveRange, Segment, SubRange};
+use crate::analysis::Slot;
+use crate::mir::{Function, InstId, RegFlags, RegOperand, VReg};
+use crate::target::Lanes;
+
+/// An operand of the register, with the slot at which it reads or writes.
+#[derive(Clone, Copy)]
+struct Access {
+    slot: Slot,
+    operand: RegOperand,
+    lanes: Lanes,
+}
+
+type Accesses = SmallVec<[Access; 8]>;
+
+impl LiveIntervals {
+    /// Replaces the interval of `reg` by what the code says, and clears the kill flags of `reg`.
+    pub fn recompute(&mut self, function: &mut Function, reg: VReg) {
+        let accesses = self.accesses(function, reg);
+        if accesses.iter().any(|access| access.operand.is(RegFlags::KILL)) {
+            self.mentions.update(function, reg, |_, operand| operand.flags -= RegFlags::KILL);
+        }
+        let mut interval = Interval::default();
+        let is_partial =
+            |access: &Access| access.operand.sub.is_some() && (access.operand.is_def() || access.operand.reads());
+        if function.target.tracks_lanes && function.tracks_lanes_of(reg) && accesses.iter().any(is_partial) {
+            for lanes in lane_groups(&accesses) {
+                let range = self.range_of(function, reg, &accesses, Some(lanes));
+                interval.subranges.extend((!range.is_empty()).then_some(SubRange { lanes, range }));
+            }
+        }
+        interval.main = self.range_of(function, reg, &accesses, None);
+        self[reg] = interval;
+    }
+
+    /// Replaces the main range of `reg` by one with a value for each def of its subranges.
+    pub fn rebuild_main_range(&mut self, function: &Function, reg: VReg) {
+        let mut main = LiveRange::default();
+        for sub in self[reg].subranges.iter().rev() {
+            sub.range.used_values().filter(|(_, def)| !def.is_base()).for_each(|(_, def)| _ = main.add_dead_def(def));
+        }
+        let accesses = self.accesses(function, reg);
+        let reads = accesses.iter().filter(|access| access.operand.reads()).map(|access| access.slot);
+        self.extend(function, &mut main, reads, &undefs_of(function, reg, &accesses, Lanes::ALL));
+        self[reg].main = main;
+    }
+
+    /// The sorted slots at which an `undef` def of other lanes leaves some of `lanes` undefined.
+    pub fn undefs(&self, function: &Function, reg: VReg, lanes: Lanes) -> SmallVec<[Slot; 4]> {
+        undefs_of(function, reg, &self.accesses(function, reg), lanes)
+    }
+
+    fn accesses(&self, function: &Function, reg: VReg) -> Accesses {
+        let mut accesses = Accesses::new();
+        self.mentions.operands(function, reg).for_each(|(inst, index, operand)| {
+            if self.slots.get(inst).is_some() {
+                accesses.push(Access {
+                    slot: self.access_slot(function, inst, index),
+                    operand,
+                    lanes: function.operand_lanes(reg, operand.sub),
+                });
+            }
+        });
+        accesses
+    }
+
+    /// A phi reads at the end of the predecessor. A use tied to an early clobber ends where that is written.
+    pub(super) fn access_slot(&self, function: &Function, inst: InstId, index: usize) -> Slot {
+        let operand = function.reg_op(inst, index);
+        if operand.is_use()
+            && function[inst].opcode.is_phi()
+            && let Some(pred) = function.ops(inst).get(index + 1).and_then(|pred| pred.as_block())
+        {
+            return self.slots.end(pred);
+        }
+        let written = operand.tied_to().filter(|_| operand.is_use()).map_or(operand, |def| function.reg_op(inst, def));
+        self.slots.of(inst).def(written.is_def() && written.is(RegFlags::EARLY_CLOBBER))
+    }
+
+    /// The subrange of `lanes`, or the main range. There, a def that keeps other lanes also reads.
+    fn range_of(&mut self, function: &Function, reg: VReg, accesses: &[Access], lanes: Option<Lanes>) -> LiveRange {
+        let touching = accesses.iter().filter(|access| lanes.is_none_or(|lanes| access.lanes.overlaps(lanes)));
+        let mut range =
+            with_dead_defs(touching.clone().filter(|access| access.operand.is_def()).map(|access| access.slot));
+        let reads = touching.filter(|access| access.operand.reads() && (lanes.is_none() || access.operand.is_use()));
+        if !range.is_empty() {
+            let undefs = undefs_of(function, reg, accesses, lanes.unwrap_or(Lanes::ALL));
+            self.extend(function, &mut range, reads.map(|access| access.slot), &undefs);
+        }
+        range
+    }
+}
+
+/// A range with a value at each of `defs`. The last def is value 0, as in LLVM.
+pub(super) fn with_dead_defs(defs: impl Iterator<Item = Slot>) -> LiveRange {
+    let mut range = LiveRange { defs: defs.collect(), ..LiveRange::default() };
+    range.defs.sort_unstable();
+    range.defs.dedup_by_key(|def| def.base());
+    range.defs.reverse();
+    range.segments = range
+        .values()
+        .rev()
+        .map(|value| Segment { start: range.def(value), end: range.def(value).dead(), value })
+        .collect();
+    range
+}
+
+/// The coarsest groups of lanes that no operand divides.
+fn lane_groups(accesses: &[Access]) -> impl Iterator<Item = Lanes> {
+    let defs = accesses.iter().rev().filter(|access| access.operand.is_def());
+    let uses = accesses.iter().filter(|access| access.operand.is_use() && access.operand.reads());
+    let mut groups = Vec::new();
+    for access in defs.chain(uses) {
+        SubRange::refine(&mut groups, access.lanes, |_| {});
+    }
+    groups.into_iter().map(|group| group.lanes)
+}
+
+fn undefs_of(function: &Function, reg: VReg, accesses: &[Access], lanes: Lanes) -> SmallVec<[Slot; 4]> {
+    let leaves_undefined = |access: &&Access| {
+        access.operand.is_def() && access.operand.is_undef() && (function.lanes_of(reg) & !access.lanes).overlaps(lanes)
+    };
+    let mut undefs: SmallVec<_> = accesses.iter().filter(leaves_undefined).map(|access| access.slot).collect();
+    undefs.sort_unstable();
+    undefs
+}

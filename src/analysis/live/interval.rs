@@ -1,0 +1,96 @@
+//! The interval of a virtual register: a main range, and a subrange for each group of lanes that live together.
+
+use std::fmt;
+
+use smallvec::SmallVec;
+
+use super::LiveRange;
+use crate::analysis::Slot;
+use crate::target::Lanes;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SubRange {
+    pub lanes: Lanes,
+    pub range: LiveRange,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Interval {
+    /// Live wherever any lane is. Every def of any lane is a value of it.
+    pub main: LiveRange,
+    /// Their lanes are disjoint. With none, all lanes live as `main` does; with some, a lane in none is never defined.
+    pub subranges: Vec<SubRange>,
+}
+
+impl Interval {
+    pub fn has_subranges(&self) -> bool {
+        !self.subranges.is_empty()
+    }
+
+    /// The main range, then the subranges.
+    pub fn ranges_mut(&mut self) -> impl Iterator<Item = &mut LiveRange> {
+        std::iter::once(&mut self.main).chain(self.subranges.iter_mut().map(|sub| &mut sub.range))
+    }
+
+    /// The lanes that the subranges have live at `slot`.
+    pub fn lanes_live_at(&self, slot: Slot) -> Lanes {
+        self.subranges.iter().filter(|sub| sub.range.is_live_at(slot)).fold(Lanes::NONE, |lanes, sub| lanes | sub.lanes)
+    }
+
+    pub fn remove_empty_subranges(&mut self) {
+        self.subranges.retain(|sub| !sub.range.is_empty());
+    }
+
+    /// Gives an interval without subranges one that has `lanes` and equals the main range.
+    pub fn ensure_subranges(&mut self, lanes: Lanes) {
+        if self.subranges.is_empty() {
+            self.subranges.push(SubRange { lanes, range: self.main.clone() });
+        }
+    }
+
+    /// Removes the value that the instruction at `slot` defines from every range.
+    pub fn remove_def_at(&mut self, slot: Slot) {
+        self.ranges_mut().for_each(|range| range.remove_def_at(slot));
+        self.remove_empty_subranges();
+    }
+}
+
+impl SubRange {
+    /// Splits and adds subranges until some of them together have exactly `lanes`, and returns their indexes.
+    /// `on_split` sees both halves of each subrange that is split.
+    pub fn refine(
+        subranges: &mut Vec<SubRange>,
+        lanes: Lanes,
+        mut on_split: impl FnMut(&mut SubRange),
+    ) -> SmallVec<[usize; 8]> {
+        let (mut exact, mut missing) = (SmallVec::new(), lanes);
+        for index in (0..subranges.len()).rev() {
+            let shared = subranges[index].lanes & lanes;
+            missing &= !shared;
+            if shared == subranges[index].lanes {
+                exact.push(index);
+            } else if shared.any() {
+                let mut part = SubRange { lanes: shared, range: subranges[index].range.clone() };
+                subranges[index].lanes &= !shared;
+                on_split(&mut part);
+                on_split(&mut subranges[index]);
+                exact.push(subranges.len());
+                subranges.push(part);
+            }
+        }
+        if missing.any() {
+            exact.push(subranges.len());
+            subranges.push(SubRange { lanes: missing, range: LiveRange::default() });
+        }
+        exact
+    }
+}
+
+/// The newest subrange comes first, as in LLVM.
+impl fmt::Display for Interval {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{}", self.main)?;
+        self.subranges.iter().rev().try_for_each(|sub| write!(f, "  L{} {}", sub.lanes, sub.range))?;
+        f.write_str("  weight:0.000000e+00")
+    }
+}

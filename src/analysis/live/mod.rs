@@ -1,0 +1,94 @@
+//! Live intervals: where each virtual register, and each of its lanes, holds which value.
+//!
+//! As in LLVM, computing them also corrects the code: kill flags go, dead and `undef` flags come, and a register
+//! whose values fall into unconnected groups is split.
+
+mod components;
+mod compute;
+mod dump;
+mod extend;
+mod interval;
+mod range;
+mod shrink;
+mod units;
+
+use std::rc::Rc;
+
+use index_vec::IndexVec;
+
+pub use components::Components;
+pub use interval::{Interval, SubRange};
+pub use range::{LiveRange, Query, Segment, Value};
+
+use super::{Dominators, Mentions, Slot, SlotIndexes};
+use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, VReg};
+
+pub struct LiveIntervals {
+    pub slots: SlotIndexes,
+    pub mentions: Mentions,
+    /// One for each virtual register. It is empty if no instruction names the register.
+    pub intervals: IndexVec<VReg, Interval>,
+    /// The instructions that have a register mask, in order.
+    pub mask_insts: Vec<InstId>,
+    dominators: Rc<Dominators>,
+    scratch: extend::Scratch,
+}
+
+impl LiveIntervals {
+    /// The function must have passed the verifier.
+    pub fn compute(function: &mut Function, dominators: Rc<Dominators>) -> Result<LiveIntervals, Diagnostic> {
+        let slots = SlotIndexes::new(function)?;
+        let has_mask = |&inst: &InstId| function.ops(inst).iter().any(|operand| matches!(operand, Operand::RegMask(_)));
+        let mut live = LiveIntervals {
+            slots,
+            mentions: Mentions::new(function),
+            intervals: function.vregs.iter().map(|_| Interval::default()).collect(),
+            mask_insts: function.all_insts().filter(has_mask).collect(),
+            dominators,
+            scratch: extend::Scratch::new(function),
+        };
+        units::clear_kill_flags(function);
+        for reg in live.intervals.indices() {
+            live.recompute(function, reg);
+            if live.mark_dead_values(function, reg, &mut Vec::new()) {
+                live.split_components(function, reg);
+            }
+        }
+        Ok(live)
+    }
+
+    /// Takes `inst` out of the function and the slot indexes. No interval changes.
+    pub fn erase(&mut self, function: &mut Function, inst: InstId) {
+        self.slots.remove(function, inst);
+        function.remove(inst);
+    }
+
+    /// A register like `original`, with an empty interval.
+    pub fn clone_vreg(&mut self, function: &mut Function, original: VReg) -> VReg {
+        let reg = function.clone_vreg(original);
+        self.intervals.resize(function.vregs.len(), Interval::default());
+        reg
+    }
+
+    /// The block that holds all of `range`, if it neither enters nor leaves one.
+    pub fn sole_block(&self, range: &LiveRange) -> Option<BlockId> {
+        let (start, end) = (range.segments.first()?.start, range.segments.last()?.end);
+        let is_inside = |slot: Slot| !slot.is_base();
+        (is_inside(start) && is_inside(end) && self.slots.block_at(start) == self.slots.block_at(end))
+            .then(|| self.slots.block_at(start))
+    }
+}
+
+impl std::ops::Index<VReg> for LiveIntervals {
+    type Output = Interval;
+
+    fn index(&self, reg: VReg) -> &Interval {
+        &self.intervals[reg]
+    }
+}
+
+impl std::ops::IndexMut<VReg> for LiveIntervals {
+    fn index_mut(&mut self, reg: VReg) -> &mut Interval {
+        &mut self.intervals[reg]
+    }
+}

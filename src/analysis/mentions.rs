@@ -1,0 +1,93 @@
+//! For each virtual register, the instructions that name it.
+
+use index_vec::{IndexVec, index_vec};
+use smallvec::SmallVec;
+
+use crate::mir::{Function, InstId, Reg, RegOperand, VReg};
+
+/// A list has no instruction twice. It may keep instructions that have been removed or no longer name the
+/// register, so only additions need to be told: with [`Mentions::add`], [`Mentions::note`] or [`Mentions::take`].
+pub struct Mentions(IndexVec<VReg, SmallVec<[InstId; 4]>>);
+
+impl Mentions {
+    /// Each list is in layout order.
+    pub fn new(function: &Function) -> Mentions {
+        let mut mentions = Mentions(index_vec![SmallVec::new(); function.vregs.len()]);
+        function.all_insts().for_each(|inst| mentions.note(function, inst));
+        mentions
+    }
+
+    /// Records a new instruction.
+    pub fn note(&mut self, function: &Function, inst: InstId) {
+        for reg in function.regs(inst).filter_map(|operand| operand.reg.virt()) {
+            let list = self.list(reg);
+            if list.last() != Some(&inst) {
+                list.push(inst);
+            }
+        }
+    }
+
+    /// Records that `inst` names `reg`, where it cannot be in the list yet.
+    pub fn push(&mut self, reg: VReg, inst: InstId) {
+        self.list(reg).push(inst);
+    }
+
+    /// Records that `inst` names `reg`, as it may have done before.
+    pub fn add(&mut self, reg: VReg, inst: InstId) {
+        if !self.list(reg).contains(&inst) {
+            self.push(reg, inst);
+        }
+    }
+
+    fn list(&mut self, reg: VReg) -> &mut SmallVec<[InstId; 4]> {
+        if reg.index() >= self.0.len() {
+            self.0.resize(reg.index() + 1, SmallVec::new());
+        }
+        &mut self.0[reg]
+    }
+
+    /// Empties the list of `reg`, and returns the instructions that do name it.
+    pub fn take(&mut self, function: &Function, reg: VReg) -> SmallVec<[InstId; 4]> {
+        self.prune(function, reg);
+        std::mem::take(self.list(reg))
+    }
+
+    /// Drops the instructions that no longer name `reg`.
+    pub fn prune(&mut self, function: &Function, reg: VReg) {
+        self.list(reg).retain(|&mut inst| function.is_placed(inst) && function.mentions(inst, reg).next().is_some());
+    }
+
+    /// The instructions that may name `reg`, debug instructions included.
+    pub fn candidates<'m>(
+        &'m self,
+        function: &'m Function,
+        reg: VReg,
+    ) -> impl DoubleEndedIterator<Item = InstId> + Clone + 'm {
+        self.0.get(reg).into_iter().flatten().copied().filter(|&inst| function.is_placed(inst))
+    }
+
+    /// Each operand that names `reg`, with its instruction and index. Debug instructions are left out.
+    pub fn operands<'m>(
+        &'m self,
+        function: &'m Function,
+        reg: VReg,
+    ) -> impl DoubleEndedIterator<Item = (InstId, usize, RegOperand)> + Clone + 'm {
+        self.candidates(function, reg).filter(|&inst| !function[inst].opcode.is_debug()).flat_map(move |inst| {
+            let named = function
+                .ops(inst)
+                .iter()
+                .enumerate()
+                .filter_map(move |(index, operand)| Some((inst, index, *operand.as_reg()?)));
+            named.filter(move |(_, _, operand)| operand.reg == Reg::Virt(reg))
+        })
+    }
+
+    /// Calls `change` on each operand that names `reg`, debug instructions included.
+    pub fn update(&self, function: &mut Function, reg: VReg, mut change: impl FnMut(InstId, &mut RegOperand)) {
+        for &inst in self.0.get(reg).into_iter().flatten() {
+            if function.is_placed(inst) {
+                function.mentions_mut(inst, reg).for_each(|operand| change(inst, operand));
+            }
+        }
+    }
+}
