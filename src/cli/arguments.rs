@@ -1,0 +1,58 @@
+//! Command lines in LLVM's style: one dash or two, `=` or a space, and switches that take `=0` or `=1`.
+
+use std::ffi::OsString;
+
+use clap::{Arg, ArgAction, Command, Parser};
+use rac_lit::Process;
+
+/// The parsed flags, or the status to exit with once help or an error has been printed.
+pub fn parse<Flags: Parser>(process: &mut Process, args: &[OsString], bad_usage: u8) -> Result<Flags, u8> {
+    let command = Flags::command().bin_name(process.name).no_binary_name(true).args_override_self(true);
+    let args = for_clap(&command, args);
+    command.try_get_matches_from(args).and_then(|matches| Flags::from_arg_matches(&matches)).map_err(|error| {
+        let (stream, status) =
+            if error.use_stderr() { (&mut *process.stderr, bad_usage) } else { (&mut *process.stdout, 0) };
+        let _ = write!(stream, "{}", error.render());
+        status
+    })
+}
+
+fn for_clap(command: &Command, args: &[OsString]) -> Vec<OsString> {
+    let end = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
+    let flags = args[..end]
+        .iter()
+        .filter_map(|arg| arg.to_str().map_or(Some(arg.clone()), |text| respell(command, text).map(Into::into)));
+    flags.chain(args[end..].iter().cloned()).collect()
+}
+
+/// `None` for a switch that is set to false.
+fn respell(command: &Command, arg: &str) -> Option<String> {
+    let Some(flag) = arg.strip_prefix('-').map(|flag| flag.trim_start_matches('-')) else {
+        return Some(arg.to_string());
+    };
+    let (name, value) = flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
+    let truth = value.map_or(Some(true), |value| match value {
+        "1" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    });
+    let answers_to = |known: &&Arg| {
+        known.get_long() == Some(name) || known.get_all_aliases().is_some_and(|aliases| aliases.contains(&name))
+    };
+    match (command.get_arguments().find(answers_to), truth) {
+        (Some(known), Some(truth)) if matches!(known.get_action(), ArgAction::SetTrue) => {
+            truth.then(|| format!("--{name}"))
+        }
+        (Some(known), Some(truth)) if known.get_value_names().is_some_and(|names| names == ["BOOL"]) => {
+            Some(format!("--{name}={truth}"))
+        }
+        (None, _) if name.len() < 2 || name.starts_with('O') => Some(arg.to_string()),
+        _ => Some(format!("--{flag}")),
+    }
+}
+
+/// `; did you mean 'x'?`, or nothing if no name is near.
+pub fn suggestion<'n>(wrong: &str, names: impl IntoIterator<Item = &'n str>) -> String {
+    let scored = names.into_iter().map(|name| (strsim::jaro(wrong, name), name)).filter(|&(score, _)| score > 0.7);
+    scored.max_by(|a, b| a.0.total_cmp(&b.0)).map_or(String::new(), |(_, name)| format!("; did you mean '{name}'?"))
+}

@@ -1,0 +1,73 @@
+//! Reading input and writing output, where `-` is the standard stream.
+
+use std::fs::{self, File};
+use std::io::{self, BufWriter, ErrorKind, Read, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use rac_lit::Process;
+
+use super::Failure;
+use crate::mir::Source;
+
+/// The name that messages call `path` by.
+pub fn display_name(path: &Path) -> String {
+    if path == Path::new("-") { "<stdin>".to_string() } else { path.display().to_string() }
+}
+
+/// Refuses what is larger than a source may be.
+pub fn read(process: &mut Process, path: &Path) -> Result<Vec<u8>, Failure> {
+    let read_all = |reader: &mut dyn Read, size: u64| {
+        let limit = Source::MAX_BYTES as u64;
+        let too_large = || io::Error::other("it is larger than the limit of 1 GiB");
+        let mut bytes = Vec::with_capacity(if size <= limit { size as usize + 1 } else { return Err(too_large()) });
+        reader.take(limit + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 <= limit { Ok(bytes) } else { Err(too_large()) }
+    };
+    let result = if path == Path::new("-") {
+        read_all(process.stdin, 0)
+    } else {
+        File::open(process.cwd.join(path)).and_then(|file| read_all(&mut &file, file.metadata()?.len()))
+    };
+    result.map_err(|error| {
+        format!("{}: error: {}: Could not open input file: {error}\n", process.name, display_name(path))
+    })
+}
+
+/// A regular file is replaced whole or not at all. A reader that has closed its pipe is not an error.
+pub fn write<'p>(
+    process: &mut Process,
+    path: &Path,
+    pieces: impl IntoIterator<Item = &'p [u8]>,
+) -> Result<(), Failure> {
+    let write_all = |sink: &mut dyn Write| {
+        let mut buffered = BufWriter::with_capacity(1 << 16, sink);
+        pieces.into_iter().try_for_each(|piece| buffered.write_all(piece))?;
+        buffered.flush()
+    };
+    let result = if path == Path::new("-") || path == Path::new("/dev/stdout") {
+        write_all(process.stdout)
+    } else {
+        replace(&process.cwd.join(path), write_all)
+    };
+    match result {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => {
+            Err(format!("{}: error: cannot write {}: {error}\n", process.name, path.display()))
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Writes through a link, and keeps the permissions of the file that was there.
+fn replace(path: &Path, write_all: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    let existing = fs::metadata(path).ok();
+    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
+        return write_all(&mut File::create(path)?);
+    }
+    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_path_buf());
+    let permissions = existing.map_or(fs::Permissions::from_mode(0o666), |metadata| metadata.permissions());
+    let mut temporary =
+        tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(&path))?;
+    write_all(temporary.as_file_mut())?;
+    temporary.persist(&path).map(drop).map_err(|failure| failure.error)
+}

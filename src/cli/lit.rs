@@ -1,0 +1,18 @@
+//! `rac lit`, with rac's own commands as its in-process tools.
+
+use rac_lit::{Lit, Process};
+
+use super::{Failure, filecheck, finish, run_pass};
+
+pub fn run(process: &mut Process) -> u8 {
+    match runner() {
+        Ok(lit) => lit.main(process),
+        Err(failure) => finish(process, Err(failure)),
+    }
+}
+
+pub fn runner() -> Result<Lit, Failure> {
+    let executable =
+        std::env::current_exe().map_err(|error| format!("rac: error: cannot find its own executable: {error}\n"))?;
+    Ok(Lit::new(executable).tool("rac", super::rac).tool("llc", run_pass::run).tool("FileCheck", filecheck::run))
+}

@@ -1,0 +1,58 @@
+//! Flags of llc that steer only parts of LLVM that rac does not have. They are accepted and dropped.
+
+use std::ffi::OsString;
+
+/// Each may be followed by `=` and a value.
+const SWITCHES: &[&str] = &[
+    "aarch64-enable-atomic-cfg-tidy",
+    "aarch64-neon-syntax",
+    "amdgpu-atomic-optimizer-strategy",
+    "amdgpu-enable-delay-alu",
+    "amdgpu-enable-vopd",
+    "amdgpu-global-isel-new-legality",
+    "amdgpu-scalarize-global-loads",
+    "asm-verbose",
+    "data-sections",
+    "debug-entry-values",
+    "debugify-and-strip-all-safe",
+    "disable-gisel-legality-check",
+    "disable-post-ra",
+    "disable-verify",
+    "emit-call-site-info",
+    "enable-misched",
+    "enable-new-pm",
+    "enable-post-misched",
+    "experimental-debug-variable-locations",
+    "fast-isel",
+    "function-sections",
+    "global-isel",
+    "new-reg-bank-select",
+    "no-x86-call-frame-opt",
+    "save-temp-labels",
+    "show-mc-encoding",
+    "verify-dom-info",
+    "verify-machine-dom-info",
+    "verify-misched",
+];
+
+/// Each has a value, after `=` or as the next argument.
+const SETTINGS: &[&str] = &["code-model", "float-abi", "global-isel-abort", "relocation-model", "target-abi"];
+
+/// `args` without those flags. The first may be `run-pass=...`, without a dash.
+pub fn relevant(args: &[OsString]) -> Vec<OsString> {
+    let mut kept = Vec::new();
+    let mut args = args.iter();
+    while let Some(arg) = args.next() {
+        let text = arg.to_str().unwrap_or("");
+        let flag = text.strip_prefix('-').map_or("", |flag| flag.trim_start_matches('-'));
+        let name = flag.split('=').next().unwrap_or(flag);
+        if SETTINGS.contains(&flag) {
+            args.next();
+        } else if text.starts_with("run-pass=") || text == "run-pass" && kept.is_empty() {
+            kept.push(format!("--{text}").into());
+        } else if !SWITCHES.contains(&name) && !SETTINGS.contains(&name) {
+            kept.push(arg.clone());
+        }
+    }
+    kept
+}

@@ -1,0 +1,163 @@
+//! The flags that choose the target and the passes, for every command that reads MIR or runs passes.
+
+use clap::{ArgAction, Args};
+
+use super::arguments::suggestion;
+use crate::mir::TargetChoice;
+use crate::passes::{PASSES, Pass, Pipeline, Refusals, Tuning};
+
+#[derive(Args)]
+#[command(next_help_heading = "Target")]
+pub struct TargetFlags {
+    /// The target triple [default: the file's, else x86-64]
+    #[arg(long, value_name = "TRIPLE")]
+    mtriple: Option<String>,
+    /// The architecture, in place of the triple's
+    #[arg(long, value_name = "ARCH")]
+    march: Option<String>,
+    /// The processor of the functions that name none
+    #[arg(long, value_name = "CPU")]
+    mcpu: Option<String>,
+    /// Features to add or remove, as in +avx2,-fma
+    #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
+    mattr: Vec<String>,
+    /// Track the liveness of lanes [default: on AMDGPU and RISC-V]
+    #[arg(long, alias = "aarch64-enable-subreg-liveness-tracking", value_name = "BOOL", action = ArgAction::Set)]
+    enable_subreg_liveness: Option<bool>,
+}
+
+impl TargetFlags {
+    pub fn choice(&self) -> TargetChoice {
+        let triple = self.mtriple.as_deref().unwrap_or("");
+        let arch = self.march.as_deref().map(|arch| match arch {
+            "x86-64" => "x86_64",
+            "x86" => "i386",
+            _ => arch,
+        });
+        TargetChoice {
+            triple: arch.map_or(triple.to_string(), |arch| {
+                format!("{arch}{}", triple.find('-').map_or("", |dash| &triple[dash..]))
+            }),
+            cpu: self.mcpu.clone().unwrap_or_default(),
+            features: self.mattr.join(","),
+            tracks_lanes: self.enable_subreg_liveness,
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Passes")]
+pub struct PassFlags {
+    /// The passes to run, in order; `none` only reads and prints
+    #[arg(long, visible_alias = "passes", value_name = "PASS,...", value_delimiter = ',')]
+    run_pass: Vec<String>,
+    /// Run the pipeline from this pass on
+    #[arg(long, value_name = "PASS", conflicts_with_all = ["run_pass", "start_after"])]
+    start_before: Option<String>,
+    /// Run the pipeline from the pass after this one
+    #[arg(long, value_name = "PASS", conflicts_with = "run_pass")]
+    start_after: Option<String>,
+    /// Stop the pipeline before this pass
+    #[arg(long, value_name = "PASS", conflicts_with_all = ["run_pass", "stop_after"])]
+    stop_before: Option<String>,
+    /// Stop the pipeline after this pass
+    #[arg(long, value_name = "PASS", conflicts_with = "run_pass")]
+    stop_after: Option<String>,
+    /// Run the machine verifier after each pass; the input is always verified
+    #[arg(long, visible_alias = "verify-each")]
+    verify_machineinstrs: bool,
+    /// Run the machine verifier, intervals included, after the coalescer
+    #[arg(long)]
+    verify_coalescing: bool,
+    /// Refuse these decisions, named as -debug-only=regalloc shows them
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    refuse: Vec<String>,
+    /// Refuse every decision of these kinds
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = Refusals::KINDS.to_vec())]
+    refuse_kind: Vec<String>,
+    /// Refuse every decision in these functions
+    #[arg(long, value_name = "FUNCTION,...", value_delimiter = ',')]
+    refuse_function: Vec<String>,
+    /// Explain on stderr what the passes do
+    #[arg(long, value_name = "TOPIC", value_delimiter = ',', value_parser = ["regalloc"])]
+    debug_only: Vec<String>,
+    /// Print each function to stderr before these passes
+    #[arg(long, value_name = "PASS,...", value_delimiter = ',')]
+    print_before: Vec<String>,
+    /// Print each function to stderr after these passes
+    #[arg(long, value_name = "PASS,...", value_delimiter = ',')]
+    print_after: Vec<String>,
+    /// Print each function to stderr before every pass
+    #[arg(long)]
+    print_before_all: bool,
+    /// Print each function to stderr after every pass
+    #[arg(long)]
+    print_after_all: bool,
+    /// Limit those dumps and the explanations to these functions
+    #[arg(long, value_name = "FUNCTION,...", value_delimiter = ',')]
+    filter_print_funcs: Vec<String>,
+    #[command(flatten)]
+    tuning: Tuning,
+}
+
+impl PassFlags {
+    pub fn pipeline(&self) -> Result<Pipeline, String> {
+        let chosen = |names: &[String], all: bool| -> Result<Vec<&'static str>, String> {
+            let named = names.iter().map(|name| pass_named(name).map(|pass| pass.name));
+            named.chain(PASSES.iter().filter(|_| all).map(|pass| Ok(pass.name))).collect()
+        };
+        let mut verify_after = chosen(&[], self.verify_machineinstrs)?;
+        verify_after.extend(self.verify_coalescing.then_some("register-coalescer"));
+        Ok(Pipeline {
+            passes: if self.run_pass.is_empty() { self.stretch_of_pipeline()? } else { self.listed_passes()? },
+            tuning: self.tuning.clone(),
+            refusals: Refusals {
+                names: self.refuse.iter().cloned().collect(),
+                kinds: self.refuse_kind.clone(),
+                functions: self.refuse_function.clone(),
+            },
+            verify_after,
+            print_before: chosen(&self.print_before, self.print_before_all)?,
+            print_after: chosen(&self.print_after, self.print_after_all)?,
+            trace: !self.debug_only.is_empty(),
+            watched: self.filter_print_funcs.clone(),
+        })
+    }
+
+    /// The adaptors of `-passes`, as in `machine-function(verify)`, only say what rac always does.
+    fn listed_passes(&self) -> Result<Vec<&'static Pass>, String> {
+        let names =
+            self.run_pass.iter().map(|name| name.rsplit('(').next().unwrap_or(name).trim_end_matches(')').trim());
+        names.filter(|name| !matches!(*name, "none" | "no-op-machine-function")).map(pass_named).collect()
+    }
+
+    fn stretch_of_pipeline(&self) -> Result<Vec<&'static Pass>, String> {
+        let whole: Vec<&Pass> = PASSES.iter().filter(|pass| pass.in_pipeline).collect();
+        let bound = |before: &Option<String>, after: &Option<String>| {
+            let position = |name: &String| {
+                let pass = pass_named(name)?;
+                let found = whole
+                    .iter()
+                    .position(|other| other.name == pass.name)
+                    .ok_or(format!("'{name}' is not part of the pipeline"))?;
+                Ok::<_, String>(found + usize::from(after.is_some()))
+            };
+            before.as_ref().or(after.as_ref()).map(position).transpose()
+        };
+        let start = bound(&self.start_before, &self.start_after)?.unwrap_or(0);
+        let Some(stop) = bound(&self.stop_before, &self.stop_after)? else {
+            return Err("rac does not emit assembly: give -run-pass, -stop-before or -stop-after".to_string());
+        };
+        let mut passes = whole.get(start..stop).ok_or("the pipeline is told to stop before it starts")?.to_vec();
+        // These passes work as they do in llc's pipeline only with the liveness that it computes before them.
+        if passes.first().is_some_and(|first| matches!(first.name, "phi-node-elimination")) {
+            passes.insert(0, pass_named("livevars")?);
+        }
+        Ok(passes)
+    }
+}
+
+fn pass_named(name: &str) -> Result<&'static Pass, String> {
+    let near = || suggestion(name, PASSES.iter().flat_map(Pass::names));
+    Pass::named(name).ok_or_else(|| format!("run-pass {name} is not registered{} (--list-passes shows all)", near()))
+}

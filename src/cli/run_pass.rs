@@ -1,0 +1,166 @@
+//! The default command, and `llc`: read MIR, run passes, print MIR.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use clap::Parser;
+use rac_lit::Process;
+
+use super::arguments::{self, suggestion};
+use super::pass_flags::{PassFlags, TargetFlags};
+use super::{COMMANDS, Failure, files, finish, llc_flags};
+use crate::mir::{Module, Source, TargetChoice, print};
+use crate::passes::{Outcome, PASSES, Pipeline};
+use crate::target::Target;
+
+/// A workbench for register allocation on LLVM MIR
+#[derive(Parser)]
+#[command(name = "rac", version, after_help = more_help(), override_usage = "rac run-pass=PASS,... [FLAGS] [FILE]\n       rac COMMAND ...")]
+struct Flags {
+    /// The MIR file; `-` is stdin
+    #[arg(default_value = "-")]
+    file: PathBuf,
+    /// Where the MIR goes; `-` is stdout
+    #[arg(short, value_name = "FILE", default_value = "-")]
+    output: PathBuf,
+    /// The language of the input
+    #[arg(short = 'x', value_parser = ["mir"], hide = true)]
+    language: Option<String>,
+    /// `null` prints nothing
+    #[arg(long, value_name = "TYPE", value_parser = ["asm", "null"], hide = true)]
+    filetype: Option<String>,
+    /// Leave out of the MIR what reading it would fill in
+    #[arg(long)]
+    simplify_mir: bool,
+    /// Print each pass's time to stderr, summed over the threads
+    #[arg(long)]
+    time_passes: bool,
+    /// Print the names of the passes
+    #[arg(long)]
+    list_passes: bool,
+    #[command(flatten)]
+    target: TargetFlags,
+    #[command(flatten)]
+    passes: PassFlags,
+}
+
+fn more_help() -> String {
+    let commands: String = COMMANDS.iter().map(|(name, summary, _)| format!("  {name:<15}{summary}\n")).collect();
+    format!(
+        "Commands:\n{commands}\nFlags take one dash or two, and `=` or a space.\n\nExample:\n  rac run-pass=register-coalescer -debug-only=regalloc test.mir -o out.mir"
+    )
+}
+
+/// What became of one function.
+struct Done {
+    name: String,
+    outcome: Outcome,
+    text: Vec<u8>,
+}
+
+pub fn run(process: &mut Process) -> u8 {
+    let args = if process.args.is_empty() { vec!["--help".into()] } else { llc_flags::relevant(process.args) };
+    match arguments::parse::<Flags>(process, &args, 1) {
+        Ok(flags) => {
+            let result = if flags.list_passes { list_passes(process) } else { transform(process, &flags) };
+            finish(process, result)
+        }
+        Err(status) => status,
+    }
+}
+
+fn list_passes(process: &mut Process) -> Result<(), Failure> {
+    let lines: Vec<_> = PASSES
+        .iter()
+        .map(|pass| format!("{:<60}{}\n", pass.names().collect::<Vec<_>>().join(", "), pass.title))
+        .collect();
+    files::write(process, Path::new("-"), lines.iter().map(String::as_bytes))
+}
+
+fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
+    let pipeline = flags.passes.pipeline().map_err(|message| {
+        let command = suggestion(&flags.file.to_string_lossy(), COMMANDS.iter().map(|&(name, ..)| name));
+        let is_typo = !command.is_empty() && flags.file.extension().is_none();
+        format!(
+            "{}: error: {}\n",
+            process.name,
+            if is_typo { format!("unknown command '{}'{command}", flags.file.display()) } else { message }
+        )
+    })?;
+    let (name, bytes, choice) =
+        (files::display_name(&flags.file), files::read(process, &flags.file)?, flags.target.choice());
+    let source = Source::new(&name, &bytes)?;
+    let module = Module::open(&source, &choice).map_err(|errors| source.read_errors(&errors))?;
+    let mut log = unknown_target_names(&module, &choice);
+    let prints = flags.filetype.as_deref() != Some("null");
+    let functions = module.map_functions(|mut function| {
+        let outcome = pipeline.run(&mut function);
+        let text = if prints && outcome.errors.is_empty() {
+            print::function(&function, flags.simplify_mir)
+        } else {
+            Vec::new()
+        };
+        Done { name: function.name.into_owned(), outcome, text }
+    });
+    let functions = functions.map_err(|errors| source.read_errors(&errors))?;
+    log.extend(functions.iter().map(|done| done.outcome.log.as_str()));
+    let errors: Failure =
+        functions.iter().flat_map(|done| &done.outcome.errors).take(50).map(|error| source.error(error)).collect();
+    if errors.is_empty() {
+        log += &unmet_names(process.name, &pipeline, &functions);
+    }
+    if flags.time_passes {
+        log += &timing_report(&pipeline, &functions);
+    }
+    let _ = process.stderr.write_all(log.as_bytes());
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+    let ir = print::ir_document(&module, &name, &functions.iter().map(|done| done.name.as_str()).collect::<Vec<_>>());
+    let pieces = ir.iter().map(|piece| piece.as_bytes()).chain(functions.iter().map(|done| &done.text[..]));
+    files::write(process, &flags.output, pieces.filter(|_| prints))
+}
+
+/// llc's warnings for a processor or a feature that the target does not have.
+fn unknown_target_names(module: &Module, choice: &TargetChoice) -> String {
+    let target = Target::of(module.triple.arch);
+    let features = choice.features.split(',').map(|item| ("feature", item, target.feature_names()));
+    let mut warnings = String::new();
+    for (what, item, names) in [("processor", choice.cpu.as_str(), target.cpu_names())].into_iter().chain(features) {
+        let name = item.trim_start_matches(['+', '-']);
+        if !name.is_empty() && names.find(name).is_none() {
+            let _ = writeln!(
+                warnings,
+                "'{item}' is not a recognized {what} for this target (ignoring {what}){}",
+                suggestion(name, names.iter())
+            );
+        }
+    }
+    warnings
+}
+
+/// Warnings for the names on the command line that matched nothing, as a misspelled one would not.
+fn unmet_names(program: &str, pipeline: &Pipeline, functions: &[Done]) -> String {
+    let refused: rustc_hash::FxHashSet<&String> = functions.iter().flat_map(|done| &done.outcome.refused).collect();
+    let mut decisions: Vec<_> =
+        pipeline.refusals.names.iter().filter(|name| !refused.contains(name)).map(|name| ("decision", name)).collect();
+    decisions.sort();
+    let named = pipeline.refusals.functions.iter().chain(&pipeline.watched);
+    let absent = named.filter(|&name| functions.iter().all(|done| done.name != *name)).map(|name| ("function", name));
+    absent.chain(decisions).map(|(what, name)| format!("{program}: warning: no {what} is named '{name}'\n")).collect()
+}
+
+fn timing_report(pipeline: &Pipeline, functions: &[Done]) -> String {
+    let seconds = |position: usize| {
+        functions.iter().filter_map(|done| done.outcome.times.get(position)).sum::<Duration>().as_secs_f64()
+    };
+    let total: f64 = (0..pipeline.passes.len()).map(seconds).sum();
+    let rule = format!("==={}===\n", "-".repeat(73));
+    let mut report = format!("{rule}{:^79}\n{rule}   ---Wall Time---  --- Name ---\n", "Pass execution timing report");
+    let rows = pipeline.passes.iter().enumerate().map(|(position, pass)| (seconds(position), pass.title));
+    for (time, title) in rows.chain([(total, "Total")]) {
+        let _ = writeln!(report, "{time:9.4} ({:5.1}%)  {title}", 100.0 * time / total.max(f64::MIN_POSITIVE));
+    }
+    report
+}

@@ -1,0 +1,77 @@
+//! Running a list of passes on one function, with the verification, dumps and timing around them.
+
+use std::time::{Duration, Instant};
+
+use super::{Context, Pass, Refusals, Tuning};
+use crate::mir::{Diagnostic, Function, Properties, print};
+use crate::verify::machine;
+
+pub struct Pipeline {
+    pub passes: Vec<&'static Pass>,
+    pub tuning: Tuning,
+    pub refusals: Refusals,
+    /// The names of the passes to verify the function after.
+    pub verify_after: Vec<&'static str>,
+    pub print_before: Vec<&'static str>,
+    pub print_after: Vec<&'static str>,
+    pub trace: bool,
+    /// The functions that dumps and the trace are limited to. Empty means all.
+    pub watched: Vec<String>,
+}
+
+pub struct Outcome {
+    /// The trace and the dumps.
+    pub log: String,
+    /// If there are any, the function is not to be used.
+    pub errors: Vec<Diagnostic>,
+    /// For each pass that ran.
+    pub times: Vec<Duration>,
+    /// The names of the decisions that were refused.
+    pub refused: Vec<String>,
+}
+
+impl Pipeline {
+    /// The input is verified first, so that no pass meets malformed code.
+    pub fn run(&self, function: &mut Function) -> Outcome {
+        let is_watched = self.watched.is_empty() || self.watched.iter().any(|name| *name == function.name);
+        let mut context = Context::new(&self.tuning, &self.refusals, self.trace && is_watched);
+        let mut times = Vec::new();
+        let mut errors = self.verify_input(function);
+        for pass in &self.passes {
+            if !errors.is_empty() {
+                break;
+            }
+            if is_watched && self.print_before.contains(&pass.name) {
+                dump("Before", pass, function, &mut context);
+            }
+            let start = Instant::now();
+            context.pass = pass.name;
+            errors.extend((pass.run)(function, &mut context).err());
+            context.intervals.take_if(|_| !pass.keeps_intervals);
+            times.push(start.elapsed());
+            if errors.is_empty() && is_watched && self.print_after.contains(&pass.name) {
+                dump("After", pass, function, &mut context);
+            }
+            if errors.is_empty() && self.verify_after.contains(&pass.name) {
+                errors = machine::verify(function, context.intervals.as_ref());
+                errors.iter_mut().for_each(|error| error.message += &format!("\n- after pass:  {}", pass.name));
+            }
+        }
+        Outcome { log: context.log, errors, times, refused: context.refused_names }
+    }
+
+    /// A function may say that it is malformed. It can then be printed, but no pass may touch it.
+    fn verify_input(&self, function: &Function) -> Vec<Diagnostic> {
+        if function.is(Properties::FAILS_VERIFICATION) && self.passes.is_empty() {
+            Vec::new()
+        } else {
+            machine::verify(function, None)
+        }
+    }
+}
+
+fn dump(when: &str, pass: &Pass, function: &Function, context: &mut Context) {
+    let listing =
+        context.intervals.as_ref().map_or_else(|| print::listing(function, None), |live| live.slots.listing(function));
+    context.log += &format!("# *** IR Dump {when} {} ({}) ***:\n{listing}", pass.title, pass.name);
+}

@@ -1,0 +1,32 @@
+//! The flags of llc that change what a pass does.
+
+use clap::{ArgAction, Args};
+
+#[derive(Args, Clone, Debug)]
+#[command(next_help_heading = "Tuning, as in llc")]
+pub struct Tuning {
+    /// Optimization level; at 0 the passes skip their optional improvements
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=3))]
+    pub level: u8,
+    /// Coalesce copies
+    #[arg(long = "join-liveintervals", value_name = "BOOL", action = ArgAction::Set, default_value_t = true)]
+    pub join_copies: bool,
+    /// Coalesce copies that span blocks before those inside one
+    #[arg(long = "join-globalcopies", value_name = "BOOL", action = ArgAction::Set, default_value_t = true)]
+    pub join_global_copies: bool,
+    /// Coalesce the copies on split critical edges first
+    #[arg(long = "join-splitedges", value_name = "BOOL", action = ArgAction::Set, default_value_t = false)]
+    pub join_split_edges: bool,
+    /// Put off copies into registers that have no other copy
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = true)]
+    pub terminal_rule: bool,
+    /// An interval with this many values is large
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    pub large_interval_size_threshold: usize,
+    /// How many joins may be tried on a large interval
+    #[arg(long, value_name = "N", default_value_t = 256)]
+    pub large_interval_freq_threshold: u32,
+    /// With this many copies of one rematerialized value, its interval is updated once for all
+    #[arg(long, value_name = "N", default_value_t = 100)]
+    pub late_remat_update_threshold: usize,
+}

@@ -1,0 +1,78 @@
+//! The one table that names the passes.
+
+use super::Context;
+use crate::mir::{Diagnostic, Function};
+
+pub struct Pass {
+    /// As `llc -run-pass` knows it.
+    pub name: &'static str,
+    /// As `llc -passes` knows it.
+    pub new_names: &'static [&'static str],
+    /// As llc calls it in dumps and timings. `-print-after` prints it.
+    pub title: &'static str,
+    pub run: fn(&mut Function, &mut Context) -> Result<(), Diagnostic>,
+    /// Whether it is part of the pipeline that `-start-before` and `-stop-after` cut, in the order of this table.
+    pub in_pipeline: bool,
+    /// Whether `Context::intervals` is still right after it.
+    pub keeps_intervals: bool,
+}
+
+pub const PASSES: &[Pass] = &[
+    Pass {
+        name: "liveintervals",
+        new_names: &["require<live-intervals>"],
+        title: "Live Interval Analysis",
+        run: |function, context| context.take_intervals(function).map(|intervals| context.intervals = Some(intervals)),
+        in_pipeline: false,
+        keeps_intervals: true,
+    },
+    Pass {
+        name: "print<live-intervals>",
+        new_names: &[],
+        title: "Print live intervals",
+        run: print_intervals,
+        in_pipeline: false,
+        keeps_intervals: true,
+    },
+    Pass {
+        name: "print<slot-indexes>",
+        new_names: &[],
+        title: "Print slot indexes",
+        run: print_slot_indexes,
+        in_pipeline: false,
+        keeps_intervals: true,
+    },
+    Pass {
+        name: "machineverifier",
+        new_names: &["verify"],
+        title: "Verify generated machine code",
+        run: |function, context| {
+            crate::verify::machine::verify(function, context.intervals.as_ref()).into_iter().next().map_or(Ok(()), Err)
+        },
+        in_pipeline: false,
+        keeps_intervals: true,
+    },
+];
+
+impl Pass {
+    pub fn names(&self) -> impl Iterator<Item = &'static str> {
+        std::iter::once(self.name).chain(self.new_names.iter().copied())
+    }
+
+    pub fn named(name: &str) -> Option<&'static Pass> {
+        PASSES.iter().find(|pass| pass.names().any(|known| known == name))
+    }
+}
+
+fn print_intervals(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
+    let mut intervals = context.take_intervals(function)?;
+    context.log += &format!("Live intervals for machine function: {}:\n{}", function.name, intervals.dump(function));
+    context.intervals = Some(intervals);
+    Ok(())
+}
+
+fn print_slot_indexes(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
+    let listing = crate::analysis::SlotIndexes::new(function)?.listing(function);
+    context.log += &format!("Slot indexes in machine function: {}\n{listing}", function.name);
+    Ok(())
+}

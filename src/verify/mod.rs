@@ -1,0 +1,3 @@
+//! Checks on machine functions.
+
+pub mod machine;
