@@ -4,6 +4,7 @@
 //! a [`Module`] are read, changed and printed in parallel. Ids are dense and never reused.
 
 mod block;
+mod commute;
 mod diagnostic;
 mod effects;
 mod frame;

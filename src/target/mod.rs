@@ -6,6 +6,7 @@
 mod aarch64;
 mod amdgpu;
 mod classes;
+mod commute;
 mod features;
 mod hooks;
 mod lanes;
@@ -21,6 +22,7 @@ mod x86;
 use std::sync::OnceLock;
 
 pub use classes::{BankId, ClassId};
+pub use commute::{Commutation, ImmediateEdit};
 pub use hooks::{Arg, FrameFacts, FunctionFacts, Hooks, InfoField, InstView, Join};
 pub use lanes::Lanes;
 pub use opcodes::{Desc, Opcode, OperandInfo, Props};

@@ -31,6 +31,13 @@ std::map<std::string, std::vector<Variant>> targets() {
   };
 }
 
+void save(const TableFile &file, const std::string &path) {
+  llvm::ExitOnError("extractor: ")(llvm::writeToOutput(path, [&](llvm::raw_ostream &out) {
+    file.write(out);
+    return llvm::Error::success();
+  }));
+}
+
 } // namespace
 
 int main(int argc, char **argv) {
@@ -49,11 +56,8 @@ int main(int argc, char **argv) {
     extractClasses(probes, file);
     extractOpcodes(probes, file);
     extractSubtargets(probes, file);
-    llvm::ExitOnError("extractor: ")(
-        llvm::writeToOutput(std::string(argv[1]) + "/" + name + ".bin", [&](llvm::raw_ostream &out) {
-          file.write(out);
-          return llvm::Error::success();
-        }));
+    save(file, std::string(argv[1]) + "/" + name + ".bin");
+    save(extractCommuting(name), std::string(argv[1]) + "/" + name + "-commute.bin");
   }
   return 0;
 }

@@ -46,3 +46,6 @@ void extractRegisters(const Probes &probes, TableFile &file);
 void extractClasses(const Probes &probes, TableFile &file);
 void extractOpcodes(const Probes &probes, TableFile &file);
 void extractSubtargets(const Probes &probes, TableFile &file);
+
+/// The content of `TARGET-commute.bin`.
+TableFile extractCommuting(const std::string &target);
