@@ -28,6 +28,8 @@ pub struct Context<'p> {
     pub is_tracing: bool,
     /// What goes to stderr.
     pub log: String,
+    /// For a pass that has more to report than the one error that it can return.
+    pub errors: Vec<Diagnostic>,
     /// `livevars` has run, and the kill and dead flags of virtual registers have been kept exact since.
     pub has_live_variables: bool,
     /// They describe the function as it is. A pass that changes the code takes them, and puts them back if it
@@ -48,6 +50,7 @@ impl<'p> Context<'p> {
             pass: "",
             is_tracing,
             log: String::new(),
+            errors: Vec::new(),
             has_live_variables: false,
             intervals: None,
             dominators: None,

@@ -47,6 +47,7 @@ impl Pipeline {
             let start = Instant::now();
             context.pass = pass.name;
             errors.extend((pass.run)(function, &mut context).err());
+            errors.append(&mut context.errors);
             context.intervals.take_if(|_| !pass.keeps_intervals);
             times.push(start.elapsed());
             if errors.is_empty() && is_watched && self.print_after.contains(&pass.name) {

@@ -47,7 +47,8 @@ pub const PASSES: &[Pass] = &[
         new_names: &["verify"],
         title: "Verify generated machine code",
         run: |function, context| {
-            crate::verify::machine::verify(function, context.intervals.as_ref()).into_iter().next().map_or(Ok(()), Err)
+            context.errors = crate::verify::machine::verify(function, context.intervals.as_ref());
+            Ok(())
         },
         in_pipeline: false,
         keeps_intervals: true,

@@ -25,10 +25,15 @@ shared_opcodes! {
     KILL = 7, EXTRACT_SUBREG = 8, INSERT_SUBREG = 9, IMPLICIT_DEF = 10, INIT_UNDEF = 11, SUBREG_TO_REG = 12,
     DBG_VALUE = 14, DBG_VALUE_LIST = 15, DBG_INSTR_REF = 16, DBG_PHI = 17, DBG_LABEL = 18, REG_SEQUENCE = 19,
     COPY = 20, BUNDLE = 22, PSEUDO_PROBE = 25, STACKMAP = 27, PATCHPOINT = 29, STATEPOINT = 33, FAKE_USE = 44,
-    G_PHI = 74,
+    G_PHI = 74, G_INVOKE_REGION_START = 134, G_UBFX = 321,
 }
 
 impl Opcode {
+    /// Whether every target has it.
+    pub fn is_shared(self) -> bool {
+        self <= Opcode::G_UBFX
+    }
+
     pub fn is_phi(self) -> bool {
         matches!(self, Opcode::PHI | Opcode::G_PHI)
     }

@@ -12,7 +12,7 @@ mod yaml;
 use std::fmt::Write;
 
 use super::ir::names;
-use super::{Function, InstId, Module, Reg};
+use super::{Function, InstId, Module, Operand, Reg};
 use crate::target::SubIdx;
 use inst::Printer;
 pub use listing::{Label, listing};
@@ -68,6 +68,13 @@ fn placeholder_ir(module: &Module, file_name: &str, functions: &[&str]) -> Strin
 pub fn inst(function: &Function, inst: InstId) -> String {
     let mut out = Text::default();
     Printer::for_message(function, &mut out).inst(inst);
+    out.into_string()
+}
+
+/// One operand, for a message.
+pub fn operand(function: &Function, operand: &Operand) -> String {
+    let mut out = Text::default();
+    Printer::for_message(function, &mut out).operand(operand);
     out.into_string()
 }
 

@@ -1,9 +1,55 @@
 //! The machine verifier.
+//!
+//! It accepts what llc accepts, and its messages open with llc's words. It works in stages, and a stage runs only
+//! if those before it found nothing, so each may rely on them, as the passes rely on all.
+
+mod findings;
+mod flow;
+mod forms;
+mod intervals;
+mod operands;
+mod physical_reads;
+mod ranges;
+mod types;
+mod virtual_reads;
 
 use crate::analysis::live::LiveIntervals;
-use crate::mir::{Diagnostic, Function};
+use crate::mir::{Diagnostic, Function, Properties};
+use findings::Findings;
 
 /// What is malformed in `function`, and in `intervals` as a description of it.
-pub fn verify(_function: &Function, _intervals: Option<&LiveIntervals>) -> Vec<Diagnostic> {
-    Vec::new()
+pub fn verify(function: &Function, intervals: Option<&LiveIntervals>) -> Vec<Diagnostic> {
+    let mut findings = check_form(function);
+    if findings.is_empty() && function.is(Properties::TRACKS_LIVENESS) {
+        physical_reads::check(function, &mut findings);
+        virtual_reads::check(function, &mut findings);
+    }
+    if let Some(live) = intervals.filter(|_| findings.is_empty()) {
+        intervals::check(function, live, &mut findings);
+    }
+    findings.into_diagnostics()
+}
+
+/// What is malformed in `function`, leaving aside whether the registers that it reads hold anything.
+pub fn verify_form(function: &Function) -> Vec<Diagnostic> {
+    check_form(function).into_diagnostics()
+}
+
+fn check_form<'f>(function: &'f Function) -> Findings<'f> {
+    let mut findings = Findings::new(function);
+    let mut operands = operands::Checker::new(function);
+    for inst in function.all_insts() {
+        let earlier = findings.count();
+        operands.check(inst, &mut findings);
+        if findings.count() == earlier {
+            forms::check(function, inst, &mut findings);
+        }
+        if findings.count() == earlier {
+            types::check(function, inst, &mut findings);
+        }
+    }
+    if findings.is_empty() {
+        flow::check(function, &mut findings);
+    }
+    findings
 }

@@ -1,0 +1,106 @@
+//! Reads of physical registers that hold nothing. Each block is followed by itself, from its list of live-ins.
+//!
+//! As in llc, a read is fine if any part of the register is live, and a kill ends only the register and its parts.
+
+use super::findings::{Findings, Site};
+use crate::mir::{FrameFlags, Function, InstId, Operand, Reg, RegFlags, RegOperand};
+use crate::target::{MaskId, PhysReg, Target};
+
+pub fn check(function: &Function, findings: &mut Findings) {
+    let pristine = pristine(function);
+    let mut live = LiveSet { target: function.target.target, words: pristine.clone() };
+    for &block in &function.layout {
+        live.words.copy_from_slice(&pristine);
+        function.blocks[block].live_ins.iter().for_each(|&(reg, _)| live.set(reg, true));
+        for head in function.heads(block) {
+            let mut changes = false;
+            for inst in function.bundle(head).filter(|&inst| !function[inst].opcode.is_debug()) {
+                changes |= check_reads(function, inst, &live, findings);
+            }
+            if changes {
+                live.step(function, head);
+            }
+        }
+    }
+}
+
+/// Once the frame is laid out, callee-saved registers hold the caller's values without being listed. The tables do
+/// not say which they are, so any that some call mask preserves may be one.
+fn pristine(function: &Function) -> Vec<u32> {
+    let (target, frame) = (&function.target, &function.frame);
+    let mut words = vec![0; target.mask_len()];
+    let saves = frame.fixed.iter().chain(&frame.objects).any(|object| object.callee_saved.is_some());
+    if saves || frame.flags.contains(FrameFlags::CALLEE_SAVED_INFO_VALID) {
+        for mask in (0..target.mask_names().count()).map(|number| target.mask(MaskId(number as u16))) {
+            words.iter_mut().zip(mask).for_each(|(word, preserved)| *word |= preserved);
+        }
+    }
+    words
+}
+
+/// Returns whether `inst` may change which physical registers are live.
+fn check_reads(function: &Function, inst: InstId, live: &LiveSet, findings: &mut Findings) -> bool {
+    let mut changes = false;
+    for (index, operand) in function.ops(inst).iter().enumerate() {
+        match operand {
+            Operand::Reg(operand @ RegOperand { reg: Reg::Phys(reg), .. }) => {
+                changes |= operand.is(RegFlags::DEF | RegFlags::KILL);
+                if operand.reads() && !live.has_part_of(*reg) && !is_excused(function, inst, *reg) {
+                    findings.report(Site::Operand(inst, index), "Using an undefined physical register");
+                }
+            }
+            Operand::RegMask(_) => changes = true,
+            _ => {}
+        }
+    }
+    changes
+}
+
+/// A reserved register is always live, and an implicit operand that holds `reg` answers for it.
+fn is_excused(function: &Function, inst: InstId, reg: PhysReg) -> bool {
+    let target = &function.target;
+    let holds = |outer| outer != reg && target.units(reg).all(|unit| target.units(outer).any(|held| held == unit));
+    function.reserved.contains(reg)
+        || function.regs(inst).any(|op| op.is_implicit() && op.reg.phys().is_some_and(holds))
+}
+
+struct LiveSet {
+    target: &'static Target,
+    /// Laid out as a register mask.
+    words: Vec<u32>,
+}
+
+impl LiveSet {
+    fn has_part_of(&self, reg: PhysReg) -> bool {
+        reg.is_in(&self.words) || self.target.subregs(reg).any(|(_, part)| part.is_in(&self.words))
+    }
+
+    fn set(&mut self, reg: PhysReg, is_live: bool) {
+        let mut set_one = |PhysReg(number)| {
+            let word = &mut self.words[usize::from(number / 32)];
+            *word = *word & !(1 << (number % 32)) | u32::from(is_live) << (number % 32);
+        };
+        set_one(reg);
+        self.target.subregs(reg).for_each(|(_, part)| set_one(part));
+    }
+
+    /// Moves past a bundle: first all that it ends, then all that it defines.
+    fn step(&mut self, function: &Function, head: InstId) {
+        let insts = function.bundle(head).filter(|&inst| !function[inst].opcode.is_debug());
+        for operand in insts.clone().flat_map(|inst| function.ops(inst)) {
+            match operand {
+                Operand::Reg(op @ RegOperand { reg: Reg::Phys(reg), .. })
+                    if op.is(RegFlags::DEAD) || op.is(RegFlags::KILL) && op.reads() =>
+                {
+                    self.set(*reg, false);
+                }
+                Operand::RegMask(mask) => {
+                    self.words.iter_mut().zip(function.mask(*mask)).for_each(|(word, preserved)| *word &= preserved);
+                }
+                _ => {}
+            }
+        }
+        let defs = insts.flat_map(|inst| function.regs(inst)).filter(|op| op.is_def() && !op.is(RegFlags::DEAD));
+        defs.filter_map(|op| op.reg.phys()).for_each(|reg| self.set(reg, true));
+    }
+}
