@@ -9,5 +9,6 @@ mod mir;
 mod passes;
 mod target;
 mod verify;
+mod workflow;
 
 pub use cli::main;

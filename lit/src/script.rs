@@ -56,6 +56,17 @@ impl Script {
         Ok(Self { file, pipelines, shell, job: job.clone(), _configuration: None })
     }
 
+    /// The folder in which the next command starts.
+    pub fn folder(&self) -> &Path {
+        &self.shell.cwd
+    }
+
+    /// Whether `word`, in the next command, is a path of the test itself.
+    pub fn names_test(&self, word: &str) -> bool {
+        let resolved = |path: &Path| path.canonicalize().ok();
+        resolved(&self.folder().join(word)).is_some_and(|path| Some(path) == resolved(&self.file))
+    }
+
     /// In the order of the file.
     pub fn pipelines(&self) -> Vec<Pipeline> {
         let words = |command: &shell::Command| command.words.iter().map(|word| word.text.clone()).collect();

@@ -59,15 +59,17 @@ pub fn write<'p>(
 }
 
 /// Writes through a link, and keeps the permissions of the file that was there.
-fn replace(path: &Path, write_all: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+pub fn replace(path: &Path, write_all: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
     if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
         return write_all(&mut File::create(path)?);
     }
     let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_path_buf());
-    let permissions = existing.map_or(fs::Permissions::from_mode(0o666), |metadata| metadata.permissions());
+    let permissions = fs::Permissions::from_mode(0o666);
     let mut temporary =
         tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(&path))?;
+    // Only a new file is subject to the umask.
+    existing.map_or(Ok(()), |metadata| temporary.as_file().set_permissions(metadata.permissions()))?;
     write_all(temporary.as_file_mut())?;
     temporary.persist(&path).map(drop).map_err(|failure| failure.error)
 }

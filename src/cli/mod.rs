@@ -8,6 +8,7 @@ mod lit;
 mod llc_flags;
 mod pass_flags;
 mod run_pass;
+mod update_checks;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -22,6 +23,7 @@ type Failure = String;
 const COMMANDS: &[(&str, &str, Tool)] = &[
     ("filecheck", "Check text against CHECK lines, as FileCheck does", filecheck::run),
     ("lit", "Run a suite of tests with RUN lines, as lit does", lit::run),
+    ("update-checks", "Write the CHECK lines of MIR tests from what their RUN lines print", update_checks::run),
 ];
 
 /// What rac is when it is called through a link of that name.
