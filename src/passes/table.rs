@@ -19,6 +19,14 @@ pub struct Pass {
 
 pub const PASSES: &[Pass] = &[
     Pass {
+        name: "register-coalescer",
+        new_names: &["simple-register-coalescing"],
+        title: "Register Coalescer",
+        run: super::coalescer::run,
+        in_pipeline: true,
+        keeps_intervals: true,
+    },
+    Pass {
         name: "liveintervals",
         new_names: &["require<live-intervals>"],
         title: "Live Interval Analysis",

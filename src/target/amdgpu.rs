@@ -48,6 +48,14 @@ impl Hooks for Amdgpu {
             && inst.args.len() == desc.operands().len() + desc.implicit_uses().len()
     }
 
+    /// The lanes that `$exec` leaves out are not read later, so a vector move may run under another mask.
+    fn is_ignorable_use(&self, subtarget: &Subtarget, opcode: Opcode, reg: PhysReg) -> bool {
+        const VECTOR_ALU: u64 = 2;
+        let desc = subtarget.desc(opcode);
+        let is_lanewise = desc.target_flags() & VECTOR_ALU != 0 && !desc.is(Props::COMPARE | Props::CONVERGENT);
+        is_lanewise && subtarget.reg_name(reg) == "exec"
+    }
+
     fn immediate_mnemonic(&self, subtarget: &Subtarget, opcode: Opcode, value: i64) -> Option<String> {
         if subtarget.opcode_names().bytes(opcode.0.into()) != b"S_DELAY_ALU" {
             return None;

@@ -180,18 +180,6 @@ impl Target {
         first_common(self.classes.subclasses(a), self.classes.subclasses(b))
     }
 
-    /// The largest subclass in which every register has subregister `index`.
-    pub fn class_with_subreg(&self, class: ClassId, index: SubIdx) -> Option<ClassId> {
-        let found = self.classes.lists[self.classes.record(class).with_subregister as usize + usize::from(index.0)];
-        (found != u16::MAX).then_some(ClassId(found))
-    }
-
-    /// The largest subclass of `outer` whose subregisters at `index` all lie in `inner`.
-    pub fn matching_superclass(&self, outer: ClassId, inner: ClassId, index: SubIdx) -> Option<ClassId> {
-        let (_, holders) = self.classes.projections(inner).find(|&(found, _)| found == index)?;
-        first_common(holders, self.classes.subclasses(outer))
-    }
-
     /// The register of `class` whose subregister at `index` is `reg`.
     pub fn matching_superreg(&self, reg: PhysReg, index: SubIdx, class: ClassId) -> Option<PhysReg> {
         let holds = |outer: &PhysReg| self.overlap(*outer, reg) && self.subreg(*outer, index) == Some(reg);
@@ -208,6 +196,19 @@ impl Target {
 impl Subtarget {
     fn variant_record(&self, class: ClassId) -> &'static VariantRecord {
         &self.classes.variants[self.variant * self.classes.records.len() + usize::from(class.0)]
+    }
+
+    /// The largest subclass in which every register has subregister `index`.
+    pub fn class_with_subreg(&self, class: ClassId, index: SubIdx) -> Option<ClassId> {
+        let index = self.hooks.required_subregister(self, index);
+        let found = self.classes.lists[self.classes.record(class).with_subregister as usize + usize::from(index.0)];
+        (found != u16::MAX).then_some(ClassId(found))
+    }
+
+    /// The largest subclass of `outer` whose subregisters at `index` all lie in `inner`.
+    pub fn matching_superclass(&self, outer: ClassId, inner: ClassId, index: SubIdx) -> Option<ClassId> {
+        let (_, holders) = self.classes.projections(inner).find(|&(found, _)| found == index)?;
+        first_common(holders, self.classes.subclasses(self.class_with_subreg(outer, index)?))
     }
 
     pub fn class_bits(&self, class: ClassId) -> u32 {

@@ -117,6 +117,16 @@ pub trait Hooks: Sync {
         false
     }
 
+    /// Whether the instruction's implicit use of `reg` leaves its result the same wherever it stands.
+    fn is_ignorable_use(&self, _: &Subtarget, _: Opcode, _reg: PhysReg) -> bool {
+        false
+    }
+
+    /// The index that a register must also have, on this subtarget, for its subregister `index` to be usable.
+    fn required_subregister(&self, _: &Subtarget, index: SubIdx) -> SubIdx {
+        index
+    }
+
     /// The opcode and immediate that compute the same as `opcode` without its implicit def.
     fn without_clobber(&self, _: &Subtarget, _: Opcode) -> Option<(Opcode, i64)> {
         None

@@ -1,7 +1,7 @@
 //! Hooks for x86, in its 64-bit and 32-bit modes.
 
 use super::triple::System;
-use super::{Arg, FunctionFacts, Hooks, InstView, Opcode, Props, Reserved, Subtarget, Triple};
+use super::{Arg, FunctionFacts, Hooks, InstView, Opcode, Props, Reserved, SubIdx, Subtarget, Triple};
 
 pub struct X86;
 
@@ -60,6 +60,12 @@ impl Hooks for X86 {
         let sources = &inst.args[desc.def_count()..desc.operands().len()];
         desc.is(Props::PLAIN_FORM_REMATERIALIZABLE)
             && !sources.iter().any(|arg| matches!(arg, Arg::Phys(_) | Arg::Virt { .. }))
+    }
+
+    /// In 32-bit mode only the registers with a high byte have a low one.
+    fn required_subregister(&self, subtarget: &Subtarget, index: SubIdx) -> SubIdx {
+        let is_low_byte = !subtarget.triple.is_64_bit && subtarget.sub_name(index) == "sub_8bit";
+        if is_low_byte { subtarget.sub_index("sub_8bit_hi").unwrap_or(index) } else { index }
     }
 
     fn without_clobber(&self, subtarget: &Subtarget, opcode: Opcode) -> Option<(Opcode, i64)> {

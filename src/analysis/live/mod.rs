@@ -70,6 +70,13 @@ impl LiveIntervals {
         reg
     }
 
+    /// Whether `value` flows into a phi of `range`.
+    pub fn feeds_phi(&self, function: &Function, range: &LiveRange, value: Value) -> bool {
+        let phi_blocks = range.used_values().filter(|(_, def)| def.is_base()).map(|(_, def)| self.slots.block_at(def));
+        let mut preds = phi_blocks.flat_map(|block| &function.blocks[block].preds);
+        preds.any(|&pred| range.value_before(self.slots.end(pred)) == Some(value))
+    }
+
     /// The block that holds all of `range`, if it neither enters nor leaves one.
     pub fn sole_block(&self, range: &LiveRange) -> Option<BlockId> {
         let (start, end) = (range.segments.first()?.start, range.segments.last()?.end);

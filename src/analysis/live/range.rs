@@ -124,6 +124,11 @@ impl LiveRange {
         self.segments.get(self.find(start)).is_some_and(|segment| segment.start < end)
     }
 
+    pub fn overlaps_range(&self, other: &LiveRange) -> bool {
+        let (few, many) = if self.segments.len() < other.segments.len() { (self, other) } else { (other, self) };
+        few.segments.iter().any(|segment| many.overlaps(segment.start, segment.end))
+    }
+
     /// `slot` is any slot of the instruction, or a block's start. A phi there counts as defined, not as incoming.
     pub fn query(&self, slot: Slot) -> Query {
         let base = slot.base();

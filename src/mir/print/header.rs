@@ -37,7 +37,7 @@ pub fn print(function: &Function, simplify: bool, out: &mut Text) {
     if function.layout.is_empty() {
         yaml.text("body", "")
     } else {
-        yaml.field("body", Value::Raw("|"))
+        yaml.field("body", Value::Raw(" |"))
     }
     out.push("\n");
 }

@@ -31,7 +31,7 @@ pub fn function(function: &Function, simplify: bool) -> Vec<u8> {
 /// The document of the IR, in pieces. A file without IR gets an empty function for each of `functions`, as in llc.
 pub fn ir_document<'a>(module: &Module<'a>, file_name: &str, functions: &[&str]) -> Vec<std::borrow::Cow<'a, str>> {
     let mut pieces = vec!["--- |\n".into()];
-    match &module.ir {
+    match module.ir.as_ref().filter(|ir| ir.pieces().any(|piece| !piece.trim_ascii().is_empty())) {
         Some(ir) => pieces.extend(ir.pieces().filter(|piece| !piece.is_empty()).map(Into::into)),
         None => pieces.push(placeholder_ir(module, file_name, functions).into()),
     }

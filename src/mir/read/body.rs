@@ -2,13 +2,26 @@
 
 use std::borrow::Cow;
 
-use super::lexer::Kind;
+use super::lexer::{self, Kind};
 use super::parser::Parser;
 use super::yaml::Node;
-use super::{Read, fail, offset_in, split_line};
+use super::{Fault, Read, fail, offset_in, split_line};
 use crate::mir::ir::names;
 use crate::mir::{Block, BlockFlags, BlockId, InstFlags, Origin, Place, Probability};
 use crate::target::Lanes;
+
+/// A label that does not start its line. It is the true cause of whatever else went wrong in the body.
+pub fn misplaced_label(mut body: &str) -> Option<Fault> {
+    let mut previous = Kind::Newline;
+    while previous != Kind::End {
+        let (token, rest) = lexer::token(body).ok()?;
+        if token.kind == Kind::BlockLabel && previous != Kind::Newline {
+            return Some(Fault::new(token.text, "basic block definition should be located at the start of the line"));
+        }
+        (previous, body) = (token.kind, rest);
+    }
+    None
+}
 
 impl<'a> Parser<'_, 'a> {
     /// Creates the blocks, so that instructions can refer forward. Returns the text after each one's label.

@@ -2,34 +2,32 @@
 
 use memchr::memmem;
 
-use super::{Read, fail, offset_in, split_line};
+use super::{Read, fail, split_line};
 
 /// The embedded IR, if the first document is a block of text, and the text of each other document.
+/// Either marker, `---` or `...`, ends one document and starts the next.
 pub fn split_documents(source: &str) -> Read<(Option<&str>, Vec<&str>)> {
-    let starts = [0].into_iter().chain(memmem::find_iter(source.as_bytes(), "\n---").map(|newline| newline + 1));
-    let mut markers: Vec<usize> = starts.filter(|&start| is_marker(&source[start..], "---")).collect();
-    markers.push(source.len());
-    let unmarked = skip_comments(&source[..markers[0]]);
-    refuse_ir(unmarked)?;
+    let after_newline = |pattern| memmem::find_iter(source.as_bytes(), pattern).map(|newline| newline + 1);
+    let candidates = [0].into_iter().chain(after_newline("\n---")).chain(after_newline("\n..."));
+    let mut markers: Vec<usize> = candidates.filter(|&start| starts_with_marker(&source[start..])).collect();
+    markers.sort_unstable();
+    let starts = [0].into_iter().chain(markers.iter().map(|marker| marker + 3));
+    let ends = markers.iter().copied().chain([source.len()]);
+    let mut documents: Vec<&str> = starts.zip(ends).map(|(start, end)| skip_comments(&source[start..end])).collect();
+    refuse_ir(documents[0].trim_ascii_start())?;
+    documents.retain(|document| !document.is_empty());
     let mut ir = None;
-    let mut documents = Vec::from_iter((!is_blank(unmarked)).then_some(unmarked));
-    for bounds in markers.windows(2) {
-        let document = &source[bounds[0] + 3..bounds[1]];
-        let content = skip_comments(document);
-        if content.trim_ascii_start().starts_with('|') && ir.is_none() && documents.is_empty() {
-            let (text, rest) = block_of_text(split_line(content).1);
-            ir = Some(text);
-            documents.extend((!is_blank(rest)).then(|| skip_end_markers(rest)));
-        } else if !is_blank(content) {
-            documents.push(content);
-        }
+    if documents.first().is_some_and(|first| first.trim_ascii_start().starts_with('|')) {
+        let (text, rest) = up_to_comment(split_line(documents[0]).1);
+        (ir, documents[0]) = (Some(text), skip_comments(rest));
+        documents.retain(|document| !document.is_empty());
     }
     Ok((ir, documents))
 }
 
-/// Whether `text` starts with `---` or `...` as a word of its own.
-pub fn is_marker(text: &str, marker: &str) -> bool {
-    text.strip_prefix(marker).is_some_and(|rest| rest.bytes().next().is_none_or(|byte| byte.is_ascii_whitespace()))
+fn starts_with_marker(text: &str) -> bool {
+    let rest = text.strip_prefix("---").or(text.strip_prefix("..."));
+    rest.is_some_and(|rest| rest.bytes().next().is_none_or(|byte| byte.is_ascii_whitespace()))
 }
 
 /// From the first line that is neither blank nor a comment.
@@ -44,34 +42,16 @@ fn skip_comments(mut text: &str) -> &str {
     text
 }
 
-fn skip_end_markers(mut text: &str) -> &str {
-    text = skip_comments(text);
-    while is_marker(text, "...") {
-        text = skip_comments(split_line(text).1);
-    }
-    text
-}
-
-pub fn is_blank(text: &str) -> bool {
-    skip_end_markers(text).is_empty()
-}
-
-/// The lines up to the document's end or a comment at the margin, and the text from there on.
-fn block_of_text(text: &str) -> (&str, &str) {
-    if text.starts_with('#') || is_marker(text, "...") {
-        return text.split_at(0);
-    }
-    let mut ends = memmem::find_iter(text.as_bytes(), "\n...").map(|newline| newline + 1);
-    let end = ends.find(|&start| is_marker(&text[start..], "...")).unwrap_or(text.len());
-    text.split_at(memmem::find(&text.as_bytes()[..end], b"\n#").map_or(end, |newline| newline + 1))
+/// The lines before the first comment at the margin, and the text from there on.
+fn up_to_comment(text: &str) -> (&str, &str) {
+    let later = || memmem::find(text.as_bytes(), b"\n#").map_or(text.len(), |newline| newline + 1);
+    text.split_at(if text.starts_with('#') { 0 } else { later() })
 }
 
 fn refuse_ir(text: &str) -> Read<()> {
     let starts = [";", "define ", "declare ", "target ", "source_filename", "@", "%", "module asm"];
-    let start = text.trim_ascii_start();
-    if starts.iter().any(|word| start.starts_with(word)) {
-        let advice = "this is LLVM IR, not MIR; make MIR from it with `llc -stop-before=register-coalescer`";
-        return fail(&text[offset_in(text, start)..], advice);
+    if starts.iter().any(|word| text.starts_with(word)) {
+        return fail(text, "this is LLVM IR, not MIR; make MIR from it with `llc -stop-before=register-coalescer`");
     }
     Ok(())
 }

@@ -51,10 +51,11 @@ pub fn function<'a>(module: &Module<'a>, document: &'a str) -> Read<Function<'a>
     parser.registers(root)?;
     parser.constants(root.get("constants"))?;
     parser.machine_metadata(root.get("machineMetadataNodes"))?;
-    let bodies = parser.block_labels(text(root.get("body"))?.unwrap_or(""))?;
+    let body = text(root.get("body"))?.unwrap_or("");
+    let bodies = parser.block_labels(body)?;
     parser.frame(root)?;
     parser.jump_tables(root.get("jumpTable"))?;
-    parser.block_bodies(&bodies)?;
+    parser.block_bodies(&bodies).map_err(|fault| super::body::misplaced_label(body).unwrap_or(fault))?;
     parser.check_register_kinds()?;
     parser.side_tables(root)?;
 

@@ -69,7 +69,6 @@ impl<'a> Parser<'_, 'a> {
     fn flags_and_opcode(&mut self) -> Read<(InstFlags, Opcode)> {
         let mut flags = InstFlags::empty();
         loop {
-            self.refuse_label()?;
             let word = self.word();
             if let Some(opcode) = self.function.target.opcode(word) {
                 return self.advance().map(|()| (flags, opcode));
@@ -80,14 +79,6 @@ impl<'a> Parser<'_, 'a> {
                 None => return self.fail(format!("unknown machine instruction name '{word}'")),
             }
             self.advance()?;
-        }
-    }
-
-    pub fn refuse_label(&self) -> Read<()> {
-        if self.token.kind == Kind::BlockLabel {
-            self.fail("basic block definition should be located at the start of the line")
-        } else {
-            Ok(())
         }
     }
 
@@ -104,7 +95,6 @@ impl<'a> Parser<'_, 'a> {
             let operand = if opcode.is_inline_asm() { self.asm_operand()? } else { self.operand(opcode)? };
             self.operands.push((operand, self.since(first)));
             if !self.at_operands_end() {
-                self.refuse_label()?;
                 self.expect_or(b',', "expected ',' before the next machine operand")?;
             }
         }

@@ -37,7 +37,7 @@ impl<'a> Parser<'_, 'a> {
             Kind::JumpTable => {
                 SymbolKind::JumpTable(self.table_entry(self.scope.jump_tables.get(self.numbered()?.0), "jump table")?)
             }
-            _ => return self.refuse_label().and_then(|()| self.fail("expected a machine operand")),
+            _ => return self.fail("expected a machine operand"),
         };
         self.symbol(kind)
     }

@@ -10,7 +10,6 @@ use nom::combinator::recognize;
 use nom::multi::many0_count;
 use nom::sequence::{delimited, preceded};
 
-use super::documents::{is_blank, is_marker};
 use super::{Read, fail, split_line};
 
 const MAX_DEPTH: usize = 32;
@@ -70,16 +69,8 @@ impl<'a> Document<'a> {
         scanner.skip_space();
         scanner.block_node("", -1)?;
         scanner.skip_space();
-        if !is_blank(scanner.rest()) {
-            let after_end = is_marker(scanner.rest(), "...");
-            return fail(
-                scanner.rest(),
-                if after_end {
-                    "expected '---' before the text that follows '...'"
-                } else {
-                    "Unexpected token. Expected Key or Block End"
-                },
-            );
+        if !scanner.rest().is_empty() {
+            return fail(scanner.rest(), "Unexpected token. Expected Key or Block End");
         }
         Ok(Document(scanner.items))
     }
@@ -133,12 +124,7 @@ impl<'a> Scanner<'a> {
 
     /// -1 at the document's end.
     fn column(&self) -> isize {
-        let column = self.position - self.line_start;
-        if self.position == self.text.len() || column == 0 && is_marker(self.rest(), "...") {
-            -1
-        } else {
-            column as isize
-        }
+        if self.position == self.text.len() { -1 } else { (self.position - self.line_start) as isize }
     }
 
     fn skip_blanks(&mut self) {

@@ -1,0 +1,75 @@
+//! Removing a copy that is redundant along one of the two edges into its block, by moving it to the other.
+//!
+//! ```text
+//! bb.0: ...                      bb.0: ...
+//!                                      %b = COPY %a
+//! bb.1: %b = COPY %a       ->    bb.1:
+//!       ...                            ...
+//!       %a = COPY %b                   %a = COPY %b
+//!       branch to bb.1                 branch to bb.1
+//! ```
+
+use super::{Coalescer, Outcome};
+use crate::analysis::Slot;
+use crate::mir::{BlockFlags, BlockId, InstId, Operand, Place, Reg, RegFlags, VReg};
+use crate::passes::context::trace;
+use crate::target::{Opcode, SubIdx};
+
+impl Coalescer<'_, '_, '_> {
+    pub(super) fn sink_into_predecessor(&mut self, copy: InstId, to: VReg, from: VReg) -> Option<Outcome> {
+        let (function, slots, slot) = (&*self.function, &self.live.slots, self.live.slots.of(copy));
+        let block = &function.blocks[function.parent(copy)];
+        let &[first, second] = &block.preds[..] else { return None };
+        let (source, start) = (&self.live[from].main, slots.start(function.parent(copy)));
+        if block.flags.intersects(BlockFlags::LANDING_PAD | BlockFlags::ASM_BRANCH_TARGET)
+            || source.def(source.value_at(slot.early())?) != start
+            || self.live[to].main.overlaps(start, slot.early())
+        {
+            return None;
+        }
+        let new_home = match [first, second].map(|pred| self.ends_with_reverse_copy(pred, to, from)) {
+            [false, false] => return None,
+            [true, true] => None,
+            [true, false] => Some(self.place_at_end(second, to, from)?),
+            [false, true] => Some(self.place_at_end(first, to, from)?),
+        };
+        if let Some(refused) = self.refusal("sink", copy) {
+            return Some(refused);
+        }
+        if let Some((place, slot)) = new_home {
+            let moved = self.function.create(Opcode::COPY, &[Operand::def(to), Operand::reg(from, SubIdx::NONE, RegFlags::empty())], copy);
+            self.function.insert(moved, place);
+            self.live.slots.place(moved, slot);
+            self.live.mentions.note(self.function, moved);
+            trace!(self.context, "\tMoved to the end of {}: the other edge does not need it.", self.function.parent(moved));
+        } else {
+            trace!(self.context, "\tRemoved: {to} holds the value along both edges.");
+        }
+        self.erase_copy(copy);
+        self.repair(to);
+        self.shrink(from);
+        Some(Outcome::Removed)
+    }
+
+    /// Whether `pred` copies `to` into `from`, and changes neither afterwards.
+    fn ends_with_reverse_copy(&self, pred: BlockId, to: VReg, from: VReg) -> bool {
+        let (function, source, end) = (&*self.function, &self.live[from].main, self.live.slots.end(pred));
+        let Some(def) = source.value_before(end).map(|value| source.def(value)) else { return false };
+        let is_reverse = |inst: InstId| {
+            let reads_to = || function.reg_op(inst, 1).reg == Reg::Virt(to) && function.reg_op(inst, 1).reads();
+            function.parent(inst) == pred && function.is_full_copy(inst) && reads_to()
+        };
+        self.live.slots.inst_at(def).is_some_and(is_reverse) && !self.live[to].main.used_values().any(|(_, later)| def < later && later < end)
+    }
+
+    /// Where the copy can go in `pred`, which must run no more often than the copy's own block.
+    fn place_at_end(&self, pred: BlockId, to: VReg, from: VReg) -> Option<(Place, Slot)> {
+        let (function, slots, source) = (&*self.function, &self.live.slots, &self.live[from].main);
+        let terminator = function.first_terminator(pred);
+        let mut earlier = function.insts_rev(pred).filter_map(|inst| slots.get(inst)).filter(|&slot| terminator.is_none_or(|first| slot < slots.of(first)));
+        let slot = slots.free_after(earlier.next().unwrap_or(slots.start(pred)))?;
+        let is_free = terminator.is_none_or(|first| !self.live[to].main.overlaps(slots.of(first).early(), slots.end(pred)));
+        let has_value = terminator.is_none_or(|first| source.value_at(slots.of(first)) == source.value_before(slots.end(pred)));
+        (function.blocks[pred].succs.len() == 1 && is_free && has_value).then_some((Place::before_or_end(terminator, pred), slot))
+    }
+}
