@@ -29,7 +29,10 @@ pub fn eliminate(function: &mut Function, live: &mut LiveIntervals, mut dead: Ve
 
 fn is_removable(function: &Function, inst: InstId) -> bool {
     let is_bundled = function[inst].flags.intersects(InstFlags::BUNDLED_WITH_PREVIOUS | InstFlags::BUNDLED_WITH_NEXT);
-    function.is_placed(inst) && !is_bundled && !function[inst].opcode.is_inline_asm() && function.is_safe_to_move(inst, false)
+    function.is_placed(inst)
+        && !is_bundled
+        && !function[inst].opcode.is_inline_asm()
+        && function.is_safe_to_move(inst, false)
 }
 
 fn remove(function: &mut Function, live: &mut LiveIntervals, inst: InstId, to_shrink: &mut Vec<VReg>) {
@@ -44,10 +47,12 @@ fn remove(function: &mut Function, live: &mut LiveIntervals, inst: InstId, to_sh
         }
     }
     // A physical register has no interval to shrink, so a KILL keeps its last use in place.
-    let reads_physical =
-        function.regs(inst).any(|operand| operand.reads() && operand.reg.phys().is_some_and(|reg| !function.reserved.contains(reg)));
+    let reads_physical = function
+        .regs(inst)
+        .any(|operand| operand.reads() && operand.reg.phys().is_some_and(|reg| !function.reserved.contains(reg)));
     let kill = reads_physical.then(|| {
-        let kept: SmallVec<[Operand; 4]> = function.regs(inst).filter(|operand| operand.reg.phys().is_some()).map(|&op| Operand::Reg(op)).collect();
+        let kept: SmallVec<[Operand; 4]> =
+            function.regs(inst).filter(|operand| operand.reg.phys().is_some()).map(|&op| Operand::Reg(op)).collect();
         let kill = function.create(Opcode::KILL, &kept, inst);
         function.insert(kill, Place::After(inst));
         kill

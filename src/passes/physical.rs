@@ -25,7 +25,9 @@ fn effect(function: &Function, inst: InstId, reg: PhysReg) -> Effect {
         match operand {
             Operand::RegMask(mask) => effect.replaces |= !reg.is_in(function.mask(*mask)),
             Operand::Reg(operand) => {
-                let Some(named) = operand.reg.phys().filter(|&named| function.target.overlap(named, reg)) else { continue };
+                let Some(named) = operand.reg.phys().filter(|&named| function.target.overlap(named, reg)) else {
+                    continue;
+                };
                 let is_whole = function.target.covers(named, reg);
                 effect.reads |= operand.reads();
                 effect.kills |= is_whole && operand.is(RegFlags::KILL);
@@ -49,7 +51,8 @@ fn is_live_in(function: &Function, block: BlockId, reg: PhysReg) -> bool {
 
 /// Whether `reg` is needed after `inst`, if the next `reach` instructions tell.
 fn look_ahead(function: &Function, inst: InstId, reg: PhysReg, reach: usize) -> Option<bool> {
-    let mut later = successors(function.next(inst), |&inst| function.next(inst)).filter(|&inst| !function[inst].opcode.is_unindexed());
+    let mut later = successors(function.next(inst), |&inst| function.next(inst))
+        .filter(|&inst| !function[inst].opcode.is_unindexed());
     let mut effects = later.by_ref().take(reach).map(|inst| effect(function, inst, reg));
     if let Some(decisive) = effects.find(|effect| effect.reads || effect.replaces) {
         return Some(decisive.reads);
@@ -60,7 +63,8 @@ fn look_ahead(function: &Function, inst: InstId, reg: PhysReg, reach: usize) -> 
 
 /// Whether `reg` holds a value after `inst`, if that and the few instructions before it tell.
 fn look_back(function: &Function, inst: InstId, reg: PhysReg) -> Option<bool> {
-    let mut earlier = successors(Some(inst), |&inst| function.previous(inst)).filter(|&inst| !function[inst].opcode.is_unindexed());
+    let mut earlier =
+        successors(Some(inst), |&inst| function.previous(inst)).filter(|&inst| !function[inst].opcode.is_unindexed());
     let mut effects = earlier.by_ref().take(NEIGHBOURHOOD).map(|inst| effect(function, inst, reg));
     if let Some(last) = effects.find(|effect| effect.reads || effect.writes || effect.replaces) {
         return Some(last.leaves_value || !last.replaces && (last.writes || !last.kills));
@@ -87,7 +91,9 @@ impl Writers {
     pub fn of(&mut self, function: &Function, unit: Unit) -> &[InstId] {
         self.0.entry(unit).or_insert_with(|| {
             let holds = |reg: PhysReg| function.target.units(reg).any(|held| held == unit);
-            let writes = |&inst: &InstId| function.regs(inst).any(|operand| operand.is_def() && operand.reg.phys().is_some_and(holds));
+            let writes = |&inst: &InstId| {
+                function.regs(inst).any(|operand| operand.is_def() && operand.reg.phys().is_some_and(holds))
+            };
             function.all_insts().filter(writes).collect()
         })
     }
@@ -101,6 +107,7 @@ impl Writers {
     pub fn is_constant(&mut self, function: &Function, reg: PhysReg) -> bool {
         let is_fixed = |unit: Unit| function.reserved.contains_unit(unit) || !function.target.in_allocatable_class(reg);
         let mut units = function.target.units(reg);
-        function.target.is_constant(reg) || units.all(|unit| is_fixed(unit) && !self.of(function, unit).iter().any(|&inst| function.is_placed(inst)))
+        function.target.is_constant(reg)
+            || units.all(|unit| is_fixed(unit) && !self.of(function, unit).iter().any(|&inst| function.is_placed(inst)))
     }
 }

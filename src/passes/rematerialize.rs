@@ -9,7 +9,11 @@ use crate::target::{Opcode, Props};
 /// Whether `def`, whose first operand defines `reg`, does nothing else and could stand anywhere that its inputs are.
 pub fn is_repeatable(function: &Function, def: InstId, reg: VReg, writers: &mut Writers) -> bool {
     let desc = function.desc(def);
-    let defines_first = function.ops(def).first().and_then(Operand::as_reg).is_some_and(|first| first.is_def() && first.reg == Reg::Virt(reg) && !first.reads());
+    let defines_first = function
+        .ops(def)
+        .first()
+        .and_then(Operand::as_reg)
+        .is_some_and(|first| first.is_def() && first.reg == Reg::Virt(reg) && !first.reads());
     if !defines_first || desc.def_count() != 1 || !desc.is(Props::REMATERIALIZABLE) || desc.is(Props::NOT_DUPLICABLE) {
         return false;
     }
@@ -19,7 +23,8 @@ pub fn is_repeatable(function: &Function, def: InstId, reg: VReg, writers: &mut 
         Reg::None => true,
     };
     function.is_safe_to_move(def, true)
-        && (function.target.hooks.is_rematerializable(&function.target, &function.view(def)) || function.regs(def).all(is_harmless))
+        && (function.target.hooks.is_rematerializable(&function.target, &function.view(def))
+            || function.regs(def).all(is_harmless))
 }
 
 /// Whether every register that `def` reads has the same value at the instruction at `slot`.
@@ -27,11 +32,15 @@ pub fn inputs_reach(function: &Function, live: &LiveIntervals, def: InstId, slot
     let (target, original) = (&function.target, live.slots.of(def));
     function.regs(def).filter(|operand| operand.reads()).all(|operand| match operand.reg {
         Reg::None => true,
-        Reg::Phys(reg) => operand.is_implicit() && target.hooks.is_ignorable_use(target, function[def].opcode, reg) || writers.is_constant(function, reg),
+        Reg::Phys(reg) => {
+            operand.is_implicit() && target.hooks.is_ignorable_use(target, function[def].opcode, reg)
+                || writers.is_constant(function, reg)
+        }
         Reg::Virt(reg) => {
             let (interval, lanes) = (&live[reg], function.operand_lanes(reg, operand.sub));
             let mut subranges = interval.subranges.iter().filter(|sub| sub.lanes.overlaps(lanes));
-            interval.main.value_at(original.early()) == interval.main.value_at(slot.early()) && subranges.all(|sub| sub.range.is_live_at(slot.early()))
+            interval.main.value_at(original.early()) == interval.main.value_at(slot.early())
+                && subranges.all(|sub| sub.range.is_live_at(slot.early()))
         }
     })
 }
@@ -47,7 +56,8 @@ pub enum Recipe {
 impl Recipe {
     /// `None` if `def` would clobber a register that is live after `place`, and has no other form.
     pub fn choose(function: &Function, def: InstId, place: InstId) -> Option<Recipe> {
-        let mut clobbered = function.regs(def).filter(|operand| operand.is_def()).filter_map(|operand| operand.reg.phys());
+        let mut clobbered =
+            function.regs(def).filter(|operand| operand.is_def()).filter_map(|operand| operand.reg.phys());
         if clobbered.all(|reg| physical::is_surely_dead_after(function, place, reg)) {
             return Some(Recipe::Duplicate);
         }

@@ -59,8 +59,11 @@ impl LiveIntervals {
             let Some(slot) = slots.get(inst).filter(|_| operand.reads()) else { return };
             let named = target.sub_lanes(operand.sub);
             let read = if operand.is_def() { !named } else { named };
-            let is_live =
-                if interval.has_subranges() { interval.lanes_live_at(slot).overlaps(read) } else { interval.main.is_live_at(slot) };
+            let is_live = if interval.has_subranges() {
+                interval.lanes_live_at(slot).overlaps(read)
+            } else {
+                interval.main.is_live_at(slot)
+            };
             if !is_live {
                 operand.flags |= RegFlags::UNDEF;
                 found = true;

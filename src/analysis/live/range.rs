@@ -78,7 +78,7 @@ impl LiveRange {
     }
 
     /// Unused ones too.
-    pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + use<> {
+    pub fn values(&self) -> impl DoubleEndedIterator<Item = Value> + Clone + use<> {
         (0..self.defs.len()).map(Value::new)
     }
 

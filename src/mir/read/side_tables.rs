@@ -146,7 +146,9 @@ impl<'a> Parser<'_, 'a> {
             }
             (Kind::Block, _) => fail(node.key(), "a block of text is not supported in machineFunctionInfo"),
             (_, None) => Ok(Info::Scalar(node.text())),
-            (_, Some(InfoField::Register | InfoField::FrameIndex)) if text(Some(node))?.is_none() => Ok(Info::Scalar(node.text())),
+            (_, Some(InfoField::Register | InfoField::FrameIndex)) if text(Some(node))?.is_none() => {
+                Ok(Info::Scalar(node.text()))
+            }
             (_, Some(InfoField::FrameIndex)) => self.info_frame_index(node).map(Info::Frame),
             (_, Some(InfoField::Register)) => self.named_register_in(node).map(Info::Register),
             (_, Some(InfoField::RegisterOf { class, placeholder })) => {

@@ -17,20 +17,26 @@ impl Coalescer<'_, '_, '_> {
         let (source, destination) = (&self.live[from].main, &self.live[to].main);
         let value = source.value_at(slot.early())?;
         let def = self.live.slots.inst_at(source.def(value))?;
-        let defs = function.mentions(def, from).filter(|operand| operand.is_def());
-        let result = defs.clone().next().filter(|_| defs.clone().any(|operand| operand.sub.is_none()))?;
+        let defs = || function.mentions(def, from).filter(|operand| operand.is_def());
+        let result = defs().next().filter(|_| defs().any(|operand| operand.sub.is_none()))?;
         let tied = result.tied_to()?;
         let partner = function.commute_partner(def, tied)?;
         let swapped_in = function.ops(def)[partner].as_reg()?;
         let is_possible = (swapped_in.reg, swapped_in.sub) == (Reg::Virt(to), result.sub)
             && destination.query(source.def(value)).is_kill
             && self.can_move_value(from, value, destination, destination.value_at(slot.reg())?);
-        let class = function.target.common_subclass(function.class_of(to)?, function.class_of(from)?).filter(|_| is_possible)?;
+        let class = function
+            .target
+            .common_subclass(function.class_of(to)?, function.class_of(from)?)
+            .filter(|_| is_possible)?;
         if let Some(refused) = self.refusal("commute", copy) {
             return Some(refused);
         }
         self.function.commute(def, tied, partner);
-        self.function.mentions_mut(def, from).filter(|operand| operand.is_def()).for_each(|operand| operand.reg = to.into());
+        self.function
+            .mentions_mut(def, from)
+            .filter(|operand| operand.is_def())
+            .for_each(|operand| operand.reg = to.into());
         self.function.set_class(to, class);
         trace!(self.context, "\tRemoved by commuting: {}", print::inst(self.function, def));
         self.move_uses(from, value, to);
@@ -60,9 +66,14 @@ impl Coalescer<'_, '_, '_> {
             if self.live[from].main.value_at(slot) != Some(value) {
                 continue;
             }
-            self.function.mentions_mut(inst, from).filter(|operand| operand.is_use() && !operand.is_undef()).for_each(|operand| operand.reg = to.into());
+            self.function
+                .mentions_mut(inst, from)
+                .filter(|operand| operand.is_use() && !operand.is_undef())
+                .for_each(|operand| operand.reg = to.into());
             self.live.mentions.add(to, inst);
-            if self.function.is_full_copy(inst) && self.function.regs(inst).take(2).all(|operand| operand.reg == Reg::Virt(to)) {
+            if self.function.is_full_copy(inst)
+                && self.function.regs(inst).take(2).all(|operand| operand.reg == Reg::Virt(to))
+            {
                 self.erase_copy(inst);
             }
         }

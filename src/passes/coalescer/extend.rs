@@ -29,7 +29,10 @@ impl Coalescer<'_, '_, '_> {
         if let Some(refused) = self.refusal("extend", copy) {
             return Some(refused);
         }
-        trace!(self.context, "\tRemoved: {to} still holds the value, and now lives from {} to {}.", earlier.end, later.start);
+        trace!(
+            self.context,
+            "\tRemoved: {to} still holds the value, and now lives from {} to {}.", earlier.end, later.start
+        );
         let is_exact = !self.live[to].has_subranges() && self.function.ops(copy).len() == 2;
         self.erase_copy(copy);
         if is_exact {

@@ -42,7 +42,9 @@ impl Coalescer<'_, '_, '_> {
         let mut operands = self.live.mentions.operands(function, reg);
         let first = operands.clone().map(|(inst, ..)| inst).min_by_key(|&inst| function[inst].origin)?;
         let largest = function.target.largest_legal_superclass(present);
-        let class = operands.try_fold(largest, |class, (inst, index, _)| function.constrain_by_operand(inst, index, class).filter(|&class| class != present))?;
+        let class = operands.try_fold(largest, |class, (inst, index, _)| {
+            function.constrain_by_operand(inst, index, class).filter(|&class| class != present)
+        })?;
         function.target.is_allocatable_class(class).then_some((class, first))
     }
 }

@@ -45,7 +45,16 @@ impl Coalescer<'_, '_, '_> {
         }
         let ranges = [&self.live[pair.kept.reg].main, &self.live[pair.gone.reg].main];
         let (function, live, is_partial) = (&*self.function, &self.live, moved.is_partial());
-        let mut resolver = Resolver { function, live, pair, is_partial, ranges, is_lane: false, fates: &mut self.sides, merged: Merged::new() };
+        let mut resolver = Resolver {
+            function,
+            live,
+            pair,
+            is_partial,
+            ranges,
+            is_lane: false,
+            fates: &mut self.sides,
+            merged: Merged::new(),
+        };
         let is_possible = resolver.resolve();
         if self.context.is_tracing {
             self.context.log += &resolver.explain("\t\t");
@@ -62,11 +71,20 @@ impl Coalescer<'_, '_, '_> {
     }
 
     fn announce(&mut self, pair: &VirtualPair) {
-        let name = |part: Part| print::reg(self.function, part.reg, SubIdx::NONE) + &match part.sub {
-            SubIdx::NONE => String::new(),
-            sub => format!(" as {}", self.function.target.sub_name(sub)),
+        let name = |part: Part| {
+            print::reg(self.function, part.reg, SubIdx::NONE)
+                + &match part.sub {
+                    SubIdx::NONE => String::new(),
+                    sub => format!(" as {}", self.function.target.sub_name(sub)),
+                }
         };
-        trace!(self.context, "\tConsidering merging {} into {}, in {}", name(pair.gone), name(pair.kept), self.function.target.class_title(pair.class));
+        trace!(
+            self.context,
+            "\tConsidering merging {} into {}, in {}",
+            name(pair.gone),
+            name(pair.kept),
+            self.function.target.class_title(pair.class)
+        );
         for part in [pair.kept, pair.gone] {
             trace!(self.context, "\t\t{} {}", part.reg, self.live[part.reg]);
         }
@@ -102,7 +120,16 @@ impl Coalescer<'_, '_, '_> {
         let (of_kept, of_gone, mut fates) = (lane_ranges(pair.kept), lane_ranges(pair.gone), Default::default());
         let both = of_kept.iter().flat_map(|kept| of_gone.iter().map(|gone| (kept.0 & gone.0, [kept.1, gone.1])));
         both.filter(|(lanes, _)| lanes.any()).all(|(lanes, ranges)| {
-            let mut resolver = Resolver { function, live, pair, is_partial, ranges, is_lane: true, fates: &mut fates, merged: Merged::new() };
+            let mut resolver = Resolver {
+                function,
+                live,
+                pair,
+                is_partial,
+                ranges,
+                is_lane: true,
+                fates: &mut fates,
+                merged: Merged::new(),
+            };
             let is_possible = resolver.resolve();
             trace!(self.context, "\t\tL{lanes}\n{}", resolver.explain("\t\t\t").trim_end());
             is_possible
@@ -145,7 +172,8 @@ impl Coalescer<'_, '_, '_> {
 
     /// An erased copy may have defined a bystander as well as read it.
     fn repair_or_shrink(&mut self, reg: VReg) {
-        let has_lost_def = self.live[reg].main.used_values().any(|(_, def)| !def.is_base() && self.live.slots.inst_at(def).is_none());
+        let has_lost_def =
+            self.live[reg].main.used_values().any(|(_, def)| !def.is_base() && self.live.slots.inst_at(def).is_none());
         if has_lost_def { self.repair(reg) } else { self.shrink(reg) }
     }
 
@@ -160,7 +188,9 @@ impl Coalescer<'_, '_, '_> {
                 let replaced = joining.fates[1 - side][replaced.index()];
                 let keeps_lanes = !(replaced.is_spare_implicit_def && replaced.resolution == Resolution::Keep);
                 for member in self.function.bundle(inst).collect::<SmallVec<[InstId; 2]>>() {
-                    for operand in self.function.mentions_mut(member, joining.regs[side]).filter(|operand| operand.is_def()) {
+                    for operand in
+                        self.function.mentions_mut(member, joining.regs[side]).filter(|operand| operand.is_def())
+                    {
                         operand.flags -= if keeps_lanes { RegFlags::DEAD | RegFlags::UNDEF } else { RegFlags::DEAD };
                     }
                 }
@@ -178,11 +208,14 @@ impl Coalescer<'_, '_, '_> {
         let (function, reg) = (&*self.function, joining.regs[side]);
         let misleads = |&inst: &InstId| {
             let slot = self.live.slots.after(function, inst);
-            let own = joining.ranges[side].value_before(slot).map(|value| joining.fates[side][value.index()].resolution);
-            joining.ranges[1 - side].value_before(slot).is_some() && !matches!(own, Some(Resolution::Keep | Resolution::Erase))
+            let own =
+                joining.ranges[side].value_before(slot).map(|value| joining.fates[side][value.index()].resolution);
+            joining.ranges[1 - side].value_before(slot).is_some()
+                && !matches!(own, Some(Resolution::Keep | Resolution::Erase))
         };
         let mentions = self.live.mentions.candidates(function, reg);
-        let debug_values = mentions.filter(|&inst| function[inst].opcode.is_debug_value() && function.mentions(inst, reg).next().is_some());
+        let debug_values = mentions
+            .filter(|&inst| function[inst].opcode.is_debug_value() && function.mentions(inst, reg).next().is_some());
         for inst in debug_values.filter(misleads).collect::<Vec<_>>() {
             self.function.regs_mut(inst).for_each(|operand| (operand.reg, operand.sub) = (Reg::None, SubIdx::NONE));
         }
@@ -195,8 +228,10 @@ impl Coalescer<'_, '_, '_> {
             range.segments.retain(|segment| segment.value != value);
             range.set_def(value, Slot::NONE);
         }
-        joining.is_inexact |= self.function[inst].opcode == Opcode::IMPLICIT_DEF || self.function.reg_op(inst, 0).is(RegFlags::DEAD);
-        let others = self.function.regs(inst).filter_map(|operand| operand.reg.virt()).filter(|reg| !joining.regs.contains(reg));
+        joining.is_inexact |=
+            self.function[inst].opcode == Opcode::IMPLICIT_DEF || self.function.reg_op(inst, 0).is(RegFlags::DEAD);
+        let others =
+            self.function.regs(inst).filter_map(|operand| operand.reg.virt()).filter(|reg| !joining.regs.contains(reg));
         joining.bystanders.extend(others);
         trace!(self.context, "\t\terased:\t{}\t{}", self.live.slots.of(inst), print::inst(self.function, inst));
         self.live.erase(self.function, inst);
@@ -208,19 +243,28 @@ impl Coalescer<'_, '_, '_> {
 fn copies_cut_value(fates: &mut [Vec<Fate>; 2], side: usize, value: Value) -> bool {
     let source = |&(side, value): &(usize, Value)| {
         let fate = fates[side][value.index()];
-        fate.other.filter(|_| !fate.is_cut && matches!(fate.resolution, Resolution::Erase | Resolution::Merge)).map(|other| (1 - side, other))
+        fate.other
+            .filter(|_| !fate.is_cut && matches!(fate.resolution, Resolution::Erase | Resolution::Merge))
+            .map(|other| (1 - side, other))
     };
-    let is_cut = std::iter::successors(Some((side, value)), source).any(|(side, value)| fates[side][value.index()].is_cut);
+    let is_cut =
+        std::iter::successors(Some((side, value)), source).any(|(side, value)| fates[side][value.index()].is_cut);
     fates[side][value.index()].is_cut = is_cut;
     is_cut
 }
 
 /// Both ranges as one, with the values renumbered.
 fn union(joining: &Joining, merged: &Merged) -> LiveRange {
-    let mut range = LiveRange { defs: merged.iter().map(|&(side, value)| joining.ranges[side].def(value)).collect(), ..LiveRange::default() };
+    let mut range = LiveRange {
+        defs: merged.iter().map(|&(side, value)| joining.ranges[side].def(value)).collect(),
+        ..LiveRange::default()
+    };
     let renumbered = |side: usize| {
         let segments = joining.ranges[side].segments.iter();
-        segments.map(move |segment| Segment { value: Value::from_raw(joining.fates[side][segment.value.index()].merged), ..*segment })
+        segments.map(move |segment| Segment {
+            value: Value::from_raw(joining.fates[side][segment.value.index()].merged),
+            ..*segment
+        })
     };
     range.segments.reserve(joining.ranges[KEPT].segments.len() + joining.ranges[GONE].segments.len());
     let mut of_gone = renumbered(GONE).peekable();

@@ -59,9 +59,13 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
 
 fn refuse_unsupported(function: &Function) -> Result<(), Diagnostic> {
     let has_generic = function.vregs.indices().any(|reg| function.class_of(reg).is_none());
-    let is_generic = |inst: InstId| function.regs(inst).any(|op| op.reg.virt().is_some_and(|reg| function.class_of(reg).is_none()));
+    let is_generic =
+        |inst: InstId| function.regs(inst).any(|op| op.reg.virt().is_some_and(|reg| function.class_of(reg).is_none()));
     match function.all_insts().find(|&inst| function[inst].opcode.is_copy_like() && has_generic && is_generic(inst)) {
-        Some(copy) => Err(function.error_at(copy, "register-coalescer needs a register class on every copied register; select instructions first")),
+        Some(copy) => Err(function.error_at(
+            copy,
+            "register-coalescer needs a register class on every copied register; select instructions first",
+        )),
         None => Ok(()),
     }
 }
@@ -112,8 +116,13 @@ impl Coalescer<'_, '_, '_> {
         if let Some(outcome) = self.rematerialize(copy, moved, &Pair::Physical(pair)) {
             return outcome;
         }
-        let source_is_copy = self.source_def(copy, moved).is_some_and(|(_, def)| self.function[def].opcode.is_copy_like());
-        let reason = if is_candidate { "the reserved register changes or is read meanwhile" } else { "only a reserved physical register can be joined, with one value" };
+        let source_is_copy =
+            self.source_def(copy, moved).is_some_and(|(_, def)| self.function[def].opcode.is_copy_like());
+        let reason = if is_candidate {
+            "the reserved register changes or is read meanwhile"
+        } else {
+            "only a reserved physical register can be joined, with one value"
+        };
         self.kept(if is_candidate || source_is_copy { Outcome::TryAgain } else { Outcome::Settled }, reason)
     }
 
@@ -124,13 +133,19 @@ impl Coalescer<'_, '_, '_> {
         if let Some(outcome) = self.remove_trivial(copy, moved, &pair) {
             return outcome;
         }
-        if !moved.is_partial() && self.live[pair.gone.reg].main.segments.len() > self.live[pair.kept.reg].main.segments.len() {
+        if !moved.is_partial()
+            && self.live[pair.gone.reg].main.segments.len() > self.live[pair.kept.reg].main.segments.len()
+        {
             pair.flip();
         }
-        if let Some(outcome) = self.join(copy, moved, &pair).or_else(|| self.rematerialize(copy, moved, &Pair::Virtual(pair))) {
+        if let Some(outcome) =
+            self.join(copy, moved, &pair).or_else(|| self.rematerialize(copy, moved, &Pair::Virtual(pair)))
+        {
             return outcome;
         }
-        if !moved.is_partial() && let (Reg::Virt(to), Reg::Virt(from)) = (moved.to.0, moved.from.0) {
+        if !moved.is_partial()
+            && let (Reg::Virt(to), Reg::Virt(from)) = (moved.to.0, moved.from.0)
+        {
             let remedies = [Self::extend_destination, Self::commute_source_def, Self::sink_into_predecessor];
             if let Some(outcome) = remedies.into_iter().find_map(|remedy| remedy(self, copy, to, from)) {
                 return outcome;
@@ -142,7 +157,9 @@ impl Coalescer<'_, '_, '_> {
     /// Why the two registers must stay apart, whatever their intervals.
     fn objection(&self, copy: InstId, pair: &VirtualPair) -> Option<&'static str> {
         let (function, target) = (&*self.function, &self.function.target);
-        if !target.is_allocatable_class(pair.class) || target.members(pair.class).iter().all(|&reg| function.reserved.contains(reg)) {
+        if !target.is_allocatable_class(pair.class)
+            || target.members(pair.class).iter().all(|&reg| function.reserved.contains(reg))
+        {
             return Some("the common class has no register to allocate");
         }
         let (source, destination) = pair.in_copy_order();
@@ -167,7 +184,8 @@ impl Coalescer<'_, '_, '_> {
 
     /// Asks the gate. If it refuses, returns what becomes of the copy.
     fn refusal(&mut self, kind: &'static str, copy: InstId) -> Option<Outcome> {
-        (!self.context.allows(self.function, kind, copy)).then(|| self.kept(Outcome::Settled, "the decision was refused"))
+        (!self.context.allows(self.function, kind, copy))
+            .then(|| self.kept(Outcome::Settled, "the decision was refused"))
     }
 
     /// The register that `copy` reads, and the instruction that gave it the value.

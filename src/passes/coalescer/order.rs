@@ -54,8 +54,13 @@ impl Coalescer<'_, '_, '_> {
     fn collect_copies(&self, block: BlockId, locals: &mut Vec<InstId>) -> Vec<InstId> {
         let (function, tuning) = (&*self.function, self.context.tuning);
         let (mut globals, mut put_off) = (Vec::new(), Vec::new());
-        let mut add = |copy| if tuning.join_global_copies && self.is_local(copy) { locals.push(copy) } else { globals.push(copy) };
-        for copy in function.heads(block).filter(|&inst| function[inst].opcode.is_copy_like() && function.bundle(inst).count() == 1) {
+        let mut add = |copy| {
+            if tuning.join_global_copies && self.is_local(copy) { locals.push(copy) } else { globals.push(copy) }
+        };
+        for copy in function
+            .heads(block)
+            .filter(|&inst| function[inst].opcode.is_copy_like() && function.bundle(inst).count() == 1)
+        {
             if tuning.terminal_rule && self.should_wait(copy) { put_off.push(copy) } else { add(copy) }
         }
         put_off.into_iter().for_each(add);
@@ -75,7 +80,9 @@ impl Coalescer<'_, '_, '_> {
     fn other_copies(&self, reg: VReg, copy: InstId) -> impl Iterator<Item = InstId> {
         let function = &*self.function;
         let mentions = self.live.mentions.candidates(function, reg);
-        mentions.filter(move |&inst| inst != copy && function[inst].opcode.is_copy_like() && function.mentions(inst, reg).next().is_some())
+        mentions.filter(move |&inst| {
+            inst != copy && function[inst].opcode.is_copy_like() && function.mentions(inst, reg).next().is_some()
+        })
     }
 
     /// The terminal rule. A copy into a register with no other copy gains only itself, so it waits if it would
@@ -83,10 +90,14 @@ impl Coalescer<'_, '_, '_> {
     fn should_wait(&self, copy: InstId) -> bool {
         let is_terminal = |reg, copy| self.other_copies(reg, copy).next().is_none();
         let Some((to, from)) = self.virtual_sides(copy).filter(|&(to, _)| is_terminal(to, copy)) else { return false };
-        let mut neighbours = self.other_copies(from, copy).filter(|&other| self.function.parent(other) == self.function.parent(copy));
+        let mut neighbours =
+            self.other_copies(from, copy).filter(|&other| self.function.parent(other) == self.function.parent(copy));
         neighbours.any(|other| {
-            let far_side = Move::of(self.function, other).map(|moved| if moved.to.0 == Reg::Virt(from) { moved.from.0 } else { moved.to.0 });
-            far_side.and_then(Reg::virt).is_some_and(|rival| !is_terminal(rival, other) && self.live[rival].main.overlaps_range(&self.live[to].main))
+            let far_side = Move::of(self.function, other)
+                .map(|moved| if moved.to.0 == Reg::Virt(from) { moved.from.0 } else { moved.to.0 });
+            far_side.and_then(Reg::virt).is_some_and(|rival| {
+                !is_terminal(rival, other) && self.live[rival].main.overlaps_range(&self.live[to].main)
+            })
         })
     }
 

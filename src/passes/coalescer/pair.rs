@@ -62,9 +62,12 @@ impl Pair {
     pub fn of(function: &Function, moved: Move) -> Option<Pair> {
         match (moved.to, moved.from) {
             ((Reg::Virt(to), to_sub), (Reg::Virt(from), from_sub)) => {
-                VirtualPair::of(function, Part { reg: to, sub: to_sub }, Part { reg: from, sub: from_sub }).map(Pair::Virtual)
+                VirtualPair::of(function, Part { reg: to, sub: to_sub }, Part { reg: from, sub: from_sub })
+                    .map(Pair::Virtual)
             }
-            ((Reg::Virt(reg), sub), (Reg::Phys(physical), _)) => Pair::physical(function, Part { reg, sub }, physical, true),
+            ((Reg::Virt(reg), sub), (Reg::Phys(physical), _)) => {
+                Pair::physical(function, Part { reg, sub }, physical, true)
+            }
             ((Reg::Phys(physical), inserted), (Reg::Virt(reg), sub)) => {
                 Pair::physical(function, Part { reg, sub }, function.target.subreg(physical, inserted)?, false)
             }
@@ -85,7 +88,8 @@ impl Pair {
 impl VirtualPair {
     /// `to` and `from` have the subregisters that the copy names.
     fn of(function: &Function, to: Part, from: Part) -> Option<VirtualPair> {
-        let (target, to_class, from_class) = (&function.target, function.class_of(to.reg)?, function.class_of(from.reg)?);
+        let (target, to_class, from_class) =
+            (&function.target, function.class_of(to.reg)?, function.class_of(from.reg)?);
         let (class, from_at, to_at) = match (from.sub, to.sub) {
             _ if from.reg == to.reg && from.sub != to.sub => return None,
             (SubIdx::NONE, SubIdx::NONE) => (target.common_subclass(to_class, from_class)?, SubIdx::NONE, SubIdx::NONE),
@@ -93,7 +97,8 @@ impl VirtualPair {
             (sub, SubIdx::NONE) => (target.matching_superclass(from_class, to_class, sub)?, SubIdx::NONE, sub),
             _ => target.common_superclass((from_class, from.sub), (to_class, to.sub))?,
         };
-        let mut pair = VirtualPair { kept: Part { sub: to_at, ..to }, gone: Part { sub: from_at, ..from }, class, flipped: false };
+        let mut pair =
+            VirtualPair { kept: Part { sub: to_at, ..to }, gone: Part { sub: from_at, ..from }, class, flipped: false };
         if to_at.is_some() && from_at.is_none() {
             pair.flip();
         }

@@ -60,7 +60,8 @@ impl Coalescer<'_, '_, '_> {
                 let fits = def_class.map_or(function[def].opcode == Opcode::IMPLICIT_DEF, |class| {
                     target.subreg(pair.physical, def_sub).is_some_and(|written| target.class_contains(class, written))
                 });
-                return (fits && !extra.any(|unit| physical::is_unit_live_after(function, copy, unit))).then_some(Destination::Physical(pair.physical));
+                return (fits && !extra.any(|unit| physical::is_unit_live_after(function, copy, unit)))
+                    .then_some(Destination::Physical(pair.physical));
             }
         };
         let (from, to) = pair.in_copy_order();
@@ -73,14 +74,21 @@ impl Coalescer<'_, '_, '_> {
         if let Some(class) = narrow.and_then(|(def_class, own)| target.common_subclass(def_class, own)) {
             return Some(Destination::Virtual { reg: to.reg, class, written: SubIdx::NONE, old_part: SubIdx::NONE });
         }
-        let class = def_class.map_or(Some(pair.class), |def_class| target.matching_superclass(pair.class, def_class, written))?;
-        target.is_allocatable_class(class).then_some(Destination::Virtual { reg: to.reg, class, written, old_part: to.sub })
+        let class = def_class
+            .map_or(Some(pair.class), |def_class| target.matching_superclass(pair.class, def_class, written))?;
+        target.is_allocatable_class(class).then_some(Destination::Virtual {
+            reg: to.reg,
+            class,
+            written,
+            old_part: to.sub,
+        })
     }
 
     fn put_in_place_of(&mut self, copy: InstId, inst: InstId, source: VReg, destination: Destination) {
         let slot = self.live.slots.of(copy);
         let (named, def_sub) = (self.function.reg_op(copy, 0), self.function.reg_op(inst, 0).sub);
-        let implicit: SmallVec<[RegOperand; 2]> = self.function.regs(copy).filter(|operand| operand.is_implicit()).copied().collect();
+        let implicit: SmallVec<[RegOperand; 2]> =
+            self.function.regs(copy).filter(|operand| operand.is_implicit()).copied().collect();
         self.function[inst].debug_location = self.function[copy].debug_location;
         self.function.insert(inst, Place::After(copy));
         self.live.erase(self.function, copy);
@@ -111,13 +119,17 @@ impl Coalescer<'_, '_, '_> {
             }
         }
         for mut operand in implicit {
-            if let Destination::Virtual { reg, old_part, .. } = destination && operand.reg == Reg::Virt(reg) {
+            if let Destination::Virtual { reg, old_part, .. } = destination
+                && operand.reg == Reg::Virt(reg)
+            {
                 substitute(target, &mut operand, reg.into(), old_part);
             }
             self.function.push_op(inst, Operand::Reg(operand));
         }
         self.live.mentions.note(self.function, inst);
-        if let Destination::Virtual { reg, .. } = destination && (self.live[reg].has_subranges() || self.function.tracks_lanes_of(reg)) {
+        if let Destination::Virtual { reg, .. } = destination
+            && (self.live[reg].has_subranges() || self.function.tracks_lanes_of(reg))
+        {
             self.repair(reg);
         }
     }
@@ -135,11 +147,12 @@ impl Coalescer<'_, '_, '_> {
     /// The source has lost a use, and maybe its last.
     fn release_source(&mut self, source: VReg, inst: InstId, destination: Destination) {
         let function = &*self.function;
-        let uses = self.live.mentions.operands(function, source).filter(|(.., operand)| operand.is_use());
+        let uses = || self.live.mentions.operands(function, source).filter(|(.., operand)| operand.is_use());
         let threshold = self.context.tuning.late_remat_update_threshold;
         let is_stale = self.stale.contains(&source);
-        let has_many_copies = is_stale || uses.clone().filter(|&(user, ..)| function[user].opcode.is_copy_like()).take(threshold).count() == threshold;
-        if self.has_debug_values && uses.clone().next().is_none() {
+        let has_many_copies = is_stale
+            || uses().filter(|&(user, ..)| function[user].opcode.is_copy_like()).take(threshold).count() == threshold;
+        if self.has_debug_values && uses().next().is_none() {
             self.move_debug_values(source, inst, destination);
         }
         if !has_many_copies {
@@ -153,7 +166,9 @@ impl Coalescer<'_, '_, '_> {
     fn move_debug_values(&mut self, source: VReg, after: InstId, destination: Destination) {
         let (function, target) = (&*self.function, self.function.target.target);
         let mentions = self.live.mentions.candidates(function, source);
-        let debug: Vec<InstId> = mentions.filter(|&inst| function[inst].opcode.is_debug() && function.mentions(inst, source).next().is_some()).collect();
+        let debug: Vec<InstId> = mentions
+            .filter(|&inst| function[inst].opcode.is_debug() && function.mentions(inst, source).next().is_some())
+            .collect();
         let reg = match destination {
             Destination::Physical(whole) => Reg::Phys(whole),
             Destination::Virtual { reg, .. } => Reg::Virt(reg),

@@ -75,7 +75,8 @@ impl Fate {
 
     /// Whether the instruction that defines the value is deleted.
     pub fn loses_def(&self) -> bool {
-        self.resolution == Resolution::Erase || self.resolution == Resolution::Keep && self.is_spare_implicit_def && self.is_cut
+        self.resolution == Resolution::Erase
+            || self.resolution == Resolution::Keep && self.is_spare_implicit_def && self.is_cut
     }
 }
 
@@ -103,7 +104,9 @@ impl Resolver<'_> {
         let all = [KEPT, GONE].map(|side| self.ranges[side].values().map(move |value| (side, value)));
         let all = || all.clone().into_iter().flatten();
         all().all(|(side, value)| self.decide(side, value))
-            && all().all(|(side, value)| self.fate(side, value).resolution != Resolution::Unresolved || self.settle(side, value))
+            && all().all(|(side, value)| {
+                self.fate(side, value).resolution != Resolution::Unresolved || self.settle(side, value)
+            })
     }
 
     fn part(&self, side: usize) -> Part {
@@ -230,10 +233,17 @@ impl Resolver<'_> {
     /// An `IMPLICIT_DEF` holds nothing, unless it is what gives the register a def on some path through other blocks.
     fn weigh_implicit_def(&mut self, side: usize, value: Value, overlapping_def: Slot) {
         let (function, slots) = (self.function, &self.live.slots);
-        let Some(inst) = self.def_inst(self.ranges[side].def(value)).filter(|_| self.fates[side][value.index()].is_spare_implicit_def) else { return };
+        let Some(inst) = self
+            .def_inst(self.ranges[side].def(value))
+            .filter(|_| self.fates[side][value.index()].is_spare_implicit_def)
+        else {
+            return;
+        };
         let block = function.parent(inst);
-        let reaches_far = !overlapping_def.is_base() && (slots.block_at(overlapping_def) != block || self.ranges[1 - side].is_live_at(slots.start(block)));
-        let may_unwind = function.blocks[block].succs.iter().any(|&successor| function.blocks[successor].is_landing_pad());
+        let reaches_far = !overlapping_def.is_base()
+            && (slots.block_at(overlapping_def) != block || self.ranges[1 - side].is_live_at(slots.start(block)));
+        let may_unwind =
+            function.blocks[block].succs.iter().any(|&successor| function.blocks[successor].is_landing_pad());
         let fate = self.fate(side, value);
         if reaches_far || may_unwind {
             fate.is_spare_implicit_def = false;
@@ -251,8 +261,10 @@ impl Resolver<'_> {
         }
         if self.function.tracks_lanes_of_class(self.pair.class) {
             let interval = &self.live[part.reg];
-            let mut hit = interval.subranges.iter().filter(|sub| target.widen_lanes(part.sub, sub.lanes).overlaps(written));
-            let is_needed = hit.any(|sub| Some(sub.range.query(def)).is_some_and(|query| query.value_in.is_some() && query.end > def));
+            let mut hit =
+                interval.subranges.iter().filter(|sub| target.widen_lanes(part.sub, sub.lanes).overlaps(written));
+            let is_needed = hit
+                .any(|sub| Some(sub.range.query(def)).is_some_and(|query| query.value_in.is_some() && query.end > def));
             let is_whole = !interval.has_subranges() && target.sub_lanes(part.sub).overlaps(written);
             return if is_needed || is_whole { Resolution::Impossible } else { Resolution::Replace };
         }
@@ -284,7 +296,8 @@ impl Resolver<'_> {
         let (fate, def, slots) = (*self.fate(side, value), self.ranges[side].def(value), &self.live.slots);
         let (other, range) = (1 - side, self.ranges[1 - side]);
         let mut spoiled = fate.written & fate.other.map_or(Lanes::NONE, |rival| self.fates[other][rival.index()].valid);
-        let mut next = self.def_inst(def).and_then(|inst| if def.is_early() { Some(inst) } else { self.function.next(inst) });
+        let mut next =
+            self.def_inst(def).and_then(|inst| if def.is_early() { Some(inst) } else { self.function.next(inst) });
         let block_end = slots.end(slots.block_at(def));
         for (position, segment) in range.segments[range.find(def)..].iter().enumerate() {
             let later = self.fates[other][segment.value.index()];
@@ -311,15 +324,19 @@ impl Resolver<'_> {
     fn reads_lanes(&self, inst: InstId, side: usize, lanes: Lanes) -> bool {
         let (part, target) = (self.part(side), &self.function.target);
         let mut uses = self.function.mentions(inst, part.reg).filter(|operand| operand.is_use() && operand.reads());
-        !self.function[inst].opcode.is_debug() && uses.any(|operand| target.sub_lanes(target.compose(part.sub, operand.sub)).overlaps(lanes))
+        !self.function[inst].opcode.is_debug()
+            && uses.any(|operand| target.sub_lanes(target.compose(part.sub, operand.sub)).overlaps(lanes))
     }
 
     /// A line for each value that was decided.
     pub fn explain(&self, indent: &str) -> String {
-        let name = |side: usize, value: Value| format!("{}:{value}@{}", self.part(side).reg, self.ranges[side].def(value));
+        let name =
+            |side: usize, value: Value| format!("{}:{value}@{}", self.part(side).reg, self.ranges[side].def(value));
         let mut lines = String::new();
         for side in [KEPT, GONE] {
-            for (value, _) in self.ranges[side].used_values().filter(|(value, _)| self.fates[side][value.index()].is_decided()) {
+            for (value, _) in
+                self.ranges[side].used_values().filter(|(value, _)| self.fates[side][value.index()].is_decided())
+            {
                 let fate = &self.fates[side][value.index()];
                 let other = fate.other.map_or(String::new(), |other| format!(" (against {})", name(1 - side, other)));
                 lines += &format!("{indent}{} {}{other}\n", name(side, value), fate.resolution);

@@ -14,7 +14,8 @@ impl Coalescer<'_, '_, '_> {
             }
             // A def that becomes partial keeps the other lanes if they hold anything.
             let keeps_lanes = sub.is_some()
-                && (self.function.reads_vreg(inst, from) || self.live.slots.get(inst).is_some_and(|slot| self.live[to].main.is_live_at(slot)));
+                && (self.function.reads_vreg(inst, from)
+                    || self.live.slots.get(inst).is_some_and(|slot| self.live[to].main.is_live_at(slot)));
             for operand in self.function.mentions_mut(inst, from) {
                 if sub.is_some() && operand.is_def() {
                     operand.flags.set(RegFlags::UNDEF, !keeps_lanes);
@@ -28,7 +29,9 @@ impl Coalescer<'_, '_, '_> {
 /// Makes `operand` name the same lanes of the subregister `sub` of `reg`.
 pub fn substitute(target: &Target, operand: &mut RegOperand, reg: Reg, sub: SubIdx) {
     (operand.reg, operand.sub) = (reg, target.compose(sub, operand.sub));
-    if let Reg::Phys(whole) = reg && operand.sub.is_some() {
+    if let Reg::Phys(whole) = reg
+        && operand.sub.is_some()
+    {
         operand.reg = target.subreg(whole, std::mem::take(&mut operand.sub)).map_or(Reg::None, Reg::Phys);
         if operand.is_def() {
             operand.flags -= RegFlags::UNDEF;

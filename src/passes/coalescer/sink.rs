@@ -37,11 +37,19 @@ impl Coalescer<'_, '_, '_> {
             return Some(refused);
         }
         if let Some((place, slot)) = new_home {
-            let moved = self.function.create(Opcode::COPY, &[Operand::def(to), Operand::reg(from, SubIdx::NONE, RegFlags::empty())], copy);
+            let moved = self.function.create(
+                Opcode::COPY,
+                &[Operand::def(to), Operand::reg(from, SubIdx::NONE, RegFlags::empty())],
+                copy,
+            );
             self.function.insert(moved, place);
             self.live.slots.place(moved, slot);
             self.live.mentions.note(self.function, moved);
-            trace!(self.context, "\tMoved to the end of {}: the other edge does not need it.", self.function.parent(moved));
+            trace!(
+                self.context,
+                "\tMoved to the end of {}: the other edge does not need it.",
+                self.function.parent(moved)
+            );
         } else {
             trace!(self.context, "\tRemoved: {to} holds the value along both edges.");
         }
@@ -59,17 +67,24 @@ impl Coalescer<'_, '_, '_> {
             let reads_to = || function.reg_op(inst, 1).reg == Reg::Virt(to) && function.reg_op(inst, 1).reads();
             function.parent(inst) == pred && function.is_full_copy(inst) && reads_to()
         };
-        self.live.slots.inst_at(def).is_some_and(is_reverse) && !self.live[to].main.used_values().any(|(_, later)| def < later && later < end)
+        self.live.slots.inst_at(def).is_some_and(is_reverse)
+            && !self.live[to].main.used_values().any(|(_, later)| def < later && later < end)
     }
 
     /// Where the copy can go in `pred`, which must run no more often than the copy's own block.
     fn place_at_end(&self, pred: BlockId, to: VReg, from: VReg) -> Option<(Place, Slot)> {
         let (function, slots, source) = (&*self.function, &self.live.slots, &self.live[from].main);
         let terminator = function.first_terminator(pred);
-        let mut earlier = function.insts_rev(pred).filter_map(|inst| slots.get(inst)).filter(|&slot| terminator.is_none_or(|first| slot < slots.of(first)));
+        let mut earlier = function
+            .insts_rev(pred)
+            .filter_map(|inst| slots.get(inst))
+            .filter(|&slot| terminator.is_none_or(|first| slot < slots.of(first)));
         let slot = slots.free_after(earlier.next().unwrap_or(slots.start(pred)))?;
-        let is_free = terminator.is_none_or(|first| !self.live[to].main.overlaps(slots.of(first).early(), slots.end(pred)));
-        let has_value = terminator.is_none_or(|first| source.value_at(slots.of(first)) == source.value_before(slots.end(pred)));
-        (function.blocks[pred].succs.len() == 1 && is_free && has_value).then_some((Place::before_or_end(terminator, pred), slot))
+        let is_free =
+            terminator.is_none_or(|first| !self.live[to].main.overlaps(slots.of(first).early(), slots.end(pred)));
+        let has_value =
+            terminator.is_none_or(|first| source.value_at(slots.of(first)) == source.value_before(slots.end(pred)));
+        (function.blocks[pred].succs.len() == 1 && is_free && has_value)
+            .then_some((Place::before_or_end(terminator, pred), slot))
     }
 }

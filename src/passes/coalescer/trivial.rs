@@ -46,7 +46,10 @@ impl Coalescer<'_, '_, '_> {
         let Some(segment) = range.segment_at(slot.reg()) else { return };
         let has_neighbour = range.is_live_at(slot) || range.is_live_at(segment.end);
         let merges = range.value_at(segment.end).is_some_and(|next| range.is_phi(next));
-        if has_neighbour && !merges && (range.is_live_at(slot) || !self.live.feeds_phi(self.function, range, segment.value)) {
+        if has_neighbour
+            && !merges
+            && (range.is_live_at(slot) || !self.live.feeds_phi(self.function, range, segment.value))
+        {
             trace!(self.context, "\tRemoved: the source is undefined.");
             self.live.erase(self.function, copy);
         } else {
@@ -67,7 +70,9 @@ impl Coalescer<'_, '_, '_> {
         let has_more_operands = self.function.ops(copy).len() > 2;
         self.erase_copy(copy);
         match (query.value_defined(), query.value_in) {
-            (Some(defined), Some(read)) if !self.live[reg].has_subranges() && !has_more_operands => _ = self.live[reg].main.merge_values(defined, read),
+            (Some(defined), Some(read)) if !self.live[reg].has_subranges() && !has_more_operands => {
+                _ = self.live[reg].main.merge_values(defined, read)
+            }
             _ => self.repair(reg),
         }
     }
@@ -77,7 +82,10 @@ impl Coalescer<'_, '_, '_> {
         self.live.erase(self.function, copy);
         let Some(moved) = Move::of(self.function, copy) else { return };
         for index in 2..self.function.ops(copy).len() {
-            let other = self.function.ops(copy)[index].as_reg().map(|operand| operand.reg).filter(|&reg| reg != moved.to.0 && reg != moved.from.0);
+            let other = self.function.ops(copy)[index]
+                .as_reg()
+                .map(|operand| operand.reg)
+                .filter(|&reg| reg != moved.to.0 && reg != moved.from.0);
             other.and_then(|reg| reg.virt()).inspect(|&reg| self.repair(reg));
         }
     }
