@@ -37,53 +37,6 @@ impl LiveIntervals {
         self[reg] = interval;
     }
 
-    /// Recomputes the interval of `reg` after its instructions have changed, and makes the flags agree with it:
-    /// what reads no value becomes `undef`, and exactly the defs that nothing reads are dead. Those whose
-    /// instructions define nothing else are added to `dead`. Values that have fallen apart get new registers.
-    pub fn repair(&mut self, function: &mut Function, reg: VReg, dead: &mut Vec<InstId>) {
-        self.mentions.prune(function, reg);
-        self.recompute(function, reg);
-        if self.mark_undefined_reads(function, reg) {
-            self.recompute(function, reg);
-        }
-        self.mentions.update(function, reg, |_, operand| operand.flags -= RegFlags::DEAD);
-        self.mark_dead_values(function, reg, dead);
-        self.split_components(function, reg);
-    }
-
-    /// Returns whether there were any.
-    fn mark_undefined_reads(&mut self, function: &mut Function, reg: VReg) -> bool {
-        let (interval, slots, target) = (&self.intervals[reg], &self.slots, function.target.target);
-        let mut found = false;
-        self.mentions.update(function, reg, |inst, operand| {
-            let Some(slot) = slots.get(inst).filter(|_| operand.reads()) else { return };
-            let named = target.sub_lanes(operand.sub);
-            let read = if operand.is_def() { !named } else { named };
-            let is_live = if interval.has_subranges() {
-                interval.lanes_live_at(slot).overlaps(read)
-            } else {
-                interval.main.is_live_at(slot)
-            };
-            if !is_live {
-                operand.flags |= RegFlags::UNDEF;
-                found = true;
-            }
-        });
-        found
-    }
-
-    /// Replaces the main range of `reg` by one with a value for each def of its subranges.
-    pub fn rebuild_main_range(&mut self, function: &Function, reg: VReg) {
-        let mut main = LiveRange::default();
-        for sub in self[reg].subranges.iter().rev() {
-            sub.range.used_values().filter(|(_, def)| !def.is_base()).for_each(|(_, def)| _ = main.add_dead_def(def));
-        }
-        let accesses = self.accesses(function, reg);
-        let reads = accesses.iter().filter(|access| access.operand.reads()).map(|access| access.slot);
-        self.extend(function, &mut main, reads, &undefs_of(function, reg, &accesses, Lanes::ALL));
-        self[reg].main = main;
-    }
-
     /// The sorted slots at which an `undef` def of other lanes leaves some of `lanes` undefined.
     pub fn undefs(&self, function: &Function, reg: VReg, lanes: Lanes) -> SmallVec<[Slot; 4]> {
         undefs_of(function, reg, &self.accesses(function, reg), lanes)

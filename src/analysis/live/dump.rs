@@ -2,14 +2,14 @@
 
 use std::fmt::Write;
 
-use super::{LiveIntervals, units};
+use super::LiveIntervals;
 use crate::mir::Function;
 
 impl LiveIntervals {
     /// The `INTERVALS` and `MACHINEINSTRS` sections.
     pub fn dump(&mut self, function: &Function) -> String {
         let mut text = String::from("********** INTERVALS **********\n");
-        for (unit, range) in self.unit_ranges(function, &units::incoming_units(function)) {
+        for (unit, range) in self.unit_ranges(function, &self.watched_units.clone()) {
             let _ = writeln!(text, "{} {range}", function.target.unit_name(unit));
         }
         for (reg, interval) in

@@ -37,6 +37,11 @@ impl Interval {
         self.subranges.iter().filter(|sub| sub.range.is_live_at(slot)).fold(Lanes::NONE, |lanes, sub| lanes | sub.lanes)
     }
 
+    /// The lanes that are live at `slot`: without subranges, all or none.
+    pub fn live_lanes(&self, slot: Slot) -> Lanes {
+        if !self.has_subranges() && self.main.is_live_at(slot) { Lanes::ALL } else { self.lanes_live_at(slot) }
+    }
+
     pub fn remove_empty_subranges(&mut self) {
         self.subranges.retain(|sub| !sub.range.is_empty());
     }

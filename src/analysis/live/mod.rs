@@ -9,11 +9,13 @@ mod dump;
 mod extend;
 mod interval;
 mod range;
+mod repair;
 mod shrink;
 mod units;
 
 use std::rc::Rc;
 
+use fixedbitset::FixedBitSet;
 use index_vec::IndexVec;
 
 pub use components::Components;
@@ -30,6 +32,8 @@ pub struct LiveIntervals {
     pub intervals: IndexVec<VReg, Interval>,
     /// The instructions that have a register mask, in order.
     pub mask_insts: Vec<InstId>,
+    /// The register units that a dump shows.
+    watched_units: FixedBitSet,
     dominators: Rc<Dominators>,
     scratch: extend::Scratch,
 }
@@ -44,10 +48,11 @@ impl LiveIntervals {
             mentions: Mentions::new(function),
             intervals: function.vregs.iter().map(|_| Interval::default()).collect(),
             mask_insts: function.all_insts().filter(has_mask).collect(),
+            watched_units: FixedBitSet::with_capacity(function.target.unit_count()),
             dominators,
             scratch: extend::Scratch::new(function),
         };
-        units::clear_kill_flags(function);
+        live.watch_incoming_units(function);
         for reg in live.intervals.indices() {
             live.recompute(function, reg);
             if live.mark_dead_values(function, reg, &mut Vec::new()) {

@@ -5,7 +5,7 @@ use fixedbitset::FixedBitSet;
 use super::compute::with_dead_defs;
 use super::{LiveIntervals, LiveRange};
 use crate::analysis::Slot;
-use crate::mir::{BlockId, Function, RegFlags};
+use crate::mir::{BlockId, Function, InstId, RegFlags};
 use crate::target::Unit;
 
 /// The units that hold a value on entry to the function or to a landing pad, each with that block.
@@ -23,26 +23,27 @@ fn incoming<'f>(function: &'f Function) -> impl Iterator<Item = (Unit, BlockId)>
     })
 }
 
-/// The units whose ranges LLVM computes at once.
-pub fn incoming_units(function: &Function) -> FixedBitSet {
-    incoming(function).map(|(unit, _)| usize::from(unit.0)).collect()
-}
+impl LiveIntervals {
+    pub(super) fn watch_incoming_units(&mut self, function: &mut Function) {
+        let units: Vec<Unit> = incoming(function).map(|(unit, _)| unit).collect();
+        self.watch_units(function, units);
+    }
 
-/// LLVM drops the kill flags of every unit whose range it computes.
-pub fn clear_kill_flags(function: &mut Function) {
-    let (target, units) = (function.target.target, incoming_units(function));
-    let tracked: FixedBitSet =
-        units.ones().filter(|&unit| !function.reserved.contains_unit(Unit(unit as u16))).collect();
-    for inst in (0..function.inst_count()).map(crate::mir::InstId::new).filter(|_| !tracked.is_empty()) {
-        for operand in function.regs_mut(inst).filter(|operand| operand.is(RegFlags::KILL)) {
-            if operand.reg.phys().is_some_and(|reg| target.units(reg).any(|unit| tracked.contains(unit.0.into()))) {
-                operand.flags -= RegFlags::KILL;
+    /// Adds `units` to those that a dump shows, and drops the kill flags on them. LLVM does both for each unit
+    /// whose range it has had to compute, and its tests see the difference.
+    pub fn watch_units(&mut self, function: &mut Function, units: impl IntoIterator<Item = Unit>) {
+        let target = function.target.target;
+        let is_new = |unit: &Unit| !self.watched_units.put(unit.0.into()) && !function.reserved.contains_unit(*unit);
+        let added: FixedBitSet = units.into_iter().filter(is_new).map(|unit| usize::from(unit.0)).collect();
+        for inst in (0..function.inst_count()).map(InstId::new).take_while(|_| !added.is_empty()) {
+            for operand in function.regs_mut(inst).filter(|operand| operand.is(RegFlags::KILL)) {
+                if operand.reg.phys().is_some_and(|reg| target.units(reg).any(|unit| added.contains(unit.0.into()))) {
+                    operand.flags -= RegFlags::KILL;
+                }
             }
         }
     }
-}
 
-impl LiveIntervals {
     /// The range of each of `units`, in their order. That of a reserved unit has only its defs.
     pub fn unit_ranges(&mut self, function: &Function, units: &FixedBitSet) -> Vec<(Unit, LiveRange)> {
         let wanted: Vec<Unit> = units.ones().map(|unit| Unit(unit as u16)).collect();

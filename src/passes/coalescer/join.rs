@@ -138,6 +138,7 @@ impl Coalescer<'_, '_, '_> {
 
     fn merge(&mut self, pair: &VirtualPair, merged: &Merged) {
         let (regs, needs_subranges) = ([pair.kept.reg, pair.gone.reg], self.needs_subranges(pair));
+        let isolated = if needs_subranges { self.isolated_defs(pair) } else { Vec::new() };
         let mut joining = Joining {
             regs,
             ranges: regs.map(|reg| std::mem::take(&mut self.live[reg]).main),
@@ -162,12 +163,33 @@ impl Coalescer<'_, '_, '_> {
             self.move_operands(pair.kept.reg, pair.kept.reg, pair.kept.sub);
         }
         self.move_operands(pair.gone.reg, pair.kept.reg, pair.gone.sub);
+        for (inst, index) in isolated {
+            self.function.reg_op_mut(inst, index).flags |= RegFlags::UNDEF;
+        }
         joining.bystanders.into_iter().rev().for_each(|reg| self.repair_or_shrink(reg));
         if joining.is_inexact {
             self.repair(pair.kept.reg);
         } else if self.stale.contains(&pair.gone.reg) {
             self.shrink(pair.kept.reg);
         }
+    }
+
+    /// The partial defs of the kept register at which neither register has any other lane live.
+    fn isolated_defs(&self, pair: &VirtualPair) -> Vec<(InstId, usize)> {
+        let target = &self.function.target;
+        let live_lanes = |part: Part, slot: Slot| match self.live[part.reg].live_lanes(slot) {
+            Lanes::ALL => target.sub_lanes(part.sub) & target.class_lanes(pair.class),
+            lanes => target.widen_lanes(part.sub, lanes),
+        };
+        let operands = self.live.mentions.operands(self.function, pair.kept.reg);
+        let isolated = operands.filter(|&(inst, _, operand)| {
+            let is_alone = |slot| {
+                let written = target.sub_lanes(target.compose(pair.kept.sub, operand.sub));
+                written.contains(live_lanes(pair.kept, slot) | live_lanes(pair.gone, slot))
+            };
+            operand.is_def() && operand.reads() && self.live.slots.get(inst).is_some_and(is_alone)
+        });
+        isolated.map(|(inst, index, _)| (inst, index)).collect()
     }
 
     /// An erased copy may have defined a bystander as well as read it.

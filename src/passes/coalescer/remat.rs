@@ -19,8 +19,10 @@ enum Destination {
     Virtual {
         reg: VReg,
         class: ClassId,
-        /// The subregister that the new instruction defines.
-        written: SubIdx,
+        /// Where the source register lies in this one.
+        source_part: SubIdx,
+        /// The subregister of the source that is all of this register, if the new def is narrowed to it.
+        narrowed: SubIdx,
         /// If the register grows, where its present lanes will lie.
         old_part: SubIdx,
     },
@@ -37,8 +39,10 @@ impl Coalescer<'_, '_, '_> {
             && target.hooks.is_cheap(target, &function.view(def))
             && rematerialize::is_repeatable(function, def, source, &mut self.writers)
             && rematerialize::inputs_reach(function, &self.live, def, self.live.slots.of(copy), &mut self.writers);
-        let destination = is_candidate.then(|| self.destination(copy, def, pair))??;
-        let recipe = Recipe::choose(function, def, copy)?;
+        if !is_candidate || self.would_clobber_neighbours(copy, pair) {
+            return None;
+        }
+        let (destination, recipe) = (self.destination(copy, def, pair)?, Recipe::choose(self.function, def, copy)?);
         if let Some(refused) = self.refusal("remat", copy) {
             return Some(refused);
         }
@@ -49,19 +53,25 @@ impl Coalescer<'_, '_, '_> {
         Some(Outcome::Removed)
     }
 
+    /// Whether the new instruction would write a wider physical register than the copy, over something live.
+    fn would_clobber_neighbours(&mut self, copy: InstId, pair: &Pair) -> bool {
+        let (Pair::Physical(pair), Reg::Phys(named)) = (pair, self.function.reg_op(copy, 0).reg) else { return false };
+        let target = self.function.target.target;
+        let mut extra = target.units(pair.physical).filter(|&unit| target.units(named).all(|own| own != unit));
+        self.live.watch_units(self.function, extra.clone());
+        extra.any(|unit| physical::is_unit_live_after(self.function, copy, unit))
+    }
+
     fn destination(&self, copy: InstId, def: InstId, pair: &Pair) -> Option<Destination> {
         let (function, target) = (&*self.function, &self.function.target);
         let (def_sub, def_class) = (function.reg_op(def, 0).sub, function.operand_class(def, 0));
         let pair = match pair {
             Pair::Virtual(pair) => pair,
             Pair::Physical(pair) => {
-                let named = function.reg_op(copy, 0).reg.phys()?;
-                let mut extra = target.units(pair.physical).filter(|&unit| target.units(named).all(|own| own != unit));
                 let fits = def_class.map_or(function[def].opcode == Opcode::IMPLICIT_DEF, |class| {
                     target.subreg(pair.physical, def_sub).is_some_and(|written| target.class_contains(class, written))
                 });
-                return (fits && !extra.any(|unit| physical::is_unit_live_after(function, copy, unit)))
-                    .then_some(Destination::Physical(pair.physical));
+                return fits.then_some(Destination::Physical(pair.physical));
             }
         };
         let (from, to) = pair.in_copy_order();
@@ -72,21 +82,28 @@ impl Coalescer<'_, '_, '_> {
         }
         let narrow = def_class.filter(|_| to.sub.is_some() && written == to.sub).zip(function.class_of(to.reg));
         if let Some(class) = narrow.and_then(|(def_class, own)| target.common_subclass(def_class, own)) {
-            return Some(Destination::Virtual { reg: to.reg, class, written: SubIdx::NONE, old_part: SubIdx::NONE });
+            return Some(Destination::Virtual {
+                reg: to.reg,
+                class,
+                source_part: SubIdx::NONE,
+                narrowed: written,
+                old_part: SubIdx::NONE,
+            });
         }
         let class = def_class
             .map_or(Some(pair.class), |def_class| target.matching_superclass(pair.class, def_class, written))?;
         target.is_allocatable_class(class).then_some(Destination::Virtual {
             reg: to.reg,
             class,
-            written,
+            source_part: from.sub,
+            narrowed: SubIdx::NONE,
             old_part: to.sub,
         })
     }
 
     fn put_in_place_of(&mut self, copy: InstId, inst: InstId, source: VReg, destination: Destination) {
         let slot = self.live.slots.of(copy);
-        let (named, def_sub) = (self.function.reg_op(copy, 0), self.function.reg_op(inst, 0).sub);
+        let named = self.function.reg_op(copy, 0);
         let implicit: SmallVec<[RegOperand; 2]> =
             self.function.regs(copy).filter(|operand| operand.is_implicit()).copied().collect();
         self.function[inst].debug_location = self.function[copy].debug_location;
@@ -101,18 +118,21 @@ impl Coalescer<'_, '_, '_> {
                     substitute(target, operand, whole.into(), SubIdx::NONE);
                 }
                 self.define_named_register(inst, named.reg, whole);
+
                 if self.function.reserved.contains(whole) {
                     self.writers.forget(self.function, whole);
                 }
             }
-            Destination::Virtual { reg, class, written, old_part } => {
+            Destination::Virtual { reg, class, source_part, narrowed, old_part } => {
                 self.function.set_class(reg, class);
                 if old_part.is_some() {
                     self.move_operands(reg, reg, old_part);
                 }
                 for operand in self.function.mentions_mut(inst, source) {
-                    operand.sub = if operand.sub == def_sub { written } else { SubIdx::NONE };
-                    operand.reg = reg.into();
+                    if operand.sub == narrowed {
+                        operand.sub = SubIdx::NONE;
+                    }
+                    substitute(target, operand, reg.into(), source_part);
                     operand.flags.set(RegFlags::DEAD, named.is(RegFlags::DEAD));
                     operand.flags.set(RegFlags::UNDEF, operand.sub.is_some() || operand.is_use());
                 }

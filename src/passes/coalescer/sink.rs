@@ -27,8 +27,10 @@ impl Coalescer<'_, '_, '_> {
         {
             return None;
         }
-        let new_home = match [first, second].map(|pred| self.ends_with_reverse_copy(pred, to, from)) {
+        let copies_nothing = function.reg_op(copy, 1).is_undef();
+        let new_home = match [first, second].map(|pred| self.ends_with_reverse_copy(pred, to, from, copies_nothing)) {
             [false, false] => return None,
+            _ if copies_nothing => return self.drop_undefined(copy, to),
             [true, true] => None,
             [true, false] => Some(self.place_at_end(second, to, from)?),
             [false, true] => Some(self.place_at_end(first, to, from)?),
@@ -59,12 +61,34 @@ impl Coalescer<'_, '_, '_> {
         Some(Outcome::Removed)
     }
 
+    /// A copy of `undef` is needed along neither edge. What read its value reads `undef`.
+    fn drop_undefined(&mut self, copy: InstId, to: VReg) -> Option<Outcome> {
+        let range = &self.live[to].main;
+        let value = range
+            .value_at(self.live.slots.of(copy).reg())
+            .filter(|&value| !self.live.feeds_phi(self.function, range, value))?;
+        if let Some(refused) = self.refusal("sink", copy) {
+            return Some(refused);
+        }
+        let (range, slots) = (&self.live[to].main, &self.live.slots);
+        self.live.mentions.update(self.function, to, |inst, operand| {
+            if operand.reads() && slots.get(inst).is_some_and(|slot| range.value_at(slot) == Some(value)) {
+                operand.flags |= RegFlags::UNDEF;
+            }
+        });
+        trace!(self.context, "\tRemoved: the source is undefined.");
+        self.erase_copy(copy);
+        self.repair(to);
+        Some(Outcome::Removed)
+    }
+
     /// Whether `pred` copies `to` into `from`, and changes neither afterwards.
-    fn ends_with_reverse_copy(&self, pred: BlockId, to: VReg, from: VReg) -> bool {
+    fn ends_with_reverse_copy(&self, pred: BlockId, to: VReg, from: VReg, may_be_undef: bool) -> bool {
         let (function, source, end) = (&*self.function, &self.live[from].main, self.live.slots.end(pred));
         let Some(def) = source.value_before(end).map(|value| source.def(value)) else { return false };
         let is_reverse = |inst: InstId| {
-            let reads_to = || function.reg_op(inst, 1).reg == Reg::Virt(to) && function.reg_op(inst, 1).reads();
+            let reads_to =
+                || function.reg_op(inst, 1).reg == Reg::Virt(to) && (may_be_undef || function.reg_op(inst, 1).reads());
             function.parent(inst) == pred && function.is_full_copy(inst) && reads_to()
         };
         self.live.slots.inst_at(def).is_some_and(is_reverse)

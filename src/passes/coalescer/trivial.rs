@@ -33,10 +33,7 @@ impl Coalescer<'_, '_, '_> {
 
     fn reads_nothing(&self, copy: InstId, moved: Move, from: VReg) -> bool {
         let (interval, slot) = (&self.live[from], self.live.slots.of(copy));
-        if moved.from.1.is_some() && interval.has_subranges() {
-            return !interval.lanes_live_at(slot).overlaps(self.function.target.sub_lanes(moved.from.1));
-        }
-        !interval.main.is_live_at(slot)
+        !interval.live_lanes(slot).overlaps(self.function.target.sub_lanes(moved.from.1))
     }
 
     /// The register needs a def on every path to a use, so the copy becomes an `IMPLICIT_DEF` unless another

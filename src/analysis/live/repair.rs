@@ -1,0 +1,50 @@
+//! Bringing an interval and the flags of its operands back in line with code that has changed.
+
+use super::LiveIntervals;
+use crate::analysis::Slot;
+use crate::mir::{Function, InstId, RegFlags, VReg};
+
+impl LiveIntervals {
+    /// Recomputes the interval of `reg` after its instructions have changed, and makes the flags agree with it:
+    /// what reads no value becomes `undef`, and exactly the defs that nothing reads are dead. Those whose
+    /// instructions define nothing else are added to `dead`. Values that have fallen apart get new registers.
+    pub fn repair(&mut self, function: &mut Function, reg: VReg, dead: &mut Vec<InstId>) {
+        self.mentions.prune(function, reg);
+        self.recompute(function, reg);
+        if self.mark_undefined_reads(function, reg) {
+            self.recompute(function, reg);
+        }
+        self.revive_defs(function, reg);
+        self.mark_dead_values(function, reg, dead);
+        self.split_components(function, reg);
+    }
+
+    /// Returns whether there were any. A partial def reads whatever reaches it, needed later or not.
+    fn mark_undefined_reads(&mut self, function: &mut Function, reg: VReg) -> bool {
+        let (interval, slots, target) = (&self.intervals[reg], &self.slots, function.target.target);
+        let mut found = false;
+        self.mentions.update(function, reg, |inst, operand| {
+            let Some(slot) = slots.get(inst).filter(|_| operand.reads()) else { return };
+            let is_reached = match operand.is_def() {
+                true => interval.main.is_live_at(slot),
+                false => interval.live_lanes(slot).overlaps(target.sub_lanes(operand.sub)),
+            };
+            if !is_reached {
+                operand.flags |= RegFlags::UNDEF;
+                found = true;
+            }
+        });
+        found
+    }
+
+    /// Clears the dead flag of each def whose value is read.
+    fn revive_defs(&mut self, function: &mut Function, reg: VReg) {
+        let (interval, slots, target) = (&self.intervals[reg], &self.slots, function.target.target);
+        self.mentions.update(function, reg, |inst, operand| {
+            let is_read = |slot: Slot| interval.live_lanes(slot.dead()).overlaps(target.sub_lanes(operand.sub));
+            if operand.is(RegFlags::DEAD) && slots.get(inst).is_some_and(is_read) {
+                operand.flags -= RegFlags::DEAD;
+            }
+        });
+    }
+}
