@@ -11,7 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::mir::Origin;
 
 /// Every kind of decision, for checking the command line.
-pub const KINDS: [&str; 6] = ["join", "remat", "commute", "extend", "sink", "inflate"];
+pub const KINDS: [&str; 7] = ["rename", "join", "remat", "commute", "extend", "sink", "inflate"];
 
 #[derive(Clone, Copy)]
 pub struct Decision<'n> {

@@ -3,11 +3,15 @@
 mod coalescer;
 mod context;
 mod dead_defs;
+mod dead_lanes;
 mod decisions;
+mod implicit_defs;
+mod independent_subregs;
 mod manager;
 mod options;
 mod physical;
 mod rematerialize;
+mod sole_defs;
 mod table;
 
 pub use context::Context;

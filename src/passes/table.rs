@@ -19,6 +19,22 @@ pub struct Pass {
 
 pub const PASSES: &[Pass] = &[
     Pass {
+        name: "detect-dead-lanes",
+        new_names: &[],
+        title: "Detect Dead Lanes",
+        run: super::dead_lanes::run,
+        in_pipeline: true,
+        keeps_intervals: false,
+    },
+    Pass {
+        name: "processimpdefs",
+        new_names: &["process-imp-defs"],
+        title: "Process Implicit Definitions",
+        run: super::implicit_defs::run,
+        in_pipeline: true,
+        keeps_intervals: false,
+    },
+    Pass {
         name: "register-coalescer",
         new_names: &["simple-register-coalescing"],
         title: "Register Coalescer",
@@ -32,6 +48,14 @@ pub const PASSES: &[Pass] = &[
         title: "Live Interval Analysis",
         run: |function, context| context.take_intervals(function).map(|intervals| context.intervals = Some(intervals)),
         in_pipeline: false,
+        keeps_intervals: true,
+    },
+    Pass {
+        name: "rename-independent-subregs",
+        new_names: &[],
+        title: "Rename Disconnected Subregister Components",
+        run: super::independent_subregs::run,
+        in_pipeline: true,
         keeps_intervals: true,
     },
     Pass {
