@@ -28,7 +28,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
             if define_on_bare_edges(function, &mut live, part) {
                 has_new_insts = true;
             } else {
-                live.rebuild_main_range(function, part);
+                live.recompute(function, part);
                 live.shrink_to_uses(function, part, &mut Vec::new());
             }
         }
