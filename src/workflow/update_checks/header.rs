@@ -52,7 +52,7 @@ impl<'t> Header<'t> {
 fn accept_generator(credit: &str) -> Result<(), String> {
     let (generator, flags) = credit.split_once("UTC_ARGS:").unwrap_or((credit, ""));
     let generator = generator.trim();
-    if generator != OURS && !generator.ends_with(LLVMS) {
+    if !generator.starts_with(OURS) && !generator.contains(LLVMS) {
         return Err(format!("its checks are by {generator}, and only those of {LLVMS} can be taken over"));
     }
     match flags.split_whitespace().find(|flag| flag.starts_with('-') && !flag.starts_with("--version")) {
