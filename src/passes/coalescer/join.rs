@@ -19,6 +19,8 @@ type Merged = SmallVec<[(usize, Value); 8]>;
 /// A join that is under way. The main ranges are out of the intervals.
 struct Joining {
     regs: [VReg; 2],
+    /// Whether the register is all of the merged one.
+    is_whole: [bool; 2],
     ranges: [LiveRange; 2],
     fates: [Vec<Fate>; 2],
     /// The points that the merged range must be extended to, after the cuts.
@@ -141,6 +143,7 @@ impl Coalescer<'_, '_, '_> {
         let isolated = if needs_subranges { self.isolated_defs(pair) } else { Vec::new() };
         let mut joining = Joining {
             regs,
+            is_whole: [pair.kept.sub.is_none(), pair.gone.sub.is_none()],
             ranges: regs.map(|reg| std::mem::take(&mut self.live[reg]).main),
             fates: std::mem::take(&mut self.sides),
             ends: Vec::new(),
@@ -213,6 +216,8 @@ impl Coalescer<'_, '_, '_> {
                     for operand in
                         self.function.mentions_mut(member, joining.regs[side]).filter(|operand| operand.is_def())
                     {
+                        // A def of all lanes reads none, so the old value need not reach it.
+                        joining.is_inexact |= operand.sub.is_none() && joining.is_whole[side];
                         operand.flags -= if keeps_lanes { RegFlags::DEAD | RegFlags::UNDEF } else { RegFlags::DEAD };
                     }
                 }

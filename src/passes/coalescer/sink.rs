@@ -70,12 +70,7 @@ impl Coalescer<'_, '_, '_> {
         if let Some(refused) = self.refusal("sink", copy) {
             return Some(refused);
         }
-        let (range, slots) = (&self.live[to].main, &self.live.slots);
-        self.live.mentions.update(self.function, to, |inst, operand| {
-            if operand.reads() && slots.get(inst).is_some_and(|slot| range.value_at(slot) == Some(value)) {
-                operand.flags |= RegFlags::UNDEF;
-            }
-        });
+        self.mark_reads_undefined(to, value);
         trace!(self.context, "\tRemoved: the source is undefined.");
         self.erase_copy(copy);
         self.repair(to);

@@ -2,7 +2,8 @@
 
 use super::pair::{Move, VirtualPair};
 use super::{Coalescer, Outcome};
-use crate::mir::{InstId, VReg};
+use crate::analysis::live::Value;
+use crate::mir::{InstId, RegFlags, VReg};
 use crate::passes::context::trace;
 use crate::passes::dead_defs;
 use crate::target::Opcode;
@@ -48,6 +49,9 @@ impl Coalescer<'_, '_, '_> {
             && (range.is_live_at(slot) || !self.live.feeds_phi(self.function, range, segment.value))
         {
             trace!(self.context, "\tRemoved: the source is undefined.");
+            if !range.is_live_at(slot) {
+                self.mark_reads_undefined(to, segment.value);
+            }
             self.live.erase(self.function, copy);
         } else {
             trace!(self.context, "\tReplaced by IMPLICIT_DEF: the source is undefined.");
@@ -60,6 +64,16 @@ impl Coalescer<'_, '_, '_> {
             return;
         }
         self.repair(to);
+    }
+
+    /// For a value that loses its def. In a loop, its readers would otherwise come to read a later value.
+    pub(super) fn mark_reads_undefined(&mut self, reg: VReg, value: Value) {
+        let (range, slots) = (&self.live.intervals[reg].main, &self.live.slots);
+        self.live.mentions.update(self.function, reg, |inst, operand| {
+            if operand.reads() && slots.get(inst).is_some_and(|slot| range.value_at(slot) == Some(value)) {
+                operand.flags |= RegFlags::UNDEF;
+            }
+        });
     }
 
     fn remove_identity(&mut self, copy: InstId, reg: VReg) {
