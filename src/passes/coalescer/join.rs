@@ -154,11 +154,14 @@ impl Coalescer<'_, '_, '_> {
         if self.has_debug_values {
             [KEPT, GONE].into_iter().for_each(|side| self.drop_misleading_debug_values(&joining, side));
         }
-        joining.values().for_each(|(side, value)| self.erase_def(&mut joining, side, value));
+        for (side, value) in joining.values() {
+            if joining.fates[side][value.index()].resolution == Resolution::Erase {
+                self.erase_def(&mut joining, side, value);
+            }
+        }
         let mut range = union(&joining, merged);
-        self.live.extend(self.function, &mut range, joining.ends, &[]);
+        self.live.extend(self.function, &mut range, joining.ends.drain(..), &[]);
         self.live[pair.kept.reg].main = range;
-        self.sides = joining.fates;
 
         self.function.set_class(pair.kept.reg, pair.class);
         self.note_constraint(pair.kept.reg, pair.class);
@@ -169,6 +172,12 @@ impl Coalescer<'_, '_, '_> {
         for (inst, index) in isolated {
             self.function.reg_op_mut(inst, index).flags |= RegFlags::UNDEF;
         }
+        for (side, value) in joining.values() {
+            if joining.fates[side][value.index()].is_superseded_implicit_def() {
+                self.erase_spare_def(&mut joining, side, value);
+            }
+        }
+        self.sides = joining.fates;
         joining.bystanders.into_iter().rev().for_each(|reg| self.repair_or_shrink(reg));
         if joining.is_inexact {
             self.repair(pair.kept.reg);
@@ -248,13 +257,19 @@ impl Coalescer<'_, '_, '_> {
         }
     }
 
-    fn erase_def(&mut self, joining: &mut Joining, side: usize, value: Value) {
-        let (fate, range) = (joining.fates[side][value.index()], &mut joining.ranges[side]);
-        let Some(inst) = fate.loses_def().then(|| self.live.slots.inst_at(range.def(value))).flatten() else { return };
-        if fate.resolution == Resolution::Keep {
-            range.segments.retain(|segment| segment.value != value);
-            range.set_def(value, Slot::NONE);
+    /// An `IMPLICIT_DEF` that another value takes over from goes, unless the register needs its def on the way to a phi.
+    fn erase_spare_def(&mut self, joining: &mut Joining, side: usize, value: Value) {
+        let (fate, reg) = (joining.fates[side][value.index()], joining.regs[KEPT]);
+        let merged = Value::from_raw(fate.merged);
+        joining.is_inexact = true;
+        if !self.live.feeds_phi(self.function, &self.live[reg].main, merged) {
+            self.mark_reads_undefined(reg, merged);
+            self.erase_def(joining, side, value);
         }
+    }
+
+    fn erase_def(&mut self, joining: &mut Joining, side: usize, value: Value) {
+        let Some(inst) = self.live.slots.inst_at(joining.ranges[side].def(value)) else { return };
         joining.is_inexact |=
             self.function[inst].opcode == Opcode::IMPLICIT_DEF || self.function.reg_op(inst, 0).is(RegFlags::DEAD);
         let others =

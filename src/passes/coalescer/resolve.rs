@@ -73,10 +73,8 @@ impl Fate {
         self.progress == Progress::Done
     }
 
-    /// Whether the instruction that defines the value is deleted.
-    pub fn loses_def(&self) -> bool {
-        self.resolution == Resolution::Erase
-            || self.resolution == Resolution::Keep && self.is_spare_implicit_def && self.is_cut
+    pub fn is_superseded_implicit_def(&self) -> bool {
+        self.resolution == Resolution::Keep && self.is_spare_implicit_def && self.is_cut
     }
 }
 
