@@ -127,13 +127,16 @@ pub struct Frame<'a> {
 
 impl Frame<'_> {
     pub(super) fn facts(&self) -> FrameFacts {
-        let exposing = FrameFlags::FRAME_ADDRESS_TAKEN | FrameFlags::HAS_STACK_MAP | FrameFlags::HAS_PATCH_POINT;
         FrameFacts {
             has_calls: self.flags.contains(FrameFlags::HAS_CALLS),
             has_variable_sized_objects: self.objects.iter().any(|object| object.kind == ObjectKind::VariableSized),
             has_opaque_sp_adjustment: self.flags.contains(FrameFlags::HAS_OPAQUE_SP_ADJUSTMENT),
-            is_exposed: self.flags.intersects(exposing),
+            is_address_taken: self.flags.contains(FrameFlags::FRAME_ADDRESS_TAKEN),
+            is_mapped: self.flags.intersects(FrameFlags::HAS_STACK_MAP | FrameFlags::HAS_PATCH_POINT),
             max_alignment: self.max_alignment,
+            max_call_frame_size: self.max_call_frame_size,
+            local_frame_size: self.local_frame_size,
+            ..FrameFacts::default()
         }
     }
 }

@@ -34,6 +34,11 @@ impl Hooks for Amdgpu {
         reserved.add_class_from("sgpr_32", scalar_budget(subtarget, function, waves));
         reserved.add_class_from("agpr_32", accumulator);
         (vector..1024).for_each(|number| reserved.add(PhysReg(subtarget.known_reg("vgpr0").0 + number as u16)));
+        // Without a move between accumulators, a copy of one goes through the last vector register.
+        let copies_through_vector = subtarget.has("mai-insts") && !subtarget.has("gfx90a-insts");
+        if copies_through_vector && function.info_registers("vgprForAGPRCopy").is_empty() {
+            reserved.add(PhysReg(subtarget.known_reg("vgpr0").0 + vector.saturating_sub(1) as u16));
+        }
         let fields =
             ["scratchRSrcReg", "frameOffsetReg", "stackPtrOffsetReg", "longBranchReservedReg", "sgprForEXECCopy"];
         for key in fields.into_iter().chain(["vgprForAGPRCopy", "wwmReservedRegs"]) {
@@ -133,17 +138,38 @@ fn least_waves(subtarget: &Subtarget, function: &dyn FunctionFacts) -> usize {
     implied.max(attribute_number(function, "amdgpu-waves-per-eu", 0).filter(|&waves| waves <= 20).unwrap_or(1))
 }
 
+/// How many SGPRs the hardware takes for VCC, the XNACK mask and the address of flat scratch memory.
+fn special_scalars(subtarget: &Subtarget, function: &dyn FunctionFacts) -> usize {
+    let is_hosted_kernel = matches!(function.calling_convention(), "amdgpu_kernel" | "spir_kernel")
+        && matches!(subtarget.triple.system, System::AmdHsa | System::Mesa);
+    let sets_up_scratch = is_hosted_kernel
+        && subtarget.has("flat-address-space")
+        && function.attribute("amdgpu-no-flat-scratch-init").is_none();
+    let is_entry =
+        function.calling_convention().starts_with("amdgpu_") && function.calling_convention() != "amdgpu_gfx";
+    let has_scratch = sets_up_scratch
+        || is_entry && subtarget.has("enable-flat-scratch")
+        || subtarget.has("architected-flat-scratch");
+    match () {
+        () if subtarget.has("gfx10-insts") => 2,
+        () if has_scratch && subtarget.has("gfx8-insts") => 6,
+        () if has_scratch || subtarget.has("xnack-support") => 4,
+        () => 2,
+    }
+}
+
 fn scalar_budget(subtarget: &Subtarget, function: &dyn FunctionFacts, waves: usize) -> usize {
     let trap = if subtarget.has("trap-handler") { 16 } else { 0 };
-    // What fits, how many of those the hardware takes for VCC and the like, and how many an instruction can name.
-    let (available, special, nameable) = if subtarget.has("gfx10-insts") {
-        (108, 2, 106)
+    let special = special_scalars(subtarget, function);
+    // What fits, and how many an instruction can name.
+    let (available, nameable) = if subtarget.has("gfx10-insts") {
+        (108, 106)
     } else if subtarget.has("sgpr-init-bug") {
-        (96, 6, 96)
+        return 96 - special;
     } else if subtarget.has("gfx8-insts") {
-        (((800 / waves - trap) / 16 * 16).min(112), 6, 102)
+        (((800 / waves - trap) / 16 * 16).min(112), ((800 / waves - trap) / 16 * 16).min(102))
     } else {
-        (((512 / waves - trap) / 8 * 8).min(104), if subtarget.has("flat-address-space") { 4 } else { 2 }, 104)
+        (((512 / waves - trap) / 8 * 8).min(104), 104)
     };
     let requested =
         attribute_number(function, "amdgpu-num-sgpr", 0).filter(|&count| special < count && count <= available);

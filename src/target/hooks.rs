@@ -53,14 +53,22 @@ pub struct FrameFacts {
     pub has_calls: bool,
     pub has_variable_sized_objects: bool,
     pub has_opaque_sp_adjustment: bool,
-    /// The frame's address is taken, or a stack map, patch point or funclet refers to it.
-    pub is_exposed: bool,
+    pub is_address_taken: bool,
+    /// A stack map or a patch point refers to the frame.
+    pub is_mapped: bool,
+    pub has_funclets: bool,
+    /// It calls `eh.return` or `eh.unwind.init`.
+    pub unwinds_itself: bool,
     pub max_alignment: u64,
+    /// `None` until it has been computed.
+    pub max_call_frame_size: Option<u32>,
+    pub local_frame_size: u64,
 }
 
 impl dyn FunctionFacts + '_ {
     pub(super) fn realigns_stack(&self, stack_alignment: u64) -> bool {
-        let wanted = self.frame().max_alignment > stack_alignment || self.attribute("stackrealign").is_some();
+        let wanted = self.frame().max_alignment > stack_alignment
+            || ["stackrealign", "alignstack"].iter().any(|name| self.attribute(name).is_some());
         wanted && self.attribute("no-realign-stack").is_none()
     }
 
@@ -68,11 +76,16 @@ impl dyn FunctionFacts + '_ {
     pub(super) fn keeps_frame_pointer(&self, stack_alignment: u64) -> bool {
         let frame = self.frame();
         let demanded = match self.attribute("frame-pointer") {
-            Some("all" | "reserved" | "non-leaf") => true,
-            Some("non-leaf-no-reserve") => frame.has_calls,
+            Some("all") => true,
+            Some("non-leaf" | "non-leaf-no-reserve") => frame.has_calls,
             _ => false,
         };
-        demanded || frame.has_variable_sized_objects || frame.is_exposed || self.realigns_stack(stack_alignment)
+        demanded || frame.has_variable_sized_objects || frame.is_address_taken || self.realigns_stack(stack_alignment)
+    }
+
+    /// Whether the frame pointer is to be left alone even if the function does not set it up.
+    pub(super) fn spares_frame_pointer(&self) -> bool {
+        matches!(self.attribute("frame-pointer"), Some("reserved" | "non-leaf"))
     }
 }
 

@@ -29,6 +29,9 @@ impl Hooks for RiscV {
         if function.frame().has_variable_sized_objects && function.realigns_stack(16) {
             add(9);
         }
+        if function.calling_convention() == "graalcc" {
+            [23, 27].into_iter().for_each(&mut add);
+        }
         let embedded = subtarget.has("e");
         (1..32)
             .filter(|&number| embedded && number >= 16 || subtarget.has(&format!("reserve-x{number}")))

@@ -12,9 +12,12 @@ pub enum Arch {
 pub(super) enum System {
     Darwin,
     Windows,
+    /// Arm64EC, which does without the registers that x86-64 has no room for.
+    EmulatedWindows,
     /// Android, Fuchsia and OpenHarmony, which keep a register for the platform.
     Mobile,
     AmdHsa,
+    Mesa,
     Other,
 }
 
@@ -47,12 +50,16 @@ impl Triple {
         let names = |words: &[&str]| parts.clone().any(|part| words.iter().any(|word| part.starts_with(word)));
         let system = if names(&["darwin", "macos", "ios", "tvos", "watchos", "xros", "driverkit"]) {
             System::Darwin
+        } else if name == "arm64ec" {
+            System::EmulatedWindows
         } else if names(&["windows", "win32", "mingw", "cygwin", "uefi"]) {
             System::Windows
         } else if names(&["android", "fuchsia", "ohos"]) {
             System::Mobile
         } else if names(&["amdhsa"]) {
             System::AmdHsa
+        } else if names(&["mesa3d"]) {
+            System::Mesa
         } else {
             System::Other
         };
@@ -72,7 +79,7 @@ impl Triple {
         };
         let format = match self.system {
             System::Darwin => "macho",
-            System::Windows => "coff",
+            System::Windows | System::EmulatedWindows => "coff",
             _ => "elf",
         };
         let layout = |format| super::Target::of(self.arch).features.data_layout(&format!("{arch}-{format}"));

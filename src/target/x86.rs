@@ -27,8 +27,13 @@ impl Hooks for X86 {
         let Triple { is_64_bit, system, .. } = subtarget.triple;
         let stack_alignment = if is_64_bit || system != System::Windows { 16 } else { 4 };
         let frame = function.frame();
-        if function.keeps_frame_pointer(stack_alignment) || frame.has_opaque_sp_adjustment {
+        let is_exposed =
+            frame.has_opaque_sp_adjustment || frame.is_mapped || frame.has_funclets || frame.unwinds_itself;
+        if function.keeps_frame_pointer(stack_alignment) || function.spares_frame_pointer() || is_exposed {
             reserved.add(subtarget.known_reg("rbp"));
+        }
+        if function.calling_convention() == "graalcc" {
+            ["r14", "r15"].into_iter().for_each(|name| reserved.add(subtarget.known_reg(name)));
         }
         if function.realigns_stack(stack_alignment)
             && (frame.has_variable_sized_objects || frame.has_opaque_sp_adjustment)

@@ -27,7 +27,9 @@ std::map<std::string, std::vector<Variant>> targets() {
         {"wave32", "amdgcn", "gfx1010", ""},
         {"wave64-mai", "amdgcn", "gfx908", ""},
         {"wave64-aligned", "amdgcn", "gfx90a", ""},
-        {"wave32-aligned", "amdgcn", "gfx1250", ""}}},
+        {"wave32-aligned", "amdgcn", "gfx1250", ""},
+        // A kernel has no stack or frame pointer to reserve.
+        {"kernel", "amdgcn", "gfx900", ""}}},
   };
 }
 

@@ -1,5 +1,6 @@
 #include "probe.h"
 
+#include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineInstrBuilder.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/IR/IRBuilder.h"
@@ -21,9 +22,13 @@ Probe::Probe(const Variant &variant) : name(variant.name), module("probe", conte
   IRBuilder<>(BasicBlock::Create(context, "entry", definition)).CreateUnreachable();
   // The smallest work group, so that AMDGPU keeps back no register for occupancy's sake.
   definition->addFnAttr("amdgpu-flat-work-group-size", "1,1");
+  if (StringRef(variant.name) == "kernel")
+    definition->setCallingConv(CallingConv::AMDGPU_KERNEL);
   moduleInfo = std::make_unique<MachineModuleInfo>(machine.get());
   function = &moduleInfo->getOrCreateMachineFunction(*definition);
   function->push_back(function->CreateMachineBasicBlock());
+  // AArch64 keeps its frame pointer until it knows this.
+  function->getFrameInfo().setMaxCallFrameSize(0);
   function->getRegInfo().freezeReservedRegs();
   subtarget = &function->getSubtarget();
   instructions = subtarget->getInstrInfo();

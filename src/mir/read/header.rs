@@ -205,9 +205,11 @@ impl FunctionFacts for Facts<'_, '_> {
     }
 
     fn frame(&self) -> FrameFacts {
-        let mut facts = self.function.frame.facts();
-        let exposing = Properties::CALLS_EH_RETURN | Properties::CALLS_UNWIND_INIT | Properties::HAS_EH_FUNCLETS;
-        facts.is_exposed |= self.function.properties.intersects(exposing);
-        facts
+        let properties = self.function.properties;
+        FrameFacts {
+            has_funclets: properties.contains(Properties::HAS_EH_FUNCLETS),
+            unwinds_itself: properties.intersects(Properties::CALLS_EH_RETURN | Properties::CALLS_UNWIND_INIT),
+            ..self.function.frame.facts()
+        }
     }
 }
