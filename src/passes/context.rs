@@ -35,6 +35,8 @@ pub struct Context<'p> {
     /// They describe the function as it is. A pass that changes the code takes them, and puts them back if it
     /// keeps them right; the manager drops them after a pass that does not keep intervals.
     pub intervals: Option<LiveIntervals>,
+    /// `intervals` are valid, but may be longer than those that a reread would give. Only the verifier and dumps see them.
+    pub intervals_are_loose: bool,
     /// A pass that changes the edges clears it.
     pub dominators: Option<Rc<Dominators>>,
     pub(super) counts: Counts,
@@ -53,6 +55,7 @@ impl<'p> Context<'p> {
             errors: Vec::new(),
             has_live_variables: false,
             intervals: None,
+            intervals_are_loose: false,
             dominators: None,
             counts: Counts::default(),
             refused_names: Vec::new(),
@@ -69,7 +72,8 @@ impl<'p> Context<'p> {
 
     /// The cached intervals, or new ones.
     pub fn take_intervals(&mut self, function: &mut Function) -> Result<LiveIntervals, Diagnostic> {
-        if let Some(intervals) = self.intervals.take() {
+        let are_loose = std::mem::take(&mut self.intervals_are_loose);
+        if let Some(intervals) = self.intervals.take().filter(|_| !are_loose) {
             return Ok(intervals);
         }
         let mut intervals = LiveIntervals::compute(function, self.dominators(function))?;

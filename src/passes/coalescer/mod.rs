@@ -53,7 +53,8 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     if context.is_tracing {
         context.log += &live.dump(function);
     }
-    context.intervals = Some(live);
+    // A value whose last readers were copies in a circle is still live, and erased copies leave gaps in the indexes.
+    (context.intervals, context.intervals_are_loose) = (Some(live), true);
     Ok(())
 }
 
