@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Interval, LiveIntervals, LiveRange, Segment, SubRange};
+use super::{Interval, LiveIntervals, LiveRange, Segment, SubRange, Value};
 use crate::analysis::Slot;
 use crate::mir::{Function, InstId, RegFlags, RegOperand, VReg};
 use crate::target::Lanes;
@@ -34,6 +34,7 @@ impl LiveIntervals {
             }
         }
         interval.main = self.range_of(function, reg, &accesses, None);
+        number_by_subranges(&mut interval);
         self[reg] = interval;
     }
 
@@ -95,6 +96,17 @@ pub(super) fn with_dead_defs(defs: impl Iterator<Item = Slot>) -> LiveRange {
         .map(|value| Segment { start: range.def(value), end: range.def(value).dead(), value })
         .collect();
     range
+}
+
+/// Numbers the defs of the main range in the order in which the subranges are printed, as LLVM does.
+fn number_by_subranges(interval: &mut Interval) {
+    if !interval.has_subranges() {
+        return;
+    }
+    let main = &interval.main;
+    let defs = interval.subranges.iter().rev().flat_map(|sub| &sub.range.defs).filter(|def| !def.is_base());
+    let order: SmallVec<[Value; 16]> = defs.filter_map(|&def| main.value_at(def)).chain(main.values()).collect();
+    interval.main.renumber_values(order);
 }
 
 /// The coarsest groups of lanes that no operand divides.

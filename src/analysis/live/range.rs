@@ -246,13 +246,15 @@ impl LiveRange {
         kept
     }
 
-    /// Drops the values without segments, and numbers the rest in the order of their first segments.
-    pub fn renumber_values(&mut self) {
+    /// Numbers the values by their first appearance in `order`, which has every value that has a segment.
+    pub fn renumber_values(&mut self, order: impl IntoIterator<Item = Value>) {
         let old_defs = std::mem::take(&mut self.defs);
         let mut renamed: SmallVec<[Option<Value>; 8]> = smallvec::smallvec![None; old_defs.len()];
-        for index in 0..self.segments.len() {
-            let old = self.segments[index].value.index();
-            self.segments[index].value = *renamed[old].get_or_insert_with(|| self.add_value(old_defs[old]));
+        for old in order.into_iter().map(Value::index) {
+            renamed[old].get_or_insert_with(|| self.add_value(old_defs[old]));
+        }
+        for segment in &mut self.segments {
+            segment.value = renamed[segment.value.index()].unwrap_or(segment.value);
         }
     }
 }

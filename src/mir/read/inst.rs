@@ -172,7 +172,11 @@ impl<'a> Parser<'_, 'a> {
         if !opcode.is_inline_asm() && !operands.is_sorted_by_key(Operand::is_implicit) {
             operands.sort_by_key(Operand::is_implicit);
         }
+        let desc = function.target.desc(opcode);
         for operand in operands.iter_mut().filter_map(Operand::as_reg_mut) {
+            if desc.is(if operand.is_def() { Props::EXTRA_DEF_CONSTRAINTS } else { Props::EXTRA_SOURCE_CONSTRAINTS }) {
+                operand.flags -= RegFlags::RENAMABLE;
+            }
             if opcode.is_debug() && operand.is_use() {
                 operand.flags |= RegFlags::DEBUG;
             }

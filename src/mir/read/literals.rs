@@ -42,10 +42,21 @@ fn integer(bits: u32, literal: &str) -> Option<String> {
 /// Six significant digits, if they are enough to give the value back.
 fn decimal_or_bits(value: f64) -> String {
     let short = format!("{value:.5e}");
-    match short.split_once('e').filter(|_| short.parse() == Ok(value)) {
+    match short.split_once('e').filter(|_| short.parse() == Ok(value) && !is_cut_short(value)) {
         Some((digits, exponent)) => format!("{digits}0e{:+03}", exponent.parse::<i32>().unwrap_or(0)),
         None => format!("0x{:X}", value.to_bits()),
     }
+}
+
+/// llc drops the decimal digits past about twenty bits before it rounds. Where that leaves no seventh digit, a
+/// value just below a short decimal, as the double nearest to 0.999 is, does not round up to it.
+fn is_cut_short(value: f64) -> bool {
+    let exact = format!("{:.800e}", value.abs());
+    let digits = exact.split('e').next().unwrap_or("").replace('.', "");
+    let significant = digits.trim_end_matches('0');
+    let Some(leading) = significant.get(..15).and_then(|first| first.parse::<f64>().ok()) else { return false };
+    let bits = (leading.log2() + (significant.len() - 15) as f64 * std::f64::consts::LOG2_10) as usize + 1;
+    significant.len() - (bits - 20) * 59 / 196 <= 6 && significant[6..].starts_with('9')
 }
 
 /// `None` unless a half holds `value` exactly.
