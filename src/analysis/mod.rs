@@ -7,6 +7,6 @@ mod mentions;
 mod slots;
 
 pub use dominators::Dominators;
-pub use loops::loop_depths;
+pub use loops::{Loops, loop_depths};
 pub use mentions::Mentions;
 pub use slots::{Slot, SlotIndexes};

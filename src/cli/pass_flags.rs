@@ -149,9 +149,11 @@ impl PassFlags {
             return Err("rac does not emit assembly: give -run-pass, -stop-before or -stop-after".to_string());
         };
         let mut passes = whole.get(start..stop).ok_or("the pipeline is told to stop before it starts")?.to_vec();
-        // These passes work as they do in llc's pipeline only with the liveness that it computes before them.
-        if passes.first().is_some_and(|first| matches!(first.name, "phi-node-elimination")) {
-            passes.insert(0, pass_named("livevars")?);
+        // These passes work as they do in llc's pipeline only with the analyses that it runs before them.
+        for (pass, analysis) in [("phi-node-elimination", "machine-loops"), ("machine-loops", "livevars")] {
+            if passes.first().is_some_and(|first| first.name == pass) {
+                passes.insert(0, pass_named(analysis)?);
+            }
         }
         Ok(passes)
     }

@@ -100,7 +100,7 @@ impl Inst {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Link {
     /// `None` before the instruction is inserted and after it is removed.
-    block: Option<BlockId>,
+    pub(super) block: Option<BlockId>,
     previous: Option<InstId>,
     next: Option<InstId>,
 }

@@ -6,6 +6,7 @@
 mod block;
 mod commute;
 mod diagnostic;
+mod edges;
 mod effects;
 mod frame;
 mod function;

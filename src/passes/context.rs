@@ -32,6 +32,10 @@ pub struct Context<'p> {
     pub errors: Vec<Diagnostic>,
     /// `livevars` has run, and the kill and dead flags of virtual registers have been kept exact since.
     pub has_live_variables: bool,
+    /// Intervals were computed, and only the passes that leave SSA form have dropped them since.
+    pub had_intervals: bool,
+    /// `machine-loops` has run, so the splitting of edges heeds loops.
+    pub has_loops: bool,
     /// They describe the function as it is. A pass that changes the code takes them, and puts them back if it
     /// keeps them right; the manager drops them after a pass that does not keep intervals.
     pub intervals: Option<LiveIntervals>,
@@ -54,6 +58,8 @@ impl<'p> Context<'p> {
             log: String::new(),
             errors: Vec::new(),
             has_live_variables: false,
+            had_intervals: false,
+            has_loops: false,
             intervals: None,
             intervals_are_loose: false,
             dominators: None,

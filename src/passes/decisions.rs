@@ -11,7 +11,20 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::mir::Origin;
 
 /// Every kind of decision, for checking the command line.
-pub const KINDS: [&str; 7] = ["rename", "join", "remat", "commute", "extend", "sink", "inflate"];
+pub const KINDS: [&str; 12] = [
+    "split",
+    "share",
+    "convert",
+    "unfold",
+    "reschedule",
+    "rename",
+    "join",
+    "remat",
+    "commute",
+    "extend",
+    "sink",
+    "inflate",
+];
 
 #[derive(Clone, Copy)]
 pub struct Decision<'n> {

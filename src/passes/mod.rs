@@ -12,6 +12,7 @@ mod options;
 mod physical;
 mod rematerialize;
 mod sole_defs;
+mod ssa;
 mod table;
 
 pub use context::Context;

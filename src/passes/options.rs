@@ -29,4 +29,19 @@ pub struct Tuning {
     /// With this many copies of one rematerialized value, its interval is updated once for all
     #[arg(long, value_name = "N", default_value_t = 100)]
     pub late_remat_update_threshold: usize,
+    /// Split no edge for a phi
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = false)]
+    pub disable_phi_elim_edge_splitting: bool,
+    /// Split back edges, and edges that a phi's input lives on through, too
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = false)]
+    pub phi_elim_split_all_critical_edges: bool,
+    /// Consider splitting an edge even if the phi's input dies before it
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = false)]
+    pub no_phi_elim_live_out_early_exit: bool,
+    /// Move instructions so that tied sources die at them
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = true)]
+    pub twoaddr_reschedule: bool,
+    /// How many copies are followed to find that commuting closes a cycle
+    #[arg(long, value_name = "N", default_value_t = 3)]
+    pub dataflow_edge_limit: u16,
 }

@@ -35,6 +35,49 @@ pub const PASSES: &[Pass] = &[
         keeps_intervals: false,
     },
     Pass {
+        name: "unreachable-mbb-elimination",
+        new_names: &[],
+        title: "Remove unreachable machine basic blocks",
+        run: super::ssa::unreachable::run,
+        in_pipeline: true,
+        keeps_intervals: false,
+    },
+    Pass {
+        name: "livevars",
+        new_names: &["require<live-vars>"],
+        title: "Live Variable Analysis",
+        run: super::ssa::live_variables::run,
+        in_pipeline: true,
+        keeps_intervals: false,
+    },
+    Pass {
+        name: "machine-loops",
+        new_names: &["require<machine-loops>"],
+        title: "Machine Natural Loop Construction",
+        run: |_, context| {
+            context.has_loops = true;
+            Ok(())
+        },
+        in_pipeline: true,
+        keeps_intervals: true,
+    },
+    Pass {
+        name: "phi-node-elimination",
+        new_names: &[],
+        title: "Eliminate PHI nodes for register allocation",
+        run: super::ssa::phis::run,
+        in_pipeline: true,
+        keeps_intervals: false,
+    },
+    Pass {
+        name: "twoaddressinstruction",
+        new_names: &["two-address-instruction"],
+        title: "Two-Address instruction pass",
+        run: super::ssa::two_address::run,
+        in_pipeline: true,
+        keeps_intervals: false,
+    },
+    Pass {
         name: "register-coalescer",
         new_names: &["simple-register-coalescing"],
         title: "Register Coalescer",

@@ -5,6 +5,7 @@
 
 mod aarch64;
 mod amdgpu;
+mod branches;
 mod classes;
 mod commute;
 mod features;
@@ -16,11 +17,14 @@ mod reserved;
 mod riscv;
 mod subtarget;
 mod table_file;
+mod three_address;
 mod triple;
+mod unfold;
 mod x86;
 
 use std::sync::OnceLock;
 
+pub use branches::Branch;
 pub use classes::{BankId, ClassId};
 pub use commute::{Commutation, ImmediateEdit};
 pub use hooks::{Arg, FrameFacts, FunctionFacts, Hooks, InfoField, InstView, Join};
@@ -30,6 +34,7 @@ pub use registers::{MaskId, PhysReg, SubIdx, Unit};
 pub use reserved::Reserved;
 pub use subtarget::Subtarget;
 pub use table_file::Names;
+pub use three_address::{Piece, Rewrite};
 pub use triple::{Arch, Triple};
 
 use table_file::{TableFile, include_table};

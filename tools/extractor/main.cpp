@@ -61,5 +61,6 @@ int main(int argc, char **argv) {
     save(file, std::string(argv[1]) + "/" + name + ".bin");
     save(extractCommuting(name), std::string(argv[1]) + "/" + name + "-commute.bin");
   }
+  save(extractUnfolding(), std::string(argv[1]) + "/x86-unfold.bin");
   return 0;
 }

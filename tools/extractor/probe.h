@@ -49,3 +49,5 @@ void extractSubtargets(const Probes &probes, TableFile &file);
 
 /// The content of `TARGET-commute.bin`.
 TableFile extractCommuting(const std::string &target);
+/// The content of `x86-unfold.bin`.
+TableFile extractUnfolding();

@@ -1,0 +1,64 @@
+//! Changes to the set of blocks and to the edges between them.
+
+use index_vec::{IndexVec, index_vec};
+
+use super::{BlockId, Function, InstId, Operand, SymbolKind};
+
+impl Function<'_> {
+    /// Lists the predecessors of each block in layout order, as reading the function would.
+    pub fn rebuild_predecessors(&mut self) {
+        self.blocks.iter_mut().for_each(|block| block.preds.clear());
+        for &block in &self.layout {
+            for successor in self.blocks[block].succs.clone() {
+                self.blocks[successor].preds.push(block);
+            }
+        }
+    }
+
+    /// Makes each operand of `inst` that names a block name `replace` of it.
+    pub fn retarget(&mut self, inst: InstId, replace: impl Fn(BlockId) -> BlockId) {
+        for index in 0..self.ops(inst).len() {
+            let operand = self.ops(inst)[index];
+            let Some(block) = self.block_of(&operand).map(&replace) else { continue };
+            self.ops_mut(inst)[index] = match operand {
+                Operand::Symbol(old) => {
+                    let mut symbol = self.symbols[old].clone();
+                    symbol.kind = SymbolKind::Flagged(Operand::Block(block));
+                    Operand::Symbol(self.symbols.push(symbol))
+                }
+                _ => Operand::Block(block),
+            };
+        }
+    }
+
+    /// Deletes the blocks that `is_kept` rejects, and numbers the others in layout order. No instruction or edge
+    /// of a kept block may name a deleted one.
+    pub fn retain_blocks(&mut self, is_kept: impl Fn(BlockId) -> bool) {
+        let mut numbers: IndexVec<BlockId, Option<BlockId>> = index_vec![None; self.blocks.len()];
+        let mut blocks = IndexVec::new();
+        for block in std::mem::take(&mut self.layout) {
+            if is_kept(block) {
+                numbers[block] = Some(blocks.push(std::mem::take(&mut self.blocks[block])));
+            }
+        }
+        self.blocks = blocks;
+        self.layout = self.blocks.indices().collect();
+        let number = |block: BlockId| numbers[block].expect("a kept block");
+        for inst in self.insts.indices() {
+            if self.is_placed(inst) {
+                self.links[inst].block = numbers[self.parent(inst)];
+            }
+            if self.is_placed(inst) {
+                self.retarget(inst, number);
+            }
+        }
+        self.blocks.iter_mut().flat_map(|block| &mut block.succs).for_each(|block| *block = number(*block));
+        self.rebuild_predecessors();
+        for table in &mut self.tables.jump_tables {
+            *table = table.iter().filter_map(|&block| numbers[block]).collect();
+        }
+        let links = &self.links;
+        self.tables.call_sites.retain(|site| links[site.call].block.is_some());
+        self.tables.called_globals.retain(|site| links[site.call].block.is_some());
+    }
+}

@@ -1,0 +1,114 @@
+//! Reading the terminators of a block, and pointing one of its edges at a new block that is laid out right after it.
+
+use smallvec::SmallVec;
+
+use crate::analysis::Mentions;
+use crate::mir::{BlockId, Function, InstId, Operand, Place, SymbolKind, TextId};
+use crate::passes::ssa::create_whole;
+use crate::target::{Branch, Props};
+
+/// The end of a block that only branches to blocks that it names, or falls through.
+#[derive(Default)]
+pub struct Exits {
+    /// Each with its target.
+    conditional: SmallVec<[(InstId, BlockId); 2]>,
+    jump: Option<(InstId, BlockId)>,
+}
+
+impl Exits {
+    pub fn of(function: &Function, block: BlockId) -> Option<Exits> {
+        let mut exits = Exits::default();
+        for inst in terminators(function, block) {
+            let target = function.ops(inst).iter().find_map(|operand| function.block_of(operand));
+            match function.target.branch(&function.view(inst)).filter(|_| exits.jump.is_none())? {
+                Branch::Jump => exits.jump = Some((inst, target?)),
+                Branch::Conditional { .. } => exits.conditional.push((inst, target?)),
+                Branch::Pinned if exits.conditional.is_empty() => {}
+                Branch::Pinned => return None,
+            }
+        }
+        Some(exits)
+    }
+
+    /// The debug location of the branches, if all have one. Of several, it is the first.
+    pub fn location(function: &Function, block: BlockId) -> Option<TextId> {
+        let is_branch = |&inst: &InstId| function.desc(inst).is(Props::BRANCH);
+        let locations = terminators(function, block).filter(is_branch).map(|inst| function[inst].debug_location);
+        locations.reduce(|first, other| other.and(first))?
+    }
+
+    /// Leads the edge from `block` to `old` to `new` instead. `new` now follows `block`, as `follower` did before.
+    pub fn redirect(
+        self,
+        function: &mut Function,
+        block: BlockId,
+        edge: (BlockId, BlockId),
+        follower: Option<BlockId>,
+    ) {
+        let (old, new) = edge;
+        let replace = |target: BlockId| if target == old { new } else { target };
+        let falls_into = follower.filter(|follower| function.blocks[block].succs.contains(follower));
+        let otherwise = self.jump.map(|(_, target)| target).or(falls_into).map(replace);
+        self.conditional.iter().for_each(|&(inst, _)| function.retarget(inst, replace));
+        let last = self.conditional.last().map(|&(inst, target)| (inst, replace(target)));
+        match (last, otherwise) {
+            (Some((inst, target)), Some(otherwise)) if target == new && otherwise != new => {
+                invert(function, inst, otherwise);
+            }
+            (_, Some(otherwise)) if otherwise != new => {
+                if let (None, Some((inst, _))) = (self.jump, last) {
+                    add_jump(function, block, otherwise, inst);
+                }
+                return;
+            }
+            _ => {}
+        }
+        self.jump.into_iter().for_each(|(inst, _)| function.remove(inst));
+    }
+}
+
+fn terminators(function: &Function, block: BlockId) -> impl Iterator<Item = InstId> {
+    std::iter::successors(function.first_terminator(block), |&inst| function.next(inst))
+        .filter(|&inst| !function[inst].opcode.is_debug())
+}
+
+/// Makes a conditional branch go to `target` where it fell through before.
+fn invert(function: &mut Function, inst: InstId, target: BlockId) {
+    let Some(Branch::Conditional { opposite, condition }) = function.target.branch(&function.view(inst)) else {
+        unreachable!("only conditional branches are inverted")
+    };
+    function[inst].opcode = opposite;
+    if let Some(Operand::Imm(code)) = condition.map(|index| &mut function.ops_mut(inst)[index]) {
+        *code ^= 1;
+    }
+    function.retarget(inst, |_| target);
+}
+
+pub fn add_jump(function: &mut Function, block: BlockId, target: BlockId, parent: InstId) -> InstId {
+    let jump = create_whole(function, function.target.jump_opcode(), &[Operand::Block(target)], parent);
+    function.insert(jump, Place::End(block));
+    jump
+}
+
+/// The jump table that `block` ends by dispatching on: one that the branch names, or that its target address is
+/// the sum of an entry and the address of.
+pub fn jump_table(function: &Function, mentions: &Mentions, block: BlockId) -> Option<usize> {
+    let named = |inst: InstId| {
+        function.ops(inst).iter().find_map(|operand| match *operand {
+            Operand::Symbol(symbol) => match function.symbols[symbol].kind {
+                SymbolKind::JumpTable(index) => Some(index as usize),
+                _ => None,
+            },
+            _ => None,
+        })
+    };
+    let sources = |inst: InstId| {
+        let read = function.regs(inst).filter(|operand| operand.is_use()).filter_map(|operand| operand.reg.virt());
+        read.filter_map(|reg| mentions.operands(function, reg).find(|found| found.2.is_def()).map(|found| found.0))
+    };
+    let branch = function.first_terminator(block)?;
+    let is_indirect = function.desc(branch).is(Props::INDIRECT_BRANCH);
+    let sums = sources(branch).filter(|&sum| !function.may_load(sum));
+    let addresses = sums.flat_map(sources).filter(|&address| !function.may_load(address));
+    std::iter::once(branch).chain(addresses).filter(|_| is_indirect).find_map(named)
+}
