@@ -10,7 +10,7 @@ use super::context::trace;
 use crate::analysis::Slot;
 use crate::analysis::live::{Components, Interval, LiveIntervals, SubRange, Value};
 use crate::mir::{BlockFlags, BlockId, Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, RegOperand, VReg};
-use crate::target::{Opcode, Props};
+use crate::target::{Lanes, Opcode, Props, SubIdx};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     let mut live = context.take_intervals(function)?;
@@ -160,12 +160,23 @@ fn define_on_bare_edges(function: &mut Function, live: &mut LiveIntervals, reg: 
         let exit = exit_towards(function, pred, join);
         let is_in_use = |slot| live[reg].lanes_live_at(slot).any();
         if !exit.and_then(|exit| live.slots.get(exit)).is_some_and(is_in_use) {
-            let def = function.create(Opcode::IMPLICIT_DEF, &[Operand::def(reg)], origin);
+            let def = function.create(Opcode::IMPLICIT_DEF, &[def_of_lanes(function, &live[reg], reg)], origin);
             function[def].debug_location = None;
             function.insert(def, Place::before_or_end(exit, pred));
         }
     }
     !edges.is_empty()
+}
+
+/// A def of just the lanes that `interval` has, if one subregister holds exactly those, or else of all.
+fn def_of_lanes(function: &Function, interval: &Interval, reg: VReg) -> Operand {
+    let (target, class) = (&function.target, function.class_of(reg));
+    let lanes = interval.subranges.iter().fold(Lanes::NONE, |lanes, sub| lanes | sub.lanes);
+    let fits = |&sub: &SubIdx| {
+        target.sub_lanes(sub) == lanes && class.and_then(|class| target.class_with_subreg(class, sub)) == class
+    };
+    let sub = (1..target.sub_names().count() as u16).map(SubIdx).find(fits);
+    sub.map_or(Operand::def(reg), |sub| Operand::reg(reg, sub, RegFlags::DEF | RegFlags::UNDEF))
 }
 
 /// The instruction at which control leaves `block` for `successor`, unless it runs off the end.

@@ -53,3 +53,6 @@ fn check_form<'f>(function: &'f Function) -> Findings<'f> {
     }
     findings
 }
+
+#[cfg(test)]
+mod tests;

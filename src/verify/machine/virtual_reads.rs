@@ -258,9 +258,13 @@ impl<'f> Tracer<'f> {
                 undefined &= !fact.bit();
                 let reader = self.reader(batch, fact.reg, entry);
                 let site = reader.map_or(Site::Function, |reader| read_site(function, reader));
-                findings
-                    .report(site, "Virtual register defs don't dominate all uses.")
-                    .detail("v. register", print::reg(function, fact.reg, SubIdx::NONE));
+                let fault = match reader {
+                    Some(Fact { kind: Kind::NeededAtEnd, block, .. }) if *block == entry => {
+                        "PHI operand is not live-out from predecessor"
+                    }
+                    _ => "Virtual register defs don't dominate all uses.",
+                };
+                findings.report(site, fault).detail("v. register", print::reg(function, fact.reg, SubIdx::NONE));
             }
         }
     }
