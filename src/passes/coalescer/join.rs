@@ -262,7 +262,10 @@ impl Coalescer<'_, '_, '_> {
         let (fate, reg) = (joining.fates[side][value.index()], joining.regs[KEPT]);
         let merged = Value::from_raw(fate.merged);
         joining.is_inexact = true;
-        if !self.live.feeds_phi(self.function, &self.live[reg].main, merged) {
+        if fate.is_partial {
+            // The lanes that it keeps reach its readers from the def before.
+            self.erase_def(joining, side, value);
+        } else if !self.live.feeds_phi(self.function, &self.live[reg].main, merged) {
             self.mark_reads_undefined(reg, merged);
             self.erase_def(joining, side, value);
         }

@@ -61,7 +61,7 @@ pub struct Fate {
     /// The lanes that hold something after the def.
     valid: Lanes,
     /// The def keeps the other lanes of an earlier value.
-    is_partial: bool,
+    pub is_partial: bool,
     /// The def is an `IMPLICIT_DEF` that no other block needs.
     pub is_spare_implicit_def: bool,
     /// A value of the other register replaces this one somewhere, or the one that this is a copy of.
