@@ -53,7 +53,7 @@ struct Rewriter<'r, 'a, 'p> {
 }
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
-    let (mode, old_regs) = (Mode::enter(context), function.vregs.len());
+    let mode = Mode::enter(context);
     if mode == Mode::Intervals {
         block_liveness::for_each_end(function, |function, event| {
             if event.access == Access::Read {
@@ -68,8 +68,8 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         rewriter.rewrite_block(rewriter.function.layout[position])?;
     }
     for inst in (0..function.inst_count()).map(InstId::new).filter(|_| mode == Mode::Intervals) {
-        let old = function.regs_mut(inst).filter(|operand| operand.reg.virt().is_some_and(|reg| reg < old_regs));
-        old.for_each(|operand| operand.flags -= RegFlags::KILL);
+        let operands = function.regs_mut(inst).filter(|operand| operand.reg.virt().is_some());
+operands.for_each(|operand| operand.flags -= RegFlags::KILL);
     }
     function.properties = (function.properties - Properties::IS_SSA) | Properties::TIES_REWRITTEN;
     Ok(())
