@@ -1,6 +1,7 @@
 //! A MIR file: the IR module, if it has one, and a YAML document for each function.
 
 use std::borrow::Cow;
+use std::cmp::Reverse;
 use std::sync::{Mutex, OnceLock};
 
 use rayon::prelude::*;
@@ -75,7 +76,13 @@ impl<'a> Module<'a> {
         let outcomes: Vec<Result<_, Vec<Diagnostic>>> = if bytes < PARALLEL_BYTES || self.documents.len() == 1 {
             self.documents.iter().map(read_one).collect()
         } else {
-            self.documents.par_iter().with_max_len(1).map(read_one).collect()
+            // The largest start first, so that no thread is left with one at the end.
+            let mut by_size: Vec<_> = self.documents.iter().enumerate().collect();
+            by_size.sort_by_key(|(_, document)| Reverse(document.len()));
+            let mut done: Vec<_> =
+                by_size.into_iter().par_bridge().map(|(position, document)| (position, read_one(document))).collect();
+            done.sort_by_key(|&(position, _)| position);
+            done.into_iter().map(|(_, outcome)| outcome).collect()
         };
         let mut seen = FxHashSet::default();
         let mut results = Vec::with_capacity(outcomes.len());

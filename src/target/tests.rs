@@ -57,3 +57,14 @@ fn class_sizes_follow_the_variant() {
     let bits = |triple| Some(subtarget(triple, "", "")).map(|target| target.class_bits(target.class("gpr").unwrap()));
     assert_eq!([bits("riscv32"), bits("riscv64")], [Some(32), Some(64)]);
 }
+
+/// The hooks reserve these by counting up from the first.
+#[test]
+fn numbered_registers_lie_in_runs() {
+    for (triple, first, steps, last) in
+        [("x86_64", "r8", 7, "r15"), ("x86_64", "r16", 15, "r31"), ("amdgcn", "vgpr0", 1023, "vgpr1023")]
+    {
+        let target = subtarget(triple, "", "");
+        assert_eq!(target.reg_name(PhysReg(target.known_reg(first).0 + steps)), last);
+    }
+}

@@ -1,7 +1,7 @@
 //! Hooks for x86, in its 64-bit and 32-bit modes.
 
 use super::triple::System;
-use super::{Arg, FunctionFacts, Hooks, InstView, Opcode, Props, Reserved, SubIdx, Subtarget, Triple};
+use super::{Arg, FunctionFacts, Hooks, InstView, Opcode, PhysReg, Props, Reserved, SubIdx, Subtarget, Triple};
 
 pub struct X86;
 
@@ -54,8 +54,11 @@ impl Hooks for X86 {
                 16
             }
         };
-        for number in limit(subtarget.has("egpr"))..32 {
-            reserved.add(subtarget.known_reg(&format!("r{number}")));
+        for (first, number) in
+            [("r8", 8), ("r16", 16)].into_iter().filter(|&(_, number)| number >= limit(subtarget.has("egpr")))
+        {
+            // Each of these runs of registers is as long as its first number.
+            (0..number as u16).for_each(|step| reserved.add(PhysReg(subtarget.known_reg(first).0 + step)));
         }
         reserved.add_class_from("vr512", limit(subtarget.has("avx512f")));
     }

@@ -24,6 +24,10 @@ impl LiveIntervals {
         if accesses.iter().any(|access| access.operand.is(RegFlags::KILL)) {
             self.mentions.update(function, reg, |_, operand| operand.flags -= RegFlags::KILL);
         }
+        if let Some(main) = self.local_range(&accesses) {
+            self[reg] = Interval { main, subranges: Vec::new() };
+            return;
+        }
         let mut interval = Interval::default();
         let is_partial =
             |access: &Access| access.operand.sub.is_some() && (access.operand.is_def() || access.operand.reads());
@@ -38,6 +42,27 @@ impl LiveIntervals {
         self[reg] = interval;
     }
 
+    /// The range of the commonest kind of register: defined once, never named in part, and read later in that block.
+    fn local_range(&self, accesses: &[Access]) -> Option<LiveRange> {
+        let (def, uses) =
+            accesses.split_first().filter(|(def, _)| def.operand.is_def() && def.operand.sub.is_none())?;
+        let (block_end, mut end) = (self.slots.end(self.slots.block_at(def.slot)), def.slot.dead());
+        for Access { slot, operand, .. } in uses {
+            if operand.is_def()
+                || operand.sub.is_some()
+                || !operand.reads()
+                || !(def.slot.dead()..block_end).contains(slot)
+            {
+                return None;
+            }
+            end = end.max(*slot);
+        }
+        let mut range = LiveRange::default();
+        let value = range.add_value(def.slot);
+        range.segments.push(Segment { start: def.slot, end, value });
+        Some(range)
+    }
+
     /// The sorted slots at which an `undef` def of other lanes leaves some of `lanes` undefined.
     pub fn undefs(&self, function: &Function, reg: VReg, lanes: Lanes) -> SmallVec<[Slot; 4]> {
         undefs_of(function, reg, &self.accesses(function, reg), lanes)
@@ -45,15 +70,17 @@ impl LiveIntervals {
 
     fn accesses(&self, function: &Function, reg: VReg) -> Accesses {
         let mut accesses = Accesses::new();
-        self.mentions.operands(function, reg).for_each(|(inst, index, operand)| {
-            if self.slots.get(inst).is_some() {
-                accesses.push(Access {
-                    slot: self.access_slot(function, inst, index),
-                    operand,
-                    lanes: function.operand_lanes(reg, operand.sub),
-                });
+        for inst in self.mentions.candidates(function, reg).filter(|&inst| !function[inst].opcode.is_debug()) {
+            let Some(base) = self.slots.get(inst) else { continue };
+            for (index, operand) in function.ops(inst).iter().enumerate() {
+                let Some(&operand) = operand.as_reg().filter(|operand| operand.reg == reg.into()) else { continue };
+                let is_plain = operand.tied_to().is_none()
+                    && !operand.is(RegFlags::EARLY_CLOBBER)
+                    && !function[inst].opcode.is_phi();
+                let slot = if is_plain { base.reg() } else { self.access_slot(function, inst, index) };
+                accesses.push(Access { slot, operand, lanes: function.operand_lanes(reg, operand.sub) });
             }
-        });
+        }
         accesses
     }
 

@@ -58,7 +58,7 @@ impl<'a> IrFunction<'a> {
 
     pub fn locals(&self) -> Locals<'a> {
         let mut locals = Locals::default();
-        locals.by_name.reserve(self.body.len() / 96);
+
         let mut rest = self.parameters;
         while !rest.trim_ascii().is_empty() {
             let end = top_level(rest, b',').unwrap_or(rest.len());
@@ -102,22 +102,33 @@ enum Local<'a> {
 #[derive(Default)]
 pub struct Locals<'a> {
     by_name: FxHashMap<Cow<'a, str>, Local<'a>>,
+    /// The unnamed ones, as long as their numbers have come in order from zero.
+    by_number: Vec<Local<'a>>,
     /// What the next unnamed value or block is called.
     next_number: u64,
 }
 
 impl<'a> Locals<'a> {
     fn add(&mut self, name: Option<&'a str>, local: Local<'a>) {
-        let name = name.map_or_else(|| self.next_number.to_string().into(), names::canonical);
-        if let Ok(number) = name.parse::<u32>() {
-            self.next_number = u64::from(number) + 1;
+        let number = name.map_or(Some(self.next_number), |name| name.parse::<u32>().ok().map(u64::from));
+        self.next_number = number.map_or(self.next_number, |number| number + 1);
+        if number == Some(self.by_number.len() as u64) {
+            self.by_number.push(local);
+        } else {
+            self.by_name
+                .insert(name.map_or_else(|| (self.next_number - 1).to_string().into(), names::canonical), local);
         }
-        self.by_name.insert(name, local);
+    }
+
+    fn get(&self, name: &str) -> Option<&Local<'a>> {
+        name.parse().ok().and_then(|number: usize| self.by_number.get(number)).or_else(|| self.by_name.get(name))
     }
 
     fn index_body(&mut self, body: &'a str) {
         let mut block_is_open = false;
-        for line in body.lines().map(str::trim_ascii).filter(|line| !line.is_empty() && !line.starts_with(';')) {
+        let ends = memchr::memchr_iter(b'\n', body.as_bytes()).chain([body.len()]);
+        let lines = ends.scan(0, |start, end| Some(body[std::mem::replace(start, end + 1)..end].trim_ascii()));
+        for line in lines.filter(|line| !line.is_empty() && !line.starts_with(';')) {
             if line.starts_with('}') {
                 break;
             }
@@ -132,7 +143,10 @@ impl<'a> Locals<'a> {
             }
             if let Some(rest) = statement.strip_prefix('%') {
                 let name = names::leading(rest);
-                self.add(Some(name), Local::Value(rest[name.len()..].trim_start_matches([' ', '='])));
+                self.add(
+                    Some(name),
+                    Local::Value(rest[name.len()..].trim_ascii_start().strip_prefix('=').unwrap_or("")),
+                );
             } else {
                 block_is_open =
                     !matches!(names::leading(statement), "br" | "ret" | "unreachable" | "resume" | "indirectbr");
@@ -141,11 +155,11 @@ impl<'a> Locals<'a> {
     }
 
     pub fn has_block(&self, name: &str) -> bool {
-        matches!(self.by_name.get(name), Some(Local::Block))
+        matches!(self.get(name), Some(Local::Block))
     }
 
     pub fn value(&self, name: &str) -> Option<IrValue<'a>> {
-        if let Local::Value(text) = self.by_name.get(name)? { Some(IrValue(text)) } else { None }
+        if let Local::Value(text) = self.get(name)? { Some(IrValue(text)) } else { None }
     }
 }
 

@@ -32,7 +32,11 @@ impl<'a> Ir<'a> {
         let mut ir = Ir { text, ..Ir::default() };
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', text.as_bytes()).map(|newline| newline + 1).chain([text.len()]) {
-            ir.index_line(start..end);
+            // Most lines are instructions and labels, and their first byte shows it.
+            let first = text.as_bytes()[start..end].iter().find(|&&byte| byte > b' ');
+            if matches!(first, Some(b'@' | b'd' | b'!' | b'a' | b't' | b';')) {
+                ir.index_line(start..end);
+            }
             start = end;
         }
         ir

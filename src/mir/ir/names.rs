@@ -3,11 +3,13 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+#[inline]
 fn is_bare(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_')
 }
 
 /// The name, quoted or not, that `text` starts with.
+#[inline]
 pub fn leading(text: &str) -> &str {
     let end = match text.strip_prefix('"') {
         Some(quoted) => quoted.find('"').map_or(0, |close| close + 2),

@@ -25,9 +25,15 @@ pub fn print(function: &Function, simplify: bool, out: &mut Text) {
             printer.out.push("  \n");
         }
         for inst in function.insts(id) {
-            printer.out.push(if function[inst].is_inside_bundle() { "      " } else { "    " });
+            if function[inst].is_inside_bundle() {
+                printer.out.push("  ");
+            }
+            printer.out.push("    ");
             printer.inst(inst);
-            printer.out.push(bundle_ending(function[inst].flags, "\n    }\n"));
+            match bundle_ending(function[inst].flags, "\n    }\n") {
+                "\n" => printer.out.push("\n"),
+                ending => printer.out.push(ending),
+            };
         }
     }
 }

@@ -64,10 +64,17 @@ impl Header<'_, '_> {
             "registers",
             function.vregs.iter_enumerated().filter(|(_, info)| info.name.is_empty()),
             |yaml, (reg, info)| {
+                let class = kind_name(function, info.kind);
+                // Most lines are this one, which is too short to wrap.
+                if info.hint == Reg::None && info.flags == 0 && !yaml.simplify && class.len() <= 15 {
+                    let out = yaml.on_own_line().out.push("{ id: ").number(reg.raw());
+                    out.push(", class: ").push(class).push(", preferred-register: '', flags: [  ] }");
+                    return;
+                }
                 yaml.on_own_line().flow_mapping(|yaml| {
                     yaml.field("id", number(reg.raw()));
                     yaml.key("class");
-                    yaml.out.push(kind_name(function, info.kind));
+                    yaml.out.push(class);
                     yaml.text("preferred-register", &self.reg(info.hint));
                     if info.flags != 0 || !yaml.simplify {
                         let flags = target

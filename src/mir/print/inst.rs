@@ -39,7 +39,11 @@ impl<'p, 'a> Printer<'p, 'a> {
             ops.iter().take_while(|op| op.as_reg().is_some_and(|op| op.is_def() && !op.is_implicit())).count();
         for (index, def) in ops[..def_count].iter().filter_map(Operand::as_reg).enumerate() {
             self.register_operand(def, true, false, type_to_print(function, inst, index, def, &mut typed));
-            self.out.push(if index + 1 < def_count { ", " } else { " = " });
+            if index + 1 < def_count {
+                self.out.push(", ")
+            } else {
+                self.out.push(" = ")
+            };
         }
         if !data.flags.is_empty() {
             for (_, word) in InstFlags::WORDS.iter().enumerate().filter(|(bit, _)| data.flags.bits() >> bit & 1 != 0) {
@@ -47,27 +51,26 @@ impl<'p, 'a> Printer<'p, 'a> {
             }
         }
         self.out.push(function.target.opcode_names().bytes(data.opcode.0.into()));
-        let mut separator = Separator(" ", ", ");
         for (index, operand) in ops.iter().enumerate().skip(def_count) {
             match operand {
                 Operand::Imm(value) if data.opcode.is_inline_asm() => {
-                    self.asm_immediate(inst, index, *value, separator.next())
+                    self.asm_immediate(inst, index, *value, if index > def_count { ", " } else { " " })
                 }
                 Operand::Imm(value) => {
-                    self.out.push(separator.next());
+                    self.out.comma(index > def_count);
                     self.immediate(inst, index, *value);
                 }
                 Operand::Reg(reg) => {
-                    self.out.push(separator.next());
+                    self.out.comma(index > def_count);
                     self.register_operand(reg, false, with_ties, type_to_print(function, inst, index, reg, &mut typed));
                 }
                 _ => {
-                    self.out.push(separator.next());
+                    self.out.comma(index > def_count);
                     self.operand(operand);
                 }
             }
         }
-        self.annotations(inst, separator);
+        self.annotations(inst, Separator(if ops.len() > def_count { ", " } else { " " }, ", "));
     }
 
     fn annotations(&mut self, inst: InstId, mut separator: Separator) {

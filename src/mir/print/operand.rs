@@ -45,12 +45,18 @@ impl Printer<'_, '_> {
     /// `leads` is for the defs before the `=`.
     pub fn register_operand(&mut self, operand: &RegOperand, leads: bool, with_tie: bool, ty: Option<Type>) {
         if operand.is_implicit() {
-            self.out.push(if operand.is_def() { "implicit-def " } else { "implicit " });
+            if operand.is_def() {
+                self.out.push("implicit-def ")
+            } else {
+                self.out.push("implicit ")
+            };
         } else if operand.is_def() && !leads {
             self.out.push("def ");
         }
-        for (_, word) in FLAG_WORDS.into_iter().filter(|&(flag, _)| operand.is(flag)) {
-            self.out.push(word);
+        if operand.is(!(RegFlags::DEF | RegFlags::IMPLICIT)) {
+            for (_, word) in FLAG_WORDS.iter().filter(|&&(flag, _)| operand.is(flag)) {
+                self.out.push(word);
+            }
         }
         if operand.is(RegFlags::RENAMABLE) && operand.reg.phys().is_some() {
             self.out.push("renamable ");

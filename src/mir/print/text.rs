@@ -22,6 +22,16 @@ impl Text {
         self.push(itoa::Buffer::new().format(number))
     }
 
+    /// `, ` between operands, and a blank before the first.
+    #[inline]
+    pub fn comma(&mut self, follows_another: bool) {
+        if follows_another {
+            self.push(", ")
+        } else {
+            self.push(" ")
+        };
+    }
+
     pub fn show(&mut self, value: impl fmt::Display) -> &mut Text {
         fmt::write(self, format_args!("{value}")).expect("writing to memory");
         self

@@ -32,7 +32,10 @@ impl<'d, 'a> Node<'d, 'a> {
 
     pub fn number<N: TryFrom<i128>>(self) -> Read<N> {
         let raw = self.raw()?;
-        let value = raw.strip_prefix("0x").map_or_else(|| raw.parse(), |hex| i128::from_str_radix(hex, 16));
+        let value = raw
+            .parse::<i64>()
+            .map(i128::from)
+            .or_else(|_| raw.strip_prefix("0x").map_or_else(|| raw.parse(), |hex| i128::from_str_radix(hex, 16)));
         let Ok(value) = value else { return fail(self.text(), "invalid number") };
         N::try_from(value)
             .or_else(|_| fail(self.text(), if value < 0 { "invalid number" } else { "out of range number" }))
@@ -68,17 +71,23 @@ impl<'d, 'a> Node<'d, 'a> {
         }
     }
 
-    pub fn entries(self) -> Read<impl Iterator<Item = Node<'d, 'a>> + Clone> {
-        if self.kind() != Kind::Mapping && !self.is_null() {
-            return fail(self.text(), "not a mapping");
+    fn pairs(self) -> Read<impl Iterator<Item = Node<'d, 'a>>> {
+        if self.kind() == Kind::Mapping || self.is_null() {
+            Ok(self.children())
+        } else {
+            fail(self.text(), "not a mapping")
         }
+    }
+
+    /// The entries of a mapping, whose keys differ.
+    pub fn entries(self) -> Read<impl Iterator<Item = Node<'d, 'a>> + Clone> {
         const MAX_KEYS: usize = 200;
-        for (index, entry) in self.children().enumerate() {
+        for (index, entry) in self.pairs()?.enumerate() {
             if index == MAX_KEYS {
                 return fail(entry.key(), format!("a mapping has more keys than the limit of {MAX_KEYS}"));
             }
             if self.children().take(index).any(|earlier| earlier.key() == entry.key()) {
-                return fail(entry.key(), format!("duplicated mapping key '{}'", entry.key()));
+                return entry.duplicate_key();
             }
         }
         Ok(self.children())
@@ -87,9 +96,13 @@ impl<'d, 'a> Node<'d, 'a> {
     /// The values of a mapping under each of `keys`. It must have the first `required` of them, and no other key.
     pub fn fields<const N: usize>(self, keys: [&str; N], required: usize) -> Read<[Option<Node<'d, 'a>>; N]> {
         let mut found = [None; N];
-        for entry in self.entries()? {
-            let Some(index) = keys.iter().position(|&key| key == entry.key()) else { return entry.unknown_key() };
-            found[index] = Some(entry);
+        for (position, entry) in self.pairs()?.enumerate() {
+            let is_in_order = keys.get(position) == Some(&entry.key());
+            let index = if is_in_order { Some(position) } else { keys.iter().position(|&key| key == entry.key()) };
+            let Some(index) = index else { return entry.unknown_key() };
+            if found[index].replace(entry).is_some() {
+                return entry.duplicate_key();
+            }
         }
         match found[..required].iter().position(Option::is_none) {
             Some(missing) => self.missing_key(keys[missing]),
@@ -107,6 +120,10 @@ impl<'d, 'a> Node<'d, 'a> {
 
     fn missing_key<T>(self, key: &str) -> Read<T> {
         fail(self.text(), format!("missing required key '{key}'"))
+    }
+
+    fn duplicate_key<T>(self) -> Read<T> {
+        fail(self.key(), format!("duplicated mapping key '{}'", self.key()))
     }
 
     pub fn unknown_key<T>(self) -> Read<T> {

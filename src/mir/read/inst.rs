@@ -27,9 +27,10 @@ impl<'a> Parser<'_, 'a> {
         let source_offset = self.offset_of(self.token.text);
         self.operands.clear();
         self.ties.clear();
-        self.defs()?;
+        let after_defs = self.defs()?;
         let (flags, opcode) = self.flags_and_opcode()?;
         self.uses(opcode)?;
+        self.check_implicit_operands(opcode, after_defs)?;
         let blank = 0..0;
         let mut inst = Inst {
             opcode,
@@ -50,20 +51,22 @@ impl<'a> Parser<'_, 'a> {
             self.memory_operands()?;
         }
         inst.memory.end = self.function.memory.len() as u32;
-        self.check_implicit_operands(opcode)?;
+
         self.finish(inst)
     }
 
-    fn defs(&mut self) -> Read<()> {
+    /// Returns how many there are, and the text after the last.
+    fn defs(&mut self) -> Read<(usize, &'a str)> {
         while self.at_register() {
             let first = self.token.text;
             let def = self.register_operand(RegFlags::DEF)?;
-            self.operands.push((def, self.since(first)));
+            self.operands.push((def, first));
             if !self.eat(b',')? {
                 break;
             }
         }
-        if self.operands.is_empty() { Ok(()) } else { self.expect(b'=') }
+        let defs = (self.operands.len(), self.after_previous);
+        if self.operands.is_empty() { Ok(defs) } else { self.expect(b'=').map(|()| defs) }
     }
 
     fn flags_and_opcode(&mut self) -> Read<(InstFlags, Opcode)> {
@@ -93,7 +96,7 @@ impl<'a> Parser<'_, 'a> {
                 return self.fail(format!("an instruction has more operands than the limit of {MAX_OPERANDS}"));
             }
             let operand = if opcode.is_inline_asm() { self.asm_operand()? } else { self.operand(opcode)? };
-            self.operands.push((operand, self.since(first)));
+            self.operands.push((operand, first));
             if !self.at_operands_end() {
                 self.expect_or(b',', "expected ',' before the next machine operand")?;
             }
@@ -138,13 +141,14 @@ impl<'a> Parser<'_, 'a> {
     }
 
     /// Every implicit operand of the descriptor must be spelled out, except on calls.
-    fn check_implicit_operands(&mut self, opcode: Opcode) -> Read<()> {
+    fn check_implicit_operands(&mut self, opcode: Opcode, (def_count, after_defs): (usize, &'a str)) -> Read<()> {
         let target = &self.function.target;
         let desc = target.desc(opcode);
+        if desc.is(Props::CALL) {
+            return Ok(());
+        }
         let defs = desc.implicit_defs().iter().map(|&reg| (reg, true));
-        for (listed, is_def) in
-            defs.chain(desc.implicit_uses().iter().map(|&reg| (reg, false))).filter(|_| !desc.is(Props::CALL))
-        {
+        for (listed, is_def) in defs.chain(desc.implicit_uses().iter().map(|&reg| (reg, false))) {
             let mut written = self
                 .operands
                 .iter()
@@ -154,7 +158,11 @@ impl<'a> Parser<'_, 'a> {
                 operand.reg == Reg::Phys(listed)
                     || operand.reg == Reg::Phys(target.hooks.implicit_register(target, listed))
             }) {
-                let at = self.operands.last().map_or(self.token.text, |(_, text)| &text[text.len()..]);
+                let at = match self.operands.len() {
+                    0 => self.token.text,
+                    count if count == def_count => after_defs,
+                    _ => self.after_previous,
+                };
                 let flag = if is_def { "implicit-def" } else { "implicit" };
                 return fail(at, format!("missing implicit register operand '{flag} ${}'", target.reg_name(listed)));
             }

@@ -55,20 +55,28 @@ pub struct Token<'a> {
 
 type Recognized<'a> = nom::IResult<&'a [u8], &'a [u8], ()>;
 
-/// Bit 0: may be in a register's name. Bit 1: may be in any other name.
-const NAME_BYTES: [u8; 256] = {
+const IN_REGISTER_NAME: u8 = 1;
+const IN_NAME: u8 = 2;
+const DIGIT: u8 = 4;
+
+const BYTE_CLASSES: [u8; 256] = {
     let mut table = [0; 256];
     let mut byte = 0;
     while byte < 128_u8 {
-        table[byte as usize] = if byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'$') { 3 } else { 0 };
+        table[byte as usize] = match byte {
+            b'0'..=b'9' => IN_REGISTER_NAME | IN_NAME | DIGIT,
+            b'a'..=b'z' | b'A'..=b'Z' | b'_' | b'-' | b'$' => IN_REGISTER_NAME | IN_NAME,
+            b'.' => IN_NAME,
+            _ => 0,
+        };
         byte += 1;
     }
-    table[b'.' as usize] = 2;
     table
 };
 
+/// A letter, a digit or one of `_-$.`.
 pub fn is_name_byte(byte: u8) -> bool {
-    NAME_BYTES[usize::from(byte)] != 0
+    BYTE_CLASSES[usize::from(byte)] & IN_NAME != 0
 }
 
 fn name(input: &[u8]) -> Recognized<'_> {
@@ -76,7 +84,7 @@ fn name(input: &[u8]) -> Recognized<'_> {
 }
 
 fn register_name(input: &[u8]) -> Recognized<'_> {
-    take_while1(|byte: u8| NAME_BYTES[usize::from(byte)] & 1 != 0)(input)
+    take_while1(|byte: u8| BYTE_CLASSES[usize::from(byte)] & IN_REGISTER_NAME != 0)(input)
 }
 
 fn quoted<'a>(quote: &'static str) -> impl FnMut(&'a [u8]) -> Recognized<'a> {
@@ -125,9 +133,29 @@ fn skip_blanks(mut text: &str) -> &str {
     }
 }
 
-/// The first token of `text`, and the text after it.
-#[inline]
+/// The first token of `text`, and the text after it. The few shapes that make up most of a file are tried first.
+#[inline(always)]
 pub fn token(text: &str) -> Read<(Token<'_>, &str)> {
+    let text = text.strip_prefix(' ').unwrap_or(text);
+    let bytes = text.as_bytes();
+    let run = |start: usize, class: u8| {
+        bytes[start..].iter().take_while(|&&byte| BYTE_CLASSES[usize::from(byte)] & class != 0).count()
+    };
+    let (kind, sigil, value) = match bytes {
+        [mark @ (b',' | b'=' | b'(' | b')'), ..] => (Kind::Mark(*mark), 1, 0),
+        [b'\n', ..] => (Kind::Newline, 1, 0),
+        [b'%', b'0'..=b'9', ..] => (Kind::VirtualRegister, 1, run(1, DIGIT)),
+        [b'$', ..] => (Kind::PhysicalRegister, 1, run(1, IN_REGISTER_NAME)),
+        [b'a' | b'c'..=b'z' | b'A'..=b'Z', ..] => (Kind::Word, 0, run(0, IN_NAME)),
+        [b'0'..=b'9', b',' | b'\n', ..] => (Kind::Integer, 0, 1),
+        _ => return any_token(text),
+    };
+    let (text, rest) = text.split_at(sigil + value);
+    Ok((Token { kind, text, value: &text[sigil..] }, rest))
+}
+
+#[inline(never)]
+fn any_token(text: &str) -> Read<(Token<'_>, &str)> {
     let text = skip_blanks(text);
     let (kind, sigil, value) = match text.as_bytes() {
         [] => (Kind::End, 0, 0),

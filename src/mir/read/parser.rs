@@ -6,7 +6,7 @@ use std::cell::OnceCell;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lexer::{self, Kind, Token};
-use super::{Read, fail, offset_in};
+use super::{Fault, Read, fail, offset_in};
 use crate::mir::ir::{IrFunction, Locals};
 use crate::mir::{BlockId, FrameIndex, Function, Module, Operand, VReg};
 
@@ -65,7 +65,7 @@ pub struct Parser<'m, 'a> {
     pub rest: &'a str,
     /// The text after the token before `token`.
     pub after_previous: &'a str,
-    /// The operands of the instruction being read, each with its text, and the ties that it spells out.
+    /// The operands of the instruction being read, each with its first token, and the ties that it spells out.
     pub operands: Vec<(Operand, &'a str)>,
     pub ties: Vec<(usize, u32)>,
 }
@@ -111,6 +111,7 @@ impl<'m, 'a> Parser<'m, 'a> {
         }
     }
 
+    #[inline(never)]
     pub fn advance(&mut self) -> Read<()> {
         self.after_previous = self.rest;
         (self.token, self.rest) = lexer::token(self.rest)?;
@@ -131,6 +132,7 @@ impl<'m, 'a> Parser<'m, 'a> {
         fail(self.token.text, message)
     }
 
+    #[inline]
     pub fn at(&self, mark: u8) -> bool {
         self.token.kind == Kind::Mark(mark)
     }
@@ -140,22 +142,32 @@ impl<'m, 'a> Parser<'m, 'a> {
     }
 
     /// The current token if it is a word, else nothing.
+    #[inline]
     pub fn word(&self) -> &'a str {
         if self.token.kind == Kind::Word { self.token.text } else { "" }
     }
 
+    #[inline]
     pub fn eat(&mut self, mark: u8) -> Read<bool> {
         if self.at(mark) { self.advance().map(|()| true) } else { Ok(false) }
     }
 
+    #[inline]
     pub fn eat_word(&mut self, word: &str) -> Read<bool> {
         if self.word() == word { self.advance().map(|()| true) } else { Ok(false) }
     }
 
+    #[inline]
     pub fn expect(&mut self, mark: u8) -> Read<()> {
-        if self.eat(mark)? { Ok(()) } else { self.fail(format!("expected '{}'", char::from(mark))) }
+        if self.at(mark) { self.advance() } else { Err(self.missing(mark)) }
     }
 
+    #[cold]
+    fn missing(&self, mark: u8) -> Fault {
+        Fault::new(self.token.text, format!("expected '{}'", char::from(mark)))
+    }
+
+    #[inline]
     pub fn expect_or(&mut self, mark: u8, message: &str) -> Read<()> {
         if self.eat(mark)? { Ok(()) } else { self.fail(message) }
     }
@@ -168,7 +180,8 @@ impl<'m, 'a> Parser<'m, 'a> {
 
     /// The current token's number, and the name after it. The token stays.
     pub fn numbered(&self) -> Read<(u32, &'a str)> {
-        let (digits, name) = self.token.value.split_once('.').unwrap_or((self.token.value, ""));
+        let (digits, rest) = self.token.value.split_at(self.token.value.bytes().take_while(u8::is_ascii_digit).count());
+        let name = rest.strip_prefix('.').unwrap_or(rest);
         digits.parse().map_or_else(|_| self.fail("expected 32-bit integer (too large)"), |number| Ok((number, name)))
     }
 

@@ -7,6 +7,7 @@ use super::{Read, fail};
 use crate::mir::{Operand, Reg, RegFlags, Type, VReg, VRegInfo, VRegKind};
 use crate::target::{BankId, PhysReg, SubIdx};
 
+#[inline]
 fn flag_named(word: &str) -> Option<RegFlags> {
     Some(match word {
         "implicit" => RegFlags::IMPLICIT,
@@ -24,6 +25,7 @@ fn flag_named(word: &str) -> Option<RegFlags> {
 }
 
 impl<'a> Parser<'_, 'a> {
+    #[inline]
     pub fn at_register(&self) -> bool {
         match self.token.kind {
             Kind::VirtualRegister | Kind::PhysicalRegister => true,
@@ -77,6 +79,7 @@ impl<'a> Parser<'_, 'a> {
         self.whole(node.raw()?, "register reference", Self::named_register)
     }
 
+    #[inline]
     pub fn register(&mut self, expectation: &str) -> Read<Reg> {
         match self.token.kind {
             Kind::VirtualRegister => self.virtual_register().map(Reg::Virt),
@@ -87,7 +90,9 @@ impl<'a> Parser<'_, 'a> {
     }
 
     pub fn register_operand(&mut self, mut flags: RegFlags) -> Read<Operand> {
-        while let Some(flag) = flag_named(self.word()) {
+        while self.token.kind == Kind::Word
+            && let Some(flag) = flag_named(self.token.text)
+        {
             if flags.contains(flag) {
                 return self.fail(format!("duplicate '{}' register flag", self.word()));
             }
@@ -144,6 +149,11 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn class_or_bank(&mut self, reg: VReg) -> Read<()> {
+        if let VRegKind::Class(known) = self.function.vregs[reg].kind
+            && self.function.target.class_names().bytes(known.0.into()) == self.token.text.as_bytes()
+        {
+            return self.advance();
+        }
         let Some(kind) = self.register_kind(self.word()) else {
             return self.fail(if self.word().is_empty() {
                 "expected a register class or register bank name"

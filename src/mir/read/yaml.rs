@@ -10,6 +10,7 @@ use nom::combinator::recognize;
 use nom::multi::many0_count;
 use nom::sequence::{delimited, preceded};
 
+use super::lexer::is_name_byte;
 use super::{Read, fail, split_line};
 
 const MAX_DEPTH: usize = 32;
@@ -91,9 +92,11 @@ fn double_quoted(input: &[u8]) -> Recognized<'_> {
         .parse(input)
 }
 
-/// The part of a plain scalar that needs no second look.
-fn word(input: &[u8]) -> Recognized<'_> {
-    take_while(|byte: u8| byte > b'#' && !matches!(byte | 0x20, b'{' | b'}') && byte != b',' && byte != b':')(input)
+/// How long the start of a plain scalar is that needs no second look.
+#[inline]
+fn word(input: &[u8]) -> usize {
+    let word: Recognized = take_while(is_name_byte)(input);
+    word.map_or(0, |(_, word)| word.len())
 }
 
 struct Scanner<'a> {
@@ -134,18 +137,18 @@ impl<'a> Scanner<'a> {
     }
 
     /// Skips blanks, comments and newlines.
+    #[inline]
     fn skip_space(&mut self) {
-        loop {
-            match self.text.as_bytes().get(self.position) {
-                Some(b' ' | b'\t') => self.position += 1,
-                Some(b'#') => self.position += split_line(self.rest()).0.len(),
-                Some(b'\n') => {
-                    self.position += 1;
-                    self.line_start = self.position;
-                }
-                _ => return,
+        let (bytes, mut position) = (self.text.as_bytes(), self.position);
+        while let Some(&byte) = bytes.get(position).filter(|&&byte| byte <= b'#') {
+            match byte {
+                b' ' | b'\t' => position += 1,
+                b'\n' => (position, self.line_start) = (position + 1, position + 1),
+                b'#' => position += split_line(&self.text[position..]).0.len(),
+                _ => break,
             }
         }
+        self.position = position;
     }
 
     fn leaf(&mut self, key: &'a str, kind: Kind, text: &'a str) {
@@ -213,7 +216,17 @@ impl<'a> Scanner<'a> {
     }
 
     /// A key without its quotes. The colon is skipped.
+    #[inline]
     fn key(&mut self, in_flow: bool) -> Read<&'a str> {
+        let (start, length) = (self.position, word(&self.text.as_bytes()[self.position..]));
+        if self.text.as_bytes()[start + length..].starts_with(b": ") {
+            self.position += length + 1;
+            return Ok(&self.text[start..start + length]);
+        }
+        self.any_key(in_flow)
+    }
+
+    fn any_key(&mut self, in_flow: bool) -> Read<&'a str> {
         let (kind, text) = self.scalar(in_flow)?;
         self.skip_blanks();
         if self.peek(0) != b':' {
@@ -234,7 +247,19 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
+    #[inline]
     fn flow_node(&mut self, key: &'a str, in_flow: bool) -> Read<()> {
+        let rest = &self.text.as_bytes()[self.position..];
+        let (kind, length) = if rest.starts_with(b"''") { (Kind::Quoted, 2) } else { (Kind::Plain, word(rest)) };
+        if !matches!((rest.get(length), in_flow), (Some(b','), true) | (Some(b'\n'), _)) {
+            return self.any_flow_node(key, in_flow);
+        }
+        self.leaf(key, kind, &self.text[self.position..self.position + length]);
+        self.position += length;
+        Ok(())
+    }
+
+    fn any_flow_node(&mut self, key: &'a str, in_flow: bool) -> Read<()> {
         match self.peek(0) {
             b'[' => self.collection(key, Kind::Sequence, |scanner| {
                 scanner.flow_entries(b']', |scanner| scanner.flow_node("", true))
@@ -304,7 +329,7 @@ impl<'a> Scanner<'a> {
     fn plain(&mut self, in_flow: bool) -> &'a str {
         let start = self.position;
         loop {
-            self.position += word(&self.text.as_bytes()[self.position..]).map_or(0, |(_, word)| word.len());
+            self.position += word(&self.text.as_bytes()[self.position..]);
             let is_flow_indicator = |byte| in_flow && matches!(byte, b',' | b'[' | b']' | b'{' | b'}');
             let ends = match self.peek(0) {
                 b'\n' => true,
@@ -322,20 +347,14 @@ impl<'a> Scanner<'a> {
 
 /// The lines at the start of `text` that are indented past `parent`, up to a comment less indented than the first.
 fn block_scalar(text: &str, parent: isize) -> &str {
-    let (mut rest, mut first_indent) = (text, None);
-    while !rest.is_empty() {
-        let (line, after) = split_line(rest);
-        let content = line.trim_ascii_start();
-        if !content.is_empty() {
-            let indent = line.len() - content.len();
-            if indent as isize <= parent.max(0)
-                || content.starts_with('#') && first_indent.is_none_or(|first| indent < first)
-            {
-                break;
-            }
-            first_indent.get_or_insert(indent);
-        }
-        rest = after;
-    }
-    &text[..text.len() - rest.len()]
+    let (bytes, mut first_indent) = (text.as_bytes(), None);
+    let mut starts = [0].into_iter().chain(memchr::memchr_iter(b'\n', bytes).map(|newline| newline + 1));
+    let end = starts.find(|&start| {
+        let indent = bytes[start..].iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+        let Some(&first) = bytes.get(start + indent).filter(|&&first| first != b'\n') else { return false };
+        let is_outer_comment = first == b'#' && first_indent.is_none_or(|first_indent| indent < first_indent);
+        first_indent.get_or_insert(indent);
+        indent as isize <= parent.max(0) || is_outer_comment
+    });
+    &text[..end.unwrap_or(text.len())]
 }

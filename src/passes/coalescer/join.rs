@@ -32,8 +32,18 @@ struct Joining {
 }
 
 impl Joining {
-    fn values(&self) -> impl Iterator<Item = (usize, Value)> + use<> {
-        [KEPT, GONE].map(|side| self.ranges[side].values().map(move |value| (side, value))).into_iter().flatten()
+    /// The values that the join does something to.
+    fn affected(&self) -> Merged {
+        let mut affected = Merged::new();
+        for side in [KEPT, GONE] {
+            let fates = self.fates[side].iter().zip(self.ranges[side].values());
+            affected.extend(
+                fates
+                    .filter(|(fate, _)| fate.resolution != Resolution::Keep || fate.is_cut)
+                    .map(|(_, value)| (side, value)),
+            );
+        }
+        affected
     }
 }
 
@@ -150,11 +160,12 @@ impl Coalescer<'_, '_, '_> {
             bystanders: SmallVec::new(),
             is_inexact: needs_subranges,
         };
-        joining.values().for_each(|(side, value)| self.cut(&mut joining, side, value));
+        let affected = joining.affected();
+        affected.iter().for_each(|&(side, value)| self.cut(&mut joining, side, value));
         if self.has_debug_values {
             [KEPT, GONE].into_iter().for_each(|side| self.drop_misleading_debug_values(&joining, side));
         }
-        for (side, value) in joining.values() {
+        for (side, value) in joining.affected() {
             if joining.fates[side][value.index()].resolution == Resolution::Erase {
                 self.erase_def(&mut joining, side, value);
             }
@@ -172,7 +183,7 @@ impl Coalescer<'_, '_, '_> {
         for (inst, index) in isolated {
             self.function.reg_op_mut(inst, index).flags |= RegFlags::UNDEF;
         }
-        for (side, value) in joining.values() {
+        for (side, value) in joining.affected() {
             if joining.fates[side][value.index()].is_superseded_implicit_def() {
                 self.erase_spare_def(&mut joining, side, value);
             }

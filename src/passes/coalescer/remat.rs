@@ -42,7 +42,7 @@ impl Coalescer<'_, '_, '_> {
         if !is_candidate || self.would_clobber_neighbours(copy, pair) {
             return None;
         }
-        let (destination, recipe) = (self.destination(copy, def, pair)?, Recipe::choose(self.function, def, copy)?);
+        let (destination, recipe) = (self.destination(def, pair)?, Recipe::choose(self.function, def, copy)?);
         if let Some(refused) = self.refusal("remat", copy) {
             return Some(refused);
         }
@@ -62,7 +62,7 @@ impl Coalescer<'_, '_, '_> {
         extra.any(|unit| physical::is_unit_live_after(self.function, copy, unit))
     }
 
-    fn destination(&self, copy: InstId, def: InstId, pair: &Pair) -> Option<Destination> {
+    fn destination(&self, def: InstId, pair: &Pair) -> Option<Destination> {
         let (function, target) = (&*self.function, &self.function.target);
         let (def_sub, def_class) = (function.reg_op(def, 0).sub, function.operand_class(def, 0));
         let pair = match pair {

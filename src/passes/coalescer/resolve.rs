@@ -57,6 +57,7 @@ pub struct Fate {
     pub other: Option<Value>,
     /// Its number in the merged range.
     pub merged: u32,
+    has_own_number: bool,
     written: Lanes,
     /// The lanes that hold something after the def.
     valid: Lanes,
@@ -69,7 +70,11 @@ pub struct Fate {
 }
 
 impl Fate {
-    pub fn is_decided(&self) -> bool {
+    fn is_known(&self) -> bool {
+        self.is_decided() || self.has_own_number
+    }
+
+    fn is_decided(&self) -> bool {
         self.progress == Progress::Done
     }
 
@@ -99,12 +104,39 @@ impl Resolver<'_> {
             self.fates[side].clear();
             self.fates[side].resize(self.ranges[side].defs.len(), Fate::default());
         }
-        let all = [KEPT, GONE].map(|side| self.ranges[side].values().map(move |value| (side, value)));
-        let all = || all.clone().into_iter().flatten();
-        all().all(|(side, value)| self.decide(side, value))
-            && all().all(|(side, value)| {
-                self.fate(side, value).resolution != Resolution::Unresolved || self.settle(side, value)
-            })
+        let settles = |this: &mut Self, side: usize| {
+            this.ranges[side]
+                .values()
+                .all(|value| this.fate(side, value).resolution != Resolution::Unresolved || this.settle(side, value))
+        };
+        self.decide_all(KEPT) && self.decide_all(GONE) && settles(self, KEPT) && settles(self, GONE)
+    }
+
+    /// Most values of a long interval lie far from the other. They are kept without a look at their instructions,
+    /// unless another value turns out to depend on them.
+    fn decide_all(&mut self, side: usize) -> bool {
+        let (range, other) = (self.ranges[side], self.ranges[1 - side]);
+        let span =
+            other.segments.first().zip(other.segments.last()).map(|(first, last)| first.start.base()..=last.end.dead());
+        self.merged.reserve(range.defs.len());
+        range.values().all(|value| {
+            let def = range.def(value);
+            if span.as_ref().is_some_and(|span| span.contains(&def)) && other.overlaps(def.base(), def.dead()) {
+                return self.decide(side, value);
+            }
+            self.number(side, value);
+            true
+        })
+    }
+
+    /// Gives a value a place of its own in the merged range.
+    fn number(&mut self, side: usize, value: Value) -> u32 {
+        let fate = &mut self.fates[side][value.index()];
+        if !std::mem::replace(&mut fate.has_own_number, true) {
+            fate.merged = self.merged.len() as u32;
+            self.merged.push((side, value));
+        }
+        fate.merged
     }
 
     fn part(&self, side: usize) -> Part {
@@ -145,7 +177,11 @@ impl Resolver<'_> {
     /// Finds the lanes that the def writes. Returns the value whose other lanes it keeps.
     fn start(&mut self, side: usize, value: Value) -> Option<Value> {
         let (part, def, target) = (self.part(side), self.ranges[side].def(value), &self.function.target);
-        let mut fate = Fate { progress: Progress::Started, written: target.sub_lanes(part.sub), ..Fate::default() };
+        let mut fate = Fate {
+            progress: Progress::Started,
+            written: target.sub_lanes(part.sub),
+            ..self.fates[side][value.index()]
+        };
         if let Some(inst) = self.def_inst(def) {
             fate.is_spare_implicit_def = self.function[inst].opcode == Opcode::IMPLICIT_DEF;
             fate.written = Lanes::NONE;
@@ -175,10 +211,7 @@ impl Resolver<'_> {
         };
         let merged = match (resolution, other) {
             (Resolution::Erase | Resolution::Merge, Some(other)) => self.fate(1 - side, other).merged,
-            _ => {
-                self.merged.push((side, value));
-                self.merged.len() as u32 - 1
-            }
+            _ => self.number(side, value),
         };
         if let (Resolution::Replace | Resolution::Unresolved, Some(other)) = (resolution, other) {
             self.fate(1 - side, other).is_cut = true;
@@ -298,6 +331,9 @@ impl Resolver<'_> {
             self.def_inst(def).and_then(|inst| if def.is_early() { Some(inst) } else { self.function.next(inst) });
         let block_end = slots.end(slots.block_at(def));
         for (position, segment) in range.segments[range.find(def)..].iter().enumerate() {
+            if !self.decide(other, segment.value) {
+                return false;
+            }
             let later = self.fates[other][segment.value.index()];
             if position > 0 {
                 spoiled &= !later.written;
@@ -333,7 +369,7 @@ impl Resolver<'_> {
         let mut lines = String::new();
         for side in [KEPT, GONE] {
             for (value, _) in
-                self.ranges[side].used_values().filter(|(value, _)| self.fates[side][value.index()].is_decided())
+                self.ranges[side].used_values().filter(|(value, _)| self.fates[side][value.index()].is_known())
             {
                 let fate = &self.fates[side][value.index()];
                 let other = fate.other.map_or(String::new(), |other| format!(" (against {})", name(1 - side, other)));
