@@ -32,12 +32,13 @@ impl Coalescer<'_, '_, '_> {
     }
 
     /// With their loop depths. Blocks with many edges come early, while the intervals are still short.
+    /// Ties go by the layout, since a reread changes the numbers of the blocks that were added.
     fn blocks_by_priority(&mut self) -> Vec<(u32, BlockId)> {
         let depths = loop_depths(self.function, &self.context.dominators(self.function));
         let mut blocks: Vec<_> = self.function.layout.iter().map(|&block| (depths[block], block)).collect();
         blocks.sort_by_cached_key(|&(depth, block)| {
             let edges = self.function.blocks[block].preds.len() + self.function.blocks[block].succs.len();
-            (Reverse((depth, self.context.tuning.join_split_edges && self.is_split_edge(block), edges)), block)
+            Reverse((depth, self.context.tuning.join_split_edges && self.is_split_edge(block), edges))
         });
         blocks
     }
