@@ -9,6 +9,7 @@ mod llc_flags;
 mod pass_flags;
 mod run_pass;
 mod update_checks;
+mod verify;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -23,6 +24,7 @@ type Failure = String;
 const COMMANDS: &[(&str, &str, Tool)] = &[
     ("filecheck", "Check text against CHECK lines, as FileCheck does", filecheck::run),
     ("lit", "Run a suite of tests with RUN lines, as lit does", lit::run),
+    ("verify", "Prove that a file after allocation computes what it did before", verify::run),
     ("update-checks", "Write the CHECK lines of MIR tests from what their RUN lines print", update_checks::run),
 ];
 

@@ -69,6 +69,9 @@ pub struct PassFlags {
     /// Run the machine verifier, intervals included, after the coalescer
     #[arg(long)]
     verify_coalescing: bool,
+    /// Prove after SSA exit, coalescing and allocation that the values are unchanged
+    #[arg(long)]
+    verify_regalloc: bool,
     /// Refuse these decisions, named as -debug-only=regalloc shows them
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     refuse: Vec<String>,
@@ -117,6 +120,7 @@ impl PassFlags {
                 functions: self.refuse_function.clone(),
             },
             verify_after,
+            verify_regalloc: self.verify_regalloc,
             print_before: chosen(&self.print_before, self.print_before_all)?,
             print_after: chosen(&self.print_after, self.print_after_all)?,
             trace: !self.debug_only.is_empty(),

@@ -29,7 +29,7 @@ pub struct Module<'a> {
     pub(super) source: &'a str,
     pub(super) choice: &'a TargetChoice,
     pub triple: Triple,
-    pub(super) triple_text: &'a str,
+    pub triple_text: &'a str,
     pub(super) ir: Option<Ir<'a>>,
     documents: Vec<&'a str>,
     function_names: OnceLock<FxHashSet<Cow<'a, str>>>,

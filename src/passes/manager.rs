@@ -2,8 +2,10 @@
 
 use std::time::{Duration, Instant};
 
+use super::context::trace;
 use super::{Context, Pass, Refusals, Tuning};
 use crate::mir::{Diagnostic, Function, Properties, print};
+use crate::verify::equivalence::{self, Verdict};
 use crate::verify::machine;
 
 pub struct Pipeline {
@@ -12,6 +14,8 @@ pub struct Pipeline {
     pub refusals: Refusals,
     /// The names of the passes to verify the function after.
     pub verify_after: Vec<&'static str>,
+    /// Whether the equivalence checker runs after each pass that it covers.
+    pub verify_regalloc: bool,
     pub print_before: Vec<&'static str>,
     pub print_after: Vec<&'static str>,
     pub trace: bool,
@@ -44,6 +48,7 @@ impl Pipeline {
             if is_watched && self.print_before.contains(&pass.name) {
                 dump("Before", pass, function, &mut context);
             }
+            let original = (self.verify_regalloc && pass.is_proved).then(|| function.clone());
             let start = Instant::now();
             context.pass = pass.name;
             errors.extend((pass.run)(function, &mut context).err());
@@ -57,6 +62,9 @@ impl Pipeline {
                 errors = machine::verify(function, context.intervals.as_ref());
                 errors.iter_mut().for_each(|error| error.message += &format!("\n- after pass:  {}", pass.name));
             }
+            if let Some(original) = original.filter(|_| errors.is_empty()) {
+                errors.extend(prove(&original, function, pass, &mut context));
+            }
         }
         Outcome { log: context.log, errors, times, refused: context.refused_names }
     }
@@ -69,6 +77,25 @@ impl Pipeline {
             machine::verify(function, None)
         }
     }
+}
+
+/// The error if `pass` is shown to have changed what the function computes.
+fn prove(before: &Function, after: &Function, pass: &Pass, context: &mut Context) -> Option<Diagnostic> {
+    let finding = match equivalence::check(before, after) {
+        Verdict::Proved => return None,
+        Verdict::Undecided(finding) => {
+            trace!(context, "{} is undecided after {}: {}", after.name, pass.name, finding.reason);
+            return None;
+        }
+        Verdict::Wrong(finding) => finding,
+    };
+    let notes = finding.notes.iter().map(|note| format!("\n- {:<16}{}", format!("{}:", note.label), note.text));
+    let message =
+        format!("{} is wrong after {}: {}{}", after.name, pass.name, finding.reason, notes.collect::<String>());
+    Some(Diagnostic {
+        offset: finding.notes.iter().find_map(|note| note.offset).or(Some(after.source_offset as usize)),
+        message,
+    })
 }
 
 fn dump(when: &str, pass: &Pass, function: &Function, context: &mut Context) {

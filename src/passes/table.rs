@@ -15,6 +15,8 @@ pub struct Pass {
     pub in_pipeline: bool,
     /// Whether `Context::intervals` is still right after it.
     pub keeps_intervals: bool,
+    /// Whether `-verify-regalloc` proves its result equivalent to its input.
+    pub is_proved: bool,
 }
 
 pub const PASSES: &[Pass] = &[
@@ -25,6 +27,7 @@ pub const PASSES: &[Pass] = &[
         run: super::dead_lanes::run,
         in_pipeline: true,
         keeps_intervals: false,
+        is_proved: false,
     },
     Pass {
         name: "processimpdefs",
@@ -33,6 +36,7 @@ pub const PASSES: &[Pass] = &[
         run: super::implicit_defs::run,
         in_pipeline: true,
         keeps_intervals: false,
+        is_proved: false,
     },
     Pass {
         name: "unreachable-mbb-elimination",
@@ -41,6 +45,7 @@ pub const PASSES: &[Pass] = &[
         run: super::ssa::unreachable::run,
         in_pipeline: true,
         keeps_intervals: false,
+        is_proved: false,
     },
     Pass {
         name: "livevars",
@@ -49,6 +54,7 @@ pub const PASSES: &[Pass] = &[
         run: super::ssa::live_variables::run,
         in_pipeline: true,
         keeps_intervals: false,
+        is_proved: false,
     },
     Pass {
         name: "machine-loops",
@@ -60,6 +66,7 @@ pub const PASSES: &[Pass] = &[
         },
         in_pipeline: true,
         keeps_intervals: true,
+        is_proved: false,
     },
     Pass {
         name: "phi-node-elimination",
@@ -68,6 +75,7 @@ pub const PASSES: &[Pass] = &[
         run: super::ssa::phis::run,
         in_pipeline: true,
         keeps_intervals: false,
+        is_proved: true,
     },
     Pass {
         name: "twoaddressinstruction",
@@ -76,6 +84,7 @@ pub const PASSES: &[Pass] = &[
         run: super::ssa::two_address::run,
         in_pipeline: true,
         keeps_intervals: false,
+        is_proved: true,
     },
     Pass {
         name: "register-coalescer",
@@ -84,6 +93,7 @@ pub const PASSES: &[Pass] = &[
         run: super::coalescer::run,
         in_pipeline: true,
         keeps_intervals: true,
+        is_proved: true,
     },
     Pass {
         name: "liveintervals",
@@ -92,6 +102,7 @@ pub const PASSES: &[Pass] = &[
         run: |function, context| context.take_intervals(function).map(|intervals| context.intervals = Some(intervals)),
         in_pipeline: false,
         keeps_intervals: true,
+        is_proved: false,
     },
     Pass {
         name: "rename-independent-subregs",
@@ -100,6 +111,7 @@ pub const PASSES: &[Pass] = &[
         run: super::independent_subregs::run,
         in_pipeline: true,
         keeps_intervals: true,
+        is_proved: false,
     },
     Pass {
         name: "print<live-intervals>",
@@ -108,6 +120,7 @@ pub const PASSES: &[Pass] = &[
         run: print_intervals,
         in_pipeline: false,
         keeps_intervals: true,
+        is_proved: false,
     },
     Pass {
         name: "print<slot-indexes>",
@@ -116,6 +129,7 @@ pub const PASSES: &[Pass] = &[
         run: print_slot_indexes,
         in_pipeline: false,
         keeps_intervals: true,
+        is_proved: false,
     },
     Pass {
         name: "machineverifier",
@@ -127,6 +141,7 @@ pub const PASSES: &[Pass] = &[
         },
         in_pipeline: false,
         keeps_intervals: true,
+        is_proved: false,
     },
 ];
 

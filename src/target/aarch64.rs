@@ -1,7 +1,10 @@
 //! Hooks for AArch64.
 
+use super::meaning::opposite;
 use super::triple::System;
-use super::{Arg, FunctionFacts, Hooks, InstView, Join, Opcode, Props, Reserved, Subtarget, Triple};
+use super::{
+    Arg, FunctionFacts, Hooks, InstView, Inverse, Join, Opcode, Props, RegisterFile, Reserved, Subtarget, Triple,
+};
 
 pub struct AArch64;
 
@@ -16,6 +19,27 @@ impl Hooks for AArch64 {
 
     fn pointer_class(&self, _: &Subtarget) -> &'static str {
         "gpr64sp"
+    }
+
+    fn register_files(&self) -> &'static [RegisterFile] {
+        const FILES: &[RegisterFile] = &[
+            RegisterFile { clears: true, ..RegisterFile::plain("gpr64all") },
+            RegisterFile { clears: true, scalable: true, ..RegisterFile::plain("zpr") },
+        ];
+        FILES
+    }
+
+    fn exception_registers(&self) -> &'static [&'static str] {
+        &["x0", "x1"]
+    }
+
+    fn inverse_branch(&self, subtarget: &Subtarget, inst: &InstView) -> Option<Inverse> {
+        let name = subtarget.opcode_name(inst.opcode);
+        if let ("Bcc", Arg::Imm(0..14)) = (name, inst.args[0]) {
+            return Some(Inverse { opcode: inst.opcode, flipped: Some(0) });
+        }
+        let pairs = [["CBZW", "CBNZW"], ["CBZX", "CBNZX"], ["TBZW", "TBNZW"], ["TBZX", "TBNZX"]];
+        Some(Inverse { opcode: subtarget.opcode(opposite(name, &pairs)?)?, flipped: None })
     }
 
     fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {

@@ -1,7 +1,11 @@
 //! Hooks for AMDGPU (GCN and later).
 
+use super::meaning::opposite;
 use super::triple::System;
-use super::{FunctionFacts, Hooks, InfoField, InstView, Opcode, PhysReg, Props, Reserved, Subtarget, Triple};
+use super::{
+    FunctionFacts, Hooks, InfoField, InstView, Inverse, Opcode, PhysReg, Props, RegisterFile, Reserved, Subtarget,
+    Triple,
+};
 
 pub struct Amdgpu;
 
@@ -26,6 +30,26 @@ impl Hooks for Amdgpu {
 
     fn pointer_class(&self, _: &Subtarget) -> &'static str {
         "vgpr_32"
+    }
+
+    fn register_files(&self) -> &'static [RegisterFile] {
+        const fn halved(class: &'static str) -> RegisterFile {
+            RegisterFile { keeps: 16, ..RegisterFile::plain(class) }
+        }
+        const FILES: &[RegisterFile] = &[halved("sreg_32"), halved("vgpr_32"), halved("agpr_32")];
+        FILES
+    }
+
+    fn inverse_branch(&self, subtarget: &Subtarget, inst: &InstView) -> Option<Inverse> {
+        let pairs = [
+            ["S_CBRANCH_SCC0", "S_CBRANCH_SCC1"],
+            ["S_CBRANCH_VCCZ", "S_CBRANCH_VCCNZ"],
+            ["S_CBRANCH_EXECZ", "S_CBRANCH_EXECNZ"],
+        ];
+        Some(Inverse {
+            opcode: subtarget.opcode(opposite(subtarget.opcode_name(inst.opcode), &pairs)?)?,
+            flipped: None,
+        })
     }
 
     fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {

@@ -2,7 +2,9 @@
 
 use smallvec::SmallVec;
 
-use super::{ClassId, Opcode, PhysReg, Props, Reserved, SubIdx, Subtarget, Triple};
+use super::{
+    ClassId, ExtendingLoad, Inverse, Meaning, Opcode, PhysReg, Props, RegisterFile, Reserved, SubIdx, Subtarget, Triple,
+};
 
 /// An operand, as far as a hook may care.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,6 +113,36 @@ pub trait Hooks: Sync {
 
     /// The name of the class that holds addresses.
     fn pointer_class(&self, subtarget: &Subtarget) -> &'static str;
+
+    /// The registers that hold values. Any other is special: nothing is known of its parts.
+    fn register_files(&self) -> &'static [RegisterFile];
+
+    /// The registers in which the unwinder hands an exception to a landing pad.
+    fn exception_registers(&self) -> &'static [&'static str] {
+        &[]
+    }
+
+    /// Whether [`Hooks::meaning`] ever answers.
+    fn has_meanings(&self) -> bool {
+        false
+    }
+
+    /// What an instruction without an address computes, where other instructions compute the same.
+    fn meaning(&self, _: &Subtarget, _: &InstView) -> Option<Meaning> {
+        None
+    }
+
+    fn inverse_branch(&self, _: &Subtarget, _: &InstView) -> Option<Inverse>;
+
+    /// How many bytes into a slot an address points, given its operands after the slot.
+    fn slot_offset(&self, rest: &[Arg]) -> Option<i64> {
+        rest.iter().all(|arg| !matches!(arg, Arg::Imm(1.. | ..0) | Arg::Virt { .. } | Arg::Other)).then_some(0)
+    }
+
+    /// What a load from a slot stands for, if it is more than a reload.
+    fn extending_load(&self, _: &Subtarget, _: Opcode) -> Option<ExtendingLoad> {
+        None
+    }
 
     /// Whether intervals have subranges unless a flag says otherwise.
     fn tracks_lanes(&self) -> bool {

@@ -9,9 +9,12 @@ mod branches;
 mod classes;
 mod commute;
 mod features;
+mod fold;
 mod hooks;
 mod lanes;
+mod meaning;
 mod opcodes;
+mod pieces;
 mod registers;
 mod reserved;
 mod riscv;
@@ -27,9 +30,12 @@ use std::sync::OnceLock;
 pub use branches::Branch;
 pub use classes::{BankId, ClassId};
 pub use commute::{Commutation, ImmediateEdit};
+pub use fold::{Fold, Transfer};
 pub use hooks::{Arg, FrameFacts, FunctionFacts, Hooks, InfoField, InstView, Join};
 pub use lanes::Lanes;
+pub use meaning::{ExtendingLoad, Inverse, Meaning, Sum};
 pub use opcodes::{Desc, Opcode, OperandInfo, Props};
+pub use pieces::{Bits, RegisterFile, Whole};
 pub use registers::{MaskId, PhysReg, SubIdx, Unit};
 pub use reserved::Reserved;
 pub use subtarget::Subtarget;
@@ -46,6 +52,8 @@ pub struct Target {
     classes: classes::Tables,
     opcodes: opcodes::Tables,
     features: features::Tables,
+    /// By variant.
+    layouts: Vec<OnceLock<pieces::Layout>>,
 }
 
 impl Target {
@@ -60,12 +68,14 @@ impl Target {
     }
 
     fn load(file: TableFile, hooks: &'static dyn Hooks) -> Target {
+        let features = features::Tables::load(file);
         Target {
             hooks,
             registers: registers::Tables::load(file),
             classes: classes::Tables::load(file),
             opcodes: opcodes::Tables::load(file),
-            features: features::Tables::load(file),
+            layouts: (0..features.variants.count()).map(|_| OnceLock::new()).collect(),
+            features,
         }
     }
 }

@@ -1,6 +1,10 @@
 //! Hooks for RISC-V.
 
-use super::{Arg, FunctionFacts, Hooks, InstView, Opcode, Props, Reserved, Subtarget, Triple};
+use super::meaning::opposite;
+use super::{
+    Arg, ExtendingLoad, FunctionFacts, Hooks, InstView, Inverse, Opcode, Props, RegisterFile, Reserved, Subtarget,
+    Triple,
+};
 
 pub struct RiscV;
 
@@ -19,6 +23,35 @@ impl Hooks for RiscV {
 
     fn pointer_class(&self, _: &Subtarget) -> &'static str {
         "gpr"
+    }
+
+    fn register_files(&self) -> &'static [RegisterFile] {
+        const FILES: &[RegisterFile] =
+            &[RegisterFile::plain("gpr"), RegisterFile::plain("fpr128"), RegisterFile::plain("vr")];
+        FILES
+    }
+
+    fn exception_registers(&self) -> &'static [&'static str] {
+        &["x10", "x11"]
+    }
+
+    fn inverse_branch(&self, subtarget: &Subtarget, inst: &InstView) -> Option<Inverse> {
+        let name = opposite(subtarget.opcode_name(inst.opcode), &[["BEQ", "BNE"], ["BLT", "BGE"], ["BLTU", "BGEU"]])?;
+        Some(Inverse { opcode: subtarget.opcode(name)?, flipped: None })
+    }
+
+    fn extending_load(&self, subtarget: &Subtarget, opcode: Opcode) -> Option<ExtendingLoad> {
+        let (bits, name, last) = match (subtarget.opcode_name(opcode), subtarget.triple.is_64_bit) {
+            ("LW", true) => (32, "ADDIW", Some(Arg::Imm(0))),
+            ("LWU", _) => (32, "ADD_UW", Some(Arg::Phys(subtarget.known_reg("x0")))),
+            ("LH", _) => (16, "SEXT_H", None),
+            ("LHU", true) => (16, "ZEXT_H_RV64", None),
+            ("LHU", false) => (16, "ZEXT_H_RV32", None),
+            ("LB", _) => (8, "SEXT_B", None),
+            ("LBU", _) => (8, "ANDI", Some(Arg::Imm(255))),
+            _ => return None,
+        };
+        Some(ExtendingLoad { bits, opcode: subtarget.opcode(name)?, last })
     }
 
     fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {

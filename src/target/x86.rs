@@ -1,7 +1,10 @@
 //! Hooks for x86, in its 64-bit and 32-bit modes.
 
 use super::triple::System;
-use super::{Arg, FunctionFacts, Hooks, InstView, Opcode, PhysReg, Props, Reserved, SubIdx, Subtarget, Triple};
+use super::{
+    Arg, FunctionFacts, Hooks, InstView, Inverse, Meaning, Opcode, PhysReg, Props, RegisterFile, Reserved, SubIdx, Subtarget,
+    Sum, Triple,
+};
 
 pub struct X86;
 
@@ -21,6 +24,54 @@ impl Hooks for X86 {
 
     fn pointer_class(&self, subtarget: &Subtarget) -> &'static str {
         if subtarget.triple.is_64_bit { "gr64" } else { "gr32" }
+    }
+
+    fn register_files(&self) -> &'static [RegisterFile] {
+        const FILES: &[RegisterFile] = &[
+            RegisterFile { keeps: 16, clears: true, ..RegisterFile::plain("gr64") },
+            RegisterFile { clears: true, ..RegisterFile::plain("vr512") },
+        ];
+        FILES
+    }
+
+    fn has_meanings(&self) -> bool {
+        true
+    }
+
+    fn meaning(&self, subtarget: &Subtarget, inst: &InstView) -> Option<Meaning> {
+        let name = subtarget.opcode_name(inst.opcode);
+        Some(match (name, &inst.args[..]) {
+            ("MOV8ri" | "MOV16ri" | "MOV32ri" | "MOV64ri" | "MOV64ri32", [_, Arg::Imm(value), ..]) => {
+                Meaning::Constant(*value)
+            }
+            ("MOV32ri64", [_, Arg::Imm(value), ..]) => Meaning::Constant(value & 0xffff_ffff),
+            ("MOV32r1", _) => Meaning::Constant(1),
+            ("MOV32r_1" | "V_SETALLONES" | "AVX1_SETALLONES" | "AVX2_SETALLONES" | "AVX512_512_SETALLONES", _) => {
+                Meaning::Constant(-1)
+            }
+            ("MOV32r0" | "V_SET0" | "AVX_SET0" | "AVX512_128_SET0" | "AVX512_256_SET0" | "AVX512_512_SET0", _)
+            | ("FsFLD0SH" | "FsFLD0SS" | "FsFLD0SD" | "FsFLD0F128", _)
+            | ("AVX512_FsFLD0SH" | "AVX512_FsFLD0SS" | "AVX512_FsFLD0SD" | "AVX512_FsFLD0F128", _) => {
+                Meaning::Constant(0)
+            }
+            ("CMP8ri" | "CMP16ri" | "CMP32ri" | "CMP64ri32", [_, Arg::Imm(0), ..]) => {
+                Meaning::SelfTest(subtarget.opcode(&format!("TEST{}rr", name[3..].split('r').next()?))?)
+            }
+            _ if is_move(subtarget, inst.opcode, name) => Meaning::Move,
+            _ => Meaning::Sum(sum(name, &inst.args)?),
+        })
+    }
+
+    fn exception_registers(&self) -> &'static [&'static str] {
+        &["rax", "rdx"]
+    }
+
+    fn inverse_branch(&self, subtarget: &Subtarget, inst: &InstView) -> Option<Inverse> {
+        (subtarget.opcode_name(inst.opcode) == "JCC_1").then_some(Inverse { opcode: inst.opcode, flipped: Some(1) })
+    }
+
+    fn slot_offset(&self, rest: &[Arg]) -> Option<i64> {
+        if let [_, Arg::NoReg, Arg::Imm(offset), Arg::NoReg, ..] = *rest { Some(offset) } else { None }
     }
 
     fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {
@@ -89,4 +140,44 @@ impl Hooks for X86 {
     fn default_info(&self) -> &'static [(&'static str, &'static str)] {
         &[("amxProgModel", "None")]
     }
+}
+
+/// `KMOVB` is flagged as a move, but moves less than its class holds.
+fn is_move(subtarget: &Subtarget, opcode: Opcode, name: &str) -> bool {
+    let crosses =
+        |stem: &str| matches!(stem, "MOV64toSD" | "MOVSDto64" | "MOVDI2SS" | "MOVSS2DI" | "MOVPDI2DI" | "MOVPQIto64");
+    subtarget.desc(opcode).is(Props::MOVE_REGISTER) && !name.starts_with("KMOVB")
+        || name.strip_suffix("rr").is_some_and(|stem| crosses(stem.trim_start_matches('V').trim_end_matches('Z')))
+}
+
+/// `LEA`, and the two-address instructions that become one.
+fn sum(name: &str, args: &[Arg]) -> Option<Sum> {
+    let (operation, rest) = name.split_at_checked(3)?;
+    if !matches!(operation, "ADD" | "SUB" | "INC" | "DEC" | "SHL" | "LEA") {
+        return None;
+    }
+    let rest = rest.strip_prefix("64_").unwrap_or(rest);
+    let (bits, form) = rest.split_at(rest.find('r')?);
+    let mut sum = Sum { bits: bits.parse().ok()?, terms: [(1, 1)].into_iter().collect(), addend: 0 };
+    let mut add = |index: usize, factor: i64| match args[index] {
+        Arg::Imm(value) => sum.addend = value.wrapping_mul(factor),
+        Arg::NoReg => {}
+        _ => sum.terms.push((index, factor)),
+    };
+    match (operation, form.trim_end_matches("_DB").trim_end_matches("_NF"), args) {
+        ("ADD", "rr" | "ri" | "ri32", _) => add(2, 1),
+        ("SUB", "ri" | "ri32", _) => add(2, -1),
+        ("INC", "r", _) => sum.addend = 1,
+        ("DEC", "r", _) => sum.addend = -1,
+        ("SHL", "ri", &[_, _, Arg::Imm(count), ..]) => {
+            sum.terms[0].1 = 1 << (count & if sum.bits == 64 { 63 } else { 31 })
+        }
+        ("LEA", "r", &[_, _, Arg::Imm(scale), _, _, Arg::NoReg, ..]) => {
+            add(3, scale);
+            add(4, 1);
+            sum.terms.retain(|&mut (index, _)| args[index] != Arg::NoReg);
+        }
+        _ => return None,
+    }
+    Some(sum)
 }

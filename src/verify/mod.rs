@@ -1,3 +1,4 @@
 //! Checks on machine functions.
 
+pub mod equivalence;
 pub mod machine;

@@ -51,3 +51,6 @@ void extractSubtargets(const Probes &probes, TableFile &file);
 TableFile extractCommuting(const std::string &target);
 /// The content of `x86-unfold.bin`.
 TableFile extractUnfolding();
+
+/// The content of `TARGET-fold.bin`.
+TableFile extractFolding(const std::string &target);

@@ -1,0 +1,147 @@
+//! `rac verify`: the equivalence checker, on two files.
+
+use std::fmt::Write;
+use std::path::{Path, PathBuf};
+
+use clap::Parser;
+use rac_lit::Process;
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde_json::{Value, json};
+
+use super::pass_flags::TargetFlags;
+use super::{Failure, arguments, files};
+use crate::mir::{Function, Module, Source};
+use crate::verify::equivalence::{self, Note, Verdict};
+use crate::verify::machine;
+
+/// Prove that each function of AFTER computes the values that it computes in BEFORE
+///
+/// Exits with 0 if all are proved, 1 if any is wrong, 2 on bad input, and 3 if some are undecided.
+#[derive(Parser)]
+struct Flags {
+    /// The MIR before SSA exit, coalescing or allocation; `-` is stdin
+    before: PathBuf,
+    /// The MIR after it
+    after: PathBuf,
+    /// Print every verdict as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    target: TargetFlags,
+}
+
+const WRONG: u8 = 1;
+const BAD_INPUT: u8 = 2;
+const UNDECIDED: u8 = 3;
+
+pub fn run(process: &mut Process) -> u8 {
+    let flags = match arguments::parse::<Flags>(process, process.args, BAD_INPUT) {
+        Ok(flags) => flags,
+        Err(status) => return status,
+    };
+    verify(process, &flags).unwrap_or_else(|failure| {
+        let _ = process.stderr.write_all(failure.as_bytes());
+        BAD_INPUT
+    })
+}
+
+fn verify(process: &mut Process, flags: &Flags) -> Result<u8, Failure> {
+    if flags.before == Path::new("-") && flags.after == Path::new("-") {
+        return Err(format!("{}: error: only one of the two files can be stdin\n", process.name));
+    }
+    let names = [&flags.before, &flags.after].map(|path| files::display_name(path));
+    let bytes = [files::read(process, &flags.before)?, files::read(process, &flags.after)?];
+    let sources = [Source::new(&names[0], &bytes[0])?, Source::new(&names[1], &bytes[1])?];
+    let verdicts = judge(process.name, &sources, &flags.target)?;
+    let count = |word: &str| verdicts.iter().filter(|(_, verdict)| verdict.word() == word).count();
+    let (proved, wrong, undecided) = (count("proved"), count("wrong"), count("undecided"));
+    let lines = sources.each_ref().map(|source| Lines::new(source, wrong + undecided > 0));
+    let report = if flags.json {
+        let functions: Vec<Value> = verdicts.iter().map(|(name, verdict)| as_json(name, verdict, &lines)).collect();
+        format!("{:#}\n", json!({ "functions": functions, "proved": proved, "wrong": wrong, "undecided": undecided }))
+    } else {
+        let findings: String = verdicts.iter().map(|(name, verdict)| as_text(name, verdict, &lines)).collect();
+        format!("{findings}{proved} proved, {wrong} wrong, {undecided} undecided\n")
+    };
+    files::write(process, Path::new("-"), [report.as_bytes()])?;
+    Ok(if wrong > 0 { WRONG } else { UNDECIDED * u8::from(undecided > 0) })
+}
+
+/// The verdict on each function, in the order of AFTER.
+fn judge(
+    program: &str,
+    [before, after]: &[Source; 2],
+    target: &TargetFlags,
+) -> Result<Vec<(String, Verdict)>, Failure> {
+    let choice = target.choice();
+    let (old, new) = rayon::join(|| Module::open(before, &choice), || Module::open(after, &choice));
+    let (old, new) =
+        (old.map_err(|errors| before.read_errors(&errors))?, new.map_err(|errors| after.read_errors(&errors))?);
+    if old.triple != new.triple {
+        let (first, second) = (old.triple_text, new.triple_text);
+        return Err(format!(
+            "{program}: error: {} is for {first}, but {} is for {second}; -mtriple sets both\n",
+            before.name, after.name
+        ));
+    }
+    let read = old.map_functions(|function| (machine::verify_form(&function), function));
+    let originals = read.map_err(|errors| before.read_errors(&errors))?;
+    if let Some(fault) = originals.iter().find_map(|(faults, _)| faults.first()) {
+        return Err(before.error(fault));
+    }
+    let by_name: FxHashMap<&str, &Function> =
+        originals.iter().map(|(_, function)| (&*function.name, function)).collect();
+    let lacks = |name: &str, has: &Source, other: &Source| {
+        format!("{program}: error: the function '{name}' is in {} but not in {}\n", has.name, other.name)
+    };
+    let judged = new.map_functions(|function| {
+        let original = by_name.get(&*function.name).ok_or_else(|| lacks(&function.name, after, before))?;
+        Ok((function.name.to_string(), equivalence::check(original, &function)))
+    });
+    let verdicts: Vec<_> =
+        judged.map_err(|errors| after.read_errors(&errors))?.into_iter().collect::<Result<_, Failure>>()?;
+    let present: FxHashSet<&str> = verdicts.iter().map(|(name, _)| name.as_str()).collect();
+    match originals.iter().find(|(_, function)| !present.contains(&*function.name)) {
+        Some((_, missing)) => Err(lacks(&missing.name, before, after)),
+        None if verdicts.is_empty() => Err(format!("{program}: error: {} has no machine function\n", before.name)),
+        None => Ok(verdicts),
+    }
+}
+
+/// Line numbers for many offsets into one file.
+struct Lines<'a> {
+    file: &'a str,
+    newlines: Vec<usize>,
+}
+
+impl<'a> Lines<'a> {
+    fn new(source: &'a Source, is_needed: bool) -> Lines<'a> {
+        let text = if is_needed { source.text() } else { "" };
+        Lines { file: source.name, newlines: memchr::memchr_iter(b'\n', text.as_bytes()).collect() }
+    }
+
+    fn line_of(&self, note: &Note) -> Option<usize> {
+        note.offset.map(|offset| self.newlines.partition_point(|&newline| newline < offset) + 1)
+    }
+}
+
+fn as_text(name: &str, verdict: &Verdict, lines: &[Lines; 2]) -> String {
+    let Some(finding) = verdict.finding() else { return String::new() };
+    let mut text = format!("{}: {name}: {}\n", verdict.word(), finding.reason);
+    for note in &finding.notes {
+        let lines = &lines[note.side];
+        let place = lines.line_of(note).map_or(String::new(), |line| format!("{}:{line}: ", lines.file));
+        let _ = writeln!(text, "  {:<16}{place}{}", format!("{}:", note.label), note.text);
+    }
+    text
+}
+
+fn as_json(name: &str, verdict: &Verdict, lines: &[Lines; 2]) -> Value {
+    let Some(finding) = verdict.finding() else { return json!({ "name": name, "verdict": verdict.word() }) };
+    let describe = |note: &Note| {
+        let lines = &lines[note.side];
+        json!({ "label": note.label, "file": lines.file, "line": lines.line_of(note), "text": note.text })
+    };
+    let notes: Vec<Value> = finding.notes.iter().map(describe).collect();
+    json!({ "name": name, "verdict": verdict.word(), "reason": finding.reason, "notes": notes })
+}

@@ -1,0 +1,97 @@
+//! The opcodes that spill and reload, and those that have a memory operand in the place of a register.
+//!
+//! The records come from `tools/extractor/fold.cpp`.
+
+use std::sync::OnceLock;
+
+use bytemuck::{Pod, Zeroable};
+
+use super::table_file::{self, TableFile, include_table};
+use super::{Arch, Opcode, Subtarget};
+
+/// How one level of the target spills or reloads one class.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Transfer {
+    /// The records are sorted by it.
+    opcode: u16,
+    class: u16,
+    pub bytes: u16,
+    level: u8,
+    stores: u8,
+    /// The operand that is stored or loaded.
+    pub data: u8,
+    /// The operand that names the slot.
+    pub slot: u8,
+}
+
+impl Transfer {
+    pub fn stores(&self) -> bool {
+        self.stores != 0
+    }
+}
+
+/// An opcode that is another with an address in the place of one register, or of a def and the use tied to it.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Fold {
+    /// The records are sorted by it.
+    memory: u16,
+    opcode: u16,
+    /// The register operand, and the first operand of the address.
+    pub operand: u8,
+    loads: u8,
+    stores: u8,
+    /// What the address must be a multiple of.
+    pub alignment: u8,
+}
+
+impl Fold {
+    /// How many operands the address has.
+    pub const ADDRESS_LEN: usize = 5;
+
+    pub fn register_form(&self) -> Opcode {
+        Opcode(self.opcode)
+    }
+
+    pub fn loads(&self) -> bool {
+        self.loads != 0
+    }
+
+    pub fn stores(&self) -> bool {
+        self.stores != 0
+    }
+}
+
+impl Subtarget {
+    fn fold_tables(&self) -> (&'static [Transfer], &'static [Fold]) {
+        static TABLES: [OnceLock<(&[Transfer], &[Fold])>; 4] = [const { OnceLock::new() }; 4];
+        *TABLES[self.triple.arch as usize].get_or_init(|| {
+            let file = match self.triple.arch {
+                Arch::X86 => include_table!("tables/x86-fold.bin"),
+                Arch::AArch64 => include_table!("tables/aarch64-fold.bin"),
+                Arch::RiscV => include_table!("tables/riscv-fold.bin"),
+                Arch::Amdgpu => include_table!("tables/amdgpu-fold.bin"),
+            };
+            (file.section("transfers"), file.section("folds"))
+        })
+    }
+
+    /// What `opcode` moves, if some level of the target spills or reloads with it.
+    pub fn transfer(&self, opcode: Opcode) -> Option<&'static Transfer> {
+        let (transfers, _) = self.fold_tables();
+        transfers.get(transfers.partition_point(|each| each.opcode < opcode.0)).filter(|each| each.opcode == opcode.0)
+    }
+
+    /// The folds that give `memory`, the plainest first.
+    pub fn folds_into(&self, memory: Opcode) -> impl Iterator<Item = &'static Fold> + use<> {
+        let (_, folds) = self.fold_tables();
+        let rest = &folds[folds.partition_point(|fold| fold.memory < memory.0)..];
+        rest.iter().take_while(move |fold| fold.memory == memory.0)
+    }
+
+    /// Whether addresses have [`Fold::ADDRESS_LEN`] operands, which mean the same under every opcode.
+    pub fn has_memory_forms(&self) -> bool {
+        !self.fold_tables().1.is_empty()
+    }
+}

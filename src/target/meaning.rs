@@ -1,0 +1,45 @@
+//! What hooks tell the equivalence checker of the instructions that passes turn into one another.
+
+use smallvec::SmallVec;
+
+use super::{Arg, Opcode};
+
+/// What the first operand of an instruction gets.
+pub enum Meaning {
+    /// The second operand, as many bits as the narrower of the two has.
+    Move,
+    /// This number, with its sign bit repeated as far as needed.
+    Constant(i64),
+    Sum(Sum),
+    /// Nothing: the instruction sets the flags as this opcode does when it is given the first operand twice.
+    SelfTest(Opcode),
+}
+
+/// A sum that wraps round, so that its low bits depend on the low bits of its terms alone.
+pub struct Sum {
+    pub bits: u32,
+    /// Operands, each with its factor.
+    pub terms: SmallVec<[(usize, i64); 3]>,
+    pub addend: i64,
+}
+
+/// The conditional branch that is taken whenever another, with the same operands, is not.
+#[derive(Clone, Copy)]
+pub struct Inverse {
+    pub opcode: Opcode,
+    /// An immediate operand whose lowest bit must be flipped.
+    pub flipped: Option<usize>,
+}
+
+/// A load that is an operation on a register, applied to the bits loaded.
+pub struct ExtendingLoad {
+    pub bits: u32,
+    pub opcode: Opcode,
+    /// What follows the def and the source.
+    pub last: Option<Arg>,
+}
+
+/// The other name of the pair in which `name` is.
+pub(super) fn opposite(name: &str, pairs: &[[&'static str; 2]]) -> Option<&'static str> {
+    pairs.iter().find_map(|pair| Some(pair[1 - pair.iter().position(|&each| each == name)?]))
+}

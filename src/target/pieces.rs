@@ -1,0 +1,102 @@
+//! Registers as runs of bits. Lanes and units leave out the bits that have no name, such as the top of `$rax`.
+
+use std::sync::OnceLock;
+
+use smallvec::SmallVec;
+
+use super::{PhysReg, SubIdx, Subtarget, Unit};
+
+/// Registers of one kind that are no tuples and lie in no wider register but a tuple.
+#[derive(Clone, Copy)]
+pub struct RegisterFile {
+    pub class: &'static str,
+    /// A write of at most this many bits leaves the other bits of the register alone.
+    pub keeps: u32,
+    /// Whether an instruction that writes more clears them.
+    pub clears: bool,
+    /// Whether the registers may be wider than their class says. They count as twice as wide.
+    pub scalable: bool,
+}
+
+impl RegisterFile {
+    /// One in which no write keeps or clears anything.
+    pub(super) const fn plain(class: &'static str) -> RegisterFile {
+        RegisterFile { class, keeps: 0, clears: false, scalable: false }
+    }
+}
+
+/// A register of a [`RegisterFile`], or a special register. No two overlap.
+#[derive(Clone, Copy)]
+pub struct Whole {
+    pub reg: PhysReg,
+    /// Its first unit, which tells it from the others.
+    pub unit: Unit,
+    pub bits: u32,
+    pub file: &'static RegisterFile,
+}
+
+/// The bits `start..start + len` of a whole register.
+#[derive(Clone, Copy)]
+pub struct Bits {
+    pub whole: Whole,
+    pub start: u32,
+    pub len: u32,
+}
+
+/// What has been worked out for one variant of a target.
+pub(super) struct Layout {
+    /// By unit. `None` for a special register.
+    wholes: Vec<Option<Whole>>,
+    /// By register.
+    pieces: Vec<OnceLock<Box<[Bits]>>>,
+}
+
+impl Subtarget {
+    /// The bits of `reg`, lowest first: one piece, or one for each element of a tuple.
+    pub fn pieces(&self, reg: PhysReg) -> &'static [Bits] {
+        let layout = self.target.layouts[self.variant].get_or_init(|| self.layout());
+        layout.pieces[usize::from(reg.0)].get_or_init(|| {
+            let whole_of = |unit: Unit| layout.wholes[usize::from(unit.0)].unwrap_or_else(|| self.special(unit));
+            let mut wholes: SmallVec<[Whole; 4]> = self.units(reg).map(whole_of).collect();
+            wholes.sort_by_key(|whole| whole.unit);
+            wholes.dedup_by_key(|whole| whole.unit);
+            let mut placed: Vec<_> = wholes.into_iter().map(|whole| self.piece_of(reg, whole)).collect();
+            placed.sort_by_key(|&(index, _)| (self.sub_bits(index).0, index));
+            placed.into_iter().map(|(_, piece)| piece).collect()
+        })
+    }
+
+    fn layout(&self) -> Layout {
+        let mut wholes = vec![None; self.unit_count()];
+        for file in self.hooks.register_files() {
+            let class = self.class(file.class).expect("hooks name classes of their own target");
+            let bits = self.class_bits(class) << u32::from(file.scalable);
+            for &reg in self.members(class) {
+                let whole = self.units(reg).next().map(|unit| Whole { reg, unit, bits, file });
+                self.units(reg).for_each(|unit| wholes[usize::from(unit.0)] = whole);
+            }
+        }
+        Layout { wholes, pieces: (0..self.reg_names().count()).map(|_| OnceLock::new()).collect() }
+    }
+
+    fn special(&self, unit: Unit) -> Whole {
+        const FILE: &RegisterFile = &RegisterFile::plain("");
+        let reg = self.unit_roots(unit).next().expect("a unit has a root");
+        let holders = self.all_classes().filter(|&class| self.class_contains(class, reg));
+        let bits = holders.map(|class| self.class_bits(class)).max().filter(|&bits| bits >= 8).unwrap_or(32);
+        Whole { reg, unit, bits, file: FILE }
+    }
+
+    /// The part of `reg` that lies in `whole`, and the index at which `reg` has it.
+    fn piece_of(&self, reg: PhysReg, whole: Whole) -> (SubIdx, Bits) {
+        let parts = std::iter::once((SubIdx::NONE, reg)).chain(self.subregs(reg)).filter_map(|(index, part)| {
+            let inner = self.index_of(whole.reg, part)?;
+            let (start, len) = self.sub_bits(inner);
+            let is_run = inner.is_some() && u32::from(start) + u32::from(len) <= whole.bits;
+            let (start, len) = if is_run { (start.into(), len.into()) } else { (0, whole.bits) };
+            Some((index, Bits { whole, start, len }))
+        });
+        let widest = parts.min_by_key(|&(index, piece)| (std::cmp::Reverse(piece.len), index));
+        widest.unwrap_or((SubIdx::NONE, Bits { whole, start: 0, len: whole.bits }))
+    }
+}

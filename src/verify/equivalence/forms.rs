@@ -1,0 +1,79 @@
+//! The other ways to write an operation, and which opcodes may stand for one another.
+
+use smallvec::SmallVec;
+
+use super::program::{Input, Inputs, Op, Program};
+use crate::mir::Operand;
+use crate::target::{Commutation, ImmediateEdit, Meaning, Opcode, Sum};
+
+#[derive(Clone)]
+pub struct Form {
+    pub opcode: Opcode,
+    pub inputs: Inputs,
+    /// Where each input was at first.
+    origins: SmallVec<[u8; 16]>,
+}
+
+/// Every order of three operands, each with two opcodes.
+const MOST_FORMS: usize = 12;
+
+impl Form {
+    fn commuted(&self, commutation: &Commutation) -> Option<Form> {
+        let mut form = Form { opcode: commutation.opcode, ..self.clone() };
+        for (a, b) in commutation.companions().chain([commutation.pair]) {
+            form.inputs.get(a.max(b))?;
+            form.inputs.swap(a, b);
+            form.origins.swap(a, b);
+        }
+        match commutation.immediate {
+            Some(ImmediateEdit::Set { index, value }) => {
+                *form.inputs.get_mut(index)? = Input::Literal(Operand::Imm(value))
+            }
+            Some(ImmediateEdit::Append { value, .. }) => {
+                form.inputs.push(Input::Literal(Operand::Imm(value)));
+                form.origins.push(u8::MAX);
+            }
+            Some(ImmediateEdit::Drop { .. }) => _ = (form.inputs.pop(), form.origins.pop()),
+            None => {}
+        }
+        Some(form)
+    }
+
+    fn is_like(&self, other: &Form) -> bool {
+        (self.opcode, &self.origins) == (other.opcode, &other.origins)
+            && self.inputs.iter().map(Input::as_imm).eq(other.inputs.iter().map(Input::as_imm))
+    }
+}
+
+/// Form `number` of `op`, counting from itself through all that commuting it any number of times gives.
+pub fn form(program: &Program, op: &Op, number: usize) -> Option<Form> {
+    let inputs: Inputs = program.inputs(op).into();
+    let origins = (0..inputs.len()).map(|index| index as u8).collect();
+    let mut forms: SmallVec<[Form; 2]> = [Form { opcode: op.opcode, inputs, origins }].into_iter().collect();
+    let mut done = 0;
+    while forms.len() <= number && number < MOST_FORMS && op.load.is_none() {
+        let base = forms.get(done)?.clone();
+        for commutation in program.function.target.commutations(base.opcode, |index| base.inputs.get(index)?.as_imm()) {
+            let fresh = base.commuted(&commutation).filter(|form| !forms.iter().any(|known| known.is_like(form)));
+            forms.extend(fresh);
+        }
+        done += 1;
+    }
+    forms.into_iter().nth(number)
+}
+
+/// Whether `op` is an instance of `opcode`. A memory form is one of each opcode that folds into it.
+pub fn has_opcode(program: &Program, op: &Op, opcode: Opcode) -> bool {
+    let written = program.function[op.inst].opcode;
+    let stands_for = |opcode| program.function.target.folds_into(written).any(|fold| fold.register_form() == opcode);
+    op.opcode == opcode || written != op.opcode && stands_for(op.opcode) && stands_for(opcode)
+}
+
+pub fn sum(program: &Program, op: &Op) -> Option<Sum> {
+    let target = &program.function.target;
+    op.load.is_none().then_some(())?;
+    match target.hooks.meaning(target, &program.view(op.opcode, program.inputs(op)))? {
+        Meaning::Sum(sum) => Some(sum),
+        _ => None,
+    }
+}

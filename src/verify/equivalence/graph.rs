@@ -1,0 +1,235 @@
+//! One flow graph for both functions. Each node is a stretch of BEFORE with the stretch of AFTER that runs with it.
+//!
+//! A block with one way in and one way out belongs to the edge that it lies on, so splitting an edge changes nothing.
+//! The other blocks are paired by following the branches from the entry.
+
+use index_vec::{IndexVec, index_vec};
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::{SmallVec, smallvec};
+
+use super::dominance::{Dominance, NodeId};
+use super::exits::Exits;
+use super::verdict::{Checked, Finding, Side};
+use crate::mir::{BlockFlags, BlockId, Function, InstId};
+use crate::target::Inverse;
+
+#[derive(Clone, Copy)]
+pub enum Step {
+    /// The phis of `to` take their values from `from`.
+    Phis { from: BlockId, to: BlockId },
+    /// The unwinder hands over.
+    Landing,
+    /// From `first` to `last`, or else to the end of the block.
+    Code { first: Option<InstId>, last: Option<InstId> },
+}
+
+pub struct Node {
+    pub steps: [SmallVec<[Step; 2]>; 2],
+    /// Where it starts, for messages.
+    pub blocks: [BlockId; 2],
+}
+
+pub struct Graph {
+    /// Numbered as `dominance` numbers them. The first is empty and comes before the entry blocks.
+    pub nodes: Vec<Node>,
+    pub dominance: Dominance,
+    /// The branches of AFTER that test the opposite of their counterparts.
+    pub inverted: FxHashMap<InstId, Inverse>,
+}
+
+struct Pairing<'f> {
+    functions: [&'f Function<'f>; 2],
+    exits: [IndexVec<BlockId, Exits>; 2],
+    /// The node that a block starts.
+    node_of: [IndexVec<BlockId, Option<NodeId>>; 2],
+    nodes: Vec<Node>,
+    edges: Vec<(NodeId, NodeId)>,
+    /// Nodes whose blocks have not been left yet.
+    pending: Vec<NodeId>,
+    inverted: FxHashMap<InstId, Inverse>,
+    /// Each pair of successors that no branch names, with the nodes that lead there.
+    unnamed: FxHashMap<[BlockId; 2], SmallVec<[NodeId; 1]>>,
+}
+
+impl Graph {
+    pub fn pair(functions: [&Function; 2]) -> Checked<Graph> {
+        let mut pairing = Pairing {
+            functions,
+            exits: [all_exits(Side::Before, functions[0])?, all_exits(Side::After, functions[1])?],
+            node_of: functions.map(|function| index_vec![None; function.blocks.len()]),
+            nodes: Vec::new(),
+            edges: Vec::new(),
+            pending: Vec::new(),
+            inverted: FxHashMap::default(),
+            unnamed: FxHashMap::default(),
+        };
+        let start = pairing.add(Default::default(), [BlockId::new(0); 2]);
+        match functions.map(|function| function.layout.first()) {
+            [Some(&old), Some(&new)] => pairing.enter(start, [old, new], [old, new])?,
+            [None, None] => {}
+            _ => return Finding::new("only one of the functions has a body").wrong(),
+        }
+        while let Some(node) = pairing.pending.pop() {
+            pairing.leave(node)?;
+        }
+        pairing.check_jump_tables()?;
+        let (dominance, numbers) = Dominance::new(pairing.nodes.len(), &pairing.edges);
+        let mut numbered: Vec<_> = numbers.into_iter().zip(pairing.nodes).collect();
+        numbered.sort_unstable_by_key(|&(number, _)| number);
+        Ok(Graph { nodes: numbered.into_iter().map(|(_, node)| node).collect(), dominance, inverted: pairing.inverted })
+    }
+}
+
+fn all_exits(side: Side, function: &Function) -> Checked<IndexVec<BlockId, Exits>> {
+    let mut exits: IndexVec<BlockId, Exits> = function.blocks.iter().map(|_| Exits::default()).collect();
+    for (position, &block) in function.layout.iter().enumerate() {
+        if function.blocks[block].flags.intersects(BlockFlags::FUNCLET_ENTRY | BlockFlags::SCOPE_ENTRY) {
+            return Finding::new("exception funclets are not modelled").undecided();
+        }
+        exits[block] = Exits::of(side, function, block, function.layout.get(position + 1).copied())?;
+    }
+    Ok(exits)
+}
+
+impl Pairing<'_> {
+    fn add(&mut self, steps: [SmallVec<[Step; 2]>; 2], blocks: [BlockId; 2]) -> NodeId {
+        self.nodes.push(Node { steps, blocks });
+        self.nodes.len() as NodeId - 1
+    }
+
+    /// Where `block` leads, if it belongs to an edge.
+    fn passes_to(&self, side: Side, block: BlockId) -> Option<BlockId> {
+        let (function, data) = (self.functions[side], &self.functions[side].blocks[block]);
+        let is_plain = data.flags.is_empty() && data.ir_address_taken.is_empty() && function.layout[0] != block;
+        self.exits[side][block].only().filter(|_| is_plain && data.preds.len() == 1)
+    }
+
+    /// A changed graph may still be right. The same graph with its edges crossed is not.
+    fn differs<T>(&self, reason: &str, blocks: [BlockId; 2]) -> Checked<T> {
+        let [old, new] = Side::BOTH.map(|side| {
+            self.functions[side].layout.iter().filter(|&&block| self.passes_to(side, block).is_none()).count()
+        });
+        if old == new {
+            return Finding::new(reason).at_blocks(self.functions, blocks).wrong();
+        }
+        Finding::new("the control flow changed by more than split edges").at_blocks(self.functions, blocks).undecided()
+    }
+
+    /// Leads from `node`, which ends the blocks `from`, to the paired blocks `to`.
+    fn enter(&mut self, node: NodeId, from: [BlockId; 2], to: [BlockId; 2]) -> Checked {
+        let target = match Side::BOTH.map(|side| self.node_of[side][to[side]]) {
+            [Some(old), Some(new)] if old == new => old,
+            [None, None] => self.start(to)?,
+            _ => return self.differs("control goes to another block than before", from),
+        };
+        self.edges.push((node, target));
+        Ok(())
+    }
+
+    fn start(&mut self, blocks: [BlockId; 2]) -> Checked<NodeId> {
+        let [old, new] = Side::BOTH.map(|side| &self.functions[side].blocks[blocks[side]]);
+        if old.is_landing_pad() != new.is_landing_pad() || old.ir_address_taken != new.ir_address_taken {
+            return self.differs("control goes to another block than before", blocks);
+        }
+        let steps = Side::BOTH.map(|side| {
+            let code = Step::Code { first: [old, new][side].first(), last: self.exits[side][blocks[side]].cut };
+            if old.is_landing_pad() { smallvec![Step::Landing, code] } else { smallvec![code] }
+        });
+        let node = self.add(steps, blocks);
+        Side::BOTH.into_iter().for_each(|side| self.node_of[side][blocks[side]] = Some(node));
+        self.pending.push(node);
+        Ok(node)
+    }
+
+    fn leave(&mut self, mut node: NodeId) -> Checked {
+        let blocks = self.nodes[node as usize].blocks;
+        let [old, new] = Side::BOTH.map(|side| &self.exits[side][blocks[side]]);
+        let shape = |exits: &Exits| {
+            (exits.branches.len(), exits.default.is_some(), exits.cut.is_some(), exits.early.len(), exits.unnamed.len())
+        };
+        if shape(old) != shape(new) {
+            return self.differs("the blocks do not end in the same branches", blocks);
+        }
+        let zip = |old: &[BlockId], new: &[BlockId]| -> SmallVec<[[BlockId; 2]; 4]> {
+            old.iter().zip(new).map(|(&old, &new)| [old, new]).collect()
+        };
+        let (early, unnamed, cuts) =
+            (zip(&old.early, &new.early), zip(&old.unnamed, &new.unnamed), old.cut.zip(new.cut));
+        let [old_targets, mut new_targets] = [old, new].map(|exits| -> SmallVec<[BlockId; 4]> {
+            exits.branches.iter().map(|&(_, target)| target).chain(exits.default).collect()
+        });
+        if let Some((branch, inverse)) = self.inversion(old, new) {
+            new_targets.swap(old.branches.len() - 1, old.branches.len());
+            self.inverted.insert(branch, inverse);
+        }
+        early.into_iter().try_for_each(|to| self.follow(node, blocks, to))?;
+        if let Some(cuts) = cuts.map(<[InstId; 2]>::from) {
+            let rest = |side: Side| smallvec![Step::Code { first: self.functions[side].next(cuts[side]), last: None }];
+            let head = std::mem::replace(&mut node, self.add(Side::BOTH.map(rest), blocks));
+            self.edges.push((head, node));
+        }
+        unnamed.iter().for_each(|&to| self.unnamed.entry(to).or_default().push(node));
+        zip(&old_targets, &new_targets).into_iter().chain(unnamed).try_for_each(|to| self.follow(node, blocks, to))
+    }
+
+    /// The last conditional branch of AFTER, if it tests the opposite of BEFORE's.
+    fn inversion(&self, old: &Exits, new: &Exits) -> Option<(InstId, Inverse)> {
+        let [before, after] = self.functions;
+        let (&(first, _), &(second, _), _) = (old.branches.last()?, new.branches.last()?, old.default?);
+        let inverse = after.target.hooks.inverse_branch(&after.target, &after.view(second))?;
+        let is_flipped =
+            |index: usize| after.ops(second)[index].as_imm().map(|code| code ^ 1) == before.ops(first)[index].as_imm();
+        (inverse.opcode == before[first].opcode && inverse.flipped.is_none_or(is_flipped)).then_some((second, inverse))
+    }
+
+    /// Adds the edge from the blocks `from` to their successors `to`, with a node for all that happens on it.
+    fn follow(&mut self, mut node: NodeId, from: [BlockId; 2], to: [BlockId; 2]) -> Checked {
+        let [(old_steps, old_end), (new_steps, new_end)] = Side::BOTH.map(|side| self.walk(side, from[side], to[side]));
+        if !old_steps.is_empty() || !new_steps.is_empty() {
+            let source = std::mem::replace(&mut node, self.add([old_steps, new_steps], to));
+            self.edges.push((source, node));
+        }
+        self.enter(node, from, [old_end, new_end])
+    }
+
+    /// The steps of an edge, and the block at its end. It has one: no cycle is entered through a lone predecessor.
+    fn walk(&self, side: Side, mut from: BlockId, mut to: BlockId) -> (SmallVec<[Step; 2]>, BlockId) {
+        let (function, mut steps) = (self.functions[side], SmallVec::new());
+        loop {
+            let first = function.blocks[to].first();
+            if first.is_some_and(|first| function[first].opcode.is_phi()) {
+                steps.push(Step::Phis { from, to });
+            }
+            let next = self.passes_to(side, to).filter(|_| function.blocks[to].preds[0] == from);
+            let Some(next) = next else { return (steps, to) };
+            steps.push(Step::Code { first, last: None });
+            (from, to) = (to, next);
+        }
+    }
+
+    /// The entries of a table must be paired as the successors of one block are.
+    fn check_jump_tables(&self) -> Checked {
+        let [old_tables, new_tables] = self.functions.map(|function| &function.tables.jump_tables);
+        if !old_tables.iter().map(Vec::len).eq(new_tables.iter().map(Vec::len)) {
+            return Finding::new("the jump tables differ in number or size").undecided();
+        }
+        let reached: FxHashSet<BlockId> = self.unnamed.keys().map(|pair| pair[0]).collect();
+        for (old, new) in old_tables.iter().zip(new_tables) {
+            let mut sources: Option<SmallVec<[NodeId; 1]>> = None;
+            for (&old, &new) in old.iter().zip(new) {
+                let leading = self.unnamed.get(&[old, new]).map_or(&[][..], |nodes| nodes);
+                let is_right = if reached.contains(&old) {
+                    let sources = sources.get_or_insert_with(|| leading.into());
+                    sources.retain(|source| leading.contains(source));
+                    !sources.is_empty()
+                } else {
+                    self.node_of[0][old] == self.node_of[1][new]
+                };
+                if !is_right {
+                    return self.differs("an entry of a jump table leads to another block than before", [old, new]);
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,117 @@
+//! Operands that are no registers, which the two functions may number differently.
+
+use super::verdict::{Checked, Finding};
+use crate::mir::{FrameIndex, FrameObject, Function, ObjectKind, Operand, SymbolKind, TextKind};
+
+pub struct Literals<'f> {
+    functions: [&'f Function<'f>; 2],
+    /// For each stack object of each side, how many before it are not spill slots.
+    ranks: [Vec<u32>; 2],
+}
+
+impl<'f> Literals<'f> {
+    pub fn new(functions: [&'f Function<'f>; 2]) -> Checked<Literals<'f>> {
+        let is_local = |object: &&FrameObject| object.kind != ObjectKind::SpillSlot;
+        let [old, new] = functions.map(|function| function.frame.objects.iter().filter(is_local));
+        let holds = |(old, new): (&FrameObject, &FrameObject)| {
+            (old.kind, old.size, old.stack_id) == (new.kind, new.size, new.stack_id) && old.alignment <= new.alignment
+        };
+        if old.clone().count() != new.clone().count() || !old.zip(new).all(holds) {
+            return Finding::new("the stack objects differ in more than spill slots").undecided();
+        }
+        let ranks = functions.map(|function| {
+            let count = |seen: &mut u32, object| Some(std::mem::replace(seen, *seen + u32::from(is_local(&object))));
+            function.frame.objects.iter().scan(0, count).collect()
+        });
+        Ok(Literals { functions, ranks })
+    }
+
+    /// Blocks are left to the pairing of the edges, and metadata means nothing to the machine.
+    pub fn same(&self, old: &Operand, new: &Operand) -> bool {
+        let [before, after] = self.functions;
+        match (*old, *new) {
+            (Operand::Reg(old), Operand::Reg(new)) => old.reg == new.reg,
+            (Operand::Imm(old), Operand::Imm(new)) => old == new,
+            (Operand::Block(_), Operand::Block(_)) => true,
+            (Operand::Frame(old), Operand::Frame(new)) => self.same_object(old, new),
+            (Operand::RegMask(old), Operand::RegMask(new)) | (Operand::LiveOut(old), Operand::LiveOut(new)) => {
+                before.mask(old) == after.mask(new)
+            }
+            (Operand::Text(kind, old), Operand::Text(other, new)) => {
+                kind == other && (kind == TextKind::Metadata || before.texts[old] == after.texts[new])
+            }
+            (Operand::Symbol(old), Operand::Symbol(new)) => {
+                let (old, new) = (&before.symbols[old], &after.symbols[new]);
+                (old.offset, old.direct_flag, old.bit_flags) == (new.offset, new.direct_flag, new.bit_flags)
+                    && self.same_symbol(&old.kind, &new.kind)
+            }
+            _ => false,
+        }
+    }
+
+    fn same_object(&self, old: FrameIndex, new: FrameIndex) -> bool {
+        let [before, after] = self.functions;
+        match (old, new) {
+            (FrameIndex::Stack(old), FrameIndex::Stack(new)) => {
+                self.ranks[0][old as usize] == self.ranks[1][new as usize]
+            }
+            (FrameIndex::Fixed(_), FrameIndex::Fixed(_)) => {
+                let place = |object: &FrameObject| (object.offset, object.stack_id);
+                place(&before.frame[old]) == place(&after.frame[new])
+            }
+            _ => false,
+        }
+    }
+
+    fn same_symbol(&self, old: &SymbolKind, new: &SymbolKind) -> bool {
+        let [before, after] = self.functions;
+        match (old, new) {
+            (SymbolKind::Flagged(old), SymbolKind::Flagged(new)) => self.same(old, new),
+            (&SymbolKind::Constant(old), &SymbolKind::Constant(new)) => {
+                before.tables.constants[old as usize].value == after.tables.constants[new as usize].value
+            }
+            _ => old == new,
+        }
+    }
+}
+
+/// The spill slot that an operand names.
+pub fn spill_slot(function: &Function, operand: &Operand) -> Option<u32> {
+    match *operand {
+        Operand::Frame(index @ FrameIndex::Stack(id)) => {
+            (function.frame[index].kind == ObjectKind::SpillSlot).then_some(id)
+        }
+        Operand::Symbol(symbol) => match &function.symbols[symbol].kind {
+            SymbolKind::Flagged(inner) => spill_slot(function, inner),
+            _ => None,
+        },
+        _ => None,
+    }
+}
+
+/// Zero or minus one, if the first `bits` of the pool entry that `operand` names are all alike.
+pub fn uniform_constant(function: &Function, operand: &Operand, bits: u32) -> Option<i64> {
+    let Operand::Symbol(symbol) = *operand else { return None };
+    let symbol = Some(&function.symbols[symbol]).filter(|symbol| symbol.offset == 0)?;
+    let SymbolKind::Constant(index) = symbol.kind else { return None };
+    let text = &*function.tables.constants[index as usize].value;
+    let (size, value) = match text.strip_prefix('<') {
+        Some(vector) => {
+            let (count, value) = vector.split_once(" x i32> ")?;
+            (count.parse::<u32>().ok()?.saturating_mul(32), value)
+        }
+        None => match text.split_once(' ')? {
+            ("half", value) => (16, value),
+            ("float", value) => (32, value),
+            ("double", value) => (64, value),
+            ("fp128", value) => (128, value),
+            _ => return None,
+        },
+    };
+    match value {
+        _ if size < bits => None,
+        "zeroinitializer" | "0.000000e+00" | "0xH0000" | "0xL00000000000000000000000000000000" => Some(0),
+        "splat (i32 -1)" => Some(-1),
+        _ => None,
+    }
+}

@@ -1,0 +1,131 @@
+//! What an instruction writes beside its explicit results: call masks and implicit defs.
+
+use fixedbitset::FixedBitSet;
+use smallvec::SmallVec;
+
+use super::Lowering;
+use crate::mir::{Function, InstId, MaskRef, Operand, Reg, RegOperand};
+use crate::target::{PhysReg, Props, Subtarget, Whole};
+use crate::verify::equivalence::cells::Span;
+use crate::verify::equivalence::program::{Content, OpId, Output};
+use crate::verify::equivalence::verdict::Side;
+
+pub struct Clobbers {
+    /// The registers that either side names and that a call may change, each with whether it is reserved.
+    exposed: Vec<(Whole, bool)>,
+    /// For each mask met, the bits that it does not preserve.
+    by_mask: SmallVec<[(Side, MaskRef, Vec<(Span, bool)>); 2]>,
+}
+
+impl Clobbers {
+    /// A reserved register that BEFORE never writes keeps its value throughout, as `$rip` or a thread pointer does.
+    pub fn new(functions: [&Function; 2]) -> Clobbers {
+        let (before, target) = (functions[0], &functions[0].target);
+        let mut named = FixedBitSet::with_capacity(target.reg_names().count());
+        let mut written = FixedBitSet::with_capacity(target.unit_count());
+        for (function, side) in functions.into_iter().zip(Side::BOTH) {
+            for operand in function.all_insts().flat_map(|inst| function.regs(inst)) {
+                let Reg::Phys(reg) = operand.reg else { continue };
+                named.insert(reg.0.into());
+                if operand.is_def() && side == Side::Before {
+                    target.pieces(reg).iter().for_each(|piece| written.insert(piece.whole.unit.0.into()));
+                }
+            }
+        }
+        let regs = named.ones().map(|number| PhysReg(number as u16)).filter(|&reg| !target.is_constant(reg));
+        let wholes = |reg| target.pieces(reg).iter().map(move |piece| (piece.whole, before.reserved.contains(reg)));
+        let mut exposed: Vec<_> = regs.flat_map(wholes).collect();
+        exposed.sort_by_key(|&(whole, is_reserved)| (whole.unit, is_reserved));
+        exposed.dedup_by_key(|(whole, _)| whole.unit);
+        exposed.retain(|&(whole, is_reserved)| !is_reserved || written.contains(whole.unit.0.into()));
+        Clobbers { exposed, by_mask: SmallVec::new() }
+    }
+
+    /// The index in `by_mask`.
+    fn of(&mut self, side: Side, function: &Function, mask: MaskRef) -> usize {
+        self.by_mask.iter().position(|known| (known.0, known.1) == (side, mask)).unwrap_or_else(|| {
+            let lost = |&(whole, is_reserved): &(Whole, bool)| {
+                let start = preserved_bits(&function.target, whole, function.mask(mask));
+                (start < whole.bits)
+                    .then(|| (Span { cell: whole.unit.0.into(), start, len: whole.bits - start }, is_reserved))
+            };
+            self.by_mask.push((side, mask, self.exposed.iter().filter_map(lost).collect()));
+            self.by_mask.len() - 1
+        })
+    }
+}
+
+/// How many of the low bits of `whole` a mask preserves.
+fn preserved_bits(target: &Subtarget, whole: Whole, mask: &[u32]) -> u32 {
+    let regs = target.subregs(whole.reg).map(|(_, reg)| reg).chain([whole.reg]).filter(|reg| reg.is_in(mask));
+    regs.flat_map(|reg| target.pieces(reg)).filter(|piece| piece.start == 0).map(|piece| piece.len).max().unwrap_or(0)
+}
+
+/// Whether implicit def `index` only tells liveness that an earlier def is part of a wider register.
+pub fn is_marker(function: &Function, inst: InstId, index: usize) -> bool {
+    let (desc, wide) = (function.desc(inst), function.reg_op(inst, index));
+    let is_listed = |def: &RegOperand| def.reg.phys().is_some_and(|reg| desc.implicit_defs().contains(&reg));
+    let lies_within = |def: &RegOperand| match (wide.reg, def.reg) {
+        (Reg::Phys(wide), Reg::Phys(narrow)) => function.target.covers(wide, narrow),
+        _ => wide.reg == def.reg && wide.sub.is_none() && def.sub.is_some(),
+    };
+    let is_result = |def: &RegOperand| def.is_def() && !(def.is_implicit() && (desc.is(Props::CALL) || is_listed(def)));
+    let mut earlier = function.ops(inst)[..index].iter().filter_map(Operand::as_reg);
+    !is_listed(&wide) && earlier.any(|def| is_result(def) && lies_within(def))
+}
+
+impl Lowering<'_, '_> {
+    /// Everything that `inst` writes but its explicit defs. `op` is the operation, unless it only moves bits.
+    pub(super) fn side_defs(&mut self, inst: InstId, op: Option<OpId>) {
+        let function = self.function;
+        let mut implicit = SmallVec::<[(u16, RegOperand); 4]>::new();
+        let mut rank = 0;
+        for (index, operand) in function.ops(inst).iter().enumerate() {
+            match (*operand, op) {
+                (Operand::RegMask(mask), Some(op)) => self.apply_mask(mask, op),
+                (Operand::Reg(def), _) if def.is_def() => {
+                    self.undefine_other_lanes(&def);
+                    if def.is_implicit() && is_marker(function, inst, index) {
+                        self.apply_marker(inst, &def);
+                    } else if def.is_implicit() {
+                        implicit.push((rank, def));
+                    }
+                    rank += u16::from(def.is_implicit());
+                }
+                _ => {}
+            }
+        }
+        // Each keeps what another wrote above it, as where a call defines both `$al` and `$eax`.
+        if implicit.len() > 1 {
+            implicit.iter().filter(|_| op.is_some()).for_each(|(_, def)| self.undefine(def));
+        }
+        let rest = (implicit.len() == 1).then_some(Content::Undefined);
+        for (rank, def) in implicit {
+            match op {
+                Some(op) => self.fill(&self.register(def, None), rest, |start, len| {
+                    (Content::Result { op, output: Output::Implicit(rank), start }, len)
+                }),
+                // The status register that a load or store of the x87 sets.
+                None if def.reg.phys().is_some_and(|reg| self.before.reserved.contains(reg)) => {}
+                None => self.undefine(&def),
+            }
+        }
+    }
+
+    /// The machine leaves the other bits alone, but BEFORE may rely on that only if the instruction also reads them.
+    fn apply_marker(&mut self, inst: InstId, wide: &RegOperand) {
+        let is_read = self.function.regs(inst).any(|operand| operand.reg == wide.reg && operand.reads());
+        if self.side == Side::Before && !is_read {
+            self.undefine(wide);
+        }
+    }
+
+    fn apply_mask(&mut self, mask: MaskRef, op: OpId) {
+        let known = self.clobbers.of(self.side, self.function, mask);
+        for index in 0..self.clobbers.by_mask[known].2.len() {
+            let (span, is_reserved) = self.clobbers.by_mask[known].2[index];
+            let changed = Content::Result { op, output: Output::Clobbered, start: span.start };
+            self.write(span, if is_reserved { changed } else { Content::Undefined });
+        }
+    }
+}

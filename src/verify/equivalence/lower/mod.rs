@@ -1,0 +1,194 @@
+//! Turning the instructions of one side into writes and operations.
+
+mod clobbers;
+mod memory;
+mod moves;
+mod operations;
+
+use rustc_hash::FxHashMap;
+
+use super::cells::{ANY_WIDTH, Cells, Span};
+use super::dominance::NodeId;
+use super::exits::jump_target;
+use super::graph::{Graph, Step};
+use super::program::{Content, Input, Moment, Program, Write};
+use super::verdict::{Checked, Finding, Side};
+use crate::mir::{BlockId, Function, InstId, Operand, Reg, RegFlags, RegOperand};
+use crate::target::{ClassId, Opcode, Props, SubIdx};
+use clobbers::Clobbers;
+pub use clobbers::is_marker;
+
+struct Lowering<'l, 'f> {
+    side: Side,
+    function: &'f Function<'f>,
+    /// It says which registers are reserved.
+    before: &'f Function<'f>,
+    graph: &'l Graph,
+    clobbers: &'l mut Clobbers,
+    program: Program<'f>,
+    node: NodeId,
+    epoch: u32,
+    /// The instruction being lowered.
+    inst: Option<InstId>,
+    /// The moments just before it and just before its bundle.
+    at: Moment,
+    bundle_at: Moment,
+}
+
+/// For each edge, its phis, each with the index of the operand that it takes.
+type PhiOperands = FxHashMap<(BlockId, BlockId), Vec<(InstId, usize)>>;
+
+pub fn lower<'f>(functions: [&'f Function<'f>; 2], graph: &Graph) -> Checked<[Program<'f>; 2]> {
+    let mut clobbers = Clobbers::new(functions);
+    let mut lower_side = |side: Side| {
+        let function = functions[side];
+        let program = Program {
+            function,
+            cells: Cells::new(function),
+            writes: Vec::with_capacity(2 * function.inst_count()),
+            exits: Vec::with_capacity(graph.nodes.len()),
+            ops: Vec::with_capacity(function.inst_count()),
+            inputs: Vec::with_capacity(3 * function.inst_count()),
+            reserved_writes: Vec::new(),
+        };
+        let (before, clobbers) = (functions[0], &mut clobbers);
+        Lowering {
+            side,
+            function,
+            before,
+            graph,
+            clobbers,
+            program,
+            node: 0,
+            epoch: 0,
+            inst: None,
+            at: 0,
+            bundle_at: 0,
+        }
+        .run()
+    };
+    Ok([lower_side(Side::Before)?, lower_side(Side::After)?])
+}
+
+fn phi_operands(function: &Function) -> PhiOperands {
+    let mut operands = PhiOperands::default();
+    for &block in &function.layout {
+        for phi in function.insts(block).take_while(|&inst| function[inst].opcode.is_phi()) {
+            for (index, from) in
+                function.ops(phi).iter().enumerate().filter_map(|(index, op)| Some((index, op.as_block()?)))
+            {
+                operands.entry((from, block)).or_default().push((phi, index - 1));
+            }
+        }
+    }
+    operands
+}
+
+impl<'f> Lowering<'_, 'f> {
+    fn run(mut self) -> Checked<Program<'f>> {
+        let phis = phi_operands(self.function);
+        for (number, node) in (0..).zip(&self.graph.nodes) {
+            (self.node, self.epoch, self.inst) = (number, 0, None);
+            self.write(Span { cell: self.program.cells.loaded(), start: 0, len: u32::MAX }, Content::Undefined);
+            for step in &node.steps[self.side] {
+                match *step {
+                    Step::Phis { from, to } => self.phis(phis.get(&(from, to)).map_or(&[], Vec::as_slice))?,
+                    Step::Landing => self.landing(),
+                    Step::Code { first, last } => self.code(first, last)?,
+                }
+            }
+            self.program.exits.push(self.now());
+        }
+        Ok(self.program)
+    }
+
+    /// They all read before any writes.
+    fn phis(&mut self, phis: &[(InstId, usize)]) -> Checked {
+        (self.at, self.bundle_at) = (self.now(), self.now());
+        for &(phi, index) in phis {
+            self.inst = Some(phi);
+            let [to, from] = [0, index].map(|index| self.function.reg_op(phi, index));
+            self.check_classes([to, from].iter())?;
+            self.undefine_other_lanes(&to);
+            self.copy(to, from);
+        }
+        Ok(())
+    }
+
+    fn landing(&mut self) {
+        let target = &self.function.target;
+        for reg in target.hooks.exception_registers().iter().filter_map(|name| target.reg(name)) {
+            let parts = self.program.cells.parts(reg.into(), SubIdx::NONE, ANY_WIDTH);
+            parts.iter().for_each(|part| self.write(part.span, Content::Given));
+        }
+    }
+
+    fn code(&mut self, first: Option<InstId>, last: Option<InstId>) -> Checked {
+        let function = self.function;
+        let next = |&inst: &InstId| function.next(inst).filter(|_| Some(inst) != last);
+        self.bundle_at = self.now();
+        for inst in std::iter::successors(first, next) {
+            (self.inst, self.at) = (Some(inst), self.now());
+            if !function[inst].is_inside_bundle() {
+                self.bundle_at = self.at;
+            }
+            let opcode = function[inst].opcode;
+            let is_header = opcode == Opcode::BUNDLE && function.bundle(inst).nth(1).is_some();
+            if !(opcode.is_unindexed() || opcode.is_phi() || is_header || jump_target(function, inst).is_some()) {
+                self.instruction(inst)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn instruction(&mut self, inst: InstId) -> Checked {
+        let function = self.function;
+        if function.desc(inst).is(Props::GENERIC) {
+            return self.finding("generic instructions are not modelled").undecided();
+        }
+        self.check_classes(function.regs(inst))?;
+        if !self.pseudo_move(inst) && !self.memory_form(inst)? {
+            self.plain_operation(inst);
+        }
+        Ok(())
+    }
+
+    fn check_classes<'o>(&self, mut operands: impl Iterator<Item = &'o RegOperand>) -> Checked {
+        let is_shapeless = |operand: &RegOperand| {
+            operand.reg.virt().is_some() && self.program.cells.parts(operand.reg, operand.sub, ANY_WIDTH).is_empty()
+        };
+        if operands.any(is_shapeless) {
+            return self.finding("a virtual register has no class of real registers").undecided();
+        }
+        Ok(())
+    }
+
+    /// One that points at the instruction being lowered.
+    fn finding(&self, reason: impl Into<String>) -> Finding {
+        self.inst.into_iter().fold(Finding::new(reason), |finding, inst| finding.at(self.side, self.function, inst))
+    }
+
+    fn now(&self) -> Moment {
+        self.program.writes.len() as Moment - 1
+    }
+
+    fn write(&mut self, span: Span, content: Content) {
+        self.program.writes.push(Write { span, content, node: self.node, inst: self.inst });
+    }
+
+    /// In a bundle, virtual registers are read before any is written, and physical ones as the machine does, in turn.
+    fn register(&self, operand: RegOperand, class: Option<ClassId>) -> Input {
+        let is_early = operand.reg.virt().is_some() && !operand.is(RegFlags::INTERNAL);
+        let width = class.map_or(ANY_WIDTH, |class| self.function.target.class_bits(class));
+        Input::Register { operand, width, at: if is_early { self.bundle_at } else { self.at } }
+    }
+
+    fn input(&self, inst: InstId, index: usize) -> Input {
+        match self.function.ops(inst)[index] {
+            Operand::Reg(operand) if operand.reg != Reg::None => {
+                self.register(operand, self.function.operand_class(inst, index))
+            }
+            literal => Input::Literal(literal),
+        }
+    }
+}

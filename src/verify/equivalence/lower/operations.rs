@@ -1,0 +1,118 @@
+//! Instructions that compute or have effects.
+
+use super::Lowering;
+use super::moves::CLEARED;
+use crate::mir::{FrameIndex, InstId, MemOperand, Operand};
+use crate::target::{Meaning, Opcode, Props};
+use crate::verify::equivalence::program::{Content, Input, Inputs, Kind, Load, Op, OpId, Output};
+use crate::verify::equivalence::verdict::Side;
+
+impl Lowering<'_, '_> {
+    /// The operands of `inst` within `range` that are not implicit.
+    pub(super) fn explicit(&self, inst: InstId, range: std::ops::Range<usize>) -> Inputs {
+        let ops = self.function.ops(inst);
+        range.filter(|&index| !ops[index].is_implicit()).map(|index| self.input(inst, index)).collect()
+    }
+
+    pub(super) fn plain_operation(&mut self, inst: InstId) {
+        let (mut opcode, mut inputs) =
+            (self.function[inst].opcode, self.explicit(inst, 0..self.function.ops(inst).len()));
+        if let Some(inverse) = self.graph.inverted.get(&inst).filter(|_| self.side == Side::After) {
+            opcode = inverse.opcode;
+            if let Some(Input::Literal(Operand::Imm(code))) = inverse.flipped.map(|index| &mut inputs[index]) {
+                *code ^= 1;
+            }
+        }
+        self.operation(inst, opcode, inputs);
+    }
+
+    /// Lowers `inst` as if it had this opcode and these explicit operands.
+    pub(super) fn operation(&mut self, inst: InstId, mut opcode: Opcode, mut inputs: Inputs) {
+        let target = &self.function.target;
+        let meaning =
+            target.hooks.has_meanings().then(|| target.hooks.meaning(target, &self.program.view(opcode, &inputs)));
+        let mut constant = None;
+        match meaning.flatten() {
+            Some(Meaning::Move) => {
+                self.side_defs(inst, None);
+                return self.transfer(&inputs[0], &inputs[1], Some(CLEARED));
+            }
+            Some(Meaning::Constant(value)) => constant = Some(value),
+            Some(Meaning::SelfTest(test)) => (opcode, inputs[1]) = (test, inputs[0]),
+            Some(Meaning::Sum(_)) | None => {}
+        }
+        let op = self.push_op(inst, opcode, &inputs, None, self.kind(inst, opcode));
+        self.side_defs(inst, Some(op));
+        let rest = if opcode.is_inline_asm() { Content::Undefined } else { CLEARED };
+        for (index, def) in (0..).zip(&inputs).filter(|(_, input)| input.is_def()) {
+            self.fill(def, Some(rest), |start, len| {
+                let result = Content::Result { op, output: Output::Explicit(index), start };
+                (constant.map_or(result, |value| Content::Constant(value >> start.min(63))), len)
+            });
+        }
+    }
+
+    pub(super) fn push_op(
+        &mut self,
+        inst: InstId,
+        opcode: Opcode,
+        inputs: &[Input],
+        load: Option<Load>,
+        kind: Kind,
+    ) -> OpId {
+        let first = self.program.inputs.len() as u32;
+        self.program.inputs.extend_from_slice(inputs);
+        let (inputs, ignores_reserved) =
+            (first..first + inputs.len() as u32, kind == Kind::Mobile && self.ignores_reserved(inst));
+        let Lowering { node, epoch, at, .. } = *self;
+        self.program.ops.push(Op { inst, opcode, load, inputs, kind, node, epoch, at, ignores_reserved });
+        self.epoch += u32::from(kind == Kind::Effect);
+        self.program.ops.len() as OpId - 1
+    }
+
+    fn ignores_reserved(&self, inst: InstId) -> bool {
+        let (function, desc) = (self.function, self.function.desc(inst));
+        !desc.implicit_uses().is_empty() && {
+            let mut view = function.view(inst);
+            view.args.truncate(desc.operands().len() + desc.implicit_uses().len());
+            function.target.hooks.is_rematerializable(&function.target, &view)
+        }
+    }
+
+    fn kind(&self, inst: InstId, opcode: Opcode) -> Kind {
+        let (function, desc) = (self.function, self.function.target.desc(opcode));
+        let acts =
+            Props::CALL | Props::TERMINATOR | Props::RETURN | Props::BRANCH | Props::MAY_STORE | Props::SIDE_EFFECTS;
+        let is_asm = opcode.is_inline_asm();
+        let asm_acts =
+            is_asm && (function.may_store(inst) || function.has_side_effects(inst) || opcode == Opcode::INLINEASM_BR);
+        if desc.is(acts) || opcode.is_position() || asm_acts {
+            return Kind::Effect;
+        }
+        match self.kind_of_load(inst) {
+            kind @ (Kind::Effect | Kind::Pinned) if desc.is(Props::MAY_LOAD) || is_asm && function.may_load(inst) => {
+                kind
+            }
+            _ if function.may_raise_fp_exception(inst) => Kind::Pinned,
+            _ if desc.is(Props::REMATERIALIZABLE) => Kind::Mobile,
+            _ => Kind::Local,
+        }
+    }
+
+    /// The kind that its reading of memory gives `inst`.
+    pub(super) fn kind_of_load(&self, inst: InstId) -> Kind {
+        let function = self.function;
+        let is_argument = |operand: &Operand| matches!(*operand, Operand::Frame(index @ FrameIndex::Fixed(_)) if function.frame[index].immutable);
+        let reloads_argument = || {
+            function.ops(inst).iter().any(is_argument)
+                && function.regs(inst).all(|op| op.is_def() || op.reg.virt().is_none())
+        };
+        if !function.mem_operands(inst).iter().all(MemOperand::is_unordered) {
+            Kind::Effect
+        } else if function.is_invariant_load(inst) || reloads_argument() {
+            Kind::Mobile
+        } else {
+            Kind::Pinned
+        }
+    }
+}

@@ -1,0 +1,149 @@
+//! What two operations must read to compute the same.
+
+use super::cells::ANY_WIDTH;
+use super::forms::{self, has_opcode};
+use super::history::{Source, Value};
+use super::program::{Input, Kind, Load, Op};
+use super::rules::{Claim, Rules, Way};
+use crate::mir::{MemOperand, Reg, RegOperand};
+use crate::target::Sum;
+
+impl Rules<'_> {
+    /// Whether they run at such places that equal inputs give equal results.
+    pub fn are_in_step(old: &Op, new: &Op) -> bool {
+        match (old.kind, new.kind) {
+            (Kind::Effect, Kind::Effect) => (old.node, old.epoch) == (new.node, new.epoch),
+            (Kind::Effect, _) | (_, Kind::Effect) => false,
+            (Kind::Pinned, _) => (old.node, old.epoch) == (new.node, new.epoch),
+            (Kind::Local, _) => old.node == new.node,
+            (Kind::Mobile, _) => true,
+        }
+    }
+
+    pub fn have_same_opcode(&self, old: &Op, new: &Op) -> bool {
+        match (old.load, new.load) {
+            (None, None) => {
+                has_opcode(&self.programs[1], new, old.opcode) || has_opcode(&self.programs[0], old, new.opcode)
+            }
+            (old, new) => old.is_some() && new.is_some(),
+        }
+    }
+
+    /// Operations of different opcodes that are compared as sums. Only the low bits of their first results agree.
+    pub fn as_sums(&self, old: &Op, new: &Op) -> Option<[Sum; 2]> {
+        (!self.have_same_opcode(old, new)).then_some(())?;
+        Some([forms::sum(&self.programs[0], old)?, forms::sum(&self.programs[1], new)?])
+    }
+
+    /// Adds the claims of the way with this number to line up the inputs of two operations.
+    pub fn match_ops(&self, old: &Op, new: &Op, way: usize, claims: &mut Vec<Claim>) -> Way {
+        let [before, after] = self.programs;
+        let fits = if let Some(sums) = self.as_sums(old, new) {
+            if way >= sums[0].terms.len() {
+                return Way::Exhausted;
+            }
+            self.match_sums([old, new], &sums, way, claims)
+        } else if way == 0 {
+            self.have_same_opcode(old, new)
+                && self.may_load_as(old, new)
+                && self.match_all(before.inputs(old), after.inputs(new), claims)
+                && self.match_implicit(old, new, claims)
+        } else {
+            let Some(form) = forms::form(before, old, way) else { return Way::Exhausted };
+            new.load.is_none()
+                && (has_opcode(after, new, form.opcode) || form.opcode == old.opcode && self.have_same_opcode(old, new))
+                && self.match_all(&form.inputs, after.inputs(new), claims)
+                && self.match_implicit(old, new, claims)
+        };
+        if fits { Way::Fits } else { Way::Unfit }
+    }
+
+    /// AFTER's load must not trap where BEFORE's does not.
+    fn may_load_as(&self, old: &Op, new: &Op) -> bool {
+        let Some((first, second)): Option<(Load, Load)> = old.load.zip(new.load) else { return true };
+        let known = self.programs[0].function.mem_operands(old.inst).iter().map(MemOperand::alignment).min();
+        let is_wider = second.is_plain && second.bits > first.bits;
+        !is_wider
+            && second.alignment <= first.alignment.max(known.unwrap_or(1))
+            && (old.kind != Kind::Effect || first.bits == second.bits)
+    }
+
+    fn match_sums(
+        &self,
+        [old, new]: [&Op; 2],
+        [first, second]: &[Sum; 2],
+        turn: usize,
+        claims: &mut Vec<Claim>,
+    ) -> bool {
+        let bits = first.bits.min(second.bits);
+        let agree = |a: i64, b: i64| (a ^ b) << (64 - bits) == 0;
+        let (old_inputs, new_inputs) = (self.programs[0].inputs(old), self.programs[1].inputs(new));
+        let mut terms = first.terms.iter().cycle().skip(turn).zip(&second.terms);
+        first.terms.len() == second.terms.len()
+            && agree(first.addend, second.addend)
+            && terms.all(|(a, b)| agree(a.1, b.1) && self.match_input(&old_inputs[a.0], &new_inputs[b.0], bits, claims))
+    }
+
+    fn match_all(&self, old: &[Input], new: &[Input], claims: &mut Vec<Claim>) -> bool {
+        old.len() == new.len() && old.iter().zip(new).all(|(old, new)| self.match_input(old, new, ANY_WIDTH, claims))
+    }
+
+    /// A physical register is read where it is, whether or not AFTER lists it. A virtual one has the same rank there.
+    fn match_implicit(&self, old: &Op, new: &Op, claims: &mut Vec<Claim>) -> bool {
+        let [before, after] = self.programs;
+        let mut counterparts = after.implicit(new, false);
+        before.implicit(old, false).all(|&operand| {
+            let counterpart = counterparts.next().copied();
+            let Some(counterpart) = (if operand.reg.virt().is_some() { counterpart } else { Some(operand) }) else {
+                return false;
+            };
+            let input = |operand: RegOperand, op: &Op| Input::Register { operand, width: ANY_WIDTH, at: op.at };
+            self.is_ignored(old, &operand)
+                || self.match_input(&input(operand, old), &input(counterpart, new), ANY_WIDTH, claims)
+        })
+    }
+
+    pub fn is_ignored(&self, op: &Op, implicit: &RegOperand) -> bool {
+        op.ignores_reserved
+            && matches!(implicit.reg, Reg::Phys(reg) if self.programs[0].function.reserved.contains(reg))
+    }
+
+    /// Claims that `new` reads the low `limit` bits that `old` reads. False if they are not of one kind.
+    fn match_input(&self, old: &Input, new: &Input, mut limit: u32, claims: &mut Vec<Claim>) -> bool {
+        let moment = |input: &Input| match *input {
+            Input::Register { at, .. } | Input::Memory { at, .. } if !input.is_def() => Some(at),
+            _ => None,
+        };
+        let (Some(old_at), Some(new_at)) = (moment(old), moment(new)) else {
+            return match (old, new) {
+                (Input::Literal(old), Input::Literal(new)) => self.literals.same(old, new),
+                _ => old.is_def() && new.is_def(),
+            };
+        };
+        let is_undef = |input: &Input| input.as_reg().is_some_and(RegOperand::is_undef);
+        if is_undef(old) {
+            return true;
+        }
+        if let Input::Memory { span, suffices: true, .. } = new {
+            limit = limit.min(span.len);
+        }
+        let mut found = if is_undef(new) { Default::default() } else { self.programs[1].spans(new) };
+        found.reverse();
+        for mut wanted in self.programs[0].spans(old) {
+            while wanted.len.min(limit) > 0 {
+                let next = found.pop();
+                let len = wanted.len.min(limit).min(next.map_or(u32::MAX, |span| span.len));
+                let after = next.map_or(Source::Known(Value::Undefined), |span| Source::Cell {
+                    cell: span.cell,
+                    start: span.start,
+                    at: new_at,
+                });
+                let before = Source::Cell { cell: wanted.cell, start: wanted.start, at: old_at };
+                claims.push(Claim { sources: [before, after], len, operand: new.as_reg().copied() });
+                found.extend(next.filter(|span| span.len > len).map(|span| span.skip(len)));
+                (wanted, limit) = (wanted.skip(len), limit - len);
+            }
+        }
+        true
+    }
+}

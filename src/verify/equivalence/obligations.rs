@@ -1,0 +1,113 @@
+//! What must be proved of two functions: their effects, their reserved registers, and the code that nothing uses.
+
+use super::dominance::NodeId;
+use super::program::{Kind, OpId, Program};
+use super::rules::{Goal, Rules};
+use super::solver::Solver;
+use super::verdict::{Checked, Finding, Side};
+use super::{constraints, explain};
+use crate::target::Props;
+
+/// For each operation of each side, one that it has been proved to agree with.
+pub type Partners = [Vec<Option<OpId>>; 2];
+
+pub fn discharge(rules: Rules) -> Checked {
+    let (programs, nodes) = (rules.programs, 0..rules.graph.nodes.len() as NodeId);
+    let mut goals = Vec::new();
+    nodes.clone().try_for_each(|node| add_goals(programs, node, &mut goals))?;
+    let mut solver = Solver::new(rules);
+    let mut failed = None;
+    for goal in goals {
+        if solver.refute(goal)?.is_some() {
+            failed = failed.or(Some(goal));
+        }
+    }
+    let mut partners: Partners = programs.each_ref().map(|program| vec![None; program.ops.len()]);
+    solver.proved_pairs().for_each(|ops| pair(&mut partners, ops));
+    if let Some(goal) = failed {
+        return explain::failure(&mut solver, &partners, goal);
+    }
+    nodes.into_iter().try_for_each(|node| match_unused(&mut solver, &mut partners, node))?;
+    check_exceptions(&programs[0], &partners)?;
+    solver.proved_pairs().try_for_each(|ops| constraints::check(&solver.rules, ops))
+}
+
+fn pair(partners: &mut Partners, [old, new]: [OpId; 2]) {
+    (partners[0][old as usize], partners[1][new as usize]) = (Some(new), Some(old));
+}
+
+fn add_goals(programs: &[Program; 2], node: NodeId, goals: &mut Vec<Goal>) -> Checked {
+    let [before, after] = programs;
+    let effects =
+        |side: Side| programs[side].ops_in(node).filter(move |&op| programs[side].op(op).kind == Kind::Effect);
+    let counts = Side::BOTH.map(|side| effects(side).count());
+    if counts[0] != counts[1] {
+        let (more, fewer) =
+            if counts[0] > counts[1] { (Side::Before, Side::After) } else { (Side::After, Side::Before) };
+        let mut others = effects(fewer).map(|op| programs[fewer].op(op).opcode);
+        let extra = effects(more).map(|op| programs[more].op(op)).find(|op| others.next() != Some(op.opcode));
+        let reason = ["an instruction with an effect is lost", "an instruction with an effect is added"][more];
+        return Finding::new(reason).at(more, programs[more].function, extra.expect("it has more").inst).wrong();
+    }
+    goals.extend(effects(Side::Before).zip(effects(Side::After)).map(|ops| Goal::Ops(ops.into())));
+    for write in after.reserved_writes_in(node) {
+        if !before.reserved_writes_in(node).any(|old| old.span.cell == write.span.cell) {
+            let finding =
+                Finding::new(format!("the reserved register {} is written", after.cells.name(write.span.cell)));
+            return write
+                .inst
+                .into_iter()
+                .fold(finding, |finding, inst| finding.at(Side::After, after.function, inst))
+                .wrong();
+        }
+    }
+    goals.extend(before.reserved_writes_in(node).next().map(|_| Goal::Exit(node)));
+    Ok(())
+}
+
+/// An operation of AFTER whose results nothing uses must still read what one of BEFORE read, unless it can do no harm
+/// and might be a recomputation from elsewhere.
+fn match_unused(solver: &mut Solver, partners: &mut Partners, node: NodeId) -> Checked {
+    let [before, after] = solver.rules.programs;
+    let candidates = before.ops_in(node);
+    let mut next = candidates.start;
+    for id in after.ops_in(node) {
+        let op = after.op(id);
+        let may_trap =
+            op.load.is_some() || after.function.target.desc(op.opcode).is(Props::MAY_LOAD) || op.kind == Kind::Pinned;
+        if partners[1][id as usize].is_some() || op.kind == Kind::Mobile && !may_trap {
+            continue;
+        }
+        let mut suspect = None;
+        for old in (next..candidates.end).chain(candidates.start..next) {
+            if !Rules::are_in_step(before.op(old), op) {
+                continue;
+            }
+            if solver.refute(Goal::Ops([old, id]))?.is_none() {
+                pair(partners, [old, id]);
+                next = old + 1;
+                break;
+            }
+            let is_alike = partners[0][old as usize].is_none() && solver.rules.have_same_opcode(before.op(old), op);
+            suspect = suspect.or(is_alike.then_some(old));
+        }
+        match (partners[1][id as usize], suspect) {
+            (None, Some(old)) => return explain::failure(solver, partners, Goal::Ops([old, id])),
+            (None, None) if may_trap => {
+                return Finding::new("an added instruction may trap")
+                    .at(Side::After, after.function, op.inst)
+                    .undecided();
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}
+
+/// An operation that may raise a floating-point exception must not be deleted.
+fn check_exceptions(before: &Program, partners: &Partners) -> Checked {
+    let unpaired = before.ops.iter().zip(&partners[0]).filter(|(op, partner)| partner.is_none() && op.load.is_none());
+    let lost = unpaired.map(|(op, _)| op.inst).find(|&inst| before.function.may_raise_fp_exception(inst));
+    let reason = "an instruction that may raise a floating-point exception is lost";
+    lost.map_or(Ok(()), |inst| Finding::new(reason).at(Side::Before, before.function, inst).wrong())
+}

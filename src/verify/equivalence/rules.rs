@@ -1,0 +1,224 @@
+//! The goals, and the rules that reduce a goal to others.
+
+use super::dominance::NodeId;
+use super::graph::Graph;
+use super::history::{History, Place, Source, Value};
+use super::literals::Literals;
+use super::program::{Content, Input, Kind, Moment, Op, OpId, Output, Program};
+use super::verdict::Side;
+use crate::mir::RegOperand;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Goal {
+    /// Two operations read the same values, and so compute the same.
+    Ops([OpId; 2]),
+    /// The values agree on each edge into `node`, where at least one of them is a join and the other is older.
+    Edges { node: NodeId, values: [Value; 2], len: u32 },
+    /// The reserved registers that a node writes agree at its end.
+    Exit(NodeId),
+}
+
+/// `len` bits of AFTER hold what as many of BEFORE hold.
+#[derive(Clone, Copy)]
+pub struct Claim {
+    pub sources: [Source; 2],
+    pub len: u32,
+    /// The operand of AFTER that reads them, for messages.
+    pub operand: Option<RegOperand>,
+}
+
+impl Claim {
+    /// What is left after the first `bits`.
+    pub fn skip(self, bits: u32) -> Claim {
+        Claim { sources: self.sources.map(|source| source.skip(bits)), len: self.len - bits, ..self }
+    }
+}
+
+/// One numbered way to derive a goal.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Way {
+    Fits,
+    Unfit,
+    /// There is none of this number or a higher.
+    Exhausted,
+}
+
+#[derive(Clone, Copy)]
+pub enum Status {
+    Holds,
+    Fails,
+    Needs(Goal),
+}
+
+/// The lowest bits of a claim, as far as they have one value on each side.
+#[derive(Clone, Copy)]
+pub struct Chunk {
+    pub values: [Value; 2],
+    pub len: u32,
+    pub status: Status,
+}
+
+/// How many operations deep a value is searched for a reason to call it older than a join.
+const DEEPEST_RECOMPUTATION: u32 = 3;
+
+pub struct Rules<'p> {
+    pub graph: &'p Graph,
+    pub programs: &'p [Program<'p>; 2],
+    pub literals: &'p Literals<'p>,
+    pub histories: [History<'p>; 2],
+}
+
+impl<'p> Rules<'p> {
+    pub fn new(graph: &'p Graph, programs: &'p [Program<'p>; 2], literals: &'p Literals<'p>) -> Rules<'p> {
+        Rules {
+            graph,
+            programs,
+            literals,
+            histories: programs.each_ref().map(|program| History::new(program, &graph.dominance)),
+        }
+    }
+
+    pub fn ops(&self, ops: [OpId; 2]) -> [&'p Op; 2] {
+        Side::BOTH.map(|side| self.programs[side].op(ops[side]))
+    }
+
+    /// Replaces `claims` with those from which `goal` follows in the way with this number.
+    pub fn derive(&self, goal: Goal, way: usize, claims: &mut Vec<Claim>) -> Way {
+        claims.clear();
+        let at_exit = |side: Side, node: NodeId, cell, start| Source::Cell {
+            cell,
+            start,
+            at: self.programs[side].exits[node as usize],
+        };
+        match goal {
+            Goal::Ops(ops) => {
+                let [old, new] = self.ops(ops);
+                return self.match_ops(old, new, way, claims);
+            }
+            _ if way > 0 => return Way::Exhausted,
+            Goal::Edges { node, values, len } => {
+                claims.extend(self.graph.dominance.preds[node as usize].iter().map(|&pred| {
+                    let sources = Side::BOTH.map(|side| match values[side] {
+                        Value::Join(place) if place.node == node => at_exit(side, pred, place.cell, place.start),
+                        older => Source::Known(older),
+                    });
+                    Claim { sources, len, operand: None }
+                }))
+            }
+            Goal::Exit(node) => {
+                let spans =
+                    self.programs.iter().flat_map(|program| program.reserved_writes_in(node)).map(|write| write.span);
+                let sources = |cell, start| Side::BOTH.map(|side| at_exit(side, node, cell, start));
+                claims.extend(spans.map(|span| Claim {
+                    sources: sources(span.cell, span.start),
+                    len: span.len,
+                    operand: None,
+                }));
+            }
+        }
+        Way::Fits
+    }
+
+    pub fn first_chunk(&mut self, claim: &Claim) -> Chunk {
+        let (old, old_len) = self.histories[0].trace(claim.sources[0]);
+        if old == Value::Undefined {
+            return Chunk { values: [old; 2], len: claim.len.min(old_len), status: Status::Holds };
+        }
+        let (new, new_len) = self.histories[1].trace(claim.sources[1]);
+        let len = claim.len.min(old_len).min(new_len);
+        Chunk { values: [old, new], len, status: self.compare([old, new], len) }
+    }
+
+    fn compare(&mut self, values: [Value; 2], len: u32) -> Status {
+        let status = |holds| if holds { Status::Holds } else { Status::Fails };
+        let edges = |Place { node, .. }| Status::Needs(Goal::Edges { node, values, len });
+        match values {
+            [Value::Constant(old), Value::Constant(new)] => status((old ^ new) << 64u32.saturating_sub(len) == 0),
+            [Value::Given(old), Value::Given(new)] => status(old == new),
+            [Value::Result { write: old, skip: a }, Value::Result { write: new, skip: b }] => {
+                self.compare_results([old, new], [a, b], len)
+            }
+            [Value::Join(old), Value::Join(new)] if old.node == new.node => edges(old),
+            [Value::Join(old), new] if self.is_older(Side::After, new, old.node, 0) => edges(old),
+            [old, Value::Join(new)] if self.is_older(Side::Before, old, new.node, 0) => edges(new),
+            _ => Status::Fails,
+        }
+    }
+
+    fn compare_results(&self, writes: [Moment; 2], skips: [u32; 2], len: u32) -> Status {
+        let [old, new] = Side::BOTH.map(|side| self.programs[side].write(writes[side]));
+        let (
+            Content::Result { op: a, output: old_output, start: old_start },
+            Content::Result { op: b, output: new_output, start: new_start },
+        ) = (old.content, new.content)
+        else {
+            return Status::Fails;
+        };
+        let ([old_op, new_op], start) = (self.ops([a, b]), old_start + skips[0]);
+        let is_same_output = match (old_output, new_output) {
+            (Output::Implicit(_) | Output::Clobbered, Output::Implicit(_) | Output::Clobbered)
+                if self.programs[0].cells.is_physical(old.span.cell) =>
+            {
+                (old.span.cell, old.span.start + skips[0]) == (new.span.cell, new.span.start + skips[1])
+            }
+            _ => old_output == new_output && start == new_start + skips[1],
+        };
+        let is_summed = |sums: [crate::target::Sum; 2]| {
+            old_output == Output::Explicit(0) && sums.iter().all(|sum| start + len <= sum.bits)
+        };
+        match old_op.kind {
+            _ if !is_same_output || !Rules::are_in_step(old_op, new_op) => Status::Fails,
+            // Effects are proved in any case.
+            Kind::Effect => Status::Holds,
+            // AFTER's word that memory does not change is not taken.
+            Kind::Pinned
+                if new_op.kind == Kind::Mobile
+                    && self.programs[1].function.may_load(new_op.inst)
+                    && self.reads_memory(old_op) =>
+            {
+                Status::Fails
+            }
+            _ if self.as_sums(old_op, new_op).is_none_or(is_summed) => Status::Needs(Goal::Ops([a, b])),
+            _ => Status::Fails,
+        }
+    }
+
+    /// Whether an operation of BEFORE loads, rather than being what is left when the load is split off.
+    fn reads_memory(&self, op: &Op) -> bool {
+        let function = self.programs[0].function;
+        op.load.is_some() || op.opcode == function[op.inst].opcode && function.may_load(op.inst)
+    }
+
+    /// Whether `value` is settled before `node` is entered: it comes from above, or is recomputed from what does.
+    fn is_older(&mut self, side: Side, value: Value, node: NodeId, depth: u32) -> bool {
+        let program = &self.programs[side];
+        let is_above = |source: NodeId| source != node && self.graph.dominance.dominates(source, node);
+        let write = match value {
+            Value::Undefined | Value::Constant(_) => return true,
+            Value::Given(place) | Value::Join(place) => return is_above(place.node),
+            Value::Result { write, .. } => program.write(write),
+        };
+        let Content::Result { op, .. } = write.content else { return false };
+        let op = program.op(op);
+        is_above(write.node)
+            || op.kind == Kind::Mobile
+                && depth < DEEPEST_RECOMPUTATION
+                && program.implicit(op, false).all(|operand| self.is_ignored(op, operand))
+                && program.inputs(op).iter().all(|input| self.reads_older(side, input, node, depth + 1))
+    }
+
+    fn reads_older(&mut self, side: Side, input: &Input, node: NodeId, depth: u32) -> bool {
+        let (Input::Register { at, .. } | Input::Memory { at, .. }) = *input else { return true };
+        let is_read = !input.is_def() && !input.as_reg().is_some_and(RegOperand::is_undef);
+        self.programs[side].spans(input).into_iter().filter(|_| is_read).all(|mut span| {
+            while span.len > 0 {
+                let (value, len) = self.histories[side].trace(Source::Cell { cell: span.cell, start: span.start, at });
+                if !self.is_older(side, value, node, depth) {
+                    return false;
+                }
+                span = span.skip(len.min(span.len));
+            }
+            true
+        })
+    }
+}
