@@ -10,7 +10,8 @@ pub fn rewrite(subtarget: &Subtarget, inst: &InstView, definition: Definition) -
         let (front, back) = name.split_once("_mac_")?;
         return Some(Rewrite::single(subtarget.opcode(&format!("{front}_{back}"))?, all));
     }
-    if name.contains("_twoaddr") { let opcode = subtarget.opcode(&name.replace("_twoaddr", "_threeaddr"))?;
+    if name.contains("_twoaddr") {
+        let opcode = subtarget.opcode(&name.replace("_twoaddr", "_threeaddr"))?;
         return Some(Rewrite { keeps_flags: true, ..Rewrite::single(opcode, all) });
     }
     let (stem, encoding) = name.rsplit_once('_')?;

@@ -9,7 +9,7 @@ use index_vec::{IndexVec, index_vec};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::findings::{Findings, Site};
-use crate::mir::{BlockId, Function, InstId, RegFlags, VReg, print};
+use crate::mir::{BlockId, Function, InstId, Operand, Reg, RegFlags, RegOperand, VReg, print};
 use crate::target::SubIdx;
 
 pub fn check(function: &Function, findings: &mut Findings) {
@@ -100,9 +100,13 @@ impl<'f> Scan<'f> {
         let function = self.function;
         for head in function.heads(block) {
             let insts = function.bundle(head).filter(|&inst| !function[inst].opcode.is_debug());
-            insts.clone().for_each(|inst| self.reads(inst, block, findings));
-            insts.clone().for_each(|inst| self.ends(inst, block));
-            insts.for_each(|inst| self.defs(inst, block));
+            let flags = insts.clone().fold(RegFlags::empty(), |flags, inst| flags | self.reads(inst, block, findings));
+            if flags.intersects(RegFlags::KILL | RegFlags::DEAD) {
+                insts.clone().for_each(|inst| self.ends(inst, block));
+            }
+            if flags.contains(RegFlags::DEF) {
+                insts.for_each(|inst| self.defs(inst, block));
+            }
         }
         for reg in self.named.drain(..) {
             let (kind, inst) = match self.regs[reg] {
@@ -114,10 +118,16 @@ impl<'f> Scan<'f> {
         }
     }
 
-    fn reads(&mut self, inst: InstId, block: BlockId, findings: &mut Findings) {
+    /// Returns all the flags of the operands that name virtual registers.
+    fn reads(&mut self, inst: InstId, block: BlockId, findings: &mut Findings) -> RegFlags {
+        let mut flags = RegFlags::empty();
         let (function, ops) = (self.function, self.function.ops(inst));
         for (index, operand) in ops.iter().enumerate() {
-            let Some(reg) = operand.as_reg().filter(|op| op.reads()).and_then(|op| op.reg.virt()) else { continue };
+            let Operand::Reg(operand @ RegOperand { reg: Reg::Virt(reg), .. }) = *operand else { continue };
+            flags |= operand.flags;
+            if !operand.reads() {
+                continue;
+            }
             if function[inst].opcode.is_phi()
                 && let Some(pred) = ops.get(index + 1).and_then(|op| op.as_block())
             {
@@ -136,6 +146,7 @@ impl<'f> Scan<'f> {
                 self.need(Kind::NeededAtStart, reg, block, inst);
             }
         }
+        flags
     }
 
     /// A phi's kill flag speaks of the edge, not of its block.

@@ -24,7 +24,9 @@ impl Rewriter<'_, '_, '_> {
             let mut flags = input.flags;
             flags.set(RegFlags::KILL, is_last && inputs.iter().filter(same).any(|(other, _)| other.is(RegFlags::KILL)));
             let mut def = if first.is_none() { RegFlags::DEF | RegFlags::UNDEF } else { RegFlags::DEF };
-if self.mode == Mode::Intervals && position + 1 == inputs.len() { def |= result.flags & RegFlags::DEAD; }
+            if self.mode == Mode::Intervals && position + 1 == inputs.len() {
+                def |= result.flags & RegFlags::DEAD;
+            }
             let operands = [Operand::reg(result.reg, sub, def), Operand::reg(input.reg, input.sub, flags)];
             let copy = self.function.create(Opcode::COPY, &operands, sequence);
             self.insert(copy, Place::Before(sequence));
