@@ -10,7 +10,7 @@ use super::{Arch, ClassId, Opcode, Subtarget};
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct Record {
-    /// The records are sorted by it.
+    /// The form with the load. The records are sorted by it.
     opcode: u16,
     result: u16,
     class: u16,

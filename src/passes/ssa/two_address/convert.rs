@@ -108,8 +108,7 @@ impl Rewriter<'_, '_, '_> {
         }
         trace!(self.context, "unfolding the load of {}", function[inst].origin);
         let load = function.duplicate(inst);
-        let blank = function.create(unfolding.load, &address, inst);
-        function.set_ops(load, &Operands::from_slice(function.ops(blank)));
+        function.set_ops(load, &address);
         function[load].opcode = unfolding.load;
         (function[load].flags, function[load].debug_location) = (Default::default(), None);
         for reg in address.iter().filter_map(Operand::as_reg).map(|operand| operand.reg) {

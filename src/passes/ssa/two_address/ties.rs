@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Rewriter, Tie};
 use crate::mir::{Diagnostic, InstId, Operand, Reg, RegFlags, RegOperand};
-use crate::passes::ssa::{Mode, add_kill, constrain_like, kills, read_of, shared_class};
+use crate::passes::ssa::{Mode, add_kill, constrain_like, kills, shared_class};
 use crate::target::{Opcode, SubIdx};
 
 type Ties = SmallVec<[Tie; 2]>;
@@ -96,7 +96,7 @@ impl Rewriter<'_, '_, '_> {
         }
         let operands = [
             Operand::reg(def.reg, def.sub, def.flags & (RegFlags::DEF | RegFlags::UNDEF)),
-            read_of(used.reg, used.sub),
+            Operand::reg(used.reg, used.sub, used.flags & RegFlags::UNDEF),
         ];
         let copy = self.function.create(Opcode::COPY, &operands, inst);
         self.insert_passed(copy, inst);
