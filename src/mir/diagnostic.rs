@@ -30,7 +30,7 @@ impl<'a> Source<'a> {
         })?;
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let text = if memchr::memchr(b'\r', text.as_bytes()).is_some() {
-            Cow::Owned(text.replace("\r\n", "\n"))
+            Cow::Owned(text.replace("\r\n", "\n").replace('\r', "\n"))
         } else {
             Cow::Borrowed(text)
         };

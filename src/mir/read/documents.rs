@@ -19,6 +19,10 @@ pub fn split_documents(source: &str) -> Read<(Option<&str>, Vec<&str>)> {
     let mut ir = None;
     if documents.first().is_some_and(|first| first.trim_ascii_start().starts_with('|')) {
         let (text, rest) = up_to_comment(split_line(documents[0]).1);
+        let end = &source[source.trim_ascii_end().len()..];
+        if !text.trim_ascii().is_empty() && text.as_bytes().as_ptr_range().end == source.as_bytes().as_ptr_range().end {
+            return fail(end, "the file ends inside the embedded IR, before any machine function");
+        }
         (ir, documents[0]) = (Some(text), skip_comments(rest));
         documents.retain(|document| !document.is_empty());
     }

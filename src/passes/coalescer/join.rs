@@ -56,17 +56,8 @@ impl Coalescer<'_, '_, '_> {
             return None;
         }
         let ranges = [&self.live[pair.kept.reg].main, &self.live[pair.gone.reg].main];
-        let (function, live, is_partial) = (&*self.function, &self.live, moved.is_partial());
-        let mut resolver = Resolver {
-            function,
-            live,
-            pair,
-            is_partial,
-            ranges,
-            is_lane: false,
-            fates: &mut self.sides,
-            merged: Merged::new(),
-        };
+        let is_partial = moved.is_partial();
+        let mut resolver = Resolver::new(self.function, &self.live, pair, is_partial, ranges, &mut self.sides);
         let is_possible = resolver.resolve();
         if self.context.is_tracing {
             self.context.log += &resolver.explain("\t\t");
@@ -132,16 +123,8 @@ impl Coalescer<'_, '_, '_> {
         let (of_kept, of_gone, mut fates) = (lane_ranges(pair.kept), lane_ranges(pair.gone), Default::default());
         let both = of_kept.iter().flat_map(|kept| of_gone.iter().map(|gone| (kept.0 & gone.0, [kept.1, gone.1])));
         both.filter(|(lanes, _)| lanes.any()).all(|(lanes, ranges)| {
-            let mut resolver = Resolver {
-                function,
-                live,
-                pair,
-                is_partial,
-                ranges,
-                is_lane: true,
-                fates: &mut fates,
-                merged: Merged::new(),
-            };
+            let mut resolver =
+                Resolver { is_lane: true, ..Resolver::new(function, live, pair, is_partial, ranges, &mut fates) };
             let is_possible = resolver.resolve();
             trace!(self.context, "\t\tL{lanes}\n{}", resolver.explain("\t\t\t").trim_end());
             is_possible

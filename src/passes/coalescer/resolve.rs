@@ -97,7 +97,19 @@ pub struct Resolver<'r> {
     pub merged: SmallVec<[(usize, Value); 8]>,
 }
 
-impl Resolver<'_> {
+impl<'r> Resolver<'r> {
+    /// For the main ranges.
+    pub fn new(
+        function: &'r Function,
+        live: &'r LiveIntervals,
+        pair: &'r VirtualPair,
+        is_partial: bool,
+        ranges: [&'r LiveRange; 2],
+        fates: &'r mut [Vec<Fate>; 2],
+    ) -> Self {
+        Resolver { function, live, pair, is_partial, ranges, is_lane: false, fates, merged: SmallVec::new() }
+    }
+
     /// Fills in `fates` and `merged`. False if the ranges interfere.
     pub fn resolve(&mut self) -> bool {
         for side in [KEPT, GONE] {
