@@ -190,9 +190,8 @@ impl<'a> Function<'a> {
     /// A new instruction, in no block yet, that takes its origin and debug location from `parent`.
     /// It gets the ties and early clobbers of its descriptor, but not the implicit operands.
     pub fn create(&mut self, opcode: Opcode, operands: &[Operand], parent: InstId) -> InstId {
-        let inst = self.duplicate(parent);
-        let blank = Inst { opcode, flags: InstFlags::empty(), annotations: None, memory: 0..0, ..self[inst].clone() };
-        self[inst] = blank;
+        let (flags, original) = (InstFlags::empty(), self[parent].clone());
+        let inst = self.derive(Inst { opcode, flags, annotations: None, operands: 0..0, memory: 0..0, ..original });
         self.set_ops(inst, operands);
         self.regs_mut(inst).for_each(|operand| operand.tie = 0);
         self.apply_descriptor(inst);
@@ -201,7 +200,11 @@ impl<'a> Function<'a> {
 
     /// A copy of `original`, in no block yet.
     pub fn duplicate(&mut self, original: InstId) -> InstId {
-        let mut copy = self[original].clone();
+        self.derive(self[original].clone())
+    }
+
+    /// Adds `copy`, with operands of its own, as one more instruction that stems from its origin.
+    fn derive(&mut self, mut copy: Inst) -> InstId {
         let start = self.operands.len() as u32;
         self.operands.extend_from_within(widen(&copy.operands));
         copy.operands = start..self.operands.len() as u32;

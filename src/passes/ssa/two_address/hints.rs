@@ -126,8 +126,11 @@ impl Rewriter<'_, '_, '_> {
         }
     }
 
-    /// Follows the value of `reg` down the block, for as long as it dies in a copy or a tie.
+    /// Follows the value of `reg` down the block, for as long as it dies in a copy or a tie, unless that is done.
     pub(super) fn follow_result(&mut self, reg: Reg) {
+        if reg.virt().is_some_and(|reg| self.hints.destinations.contains_key(&reg)) {
+            return;
+        }
         let (mut current, mut has_copy) = (reg, false);
         let mut chain = SmallVec::<[(VReg, Reg); 4]>::new();
         while let Some(from) = current.virt().filter(|_| chain.len() < LONGEST_CHAIN)
