@@ -325,12 +325,19 @@ impl<'r> Resolver<'r> {
     fn original(&self, mut reg: VReg, mut def: Slot) -> (VReg, Option<Slot>) {
         // The bound only matters in unreachable code, where copies can form a circle.
         for _ in 0..self.function.inst_count() {
-            let copy = self.def_inst(def).filter(|&inst| self.function.is_full_copy(inst));
+            // A copy of `undef` holds anything, even where its source is live.
+            let is_copy = |&inst: &InstId| self.function.is_full_copy(inst) && !self.is_undef_of_live(inst, def);
+            let copy = self.def_inst(def).filter(is_copy);
             let Some(source) = copy.and_then(|copy| self.function.reg_op(copy, 1).reg.virt()) else { break };
             let Some(value) = self.live[source].main.query(def).value_in else { return (source, None) };
             (reg, def) = (source, self.live[source].main.def(value));
         }
         (reg, Some(def))
+    }
+
+    fn is_undef_of_live(&self, copy: InstId, slot: Slot) -> bool {
+        let source = self.function.reg_op(copy, 1);
+        source.is_undef() && source.reg.virt().is_some_and(|reg| self.live[reg].main.query(slot).value_in.is_some())
     }
 
     /// Follows the lanes that an unresolved def overwrites through the other register's later values, until they
