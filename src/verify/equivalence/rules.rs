@@ -1,5 +1,7 @@
 //! The goals, and the rules that reduce a goal to others.
 
+use rustc_hash::FxHashSet;
+
 use super::dominance::NodeId;
 use super::graph::Graph;
 use super::history::{History, Place, Source, Value};
@@ -126,7 +128,34 @@ impl<'p> Rules<'p> {
         }
         let (new, new_len) = self.histories[1].trace(claim.sources[1]);
         let len = claim.len.min(old_len).min(new_len);
-        Chunk { values: [old, new], len, status: self.compare([old, new], len) }
+        let status = self.compare([old, new], len);
+        if let (Status::Fails, Value::Join(join)) = (&status, old)
+            && let Some(undefined) = self.undefined_bits(join)
+        {
+            return Chunk { values: [Value::Undefined; 2], len: len.min(undefined), status: Status::Holds };
+        }
+        Chunk { values: [old, new], len, status }
+    }
+
+    /// How many bits of a join of BEFORE no path defines, if any: they only go round loops, or come undefined.
+    fn undefined_bits(&mut self, join: Place) -> Option<u32> {
+        let (mut pending, mut seen, mut len) = (vec![join], FxHashSet::from_iter([join]), u32::MAX);
+        while let Some(Place { node, cell, start }) = pending.pop() {
+            let preds = &self.graph.dominance.preds[node as usize];
+            // What enters the function is not undefined.
+            (node != 0 && !preds.is_empty()).then_some(())?;
+            for &pred in preds {
+                let at = self.programs[0].exits[pred as usize];
+                let (value, bits) = self.histories[0].trace(Source::Cell { cell, start, at });
+                len = len.min(bits);
+                match value {
+                    Value::Undefined => {}
+                    Value::Join(earlier) => pending.extend(seen.insert(earlier).then_some(earlier)),
+                    _ => return None,
+                }
+            }
+        }
+        Some(len)
     }
 
     fn compare(&mut self, values: [Value; 2], len: u32) -> Status {
