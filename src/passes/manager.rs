@@ -82,7 +82,10 @@ impl Pipeline {
 /// The error if `pass` is shown to have changed what the function computes.
 fn prove(before: &Function, after: &Function, pass: &Pass, context: &mut Context) -> Option<Diagnostic> {
     let finding = match equivalence::check(before, after) {
-        Verdict::Proved => return None,
+        Verdict::Proved => {
+            trace!(context, "{} is proved after {}", after.name, pass.name);
+            return None;
+        }
         Verdict::Undecided(finding) => {
             trace!(context, "{} is undecided after {}: {}", after.name, pass.name, finding.reason);
             return None;

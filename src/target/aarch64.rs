@@ -1,10 +1,7 @@
 //! Hooks for AArch64.
 
-use super::meaning::opposite;
 use super::triple::System;
-use super::{
-    Arg, FunctionFacts, Hooks, InstView, Inverse, Join, Opcode, Props, RegisterFile, Reserved, Subtarget, Triple,
-};
+use super::{Arg, FunctionFacts, Hooks, InstView, Join, Opcode, Props, RegisterFile, Reserved, Subtarget, Triple};
 
 pub struct AArch64;
 
@@ -29,17 +26,16 @@ impl Hooks for AArch64 {
         FILES
     }
 
-    fn exception_registers(&self) -> &'static [&'static str] {
-        &["x0", "x1"]
+    fn pair_transfer(&self, subtarget: &Subtarget, opcode: Opcode) -> Option<u32> {
+        match subtarget.opcode_name(opcode) {
+            "STPWi" | "LDPWi" => Some(32),
+            "STPXi" | "LDPXi" => Some(64),
+            _ => None,
+        }
     }
 
-    fn inverse_branch(&self, subtarget: &Subtarget, inst: &InstView) -> Option<Inverse> {
-        let name = subtarget.opcode_name(inst.opcode);
-        if let ("Bcc", Arg::Imm(0..14)) = (name, inst.args[0]) {
-            return Some(Inverse { opcode: inst.opcode, flipped: Some(0) });
-        }
-        let pairs = [["CBZW", "CBNZW"], ["CBZX", "CBNZX"], ["TBZW", "TBNZW"], ["TBZX", "TBNZX"]];
-        Some(Inverse { opcode: subtarget.opcode(opposite(name, &pairs)?)?, flipped: None })
+    fn exception_registers(&self) -> &'static [&'static str] {
+        &["x0", "x1"]
     }
 
     fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {

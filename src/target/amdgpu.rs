@@ -1,9 +1,8 @@
 //! Hooks for AMDGPU (GCN and later).
 
-use super::meaning::opposite;
 use super::triple::System;
 use super::{
-    FunctionFacts, Hooks, InfoField, InstView, Inverse, Opcode, PhysReg, Props, RegisterFile, Reserved, Subtarget,
+    Arg, FunctionFacts, Hooks, InfoField, InstView, Meaning, Opcode, PhysReg, Props, RegisterFile, Reserved, Subtarget,
     Triple,
 };
 
@@ -40,16 +39,19 @@ impl Hooks for Amdgpu {
         FILES
     }
 
-    fn inverse_branch(&self, subtarget: &Subtarget, inst: &InstView) -> Option<Inverse> {
-        let pairs = [
-            ["S_CBRANCH_SCC0", "S_CBRANCH_SCC1"],
-            ["S_CBRANCH_VCCZ", "S_CBRANCH_VCCNZ"],
-            ["S_CBRANCH_EXECZ", "S_CBRANCH_EXECNZ"],
-        ];
-        Some(Inverse {
-            opcode: subtarget.opcode(opposite(subtarget.opcode_name(inst.opcode), &pairs)?)?,
-            flipped: None,
-        })
+    fn meaning(&self, subtarget: &Subtarget, inst: &InstView) -> Option<Meaning> {
+        match (subtarget.opcode_name(inst.opcode), &inst.args[..]) {
+            ("S_MOV_B32_term" | "S_MOV_B64_term", [_, Arg::Virt { .. } | Arg::Phys(_), ..]) => Some(Meaning::Move),
+            ("S_MOV_B32" | "V_MOV_B32_e32" | "AV_MOV_B32_IMM_PSEUDO", [_, Arg::Imm(value), ..])
+            | ("S_MOV_B64_IMM_PSEUDO" | "V_MOV_B64_PSEUDO", [_, Arg::Imm(value), ..]) => {
+                Some(Meaning::Constant(*value))
+            }
+            (name, _) => {
+                let stems = [("V_MADAK", "MAC"), ("V_MADMK", "MAC"), ("V_FMAAK", "FMAC"), ("V_FMAMK", "FMAC")];
+                let (format, stem) = stems.iter().find_map(|(short, stem)| Some((name.strip_prefix(short)?, stem)))?;
+                subtarget.opcode(&format!("V_{stem}{format}_e32")).map(Meaning::WithImmediate)
+            }
+        }
     }
 
     fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {

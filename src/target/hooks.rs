@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::{
-    ClassId, ExtendingLoad, Inverse, Meaning, Opcode, PhysReg, Props, RegisterFile, Reserved, SubIdx, Subtarget, Triple,
+    ClassId, ExtendingLoad, Meaning, Opcode, PhysReg, Props, RegisterFile, Reserved, SubIdx, Subtarget, Triple,
 };
 
 /// An operand, as far as a hook may care.
@@ -122,21 +122,19 @@ pub trait Hooks: Sync {
         &[]
     }
 
-    /// Whether [`Hooks::meaning`] ever answers.
-    fn has_meanings(&self) -> bool {
-        false
-    }
-
     /// What an instruction without an address computes, where other instructions compute the same.
     fn meaning(&self, _: &Subtarget, _: &InstView) -> Option<Meaning> {
         None
     }
 
-    fn inverse_branch(&self, _: &Subtarget, _: &InstView) -> Option<Inverse>;
-
     /// How many bytes into a slot an address points, given its operands after the slot.
     fn slot_offset(&self, rest: &[Arg]) -> Option<i64> {
-        rest.iter().all(|arg| !matches!(arg, Arg::Imm(1.. | ..0) | Arg::Virt { .. } | Arg::Other)).then_some(0)
+        rest.iter().all(|arg| matches!(arg, Arg::Imm(0) | Arg::NoReg | Arg::Phys(_))).then_some(0)
+    }
+
+    /// How many bits each register has, if `opcode` spills or reloads its first two operands side by side.
+    fn pair_transfer(&self, _: &Subtarget, _: Opcode) -> Option<u32> {
+        None
     }
 
     /// What a load from a slot stands for, if it is more than a reload.

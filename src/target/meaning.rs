@@ -11,6 +11,8 @@ pub enum Meaning {
     /// This number, with its sign bit repeated as far as needed.
     Constant(i64),
     Sum(Sum),
+    /// What this opcode computes, where an immediate stands for a register that holds it.
+    WithImmediate(Opcode),
     /// Nothing: the instruction sets the flags as this opcode does when it is given the first operand twice.
     SelfTest(Opcode),
 }
@@ -23,23 +25,10 @@ pub struct Sum {
     pub addend: i64,
 }
 
-/// The conditional branch that is taken whenever another, with the same operands, is not.
-#[derive(Clone, Copy)]
-pub struct Inverse {
-    pub opcode: Opcode,
-    /// An immediate operand whose lowest bit must be flipped.
-    pub flipped: Option<usize>,
-}
-
 /// A load that is an operation on a register, applied to the bits loaded.
 pub struct ExtendingLoad {
     pub bits: u32,
     pub opcode: Opcode,
     /// What follows the def and the source.
     pub last: Option<Arg>,
-}
-
-/// The other name of the pair in which `name` is.
-pub(super) fn opposite(name: &str, pairs: &[[&'static str; 2]]) -> Option<&'static str> {
-    pairs.iter().find_map(|pair| Some(pair[1 - pair.iter().position(|&each| each == name)?]))
 }

@@ -33,7 +33,7 @@ pub use commute::{Commutation, ImmediateEdit};
 pub use fold::{Fold, Transfer};
 pub use hooks::{Arg, FrameFacts, FunctionFacts, Hooks, InfoField, InstView, Join};
 pub use lanes::Lanes;
-pub use meaning::{ExtendingLoad, Inverse, Meaning, Sum};
+pub use meaning::{ExtendingLoad, Meaning, Sum};
 pub use opcodes::{Desc, Opcode, OperandInfo, Props};
 pub use pieces::{Bits, RegisterFile, Whole};
 pub use registers::{MaskId, PhysReg, SubIdx, Unit};

@@ -1,9 +1,7 @@
 //! Hooks for RISC-V.
 
-use super::meaning::opposite;
 use super::{
-    Arg, ExtendingLoad, FunctionFacts, Hooks, InstView, Inverse, Opcode, Props, RegisterFile, Reserved, Subtarget,
-    Triple,
+    Arg, ExtendingLoad, FunctionFacts, Hooks, InstView, Opcode, Props, RegisterFile, Reserved, Subtarget, Triple,
 };
 
 pub struct RiscV;
@@ -33,11 +31,6 @@ impl Hooks for RiscV {
 
     fn exception_registers(&self) -> &'static [&'static str] {
         &["x10", "x11"]
-    }
-
-    fn inverse_branch(&self, subtarget: &Subtarget, inst: &InstView) -> Option<Inverse> {
-        let name = opposite(subtarget.opcode_name(inst.opcode), &[["BEQ", "BNE"], ["BLT", "BGE"], ["BLTU", "BGEU"]])?;
-        Some(Inverse { opcode: subtarget.opcode(name)?, flipped: None })
     }
 
     fn extending_load(&self, subtarget: &Subtarget, opcode: Opcode) -> Option<ExtendingLoad> {

@@ -2,7 +2,7 @@
 
 use super::triple::System;
 use super::{
-    Arg, FunctionFacts, Hooks, InstView, Inverse, Meaning, Opcode, PhysReg, Props, RegisterFile, Reserved, SubIdx, Subtarget,
+    Arg, FunctionFacts, Hooks, InstView, Meaning, Opcode, PhysReg, Props, RegisterFile, Reserved, SubIdx, Subtarget,
     Sum, Triple,
 };
 
@@ -34,10 +34,6 @@ impl Hooks for X86 {
         FILES
     }
 
-    fn has_meanings(&self) -> bool {
-        true
-    }
-
     fn meaning(&self, subtarget: &Subtarget, inst: &InstView) -> Option<Meaning> {
         let name = subtarget.opcode_name(inst.opcode);
         Some(match (name, &inst.args[..]) {
@@ -64,10 +60,6 @@ impl Hooks for X86 {
 
     fn exception_registers(&self) -> &'static [&'static str] {
         &["rax", "rdx"]
-    }
-
-    fn inverse_branch(&self, subtarget: &Subtarget, inst: &InstView) -> Option<Inverse> {
-        (subtarget.opcode_name(inst.opcode) == "JCC_1").then_some(Inverse { opcode: inst.opcode, flipped: Some(1) })
     }
 
     fn slot_offset(&self, rest: &[Arg]) -> Option<i64> {

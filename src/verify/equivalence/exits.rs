@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::verdict::{Checked, Finding, Side};
 use crate::mir::inline_asm::{self, Extra};
 use crate::mir::{BlockId, Function, InstId, Operand};
-use crate::target::{Opcode, Props};
+use crate::target::{Branch, Opcode, Props};
 
 #[derive(Default)]
 pub struct Exits {
@@ -65,10 +65,15 @@ impl Exits {
         if opcode.is_unindexed() {
             return Ok(());
         }
+        let defines = |inst| function.regs(inst).any(|operand| operand.is_def());
         if self.default.is_some() {
-            return Err("an instruction follows an unconditional jump");
+            return if defines(inst) { Err("a register is written after an unconditional jump") } else { Ok(()) };
         }
-        if !self.branches.is_empty() && function.regs(inst).any(|operand| operand.is_def()) {
+        // A branch that has a result is a pseudo-instruction, which branches only after the pinned terminators.
+        let has_left = |&(branch, _): &(InstId, BlockId)| {
+            !defines(branch) || function.target.branch(&function.view(inst)) != Some(Branch::Pinned)
+        };
+        if self.branches.iter().any(has_left) && defines(inst) {
             return Err("a register is written between the branches of a block");
         }
         if let Some(target) = jump_target(function, inst) {

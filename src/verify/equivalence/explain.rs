@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::forms;
-use super::history::{Source, Value};
+use super::history::{Source, Value, producer};
 use super::obligations::Partners;
 use super::program::{Content, Moment, Op, OpId, Program};
 use super::rules::{Chunk, Claim, Goal, Rules, Status, Way};
@@ -98,12 +98,6 @@ fn changed_operation(rules: &Rules, ops: [OpId; 2]) -> Checked {
     at_both(Finding::new(format!("{new} is not known to do what {old} does")), rules, ops).undecided()
 }
 
-fn producer<'p>(program: &'p Program, value: Value) -> Option<(OpId, &'p Op)> {
-    let Value::Result { write, .. } = value else { return None };
-    let Content::Result { op, .. } = program.write(write).content else { return None };
-    Some((op, program.op(op)))
-}
-
 /// The operation of AFTER that gave the second value, if it may be a rewriting that the target's tables do not list.
 fn unknown_rewriting<'p>(rules: &Rules<'p>, partners: &Partners, values: [Value; 2]) -> Option<&'p Op> {
     let [before, after] = rules.programs;
@@ -143,7 +137,7 @@ fn wrong_read(solver: &mut Solver, partners: &Partners, reader: Goal, path: &[Br
     let place = match (read.claim.operand, read.claim.sources[1]) {
         (Some(operand), _) => print::reg(after.function, operand.reg, operand.sub),
         (None, Source::Cell { cell, .. }) => after.cells.name(cell),
-        (None, Source::Known(_)) => "the memory operand".to_string(),
+        (None, Source::Known(_)) => "an immediate".to_string(),
     };
     let state = if origin.chunk.values[1] == Value::Undefined { "is undefined" } else { "holds the wrong value" };
     let mut finding = match reader {

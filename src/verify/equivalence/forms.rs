@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::program::{Input, Inputs, Op, Program};
-use crate::mir::Operand;
-use crate::target::{Commutation, ImmediateEdit, Meaning, Opcode, Sum};
+use crate::mir::{Operand, Reg, RegFlags, RegOperand};
+use crate::target::{Commutation, ImmediateEdit, Meaning, Opcode, Piece, Props, SubIdx, Sum};
 
 #[derive(Clone)]
 pub struct Form {
@@ -14,8 +14,8 @@ pub struct Form {
     origins: SmallVec<[u8; 16]>,
 }
 
-/// Every order of three operands, each with two opcodes.
-const MOST_FORMS: usize = 12;
+/// Every order of three operands, each with four opcodes.
+const MOST_FORMS: usize = 24;
 
 impl Form {
     fn commuted(&self, commutation: &Commutation) -> Option<Form> {
@@ -39,13 +39,32 @@ impl Form {
         Some(form)
     }
 
+    /// The single instruction without a tie that the target has for this one.
+    fn untied(&self, program: &Program) -> Option<Form> {
+        let target = &program.function.target;
+        target.desc(self.opcode).is(Props::CONVERTIBLE_TO_THREE_ADDRESS).then_some(())?;
+        let rewrite = target.three_address_form(&program.view(self.opcode, &self.inputs), &|_| None)?;
+        let [step] = &rewrite.steps[..] else { return None };
+        let operand = |piece: &Piece| match *piece {
+            Piece::Keep(index) | Piece::Last(index) => Some((*self.inputs.get(index)?, self.origins[index])),
+            Piece::Imm(value) => Some((Input::Literal(Operand::Imm(value)), u8::MAX)),
+            Piece::Undef(_) => {
+                let operand = RegOperand::new(Reg::None, SubIdx::NONE, RegFlags::UNDEF);
+                Some((Input::Register { operand, width: 0, at: 0 }, u8::MAX))
+            }
+            _ => None,
+        };
+        let (inputs, origins) = step.pieces.iter().map(operand).collect::<Option<(Inputs, _)>>()?;
+        Some(Form { opcode: step.opcode, inputs, origins })
+    }
+
     fn is_like(&self, other: &Form) -> bool {
         (self.opcode, &self.origins) == (other.opcode, &other.origins)
             && self.inputs.iter().map(Input::as_imm).eq(other.inputs.iter().map(Input::as_imm))
     }
 }
 
-/// Form `number` of `op`, counting from itself through all that commuting it any number of times gives.
+/// Form `number` of `op`, counting from itself through all that commuting and untying it give.
 pub fn form(program: &Program, op: &Op, number: usize) -> Option<Form> {
     let inputs: Inputs = program.inputs(op).into();
     let origins = (0..inputs.len()).map(|index| index as u8).collect();
@@ -53,9 +72,11 @@ pub fn form(program: &Program, op: &Op, number: usize) -> Option<Form> {
     let mut done = 0;
     while forms.len() <= number && number < MOST_FORMS && op.load.is_none() {
         let base = forms.get(done)?.clone();
-        for commutation in program.function.target.commutations(base.opcode, |index| base.inputs.get(index)?.as_imm()) {
-            let fresh = base.commuted(&commutation).filter(|form| !forms.iter().any(|known| known.is_like(form)));
-            forms.extend(fresh);
+        let commutations = program.function.target.commutations(base.opcode, |index| base.inputs.get(index)?.as_imm());
+        for form in commutations.filter_map(|commutation| base.commuted(&commutation)).chain(base.untied(program)) {
+            if !forms.iter().any(|known| known.is_like(&form)) {
+                forms.push(form);
+            }
         }
         done += 1;
     }

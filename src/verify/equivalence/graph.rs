@@ -11,7 +11,7 @@ use super::dominance::{Dominance, NodeId};
 use super::exits::Exits;
 use super::verdict::{Checked, Finding, Side};
 use crate::mir::{BlockFlags, BlockId, Function, InstId};
-use crate::target::Inverse;
+use crate::target::{Branch, Opcode};
 
 #[derive(Clone, Copy)]
 pub enum Step {
@@ -28,6 +28,9 @@ pub struct Node {
     /// Where it starts, for messages.
     pub blocks: [BlockId; 2],
 }
+
+/// The opcode of the opposite branch, and the immediate whose lowest bit it has flipped.
+pub type Inverse = (Opcode, Option<usize>);
 
 pub struct Graph {
     /// Numbered as `dominance` numbers them. The first is empty and comes before the entry blocks.
@@ -176,10 +179,13 @@ impl Pairing<'_> {
     fn inversion(&self, old: &Exits, new: &Exits) -> Option<(InstId, Inverse)> {
         let [before, after] = self.functions;
         let (&(first, _), &(second, _), _) = (old.branches.last()?, new.branches.last()?, old.default?);
-        let inverse = after.target.hooks.inverse_branch(&after.target, &after.view(second))?;
+        let Branch::Conditional { opposite, condition } = after.target.branch(&after.view(second))? else {
+            return None;
+        };
         let is_flipped =
             |index: usize| after.ops(second)[index].as_imm().map(|code| code ^ 1) == before.ops(first)[index].as_imm();
-        (inverse.opcode == before[first].opcode && inverse.flipped.is_none_or(is_flipped)).then_some((second, inverse))
+        (opposite == before[first].opcode && condition.is_none_or(is_flipped))
+            .then_some((second, (opposite, condition)))
     }
 
     /// Adds the edge from the blocks `from` to their successors `to`, with a node for all that happens on it.

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 
 use super::cells::Cell;
 use super::dominance::{Dominance, NodeId};
-use super::program::{Content, Moment, Program};
+use super::program::{Content, Moment, Op, OpId, Program};
 
 /// Some bits, from the lowest of them up. It means the latest ones that its write or node produced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,6 +23,13 @@ pub enum Value {
         write: Moment,
         skip: u32,
     },
+}
+
+/// The operation whose result `value` is.
+pub fn producer<'p>(program: &'p Program, value: Value) -> Option<(OpId, &'p Op)> {
+    let Value::Result { write, .. } = value else { return None };
+    let Content::Result { op, .. } = program.write(write).content else { return None };
+    Some((op, program.op(op)))
 }
 
 /// A bit of a cell on entering a node.
@@ -62,6 +69,9 @@ enum Reach {
     Write(Moment),
 }
 
+/// What reaches the nodes from each of these on. Sorted; of equal nodes the last counts.
+type Timeline = Box<[(NodeId, Reach)]>;
+
 /// One step back in time.
 struct Hop {
     write: Option<Moment>,
@@ -81,8 +91,8 @@ pub struct History<'p> {
     /// The writes of cell `n`, in order, are `by_cell[firsts[n]..firsts[n + 1]]`.
     firsts: Vec<u32>,
     by_cell: Vec<Moment>,
-    /// For a cell, what reaches the nodes from each of these on. Sorted; of equal nodes the last counts.
-    timelines: Vec<Option<Box<[(NodeId, Reach)]>>>,
+    /// By cell.
+    timelines: Vec<Option<Timeline>>,
     /// For each node, the last cell that got a join there.
     joined: Vec<Cell>,
     /// By a moment, a cell and a bit.
@@ -202,7 +212,7 @@ impl<'p> History<'p> {
         timeline[..timeline.partition_point(|&(from, _)| from <= node)].last().map_or(Reach::Start, |&(_, reach)| reach)
     }
 
-    fn timeline(&mut self, cell: Cell) -> Box<[(NodeId, Reach)]> {
+    fn timeline(&mut self, cell: Cell) -> Timeline {
         let mut events: Vec<(NodeId, Reach)> = Vec::new();
         for &write in self.writes_of(cell) {
             let node = self.program.write(write).node;

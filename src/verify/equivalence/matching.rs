@@ -1,12 +1,12 @@
 //! What two operations must read to compute the same.
 
-use super::cells::ANY_WIDTH;
+use super::cells::{ANY_WIDTH, Span};
 use super::forms::{self, has_opcode};
 use super::history::{Source, Value};
 use super::program::{Input, Kind, Load, Op};
 use super::rules::{Claim, Rules, Way};
 use crate::mir::{MemOperand, Reg, RegOperand};
-use crate::target::Sum;
+use crate::target::{Meaning, Sum};
 
 impl Rules<'_> {
     /// Whether they run at such places that equal inputs give equal results.
@@ -46,13 +46,13 @@ impl Rules<'_> {
         } else if way == 0 {
             self.have_same_opcode(old, new)
                 && self.may_load_as(old, new)
-                && self.match_all(before.inputs(old), after.inputs(new), claims)
+                && self.match_all(before.inputs(old), new, claims)
                 && self.match_implicit(old, new, claims)
         } else {
             let Some(form) = forms::form(before, old, way) else { return Way::Exhausted };
             new.load.is_none()
                 && (has_opcode(after, new, form.opcode) || form.opcode == old.opcode && self.have_same_opcode(old, new))
-                && self.match_all(&form.inputs, after.inputs(new), claims)
+                && self.match_all(&form.inputs, new, claims)
                 && self.match_implicit(old, new, claims)
         };
         if fits { Way::Fits } else { Way::Unfit }
@@ -84,8 +84,27 @@ impl Rules<'_> {
             && terms.all(|(a, b)| agree(a.1, b.1) && self.match_input(&old_inputs[a.0], &new_inputs[b.0], bits, claims))
     }
 
-    fn match_all(&self, old: &[Input], new: &[Input], claims: &mut Vec<Claim>) -> bool {
-        old.len() == new.len() && old.iter().zip(new).all(|(old, new)| self.match_input(old, new, ANY_WIDTH, claims))
+    fn match_all(&self, old: &[Input], new: &Op, claims: &mut Vec<Claim>) -> bool {
+        let ([before, after], inputs) = (self.programs, self.programs[1].inputs(new));
+        let target = &after.function.target;
+        let holds_immediates =
+            || matches!(target.hooks.meaning(target, &after.function.view(new.inst)), Some(Meaning::WithImmediate(_)));
+        old.len() == inputs.len()
+            && old.iter().zip(inputs).all(|(old, new)| match (*old, new.as_imm()) {
+                (Input::Register { at, .. }, Some(value)) if !old.is_def() && holds_immediates() => {
+                    let mut constant = Source::Known(Value::Constant(value));
+                    for Span { cell, start, len } in before.spans(old) {
+                        claims.push(Claim {
+                            sources: [Source::Cell { cell, start, at }, constant],
+                            len,
+                            operand: None,
+                        });
+                        constant = constant.skip(len);
+                    }
+                    true
+                }
+                _ => self.match_input(old, new, ANY_WIDTH, claims),
+            })
     }
 
     /// A physical register is read where it is, whether or not AFTER lists it. A virtual one has the same rank there.

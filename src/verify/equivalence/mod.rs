@@ -33,8 +33,14 @@ mod verdict;
 
 use super::machine;
 use crate::mir::Function;
+use rules::Rules;
+use solver::Solver;
 use verdict::Finding;
 pub use verdict::{Note, Verdict};
+
+/// How many steps a search may take for each write of the two functions.
+const QUICK_WORK: usize = 8;
+const THOROUGH_WORK: usize = 100;
 
 /// `before` must have passed the machine verifier's checks of form.
 pub fn check(before: &Function, after: &Function) -> Verdict {
@@ -48,5 +54,14 @@ fn prove(functions: [&Function; 2]) -> verdict::Checked {
     let literals = literals::Literals::new(functions)?;
     let graph = graph::Graph::pair(functions)?;
     let programs = lower::lower(functions, &graph)?;
-    obligations::discharge(rules::Rules::new(&graph, &programs, &literals))
+    let rules = || Rules::new(&graph, &programs, &literals);
+    let mut solver = Solver::new(rules(), QUICK_WORK);
+    let outcome = obligations::discharge(&mut solver);
+    if !solver.is_exhausted() {
+        return outcome;
+    }
+    // A long chain of commutable operations can be lined up in very many wrong ways. Pairing only operations of equal
+    // depth avoids those, but may miss a proof.
+    solver = Solver::new(rules().by_depth(), THOROUGH_WORK);
+    obligations::discharge(&mut solver).or_else(|_| obligations::discharge(&mut Solver::new(rules(), THOROUGH_WORK)))
 }

@@ -1,21 +1,21 @@
 //! What must be proved of two functions: their effects, their reserved registers, and the code that nothing uses.
 
 use super::dominance::NodeId;
-use super::program::{Kind, OpId, Program};
+use super::program::{Kind, Op, OpId, Program};
 use super::rules::{Goal, Rules};
 use super::solver::Solver;
 use super::verdict::{Checked, Finding, Side};
 use super::{constraints, explain};
+use crate::mir::{InstFlags, RegFlags};
 use crate::target::Props;
 
 /// For each operation of each side, one that it has been proved to agree with.
 pub type Partners = [Vec<Option<OpId>>; 2];
 
-pub fn discharge(rules: Rules) -> Checked {
-    let (programs, nodes) = (rules.programs, 0..rules.graph.nodes.len() as NodeId);
+pub fn discharge(solver: &mut Solver) -> Checked {
+    let (programs, nodes) = (solver.rules.programs, 0..solver.rules.graph.nodes.len() as NodeId);
     let mut goals = Vec::new();
     nodes.clone().try_for_each(|node| add_goals(programs, node, &mut goals))?;
-    let mut solver = Solver::new(rules);
     let mut failed = None;
     for goal in goals {
         if solver.refute(goal)?.is_some() {
@@ -25,10 +25,10 @@ pub fn discharge(rules: Rules) -> Checked {
     let mut partners: Partners = programs.each_ref().map(|program| vec![None; program.ops.len()]);
     solver.proved_pairs().for_each(|ops| pair(&mut partners, ops));
     if let Some(goal) = failed {
-        return explain::failure(&mut solver, &partners, goal);
+        return explain::failure(solver, &partners, goal);
     }
-    nodes.into_iter().try_for_each(|node| match_unused(&mut solver, &mut partners, node))?;
-    check_exceptions(&programs[0], &partners)?;
+    nodes.into_iter().try_for_each(|node| match_unused(solver, &mut partners, node))?;
+    check_deleted(&programs[0], &partners)?;
     solver.proved_pairs().try_for_each(|ops| constraints::check(&solver.rules, ops))
 }
 
@@ -47,7 +47,11 @@ fn add_goals(programs: &[Program; 2], node: NodeId, goals: &mut Vec<Goal>) -> Ch
         let mut others = effects(fewer).map(|op| programs[fewer].op(op).opcode);
         let extra = effects(more).map(|op| programs[more].op(op)).find(|op| others.next() != Some(op.opcode));
         let reason = ["an instruction with an effect is lost", "an instruction with an effect is added"][more];
-        return Finding::new(reason).at(more, programs[more].function, extra.expect("it has more").inst).wrong();
+        let (function, inst) = (programs[more].function, extra.expect("it has more").inst);
+        if more == Side::After && function[inst].flags.intersects(InstFlags::FRAME_SETUP | InstFlags::FRAME_DESTROY) {
+            return Finding::new("prologues and epilogues are not modelled").at(more, function, inst).undecided();
+        }
+        return Finding::new(reason).at(more, function, inst).wrong();
     }
     goals.extend(effects(Side::Before).zip(effects(Side::After)).map(|ops| Goal::Ops(ops.into())));
     for write in after.reserved_writes_in(node) {
@@ -98,16 +102,33 @@ fn match_unused(solver: &mut Solver, partners: &mut Partners, node: NodeId) -> C
                     .at(Side::After, after.function, op.inst)
                     .undecided();
             }
+            (None, None) if changes_reserved(after, op) => {
+                return Finding::new("an added instruction changes a reserved register")
+                    .at(Side::After, after.function, op.inst)
+                    .undecided();
+            }
             _ => {}
         }
     }
     Ok(())
 }
 
-/// An operation that may raise a floating-point exception must not be deleted.
-fn check_exceptions(before: &Program, partners: &Partners) -> Checked {
-    let unpaired = before.ops.iter().zip(&partners[0]).filter(|(op, partner)| partner.is_none() && op.load.is_none());
-    let lost = unpaired.map(|(op, _)| op.inst).find(|&inst| before.function.may_raise_fp_exception(inst));
-    let reason = "an instruction that may raise a floating-point exception is lost";
-    lost.map_or(Ok(()), |inst| Finding::new(reason).at(Side::Before, before.function, inst).wrong())
+fn changes_reserved(program: &Program, op: &Op) -> bool {
+    let mut live = program.implicit(op, true).filter(|def| !def.is(RegFlags::DEAD));
+    op.kind != Kind::Mobile && live.any(|def| def.reg.phys().is_some_and(|reg| program.function.reserved.contains(reg)))
+}
+
+/// An operation whose results nothing uses may be deleted, unless it does more than compute them.
+fn check_deleted(before: &Program, partners: &Partners) -> Checked {
+    for (op, _) in before.ops.iter().zip(&partners[0]).filter(|(op, partner)| partner.is_none() && op.load.is_none()) {
+        let reason = if before.function.may_raise_fp_exception(op.inst) {
+            "an instruction that may raise a floating-point exception is lost"
+        } else if changes_reserved(before, op) {
+            "an instruction that changes a reserved register is lost"
+        } else {
+            continue;
+        };
+        return Finding::new(reason).at(Side::Before, before.function, op.inst).wrong();
+    }
+    Ok(())
 }

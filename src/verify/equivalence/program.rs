@@ -83,6 +83,15 @@ impl Input {
         if let Input::Register { operand, .. } = self { Some(operand) } else { None }
     }
 
+    /// `None` for a literal, a def or an undef use.
+    pub fn read_at(&self) -> Option<Moment> {
+        match *self {
+            Input::Register { operand, at, .. } => (operand.is_use() && !operand.is_undef()).then_some(at),
+            Input::Memory { at, .. } => Some(at),
+            _ => None,
+        }
+    }
+
     pub fn is_def(&self) -> bool {
         matches!(self, Input::Store(_)) || self.as_reg().is_some_and(RegOperand::is_def)
     }
@@ -137,7 +146,7 @@ pub struct Program<'f> {
     /// By node.
     pub ops: Vec<Op>,
     pub inputs: Vec<Input>,
-    /// The writes to reserved registers, in order, less the status flags that arithmetic sets.
+    /// The writes of explicit operands to reserved registers, in order.
     pub reserved_writes: Vec<Moment>,
 }
 

@@ -2,13 +2,15 @@
 
 use rustc_hash::FxHashSet;
 
+use super::cells::Span;
 use super::dominance::NodeId;
 use super::graph::Graph;
-use super::history::{History, Place, Source, Value};
+use super::history::{History, Place, Source, Value, producer};
 use super::literals::Literals;
 use super::program::{Content, Input, Kind, Moment, Op, OpId, Output, Program};
 use super::verdict::Side;
 use crate::mir::RegOperand;
+use crate::target::Sum;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Goal {
@@ -68,6 +70,8 @@ pub struct Rules<'p> {
     pub programs: &'p [Program<'p>; 2],
     pub literals: &'p Literals<'p>,
     pub histories: [History<'p>; 2],
+    /// If known, how long a chain within its node leads to each operation. Those that differ are then never paired.
+    depths: Option<[Vec<u32>; 2]>,
 }
 
 impl<'p> Rules<'p> {
@@ -76,8 +80,31 @@ impl<'p> Rules<'p> {
             graph,
             programs,
             literals,
+            depths: None,
             histories: programs.each_ref().map(|program| History::new(program, &graph.dominance)),
         }
+    }
+
+    pub fn by_depth(mut self) -> Rules<'p> {
+        self.depths = Some(Side::BOTH.map(|side| self.depths_of(side)));
+        self
+    }
+
+    /// An operation that reads nothing does not count, since it is often recomputed in another node.
+    fn depths_of(&mut self, side: Side) -> Vec<u32> {
+        let program = &self.programs[side];
+        let mut depths = Vec::with_capacity(program.ops.len());
+        for op in &program.ops {
+            let reads = program.inputs(op).iter().filter_map(|input| {
+                let (at, Span { cell, start, .. }) = (input.read_at()?, *program.spans(input).first()?);
+                let value = self.histories[side].trace(Source::Cell { cell, start, at }).0;
+                let source = producer(program, value).filter(|(_, source)| source.node == op.node);
+                Some(source.map_or(0, |(source, _)| depths[source as usize]))
+            });
+            let depth = reads.max().map_or(0, |deepest| deepest + 1);
+            depths.push(if op.kind == Kind::Effect || op.load.is_some() { 0 } else { depth });
+        }
+        depths
     }
 
     pub fn ops(&self, ops: [OpId; 2]) -> [&'p Op; 2] {
@@ -192,11 +219,17 @@ impl<'p> Rules<'p> {
             }
             _ => old_output == new_output && start == new_start + skips[1],
         };
-        let is_summed = |sums: [crate::target::Sum; 2]| {
-            old_output == Output::Explicit(0) && sums.iter().all(|sum| start + len <= sum.bits)
-        };
+        let is_summed =
+            |sums: [Sum; 2]| old_output == Output::Explicit(0) && sums.iter().all(|sum| start + len <= sum.bits);
         match old_op.kind {
             _ if !is_same_output || !Rules::are_in_step(old_op, new_op) => Status::Fails,
+            _ if self
+                .depths
+                .as_ref()
+                .is_some_and(|[old, new]| old_op.node == new_op.node && old[a as usize] != new[b as usize]) =>
+            {
+                Status::Fails
+            }
             // Effects are proved in any case.
             Kind::Effect => Status::Holds,
             // AFTER's word that memory does not change is not taken.
@@ -237,9 +270,8 @@ impl<'p> Rules<'p> {
     }
 
     fn reads_older(&mut self, side: Side, input: &Input, node: NodeId, depth: u32) -> bool {
-        let (Input::Register { at, .. } | Input::Memory { at, .. }) = *input else { return true };
-        let is_read = !input.is_def() && !input.as_reg().is_some_and(RegOperand::is_undef);
-        self.programs[side].spans(input).into_iter().filter(|_| is_read).all(|mut span| {
+        let Some(at) = input.read_at() else { return true };
+        self.programs[side].spans(input).into_iter().all(|mut span| {
             while span.len > 0 {
                 let (value, len) = self.histories[side].trace(Source::Cell { cell: span.cell, start: span.start, at });
                 if !self.is_older(side, value, node, depth) {

@@ -36,9 +36,8 @@ struct Link {
     next: Option<u32>,
 }
 
-/// How many claims may be examined for each write of the two functions, and for any function.
-const WORK_PER_WRITE: usize = 200;
-const BASE_WORK: usize = 1_000_000;
+/// How many ways and claims may be examined in any function, however small.
+const BASE_WORK: usize = 200_000;
 
 pub struct Solver<'p> {
     pub rules: Rules<'p>,
@@ -54,7 +53,7 @@ pub struct Solver<'p> {
 }
 
 impl<'p> Solver<'p> {
-    pub fn new(rules: Rules<'p>) -> Solver<'p> {
+    pub fn new(rules: Rules<'p>, work_per_write: usize) -> Solver<'p> {
         let writes: usize = rules.programs.iter().map(|program| program.writes.len()).sum();
         let expected = rules.programs[0].ops.len();
         Solver {
@@ -64,7 +63,7 @@ impl<'p> Solver<'p> {
             links: Vec::new(),
             queue: VecDeque::new(),
             failures: 0,
-            work_left: BASE_WORK + WORK_PER_WRITE * writes,
+            work_left: BASE_WORK + work_per_write * writes,
             claims: Vec::new(),
             needed: Vec::new(),
         }
@@ -82,6 +81,10 @@ impl<'p> Solver<'p> {
             }
         }
         Ok(if let State::Failed(rank) = self.entries[root as usize].state { Some(rank) } else { None })
+    }
+
+    pub fn is_exhausted(&self) -> bool {
+        self.work_left == 0
     }
 
     /// The pairs of operations that have been proved.
@@ -119,9 +122,13 @@ impl<'p> Solver<'p> {
     /// Moves on to the first way that is not known to fail, and queues what it needs.
     fn expand(&mut self, entry: u32) -> Checked {
         loop {
+            spend(&mut self.work_left)?;
             let Entry { goal, way, .. } = self.entries[entry as usize];
             match self.rules.derive(goal, way.into(), &mut self.claims) {
-                Way::Exhausted => return Ok(self.fail(entry)),
+                Way::Exhausted => {
+                    self.fail(entry);
+                    return Ok(());
+                }
                 Way::Fits if self.reduce_claims()? => break,
                 _ => self.entries[entry as usize].way += 1,
             }
@@ -140,10 +147,7 @@ impl<'p> Solver<'p> {
         self.needed.clear();
         for mut claim in self.claims.iter().copied() {
             while claim.len > 0 {
-                let Some(left) = self.work_left.checked_sub(1) else {
-                    return Finding::new("the search for a proof grew too large").undecided();
-                };
-                self.work_left = left;
+                spend(&mut self.work_left)?;
                 let chunk = self.rules.first_chunk(&claim);
                 let has_failed = |goal| {
                     self.failures > 0
@@ -178,4 +182,12 @@ impl<'p> Solver<'p> {
             next = link.next;
         }
     }
+}
+
+fn spend(work_left: &mut usize) -> Checked {
+    let Some(left) = work_left.checked_sub(1) else {
+        return Finding::new("the search for a proof grew too large").undecided();
+    };
+    *work_left = left;
+    Ok(())
 }

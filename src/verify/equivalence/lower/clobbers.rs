@@ -10,11 +10,14 @@ use crate::verify::equivalence::cells::Span;
 use crate::verify::equivalence::program::{Content, OpId, Output};
 use crate::verify::equivalence::verdict::Side;
 
+/// The bits that a mask does not preserve, each with whether its register is reserved.
+type Losses = Vec<(Span, bool)>;
+
 pub struct Clobbers {
     /// The registers that either side names and that a call may change, each with whether it is reserved.
     exposed: Vec<(Whole, bool)>,
-    /// For each mask met, the bits that it does not preserve.
-    by_mask: SmallVec<[(Side, MaskRef, Vec<(Span, bool)>); 2]>,
+    /// For each mask met.
+    by_mask: Vec<(Side, MaskRef, Losses)>,
 }
 
 impl Clobbers {
@@ -38,7 +41,7 @@ impl Clobbers {
         exposed.sort_by_key(|&(whole, is_reserved)| (whole.unit, is_reserved));
         exposed.dedup_by_key(|(whole, _)| whole.unit);
         exposed.retain(|&(whole, is_reserved)| !is_reserved || written.contains(whole.unit.0.into()));
-        Clobbers { exposed, by_mask: SmallVec::new() }
+        Clobbers { exposed, by_mask: Vec::new() }
     }
 
     /// The index in `by_mask`.

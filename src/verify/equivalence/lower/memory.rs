@@ -22,6 +22,11 @@ impl Lowering<'_, '_> {
             self.extending_reload(inst, &load)?;
         } else if let Some(transfer) = target.transfer(opcode).filter(|transfer| is_at(transfer.slot)) {
             self.spill_or_reload(inst, transfer)?;
+        } else if let Some(bits) = target.hooks.pair_transfer(target, opcode).filter(|_| is_at(2)) {
+            let both = self.slot(inst, index, 2 * bits, 1)?;
+            self.side_defs(inst, None);
+            self.move_through_slot(&self.input(inst, 0), Span { len: bits, ..both });
+            self.move_through_slot(&self.input(inst, 1), both.skip(bits));
         } else if let Some(fold) = target.folds_into(opcode).find(|fold| is_at(fold.operand)) {
             let span = self.slot(inst, index, self.folded_bits(fold), 1)?;
             let source = Input::Memory { span, at: self.at, suffices: false };
@@ -41,12 +46,17 @@ impl Lowering<'_, '_> {
         let is_scalable = parts.iter().flatten().any(|part| part.whole.file.scalable && part.named == part.whole.bits);
         let span = self.slot(inst, transfer.slot.into(), 8 * u32::from(transfer.bytes), 1 + u32::from(is_scalable))?;
         self.side_defs(inst, None);
-        if transfer.stores() {
-            self.transfer(&Input::Store(span), &data, None);
-        } else {
-            self.transfer(&data, &Input::Memory { span, at: self.at, suffices: false }, Some(CLEARED));
-        }
+        self.move_through_slot(&data, span);
         Ok(())
+    }
+
+    /// Reloads a def, or spills a use.
+    fn move_through_slot(&mut self, data: &Input, span: Span) {
+        if data.is_def() {
+            self.transfer(data, &Input::Memory { span, at: self.at, suffices: false }, Some(CLEARED));
+        } else {
+            self.transfer(&Input::Store(span), data, None);
+        }
     }
 
     fn extending_reload(&mut self, inst: InstId, load: &ExtendingLoad) -> Checked {

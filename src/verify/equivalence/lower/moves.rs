@@ -1,9 +1,11 @@
 //! Writing registers, and the instructions that only move bits.
 
+use smallvec::SmallVec;
+
 use super::Lowering;
 use crate::mir::{InstId, Reg, RegFlags, RegOperand};
 use crate::target::{Opcode, SubIdx};
-use crate::verify::equivalence::cells::{ANY_WIDTH, Part, Span};
+use crate::verify::equivalence::cells::{ANY_WIDTH, Part, Parts, Span};
 use crate::verify::equivalence::program::{Content, Input};
 use crate::verify::equivalence::verdict::Side;
 
@@ -38,7 +40,7 @@ impl Lowering<'_, '_> {
     }
 
     /// Each destination with its source, or `None` if the operands are not as the opcode wants them.
-    fn copies(&self, inst: InstId) -> Option<smallvec::SmallVec<[(RegOperand, RegOperand); 2]>> {
+    fn copies(&self, inst: InstId) -> Option<SmallVec<[(RegOperand, RegOperand); 2]>> {
         let (target, ops) = (&self.function.target, self.function.ops(inst));
         let reg = |index: usize| ops.get(index)?.as_reg().copied();
         let part = |index: usize, sub: usize| {
@@ -102,7 +104,7 @@ impl Lowering<'_, '_> {
         });
     }
 
-    fn parts(&self, input: &Input) -> crate::verify::equivalence::cells::Parts {
+    fn parts(&self, input: &Input) -> Parts {
         let Input::Register { operand, width, .. } = *input else { return Default::default() };
         self.program.cells.parts(operand.reg, operand.sub, width)
     }

@@ -17,9 +17,9 @@ impl Lowering<'_, '_> {
     pub(super) fn plain_operation(&mut self, inst: InstId) {
         let (mut opcode, mut inputs) =
             (self.function[inst].opcode, self.explicit(inst, 0..self.function.ops(inst).len()));
-        if let Some(inverse) = self.graph.inverted.get(&inst).filter(|_| self.side == Side::After) {
-            opcode = inverse.opcode;
-            if let Some(Input::Literal(Operand::Imm(code))) = inverse.flipped.map(|index| &mut inputs[index]) {
+        if let Some(&(opposite, condition)) = self.graph.inverted.get(&inst).filter(|_| self.side == Side::After) {
+            opcode = opposite;
+            if let Some(Input::Literal(Operand::Imm(code))) = condition.map(|index| &mut inputs[index]) {
                 *code ^= 1;
             }
         }
@@ -29,16 +29,15 @@ impl Lowering<'_, '_> {
     /// Lowers `inst` as if it had this opcode and these explicit operands.
     pub(super) fn operation(&mut self, inst: InstId, mut opcode: Opcode, mut inputs: Inputs) {
         let target = &self.function.target;
-        let meaning =
-            target.hooks.has_meanings().then(|| target.hooks.meaning(target, &self.program.view(opcode, &inputs)));
         let mut constant = None;
-        match meaning.flatten() {
+        match target.hooks.meaning(target, &self.program.view(opcode, &inputs)) {
             Some(Meaning::Move) => {
                 self.side_defs(inst, None);
                 return self.transfer(&inputs[0], &inputs[1], Some(CLEARED));
             }
             Some(Meaning::Constant(value)) => constant = Some(value),
             Some(Meaning::SelfTest(test)) => (opcode, inputs[1]) = (test, inputs[0]),
+            Some(Meaning::WithImmediate(general)) => opcode = general,
             Some(Meaning::Sum(_)) | None => {}
         }
         let op = self.push_op(inst, opcode, &inputs, None, self.kind(inst, opcode));
