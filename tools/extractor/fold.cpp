@@ -1,6 +1,7 @@
 // Spills, reloads and folded memory operands: the records of `src/target/fold.rs`.
 #include <array>
 #include <optional>
+#include <tuple>
 
 #include <sys/wait.h>
 #include <unistd.h>
@@ -168,9 +169,9 @@ std::vector<FoldRecord> foldsOf(const Probe &probe) {
   }
   // Of the opcodes that share a memory form, the plainest has the shortest name.
   const auto key = [&](const FoldRecord &fold) {
-    return std::pair(fold.memory, probe.instructions->getName(fold.opcode).size());
+    return std::tuple(fold.memory, probe.instructions->getName(fold.opcode).size(), fold.opcode, fold.operand);
   };
-  stable_sort(records, [&](const auto &a, const auto &b) { return key(a) < key(b); });
+  sort(records, [&](const auto &a, const auto &b) { return key(a) < key(b); });
   return records;
 }
 
@@ -195,7 +196,9 @@ TableFile extractFolding(const std::string &target) {
     if (level + 1 == levels.size())
       folds = foldsOf(probe);
   }
-  stable_sort(transfers, [](const auto &a, const auto &b) { return a.opcode < b.opcode; });
+  sort(transfers, [](const auto &a, const auto &b) {
+    return std::tie(a.opcode, a.level, a.regClass) < std::tie(b.opcode, b.level, b.regClass);
+  });
   TableFile file;
   file.addNames("level", names);
   file.add("transfers", transfers);
