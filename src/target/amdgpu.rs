@@ -59,11 +59,12 @@ impl Hooks for Amdgpu {
         let (vector, accumulator) = vector_budget(subtarget, function, waves);
         reserved.add_class_from("sgpr_32", scalar_budget(subtarget, function, waves));
         reserved.add_class_from("agpr_32", accumulator);
-        (vector..1024).for_each(|number| reserved.add(PhysReg(subtarget.known_reg("vgpr0").0 + number as u16)));
+        let first_vector = subtarget.known_reg("vgpr0").0;
+        (vector..1024).for_each(|number| reserved.add(PhysReg(first_vector + number as u16)));
         // Without a move between accumulators, a copy of one goes through the last vector register.
         let copies_through_vector = subtarget.has("mai-insts") && !subtarget.has("gfx90a-insts");
         if copies_through_vector && function.info_registers("vgprForAGPRCopy").is_empty() {
-            reserved.add(PhysReg(subtarget.known_reg("vgpr0").0 + vector.saturating_sub(1) as u16));
+            reserved.add(PhysReg(first_vector + vector.saturating_sub(1) as u16));
         }
         let fields =
             ["scratchRSrcReg", "frameOffsetReg", "stackPtrOffsetReg", "longBranchReservedReg", "sgprForEXECCopy"];

@@ -41,7 +41,8 @@ impl<'a> Parser<'_, 'a> {
         let lines = memchr::memchr_iter(b'\n', body.as_bytes()).count();
         self.function.insts.reserve(lines);
         self.function.links.reserve(lines);
-        self.function.operands.reserve(lines * 3);
+        self.function.operands.reserve(lines * 4);
+        self.function.memory.reserve(lines / 4);
         self.function.blocks.reserve(starts.len());
         starts.windows(2).map(|bounds| self.block_label(&body[bounds[0]..bounds[1]])).collect()
     }

@@ -118,6 +118,9 @@ fn compute_properties(function: &mut Function, stated: Properties) -> Result<(),
 
 impl<'a> Parser<'_, 'a> {
     fn registers(&mut self, root: Node<'_, 'a>) -> Read<()> {
+        let count = items(root.get("registers"))?.count();
+        self.function.vregs.reserve(count);
+        self.scope.vreg_spellings.reserve(count);
         for entry in items(root.get("registers"))? {
             self.register_entry(entry)?;
         }

@@ -133,29 +133,30 @@ fn skip_blanks(mut text: &str) -> &str {
     }
 }
 
-/// The first token of `text`, and the text after it. The few shapes that make up most of a file are tried first.
+/// What [`token`] returns, if the token has one of the few shapes that make up most of a file.
 #[inline(always)]
-pub fn token(text: &str) -> Read<(Token<'_>, &str)> {
-    let text = text.strip_prefix(' ').unwrap_or(text);
+pub fn common_token(text: &str) -> Option<(Token<'_>, &str)> {
+    let (_, text) = text.split_at_checked(text.bytes().take_while(|&byte| byte == b' ').count())?;
     let bytes = text.as_bytes();
     let run = |start: usize, class: u8| {
         bytes[start..].iter().take_while(|&&byte| BYTE_CLASSES[usize::from(byte)] & class != 0).count()
     };
     let (kind, sigil, value) = match bytes {
-        [mark @ (b',' | b'=' | b'(' | b')'), ..] => (Kind::Mark(*mark), 1, 0),
+        [mark @ (b',' | b'=' | b'(' | b')' | b'.'), ..] => (Kind::Mark(*mark), 1, 0),
         [b'\n', ..] => (Kind::Newline, 1, 0),
         [b'%', b'0'..=b'9', ..] => (Kind::VirtualRegister, 1, run(1, DIGIT)),
         [b'$', ..] => (Kind::PhysicalRegister, 1, run(1, IN_REGISTER_NAME)),
         [b'a' | b'c'..=b'z' | b'A'..=b'Z', ..] => (Kind::Word, 0, run(0, IN_NAME)),
-        [b'0'..=b'9', b',' | b'\n', ..] => (Kind::Integer, 0, 1),
-        _ => return any_token(text),
+        [b'0'..=b'9', ..] if run(0, IN_NAME) == run(0, DIGIT) => (Kind::Integer, 0, run(0, DIGIT)),
+        [b':', next, ..] if *next != b':' => (Kind::Mark(b':'), 1, 0),
+        _ => return None,
     };
-    let (text, rest) = text.split_at(sigil + value);
-    Ok((Token { kind, text, value: &text[sigil..] }, rest))
+    let (text, rest) = text.split_at_checked(sigil + value)?;
+    Some((Token { kind, text, value: text.get(sigil..)? }, rest))
 }
 
-#[inline(never)]
-fn any_token(text: &str) -> Read<(Token<'_>, &str)> {
+/// The first token of `text`, and the text after it.
+pub fn token(text: &str) -> Read<(Token<'_>, &str)> {
     let text = skip_blanks(text);
     let (kind, sigil, value) = match text.as_bytes() {
         [] => (Kind::End, 0, 0),

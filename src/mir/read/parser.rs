@@ -114,6 +114,13 @@ impl<'m, 'a> Parser<'m, 'a> {
     #[inline(never)]
     pub fn advance(&mut self) -> Read<()> {
         self.after_previous = self.rest;
+        let Some(next) = lexer::common_token(self.rest) else { return self.advance_slowly() };
+        (self.token, self.rest) = next;
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn advance_slowly(&mut self) -> Read<()> {
         (self.token, self.rest) = lexer::token(self.rest)?;
         Ok(())
     }
