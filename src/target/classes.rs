@@ -163,11 +163,6 @@ impl Target {
         self.classes.record(class).flags & COVERED_BY_SUBREGISTERS != 0
     }
 
-    /// Bits whose meaning only the target's hooks know.
-    pub(super) fn class_target_flags(&self, class: ClassId) -> u16 {
-        self.classes.record(class).target_flags
-    }
-
     /// Whether `inner` is `outer` or one of its subclasses.
     pub fn is_subclass(&self, inner: ClassId, outer: ClassId) -> bool {
         has_bit(self.classes.subclasses(outer), inner.0.into())
@@ -184,12 +179,6 @@ impl Target {
     pub fn matching_superreg(&self, reg: PhysReg, index: SubIdx, class: ClassId) -> Option<PhysReg> {
         let holds = |outer: &PhysReg| self.overlap(*outer, reg) && self.subreg(*outer, index) == Some(reg);
         self.members(class).iter().copied().find(holds)
-    }
-
-    /// The smallest class that holds `reg`.
-    pub fn minimal_class(&self, reg: PhysReg) -> Option<ClassId> {
-        let holders = self.all_classes().filter(|&class| self.class_contains(class, reg));
-        holders.reduce(|best, class| if self.is_subclass(class, best) { class } else { best })
     }
 }
 
@@ -213,12 +202,6 @@ impl Subtarget {
 
     pub fn class_bits(&self, class: ClassId) -> u32 {
         self.variant_record(class).bits.into()
-    }
-
-    /// The size and alignment in bytes of a slot that holds a register of `class`.
-    pub fn spill_layout(&self, class: ClassId) -> (u32, u32) {
-        let record = self.variant_record(class);
-        (record.spill_bytes.into(), record.spill_alignment.into())
     }
 
     /// The largest class that a register of `class` may move to without changing its size or its spills.

@@ -28,6 +28,8 @@ pub struct InstView {
     pub args: SmallVec<[Arg; 8]>,
 }
 
+type OpcodeTest<'t> = &'t dyn Fn(Opcode) -> bool;
+
 /// A copy whose registers the coalescer is about to merge.
 pub struct Join<'a> {
     pub copy: &'a InstView,
@@ -35,7 +37,7 @@ pub struct Join<'a> {
     pub source: (ClassId, SubIdx),
     pub destination: (ClassId, SubIdx),
     /// Whether an instruction defines the source or reads the destination under an opcode that the test accepts.
-    pub touches: &'a dyn Fn(&dyn Fn(Opcode) -> bool) -> bool,
+    pub touches: &'a dyn Fn(OpcodeTest) -> bool,
 }
 
 /// What a hook may ask about a function.

@@ -39,7 +39,7 @@ pub use pieces::{Bits, RegisterFile, Whole};
 pub use registers::{MaskId, PhysReg, SubIdx, Unit};
 pub use reserved::Reserved;
 pub use subtarget::Subtarget;
-pub use table_file::Names;
+
 pub use three_address::{Piece, Rewrite};
 pub use triple::{Arch, Triple};
 

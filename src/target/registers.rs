@@ -38,7 +38,6 @@ impl SubIdx {
 const CONSTANT: u16 = 1;
 const ALLOCATABLE: u16 = 2;
 const ALWAYS_RESERVED: u16 = 4;
-const ARTIFICIAL: u16 = 8;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -171,11 +170,6 @@ impl Target {
 
     pub fn in_allocatable_class(&self, reg: PhysReg) -> bool {
         self.registers.record(reg).flags & ALLOCATABLE != 0
-    }
-
-    /// Whether it only stands for bits that no instruction can name, as the top half of `$eax` does.
-    pub fn is_artificial(&self, reg: PhysReg) -> bool {
-        self.registers.record(reg).flags & ARTIFICIAL != 0
     }
 
     pub(super) fn always_reserved(&self, reg: PhysReg) -> bool {

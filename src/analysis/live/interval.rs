@@ -46,13 +46,6 @@ impl Interval {
         self.subranges.retain(|sub| !sub.range.is_empty());
     }
 
-    /// Gives an interval without subranges one that has `lanes` and equals the main range.
-    pub fn ensure_subranges(&mut self, lanes: Lanes) {
-        if self.subranges.is_empty() {
-            self.subranges.push(SubRange { lanes, range: self.main.clone() });
-        }
-    }
-
     /// Removes the value that the instruction at `slot` defines from every range.
     pub fn remove_def_at(&mut self, slot: Slot) {
         self.ranges_mut().for_each(|range| range.remove_def_at(slot));

@@ -149,19 +149,6 @@ impl LiveRange {
         query
     }
 
-    /// A value that nothing reads yet. An instruction that defines the register twice has one value, at the earlier slot.
-    pub fn add_dead_def(&mut self, def: Slot) -> Value {
-        let index = self.find(def);
-        if let Some(segment) = self.segments.get_mut(index).filter(|segment| segment.start.same_inst(def)) {
-            segment.start = segment.start.min(def);
-            self.defs[segment.value.index()] = segment.start;
-            return segment.value;
-        }
-        let value = self.add_value(def);
-        self.segments.insert(index, Segment { start: def, end: def.dead(), value });
-        value
-    }
-
     /// It may overlap only segments of its own value.
     pub fn add_segment(&mut self, mut added: Segment) {
         let is_apart = |segment: &Segment| segment.value != added.value;

@@ -90,7 +90,7 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn uses(&mut self, opcode: Opcode) -> Read<()> {
-        while !self.at_operands_end() && !(self.token.kind == Kind::Word && ANNOTATIONS.contains(&self.token.text)) {
+        while !(self.at_operands_end() || self.token.kind == Kind::Word && ANNOTATIONS.contains(&self.token.text)) {
             let first = self.token.text;
             if self.operands.len() == MAX_OPERANDS {
                 return self.fail(format!("an instruction has more operands than the limit of {MAX_OPERANDS}"));
