@@ -264,6 +264,8 @@ impl<'r> Resolver<'r> {
             Resolution::Keep
         } else if !self.is_partial && self.function.is_full_copy(inst) && self.are_identical(side, def) {
             Resolution::Erase
+        } else if def.is_early() && self.reads_lanes(inst, 1 - side, written) {
+            Resolution::Impossible // An early clobber may not overlap an input, even in undefined lanes.
         } else if self.is_lane || !written.overlaps(rival_valid) {
             Resolution::Replace
         } else if there.is_kill {
