@@ -1,0 +1,141 @@
+//! AMDGPU: tuples of up to four lanes with overlapping parts, in a scalar and a vector bank.
+
+use super::machine::{Class, Machine, Part};
+
+const fn single(index: usize, class: &'static str) -> Part {
+    Part(["sub0", "sub1", "sub2", "sub3"][index], class, 1 << index)
+}
+
+const fn pair(first: usize, class: &'static str) -> Part {
+    Part(["sub0_sub1", "sub1_sub2", "sub2_sub3"][first], class, 0b11 << first)
+}
+
+const V: &str = "vgpr_32";
+const S: &str = "sgpr_32";
+
+const SREG_32: Class = Class {
+    name: "sreg_32",
+    within: &[],
+    lanes: 0b1,
+    parts: &[],
+    source: "S_MOV_B32 {imm}",
+    sink: "S_NOP 0, implicit {use sreg_32}",
+};
+const SREG_64: Class = Class {
+    name: "sreg_64",
+    within: &[],
+    lanes: 0b11,
+    parts: &[single(0, "sreg_32"), single(1, "sreg_32")],
+    source: "S_MOV_B64 {imm}",
+    sink: "S_NOP 0, implicit {use sreg_64}",
+};
+
+const CLASSES: &[Class] = &[
+    SREG_32,
+    Class { name: S, within: &["sreg_32"], ..SREG_32 },
+    SREG_64,
+    Class { name: "sgpr_64", within: &["sreg_64"], parts: &[single(0, S), single(1, S)], ..SREG_64 },
+    Class {
+        name: "sgpr_128",
+        within: &[],
+        lanes: 0b1111,
+        parts: &[single(0, S), single(1, S), single(2, S), single(3, S), pair(0, "sgpr_64"), pair(2, "sgpr_64")],
+        source: "IMPLICIT_DEF",
+        sink: "S_NOP 0, implicit {use sgpr_128}",
+    },
+    Class {
+        name: V,
+        source: "V_MOV_B32_e32 {imm}, implicit $exec",
+        sink: "GLOBAL_STORE_DWORD {use vreg_64}, {use vgpr_32}, {imm}, 0, implicit $exec",
+        ..SREG_32
+    },
+    Class {
+        name: "vreg_64",
+        parts: &[single(0, V), single(1, V)],
+        source: "V_MOV_B64_PSEUDO {imm}, implicit $exec",
+        sink: "GLOBAL_STORE_DWORDX2 {use vreg_64}, {use vreg_64}, {imm}, 0, implicit $exec",
+        ..SREG_64
+    },
+    Class {
+        name: "vreg_96",
+        within: &[],
+        lanes: 0b111,
+        parts: &[single(0, V), single(1, V), single(2, V), pair(0, "vreg_64"), pair(1, "vreg_64")],
+        source: "GLOBAL_LOAD_DWORDX3 undef $vgpr0_vgpr1, {imm}, 0, implicit $exec",
+        sink: "GLOBAL_STORE_DWORDX3 {use vreg_64}, {use vreg_96}, {imm}, 0, implicit $exec",
+    },
+    Class {
+        name: "vreg_128",
+        within: &[],
+        lanes: 0b1111,
+        parts: &[
+            single(0, V),
+            single(1, V),
+            single(2, V),
+            single(3, V),
+            pair(0, "vreg_64"),
+            pair(1, "vreg_64"),
+            pair(2, "vreg_64"),
+            Part("sub0_sub1_sub2", "vreg_96", 0b111),
+            Part("sub1_sub2_sub3", "vreg_96", 0b1110),
+        ],
+        source: "GLOBAL_LOAD_DWORDX4 undef $vgpr0_vgpr1, {imm}, 0, implicit $exec",
+        sink: "GLOBAL_STORE_DWORDX4 {use vreg_64}, {use vreg_128}, {imm}, 0, implicit $exec",
+    },
+];
+
+const OPERATIONS: &[&str] = &[
+    "{def sreg_32} = S_MOV_B32 {imm}",
+    "{def sreg_64} = S_MOV_B64 {imm}",
+    "{def vgpr_32} = V_MOV_B32_e32 {imm}, implicit $exec",
+    "{def sreg_32} = S_ADD_U32 {use sreg_32}, {use sreg_32}, implicit-def dead $scc",
+    "{def sreg_64} = S_AND_B64 {use sreg_64}, {use sreg_64}, implicit-def dead $scc",
+    "{def sreg_32} = S_BITSET1_B32 {imm}, {tied sreg_32}",
+    "{def sgpr_128} = S_LOAD_DWORDX4_IMM {use sgpr_64}, 16, 0 :: (load (s128), addrspace 4)",
+    "{def sgpr_32} = V_READFIRSTLANE_B32 {use vgpr_32}, implicit $exec",
+    "{def vgpr_32} = V_ADD_U32_e32 {use vgpr_32}, {use vgpr_32}, implicit $exec",
+    "{def vgpr_32} = V_SUB_U32_e32 {use sreg_32}, {use vgpr_32}, implicit $exec",
+    "{def vgpr_32} = V_MAC_F32_e32 {use vgpr_32}, {use vgpr_32}, {tied vgpr_32}, implicit $mode, implicit $exec",
+    "{def vgpr_32} = V_WRITELANE_B32 {use sgpr_32}, {imm}, {tied vgpr_32}",
+    "{def vreg_64} = V_LSHLREV_B64_e64 {use vgpr_32}, {use vreg_64}, implicit $exec",
+    "{def vgpr_32}, {def sgpr_64} = V_ADD_CO_U32_e64 {use vgpr_32}, {use vgpr_32}, 0, implicit $exec",
+    "early-clobber {new vreg_64} = V_MQSAD_PK_U16_U8_e64 {use vreg_64}, {use vgpr_32}, {use vreg_64}, 0, implicit $exec",
+    "{def vreg_64} = GLOBAL_LOAD_DWORDX2 {use vreg_64}, {imm}, 0, implicit $exec :: (load (s64), addrspace 1)",
+    "{def vreg_128} = GLOBAL_LOAD_DWORDX4 {use vreg_64}, {imm}, 0, implicit $exec :: (load (s128), addrspace 1)",
+    "{def vgpr_32} = COPY {use sreg_32}",
+    "{def vreg_64} = COPY {use sreg_64}",
+    "{def vreg_128} = COPY {use sgpr_128}",
+    "{def sreg_64} = COPY $exec",
+    "$m0 = COPY {use sreg_32}
+     S_SENDMSG 1, implicit $exec, implicit $m0",
+    r#"INLINEASM &"", 1, 10, def {def vreg_64}, 11, def early-clobber {new vgpr_32}, 2147483657, {tied vreg_64}(tied-def 3)"#,
+    "$vgpr0_vgpr1 = COPY {use vreg_64}
+     dead $sgpr30_sgpr31 = SI_CALL {use sgpr_64}, 0, csr_amdgpu, implicit $vgpr0_vgpr1, implicit-def $vgpr0
+     {def vgpr_32} = COPY $vgpr0",
+];
+
+const SSA_OPERATIONS: &[&str] = &[
+    "{def vreg_64} = REG_SEQUENCE {use vgpr_32}, %subreg.sub0, {use vgpr_32}, %subreg.sub1",
+    "{def sgpr_64} = REG_SEQUENCE {use sgpr_32}, %subreg.sub1, {use sgpr_32}, %subreg.sub0",
+    "{def vreg_96} = REG_SEQUENCE {use vgpr_32}, %subreg.sub0, {use vreg_64}, %subreg.sub1_sub2",
+    "{def vreg_128} = REG_SEQUENCE {use vreg_64}, %subreg.sub0_sub1, {use vreg_64}, %subreg.sub2_sub3",
+    "{def vreg_128} = REG_SEQUENCE {use vgpr_32}, %subreg.sub3, {use vgpr_32}, %subreg.sub1",
+    "{def sgpr_128} = REG_SEQUENCE {use sgpr_64}, %subreg.sub0_sub1, {use sgpr_32}, %subreg.sub2",
+    "{def vreg_128} = INSERT_SUBREG {use vreg_128}, {use vreg_64}, %subreg.sub1_sub2",
+    "{def vreg_64} = INSERT_SUBREG {use vreg_64}, {use vgpr_32}, %subreg.sub1",
+];
+
+pub static AMDGPU: Machine = Machine {
+    name: "amdgpu",
+    flags: &["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx900"],
+    header: "machineFunctionInfo:\n  scratchRSrcReg: $sgpr0_sgpr1_sgpr2_sgpr3\n  stackPtrOffsetReg: $sgpr32\n",
+    classes: CLASSES,
+    arguments: &[("$vgpr0", V), ("$vgpr1", V), ("$vgpr2_vgpr3", "vreg_64"), ("$sgpr4_sgpr5", "sgpr_64")],
+    result: "$vgpr0",
+    operations: OPERATIONS,
+    ssa_operations: SSA_OPERATIONS,
+    compare: "S_CMP_EQ_U32 {use sreg_32}, {imm}, implicit-def $scc",
+    branch: "S_CBRANCH_SCC1 {}, implicit $scc",
+    jump: "S_BRANCH {}",
+    exit: "SI_RETURN implicit $vgpr0",
+};

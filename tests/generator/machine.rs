@@ -1,0 +1,63 @@
+//! What the generator knows of a target: some register classes, and instructions as templates.
+//!
+//! A template is MIR, one instruction a line, with holes:
+//!
+//! | hole | what fills it |
+//! | --- | --- |
+//! | `{def CLASS}` | a register to write; outside SSA, also a subregister or one that has a value already |
+//! | `{new CLASS}` | a new whole register, as an early clobber needs |
+//! | `{use CLASS}` | a register or subregister that has a value, or now and then an `undef` one |
+//! | `{tied CLASS}` | the same, but outside SSA it is the template's first `def` |
+//! | `{first}` | a read of the `new` that opens the template |
+//! | `{imm}` | a small number |
+
+pub type Lanes = u8;
+
+pub struct Machine {
+    pub name: &'static str,
+    /// The flags that select it.
+    pub flags: &'static [&'static str],
+    /// Keys for each function's document.
+    pub header: &'static str,
+    pub classes: &'static [Class],
+    /// The physical registers that are live on entry, with their classes.
+    pub arguments: &'static [(&'static str, &'static str)],
+    /// The physical register that returns the first argument.
+    pub result: &'static str,
+    pub operations: &'static [&'static str],
+    /// Templates for SSA form only.
+    pub ssa_operations: &'static [&'static str],
+    /// Sets the flags that `branch` reads. Copies may come between the two.
+    pub compare: &'static str,
+    /// With `{}` for the block.
+    pub branch: &'static str,
+    pub jump: &'static str,
+    pub exit: &'static str,
+}
+
+pub struct Class {
+    pub name: &'static str,
+    /// The other classes that contain it.
+    pub within: &'static [&'static str],
+    pub lanes: Lanes,
+    pub parts: &'static [Part],
+    /// What follows `=` in an instruction that gives a value from nothing and leaves the flags alone.
+    pub source: &'static str,
+    /// A template with a side effect, which keeps a value of the class alive.
+    pub sink: &'static str,
+}
+
+/// A subregister index, the class of what it selects, and its lanes.
+pub struct Part(pub &'static str, pub &'static str, pub Lanes);
+
+impl Class {
+    pub fn fits(&self, class: &str) -> bool {
+        self.name == class || self.within.contains(&class)
+    }
+}
+
+impl Machine {
+    pub fn class(&self, name: &str) -> &'static Class {
+        self.classes.iter().find(|class| class.name == name).unwrap_or_else(|| panic!("no class is named {name}"))
+    }
+}

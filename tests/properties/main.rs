@@ -1,0 +1,12 @@
+//! Properties of the `rac` binary on random functions.
+//!
+//! `RAC_TEST_FUNCTIONS` sets how many functions each file has, and `RAC_TEST_SEED` the seed of the first. A failure
+//! prints its command, whose files stay under `target/tmp`.
+
+#[path = "../generator/mod.rs"]
+mod generator;
+
+mod checker;
+mod passes;
+mod reading;
+mod sample;
