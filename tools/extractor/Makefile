@@ -11,9 +11,11 @@ HEADERS := $(wildcard *.h)
 tables: $(BUILD)/extractor
 	$< $(TABLES)
 
-lint:
+lint: $(SOURCES:%=tidy-%)
 	clang-format-22 --dry-run --Werror $(SOURCES) $(HEADERS)
-	clang-tidy-22 --quiet $(SOURCES) -- $(CXXFLAGS)
+
+tidy-%: %
+	clang-tidy-22 --quiet $< -- $(CXXFLAGS)
 
 $(BUILD)/extractor: $(SOURCES:%.cpp=$(BUILD)/%.o)
 	$(CXX) $^ $(shell $(LLVM_CONFIG) --ldflags --libs) -o $@
