@@ -7,7 +7,8 @@
 //! ```
 
 use super::{Coalescer, Outcome};
-use crate::analysis::live::{LiveRange, Value};
+use crate::analysis::Slot;
+use crate::analysis::live::{LiveRange, Segment, Value};
 use crate::mir::{InstId, Reg, VReg, print};
 use crate::passes::context::trace;
 
@@ -39,9 +40,16 @@ impl Coalescer<'_, '_, '_> {
             .for_each(|operand| operand.reg = to.into());
         self.function.set_class(to, class);
         trace!(self.context, "\tRemoved by commuting: {}", print::inst(self.function, def));
-        self.move_uses(from, value, to);
-        self.repair(to);
-        self.repair(from);
+        let erased = self.move_uses(from, value, to);
+        let is_plain = |&copy: &InstId| self.function.ops(copy).len() == 2 && !self.function.all_defs_dead(copy);
+        let has_subranges = self.live[to].has_subranges() || self.live[from].has_subranges();
+        if has_subranges || self.live[from].main.def(value).is_early() || !erased.iter().all(|(copy, _)| is_plain(copy))
+        {
+            self.repair(to);
+            self.repair(from);
+        } else {
+            self.move_segments(from, value, to, erased.iter().map(|&(_, slot)| slot));
+        }
         Some(Outcome::Removed)
     }
 
@@ -59,8 +67,24 @@ impl Coalescer<'_, '_, '_> {
         !meets_other_value && !is_bound && !self.live.feeds_phi(function, range, value)
     }
 
-    /// Makes the readers of `value` read `to`, and erases the copies that this makes pointless.
-    fn move_uses(&mut self, from: VReg, value: Value, to: VReg) {
+    /// Gives `value` of `from` to `to`, where it takes in the values that the erased `copies` defined.
+    fn move_segments(&mut self, from: VReg, value: Value, to: VReg, copies: impl Iterator<Item = Slot>) {
+        let source = &mut self.live[from].main;
+        let (def, segments): (_, Vec<_>) =
+            (source.def(value), source.segments.iter().copied().filter(|segment| segment.value == value).collect());
+        source.remove_value(value);
+        let range = &mut self.live[to].main;
+        let mut moved = range.add_value(def);
+        for slot in copies {
+            moved = range.value_at(slot.reg()).map_or(moved, |copied| range.merge_values(copied, moved));
+        }
+        segments.into_iter().for_each(|segment| range.add_segment(Segment { value: moved, ..segment }));
+    }
+
+    /// Makes the readers of `value` read `to`. Erases the copies that this makes pointless, and returns them with
+    /// their slots.
+    fn move_uses(&mut self, from: VReg, value: Value, to: VReg) -> Vec<(InstId, Slot)> {
+        let mut erased = Vec::new();
         for inst in self.live.mentions.candidates(self.function, from).collect::<Vec<_>>() {
             let slot = self.live.slots.get(inst).unwrap_or_else(|| self.live.slots.before(self.function, inst).dead());
             if self.live[from].main.value_at(slot) != Some(value) {
@@ -74,8 +98,10 @@ impl Coalescer<'_, '_, '_> {
             if self.function.is_full_copy(inst)
                 && self.function.regs(inst).take(2).all(|operand| operand.reg == Reg::Virt(to))
             {
+                erased.push((inst, slot));
                 self.erase_copy(inst);
             }
         }
+        erased
     }
 }
