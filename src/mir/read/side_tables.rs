@@ -9,6 +9,8 @@ use crate::mir::side_tables::{CallSite, CalledGlobal, Constant, EntryValue, Info
 use crate::mir::{BlockId, FrameIndex, InstId};
 use crate::target::{InfoField, Props};
 
+const WRONG_CLASS: &str = "incorrect register class for field";
+
 const JUMP_TABLE_KINDS: [&str; 7] = [
     "block-address",
     "gp-rel64-block-address",
@@ -149,13 +151,15 @@ impl<'a> Parser<'_, 'a> {
             (_, Some(InfoField::Register | InfoField::FrameIndex)) if text(Some(node))?.is_none() => {
                 Ok(Info::Scalar(node.text()))
             }
+            (_, Some(InfoField::Register)) if node.raw()? == "$noreg" => Ok(Info::Scalar(node.text())),
+            (_, Some(InfoField::RegisterOf { .. })) if node.raw()? == "$noreg" => fail(node.text(), WRONG_CLASS),
             (_, Some(InfoField::FrameIndex)) => self.info_frame_index(node).map(Info::Frame),
             (_, Some(InfoField::Register)) => self.named_register_in(node).map(Info::Register),
             (_, Some(InfoField::RegisterOf { class, placeholder })) => {
                 let (reg, target) = (self.named_register_in(node)?, &self.function.target);
                 let fits = target.reg_name(reg) == placeholder
                     || target.class(class).is_some_and(|class| target.class_contains(class, reg));
-                if fits { Ok(Info::Register(reg)) } else { fail(node.text(), "incorrect register class for field") }
+                if fits { Ok(Info::Register(reg)) } else { fail(node.text(), WRONG_CLASS) }
             }
         }
     }
