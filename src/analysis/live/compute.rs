@@ -140,11 +140,20 @@ fn number_by_subranges(interval: &mut Interval) {
 fn lane_groups(accesses: &[Access]) -> impl Iterator<Item = Lanes> {
     let defs = accesses.iter().rev().filter(|access| access.operand.is_def());
     let uses = accesses.iter().filter(|access| access.operand.is_use() && access.operand.reads());
-    let mut groups = Vec::new();
+    let mut groups = SmallVec::<[Lanes; 8]>::new();
     for access in defs.chain(uses) {
-        SubRange::refine(&mut groups, access.lanes, |_| {});
+        let mut missing = access.lanes;
+        for index in (0..groups.len()).rev() {
+            let shared = groups[index] & access.lanes;
+            missing &= !shared;
+            if shared.any() && shared != groups[index] {
+                groups[index] &= !shared;
+                groups.push(shared);
+            }
+        }
+        groups.extend(missing.any().then_some(missing));
     }
-    groups.into_iter().map(|group| group.lanes)
+    groups.into_iter()
 }
 
 fn undefs_of(function: &Function, reg: VReg, accesses: &[Access], lanes: Lanes) -> SmallVec<[Slot; 4]> {

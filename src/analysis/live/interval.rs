@@ -2,8 +2,6 @@
 
 use std::fmt;
 
-use smallvec::SmallVec;
-
 use super::LiveRange;
 use crate::analysis::Slot;
 use crate::target::Lanes;
@@ -50,37 +48,6 @@ impl Interval {
     pub fn remove_def_at(&mut self, slot: Slot) {
         self.ranges_mut().for_each(|range| range.remove_def_at(slot));
         self.remove_empty_subranges();
-    }
-}
-
-impl SubRange {
-    /// Splits and adds subranges until some of them together have exactly `lanes`, and returns their indexes.
-    /// `on_split` sees both halves of each subrange that is split.
-    pub fn refine(
-        subranges: &mut Vec<SubRange>,
-        lanes: Lanes,
-        mut on_split: impl FnMut(&mut SubRange),
-    ) -> SmallVec<[usize; 8]> {
-        let (mut exact, mut missing) = (SmallVec::new(), lanes);
-        for index in (0..subranges.len()).rev() {
-            let shared = subranges[index].lanes & lanes;
-            missing &= !shared;
-            if shared == subranges[index].lanes {
-                exact.push(index);
-            } else if shared.any() {
-                let mut part = SubRange { lanes: shared, range: subranges[index].range.clone() };
-                subranges[index].lanes &= !shared;
-                on_split(&mut part);
-                on_split(&mut subranges[index]);
-                exact.push(subranges.len());
-                subranges.push(part);
-            }
-        }
-        if missing.any() {
-            exact.push(subranges.len());
-            subranges.push(SubRange { lanes: missing, range: LiveRange::default() });
-        }
-        exact
     }
 }
 

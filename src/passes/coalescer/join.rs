@@ -148,7 +148,7 @@ impl Coalescer<'_, '_, '_> {
         if self.has_debug_values {
             [KEPT, GONE].into_iter().for_each(|side| self.drop_misleading_debug_values(&joining, side));
         }
-        for (side, value) in joining.affected() {
+        for &(side, value) in &affected {
             if joining.fates[side][value.index()].resolution == Resolution::Erase {
                 self.erase_def(&mut joining, side, value);
             }
@@ -166,7 +166,7 @@ impl Coalescer<'_, '_, '_> {
         for (inst, index) in isolated {
             self.function.reg_op_mut(inst, index).flags |= RegFlags::UNDEF;
         }
-        for (side, value) in joining.affected() {
+        for &(side, value) in &affected {
             if joining.fates[side][value.index()].is_superseded_implicit_def() {
                 self.erase_spare_def(&mut joining, side, value);
             }
