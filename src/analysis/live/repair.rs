@@ -2,20 +2,20 @@
 
 use super::LiveIntervals;
 use crate::analysis::Slot;
-use crate::mir::{Function, InstId, RegFlags, VReg};
+use crate::mir::{Function, RegFlags, VReg};
 
 impl LiveIntervals {
     /// Recomputes the interval of `reg` after its instructions have changed, and makes the flags agree with it:
-    /// what reads no value becomes `undef`, and exactly the defs that nothing reads are dead. Those whose
-    /// instructions define nothing else are added to `dead`. Values that have fallen apart get new registers.
-    pub fn repair(&mut self, function: &mut Function, reg: VReg, dead: &mut Vec<InstId>) {
+    /// what reads no value becomes `undef`, and exactly the defs that nothing reads are dead. Values that have fallen
+    /// apart get new registers.
+    pub fn repair(&mut self, function: &mut Function, reg: VReg) {
         self.mentions.prune(function, reg);
         self.recompute(function, reg);
         if self.mark_undefined_reads(function, reg) {
             self.recompute(function, reg);
         }
         self.revive_defs(function, reg);
-        self.mark_dead_values(function, reg, dead);
+        self.mark_dead_values(function, reg, &mut Vec::new());
         self.split_components(function, reg);
     }
 

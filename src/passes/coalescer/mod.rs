@@ -203,6 +203,6 @@ impl Coalescer<'_, '_, '_> {
 
     /// Recomputes an interval from the code. Defs that die are flagged, and stay.
     fn repair(&mut self, reg: VReg) {
-        self.live.repair(self.function, reg, &mut Vec::new());
+        self.live.repair(self.function, reg);
     }
 }
