@@ -4,7 +4,7 @@ use clap::{ArgAction, Args};
 
 use super::arguments::suggestion;
 use crate::mir::TargetChoice;
-use crate::passes::{PASSES, Pass, Pipeline, Refusals, Tuning};
+use crate::passes::{Allocator, Bound, PASSES, Pass, Pipeline, Refusals, Stretch, Tuning, step_names};
 
 #[derive(Args)]
 #[command(next_help_heading = "Target")]
@@ -63,6 +63,9 @@ pub struct PassFlags {
     /// Stop the pipeline after this pass
     #[arg(long, value_name = "PASS", conflicts_with = "run_pass")]
     stop_after: Option<String>,
+    /// The pipeline's allocator [default: the one that a -start or -stop flag names, else greedy, or fast at -O0]
+    #[arg(long, value_name = "ALLOCATOR")]
+    regalloc: Option<Allocator>,
     /// Run the machine verifier after each pass; the input is always verified
     #[arg(long, visible_alias = "verify-each")]
     verify_machineinstrs: bool,
@@ -135,31 +138,28 @@ impl PassFlags {
         names.filter(|name| !matches!(*name, "none" | "no-op-machine-function")).map(pass_named).collect()
     }
 
+    /// Whether the pipeline runs to its end, so that the result is code and not MIR.
+    pub fn runs_to_end(&self) -> bool {
+        self.run_pass.is_empty() && self.stop_before.is_none() && self.stop_after.is_none()
+    }
+
     fn stretch_of_pipeline(&self) -> Result<Vec<&'static Pass>, String> {
-        let whole: Vec<&Pass> = PASSES.iter().filter(|pass| pass.in_pipeline).collect();
         let bound = |before: &Option<String>, after: &Option<String>| {
-            let position = |name: &String| {
-                let pass = pass_named(name)?;
-                let found = whole
-                    .iter()
-                    .position(|other| other.name == pass.name)
-                    .ok_or(format!("'{name}' is not part of the pipeline"))?;
-                Ok::<_, String>(found + usize::from(after.is_some()))
-            };
-            before.as_ref().or(after.as_ref()).map(position).transpose()
+            let read = |text: &String| Bound::new(text, after.is_some()).ok_or_else(|| not_in_pipeline(text));
+            before.as_ref().or(after.as_ref()).map(read).transpose()
         };
-        let start = bound(&self.start_before, &self.start_after)?.unwrap_or(0);
-        let Some(stop) = bound(&self.stop_before, &self.stop_after)? else {
-            return Err("rac does not emit assembly: give -run-pass, -stop-before or -stop-after".to_string());
-        };
-        let mut passes = whole.get(start..stop).ok_or("the pipeline is told to stop before it starts")?.to_vec();
-        // These passes work as they do in llc's pipeline only with the analyses that it runs before them.
-        for (pass, analysis) in [("phi-node-elimination", "machine-loops"), ("machine-loops", "livevars")] {
-            if passes.first().is_some_and(|first| first.name == pass) {
-                passes.insert(0, pass_named(analysis)?);
-            }
-        }
-        Ok(passes)
+        let (start, stop) =
+            (bound(&self.start_before, &self.start_after)?, bound(&self.stop_before, &self.stop_after)?);
+        Stretch { start, stop, allocator: self.regalloc, optimizes: self.tuning.level > 0 }.passes()
+    }
+}
+
+fn not_in_pipeline(text: &str) -> String {
+    let name = text.split(',').next().unwrap_or(text);
+    if Pass::named(name).is_some() || step_names().any(|known| known == name) {
+        format!("'{text}' is not part of the pipeline")
+    } else {
+        format!("\"{name}\" pass is not registered{} (--list-passes shows all)", suggestion(name, step_names()))
     }
 }
 

@@ -79,7 +79,9 @@ fn list_passes(process: &mut Process) -> Result<(), Failure> {
 }
 
 fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
-    let pipeline = flags.passes.pipeline().map_err(|message| {
+    let unfinished = "rac does not emit assembly: give -run-pass, -stop-before or -stop-after";
+    let pipeline = if flags.passes.runs_to_end() { Err(unfinished.to_string()) } else { flags.passes.pipeline() };
+    let pipeline = pipeline.map_err(|message| {
         let command = suggestion(&flags.file.to_string_lossy(), COMMANDS.iter().map(|&(name, ..)| name));
         let is_typo = !command.is_empty() && flags.file.extension().is_none();
         format!(

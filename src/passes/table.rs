@@ -11,7 +11,7 @@ pub struct Pass {
     /// As llc calls it in dumps and timings. `-print-after` prints it.
     pub title: &'static str,
     pub run: fn(&mut Function, &mut Context) -> Result<(), Diagnostic>,
-    /// Whether it is part of the pipeline that `-start-before` and `-stop-after` cut, in the order of this table.
+    /// Whether it is part of the pipeline that `-start-before` and `-stop-after` cut. `order.rs` has its place.
     pub in_pipeline: bool,
     /// Whether `Context::intervals` is still right after it.
     pub keeps_intervals: bool,
