@@ -49,8 +49,13 @@ impl Loops {
         if self.depths[block] > outer.map_or(0, |header| self.depths[header]) { Some(block) } else { outer }
     }
 
+    /// The headers of the loops that `block` is in, from the inside out.
+    pub fn headers_around(&self, block: BlockId) -> impl Iterator<Item = BlockId> {
+        std::iter::successors(self.header_of(block), |&inner| self.enclosing[inner])
+    }
+
     /// Whether `block` is in the loop of `header`, at any depth.
     pub fn contains(&self, header: BlockId, block: BlockId) -> bool {
-        std::iter::successors(self.header_of(block), |&inner| self.enclosing[inner]).any(|found| found == header)
+        self.headers_around(block).any(|found| found == header)
     }
 }

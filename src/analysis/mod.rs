@@ -1,12 +1,14 @@
-//! Facts about a function: dominators, loops, slot indexes and live intervals.
+//! Facts about a function: dominators, loops, frequencies, slot indexes and live intervals.
 
 mod dominators;
+mod frequencies;
 pub mod live;
 mod loops;
 mod mentions;
 mod slots;
 
 pub use dominators::Dominators;
+pub use frequencies::{Frequencies, edge_probabilities};
 pub use loops::{Loops, loop_depths};
 pub use mentions::Mentions;
 pub use slots::{Slot, SlotIndexes};
