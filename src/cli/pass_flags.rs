@@ -84,6 +84,15 @@ pub struct PassFlags {
     /// Refuse every decision in these functions
     #[arg(long, value_name = "FUNCTION,...", value_delimiter = ',')]
     refuse_function: Vec<String>,
+    /// Refuse every decision of these passes
+    #[arg(long, value_name = "PASS,...", value_delimiter = ',')]
+    refuse_pass: Vec<String>,
+    /// Refuse every decision
+    #[arg(long)]
+    refuse_all: bool,
+    /// Take these decisions although their kind, function or pass is refused, or all are
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    allow: Vec<String>,
     /// Explain on stderr what the passes do
     #[arg(long, value_name = "TOPIC", value_delimiter = ',', value_parser = ["regalloc"])]
     debug_only: Vec<String>,
@@ -121,12 +130,16 @@ impl PassFlags {
                 names: self.refuse.iter().cloned().collect(),
                 kinds: self.refuse_kind.clone(),
                 functions: self.refuse_function.clone(),
+                passes: chosen(&self.refuse_pass, false)?,
+                all: self.refuse_all,
+                allowed: self.allow.iter().cloned().collect(),
             },
             verify_after,
             verify_regalloc: self.verify_regalloc,
             print_before: chosen(&self.print_before, self.print_before_all)?,
             print_after: chosen(&self.print_after, self.print_after_all)?,
             trace: !self.debug_only.is_empty(),
+            records_decisions: false,
             watched: self.filter_print_funcs.clone(),
         })
     }

@@ -13,6 +13,7 @@ use super::{COMMANDS, Failure, files, finish, llc_flags};
 use crate::mir::{Module, Source, TargetChoice, print};
 use crate::passes::{Outcome, PASSES, Pipeline};
 use crate::target::Target;
+use crate::workflow::decision_log;
 
 /// A workbench for register allocation on LLVM MIR
 #[derive(Parser)]
@@ -36,6 +37,9 @@ struct Flags {
     /// Print each pass's time to stderr, summed over the threads
     #[arg(long)]
     time_passes: bool,
+    /// Log every decision to this file, as JSON Lines
+    #[arg(long, value_name = "FILE")]
+    decisions: Option<PathBuf>,
     /// Print the names of the passes
     #[arg(long)]
     list_passes: bool,
@@ -81,7 +85,7 @@ fn list_passes(process: &mut Process) -> Result<(), Failure> {
 fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
     let unfinished = "rac does not emit assembly: give -run-pass, -stop-before or -stop-after";
     let pipeline = if flags.passes.runs_to_end() { Err(unfinished.to_string()) } else { flags.passes.pipeline() };
-    let pipeline = pipeline.map_err(|message| {
+    let mut pipeline = pipeline.map_err(|message| {
         let command = suggestion(&flags.file.to_string_lossy(), COMMANDS.iter().map(|&(name, ..)| name));
         let is_typo = !command.is_empty() && flags.file.extension().is_none();
         format!(
@@ -90,6 +94,7 @@ fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
             if is_typo { format!("unknown command '{}'{command}", flags.file.display()) } else { message }
         )
     })?;
+    pipeline.records_decisions = flags.decisions.is_some();
     let (name, bytes, choice) =
         (files::display_name(&flags.file), files::read(process, &flags.file)?, flags.target.choice());
     let source = Source::new(&name, &bytes)?;
@@ -116,6 +121,10 @@ fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
         log += &timing_report(&pipeline, &functions);
     }
     let _ = process.stderr.write_all(log.as_bytes());
+    if let Some(path) = &flags.decisions {
+        let text = decision_log::write(functions.iter().flat_map(|done| &done.outcome.decisions));
+        files::write(process, path, [&text[..]])?;
+    }
     if !errors.is_empty() {
         return Err(errors);
     }
@@ -144,9 +153,9 @@ fn unknown_target_names(module: &Module, choice: &TargetChoice) -> String {
 
 /// Warnings for the names on the command line that matched nothing, as a misspelled one would not.
 fn unmet_names(program: &str, pipeline: &Pipeline, functions: &[Done]) -> String {
-    let refused: rustc_hash::FxHashSet<&String> = functions.iter().flat_map(|done| &done.outcome.refused).collect();
-    let mut decisions: Vec<_> =
-        pipeline.refusals.names.iter().filter(|name| !refused.contains(name)).map(|name| ("decision", name)).collect();
+    let met: rustc_hash::FxHashSet<&String> = functions.iter().flat_map(|done| &done.outcome.met_names).collect();
+    let given = pipeline.refusals.names.union(&pipeline.refusals.allowed);
+    let mut decisions: Vec<_> = given.filter(|name| !met.contains(name)).map(|name| ("decision", name)).collect();
     decisions.sort();
     let named = pipeline.refusals.functions.iter().chain(&pipeline.watched);
     let absent = named.filter(|&name| functions.iter().all(|done| done.name != *name)).map(|name| ("function", name));

@@ -4,10 +4,10 @@ use std::fmt::{self, Write};
 use std::rc::Rc;
 
 use super::decisions::{self, Counts};
-use super::{Refusals, Tuning};
+use super::{Record, Refusals, Tuning};
 use crate::analysis::Dominators;
 use crate::analysis::live::LiveIntervals;
-use crate::mir::{Diagnostic, Function, InstId};
+use crate::mir::{Diagnostic, Function, InstId, print};
 
 /// Writes a line of `-debug-only=regalloc`. The arguments are evaluated only if the trace is on.
 macro_rules! trace {
@@ -44,8 +44,10 @@ pub struct Context<'p> {
     /// A pass that changes the edges clears it.
     pub dominators: Option<Rc<Dominators>>,
     pub(super) counts: Counts,
-    /// The names given to `-refuse` that were met.
-    pub(super) refused_names: Vec<String>,
+    /// The names given to `-refuse` and `-allow` that were met.
+    pub(super) met_names: Vec<String>,
+    /// The decisions so far, if they are recorded.
+    pub(super) records: Option<Vec<Record>>,
 }
 
 impl<'p> Context<'p> {
@@ -64,7 +66,8 @@ impl<'p> Context<'p> {
             intervals_are_loose: false,
             dominators: None,
             counts: Counts::default(),
-            refused_names: Vec::new(),
+            met_names: Vec::new(),
+            records: None,
         }
     }
 
@@ -92,16 +95,62 @@ impl<'p> Context<'p> {
 
     /// Asks whether a choice of `kind` about `inst` may be made. Ask last, when nothing else stands in its way.
     pub fn allows(&mut self, function: &Function, kind: &'static str, inst: InstId) -> bool {
+        self.allows_because(function, kind, inst, None, String::new)
+    }
+
+    /// Likewise, with what the log says of the choice. `cost` is an `f32`, or `None` if the pass has not weighed it.
+    /// `reason` is one line that says why the pass wants it, and is called only for the log and the trace.
+    #[inline]
+    pub fn allows_because(
+        &mut self,
+        function: &Function,
+        kind: &'static str,
+        inst: InstId,
+        cost: impl Into<Option<f32>>,
+        reason: impl FnOnce() -> String,
+    ) -> bool {
         debug_assert!(decisions::KINDS.contains(&kind));
-        if !self.is_tracing && self.refusals.is_empty() {
-            return true;
+        if self.is_explaining() {
+            self.decide(function, kind, inst, cost.into(), reason())
+        } else {
+            self.refusals.is_empty() || self.decide(function, kind, inst, None, String::new())
         }
+    }
+
+    /// Whether anyone reads the reasons and costs of decisions.
+    pub fn is_explaining(&self) -> bool {
+        self.is_tracing || self.records.is_some()
+    }
+
+    fn decide(
+        &mut self,
+        function: &Function,
+        kind: &'static str,
+        inst: InstId,
+        cost: Option<f32>,
+        reason: String,
+    ) -> bool {
         let decision = self.counts.next(self.pass, &function.name, kind, function[inst].origin);
-        let is_refused = self.refusals.refuses(&decision);
-        if is_refused {
-            self.refused_names.push(decision.to_string());
+        let name = decision.to_string();
+        let taken = !self.refusals.refuses(&decision, &name);
+        let colon = if reason.is_empty() { "" } else { ": " };
+        trace!(self, "\tdecision {name}: {}{colon}{reason}", if taken { "taken" } else { "refused" });
+        if self.refusals.names.contains(&name) || self.refusals.allowed.contains(&name) {
+            self.met_names.push(name.clone());
         }
-        trace!(self, "\tdecision {decision}: {}", if is_refused { "refused" } else { "taken" });
-        !is_refused
+        if let Some(records) = &mut self.records {
+            records.push(Record {
+                name,
+                pass: self.pass.to_string(),
+                function: function.name.to_string(),
+                kind: kind.to_string(),
+                origin: decision.origin.to_string(),
+                instruction: print::inst(function, inst),
+                reason,
+                cost: cost.filter(|cost| cost.is_finite()),
+                taken,
+            });
+        }
+        taken
     }
 }

@@ -7,6 +7,7 @@
 use std::fmt;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
 
 use crate::mir::Origin;
 
@@ -41,25 +42,51 @@ impl fmt::Display for Decision<'_> {
     }
 }
 
+/// A decision that was asked for. The fields are the keys of the [log](crate::workflow::decision_log), a stored format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Record {
+    pub name: String,
+    pub pass: String,
+    pub function: String,
+    pub kind: String,
+    /// As an [`Origin`] is displayed.
+    pub origin: String,
+    /// As it stood when the pass asked.
+    pub instruction: String,
+    /// Why the pass wants it.
+    pub reason: String,
+    /// What the pass weighed it at, if it did. Finite.
+    pub cost: Option<f32>,
+    pub taken: bool,
+}
+
 /// The decisions that the command line refuses.
 #[derive(Clone, Debug, Default)]
 pub struct Refusals {
     pub names: FxHashSet<String>,
     pub kinds: Vec<String>,
     pub functions: Vec<String>,
+    pub passes: Vec<&'static str>,
+    pub all: bool,
+    /// The names that are taken although their kind, function or pass is refused, or all are.
+    pub allowed: FxHashSet<String>,
 }
 
 impl Refusals {
     pub const KINDS: &[&str] = &KINDS;
 
     pub fn is_empty(&self) -> bool {
-        self.names.is_empty() && self.kinds.is_empty() && self.functions.is_empty()
+        let has_no_group = !self.all && self.kinds.is_empty() && self.functions.is_empty() && self.passes.is_empty();
+        has_no_group && self.names.is_empty() && self.allowed.is_empty()
     }
 
-    pub fn refuses(&self, decision: &Decision) -> bool {
-        self.kinds.iter().any(|kind| kind == decision.kind)
+    /// `name` is that of `decision`.
+    pub fn refuses(&self, decision: &Decision, name: &str) -> bool {
+        let is_in_group = self.all
+            || self.kinds.iter().any(|kind| kind == decision.kind)
             || self.functions.iter().any(|function| function == decision.function)
-            || !self.names.is_empty() && self.names.contains(&decision.to_string())
+            || self.passes.contains(&decision.pass);
+        self.names.contains(name) || is_in_group && !self.allowed.contains(name)
     }
 }
 

@@ -18,7 +18,8 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     for reg in live.intervals.indices() {
         let Some(parts) = Parts::find(function, &live, reg) else { continue };
         let first = live.mentions.operands(function, reg).next();
-        if !first.is_some_and(|(inst, ..)| context.allows(function, "rename", inst)) {
+        let reason = || format!("the lanes of {reg} form {} groups that no operand unites", parts.components.count);
+        if !first.is_some_and(|(inst, ..)| context.allows_because(function, "rename", inst, None, reason)) {
             continue;
         }
         let regs = separate(function, &mut live, reg, &parts);

@@ -3,7 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::context::trace;
-use super::{Context, Pass, Refusals, Tuning};
+use super::{Context, Pass, Record, Refusals, Tuning};
 use crate::mir::{Diagnostic, Function, Properties, print};
 use crate::verify::equivalence::{self, Verdict};
 use crate::verify::machine;
@@ -19,6 +19,8 @@ pub struct Pipeline {
     pub print_before: Vec<&'static str>,
     pub print_after: Vec<&'static str>,
     pub trace: bool,
+    /// Whether [`Outcome::decisions`] is filled.
+    pub records_decisions: bool,
     /// The functions that dumps and the trace are limited to. Empty means all.
     pub watched: Vec<String>,
 }
@@ -30,8 +32,10 @@ pub struct Outcome {
     pub errors: Vec<Diagnostic>,
     /// For each pass that ran.
     pub times: Vec<Duration>,
-    /// The names of the decisions that were refused.
-    pub refused: Vec<String>,
+    /// The names of [`Refusals`] that were met.
+    pub met_names: Vec<String>,
+    /// In the order in which they were asked for.
+    pub decisions: Vec<Record>,
 }
 
 impl Pipeline {
@@ -39,6 +43,7 @@ impl Pipeline {
     pub fn run(&self, function: &mut Function) -> Outcome {
         let is_watched = self.watched.is_empty() || self.watched.iter().any(|name| *name == function.name);
         let mut context = Context::new(&self.tuning, &self.refusals, self.trace && is_watched);
+        context.records = self.records_decisions.then(Vec::new);
         let mut times = Vec::new();
         let mut errors = self.verify_input(function);
         for pass in &self.passes {
@@ -66,7 +71,8 @@ impl Pipeline {
                 errors.extend(prove(&original, function, pass, &mut context));
             }
         }
-        Outcome { log: context.log, errors, times, refused: context.refused_names }
+        let decisions = context.records.unwrap_or_default();
+        Outcome { log: context.log, errors, times, met_names: context.met_names, decisions }
     }
 
     /// A function may say that it is malformed. It can then be printed, but no pass may touch it.

@@ -17,7 +17,7 @@ mod ssa;
 mod table;
 
 pub use context::Context;
-pub use decisions::Refusals;
+pub use decisions::{Record, Refusals};
 pub use manager::{Outcome, Pipeline};
 pub use options::Tuning;
 pub use order::{Allocator, Bound, Stretch, step_names};

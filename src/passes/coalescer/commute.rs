@@ -9,7 +9,7 @@
 use super::{Coalescer, Outcome};
 use crate::analysis::Slot;
 use crate::analysis::live::{LiveRange, Segment, Value};
-use crate::mir::{InstId, Reg, VReg, print};
+use crate::mir::{Function, InstId, Reg, VReg, print};
 use crate::passes::context::trace;
 
 impl Coalescer<'_, '_, '_> {
@@ -30,7 +30,9 @@ impl Coalescer<'_, '_, '_> {
             .target
             .common_subclass(function.class_of(to)?, function.class_of(from)?)
             .filter(|_| is_possible)?;
-        if let Some(refused) = self.refusal("commute", copy) {
+        let reason =
+            |_: &Function| format!("{from} is computed from the last use of {to}, and so can be computed in {to}");
+        if let Some(refused) = self.refusal("commute", copy, reason) {
             return Some(refused);
         }
         self.function.commute(def, tied, partner);

@@ -8,7 +8,7 @@
 
 use super::{Coalescer, Outcome};
 use crate::analysis::live::Segment;
-use crate::mir::{InstId, Reg, VReg};
+use crate::mir::{Function, InstId, Reg, VReg};
 use crate::passes::context::trace;
 
 impl Coalescer<'_, '_, '_> {
@@ -26,7 +26,8 @@ impl Coalescer<'_, '_, '_> {
         if !ends_in_block || later.start != slot.reg() {
             return None;
         }
-        if let Some(refused) = self.refusal("extend", copy) {
+        let reason = |_: &Function| format!("{from} is a copy of {to}, which can stay live until here");
+        if let Some(refused) = self.refusal("extend", copy, reason) {
             return Some(refused);
         }
         trace!(

@@ -25,7 +25,9 @@ impl Coalescer<'_, '_, '_> {
         self.constrained.dedup();
         for reg in std::mem::take(&mut self.constrained) {
             let Some((class, first)) = self.larger_class(reg) else { continue };
-            if self.context.allows(self.function, "inflate", first) {
+            let reason =
+                || format!("all instructions that name {reg} accept {}", self.function.target.class_name(class));
+            if self.context.allows_because(self.function, "inflate", first, None, reason) {
                 trace!(self.context, "{reg} inflated to {}", self.function.target.class_title(class));
                 self.function.set_class(reg, class);
                 if self.live[reg].has_subranges() {

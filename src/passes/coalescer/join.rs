@@ -10,7 +10,7 @@ use super::resolve::{Fate, GONE, KEPT, Resolution, Resolver};
 use super::{Coalescer, Outcome};
 use crate::analysis::Slot;
 use crate::analysis::live::{LiveRange, Segment, Value};
-use crate::mir::{InstId, Reg, RegFlags, VReg, print};
+use crate::mir::{Function, InstId, Reg, RegFlags, VReg, print};
 use crate::passes::context::trace;
 use crate::target::{Lanes, Opcode, SubIdx};
 
@@ -66,7 +66,11 @@ impl Coalescer<'_, '_, '_> {
         if !is_possible || !self.lanes_agree(pair, is_partial) {
             return None;
         }
-        self.refusal("join", copy).or_else(|| {
+        let reason = |function: &Function| {
+            let (kept, gone, class) = (pair.kept.reg, pair.gone.reg, function.target.class_name(pair.class));
+            format!("{kept} and {gone} never hold different values at once, and fit one register of {class}")
+        };
+        self.refusal("join", copy, reason).or_else(|| {
             self.merge(pair, &merged);
             trace!(self.context, "\tJoined: {} {}", pair.kept.reg, self.live[pair.kept.reg]);
             Some(Outcome::Removed)

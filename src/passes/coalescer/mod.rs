@@ -21,6 +21,7 @@ use rustc_hash::FxHashMap;
 use super::context::trace;
 use super::physical::Writers;
 use super::{Context, dead_defs};
+use crate::analysis::Frequencies;
 use crate::analysis::live::LiveIntervals;
 use crate::mir::{Diagnostic, Function, InstId, Properties, Reg, VReg, print};
 use crate::target::ClassId;
@@ -31,11 +32,13 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     let live = context.take_intervals(function)?;
     trace!(context, "********** REGISTER COALESCER **********\n********** Function: {}", function.name);
     let has_debug_values = function.all_insts().any(|inst| function[inst].opcode.is_debug_value());
+    let frequencies = context.is_explaining().then(|| Frequencies::new(function, &context.dominators(function)));
     let mut coalescer = Coalescer {
         function,
         context,
         live,
         has_debug_values,
+        frequencies,
         writers: Writers::default(),
         large_interval_tries: FxHashMap::default(),
         stale: Vec::new(),
@@ -76,6 +79,8 @@ struct Coalescer<'c, 'a, 'p> {
     context: &'c mut Context<'p>,
     live: LiveIntervals,
     has_debug_values: bool,
+    /// Only if decisions are explained.
+    frequencies: Option<Frequencies>,
     writers: Writers,
     /// How often a join has been tried on each interval since it became large.
     large_interval_tries: FxHashMap<VReg, u32>,
@@ -183,9 +188,16 @@ impl Coalescer<'_, '_, '_> {
         outcome
     }
 
-    /// Asks the gate. If it refuses, returns what becomes of the copy.
-    fn refusal(&mut self, kind: &'static str, copy: InstId) -> Option<Outcome> {
-        (!self.context.allows(self.function, kind, copy))
+    /// Asks the gate. If it refuses, returns what becomes of the copy. The cost is how often the copy runs.
+    fn refusal(
+        &mut self,
+        kind: &'static str,
+        copy: InstId,
+        reason: impl FnOnce(&Function) -> String,
+    ) -> Option<Outcome> {
+        let function = &*self.function;
+        let cost = self.frequencies.as_ref().map(|frequencies| frequencies[function.parent(copy)]);
+        (!self.context.allows_because(function, kind, copy, cost, || reason(function)))
             .then(|| self.kept(Outcome::Settled, "the decision was refused"))
     }
 

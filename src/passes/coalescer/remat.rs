@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::pair::{Move, Pair};
 use super::rewrite::substitute;
 use super::{Coalescer, Outcome};
-use crate::mir::{InstId, Operand, Place, Reg, RegFlags, RegOperand, VReg, print};
+use crate::mir::{Function, InstId, Operand, Place, Reg, RegFlags, RegOperand, VReg, print};
 use crate::passes::context::trace;
 use crate::passes::rematerialize::{self, Recipe};
 use crate::passes::{dead_defs, physical};
@@ -43,7 +43,8 @@ impl Coalescer<'_, '_, '_> {
             return None;
         }
         let (destination, recipe) = (self.destination(def, pair)?, Recipe::choose(self.function, def, copy)?);
-        if let Some(refused) = self.refusal("remat", copy) {
+        let reason = |function: &Function| format!("`{}` is as cheap as the copy", print::inst(function, def));
+        if let Some(refused) = self.refusal("remat", copy, reason) {
             return Some(refused);
         }
         let inst = recipe.build(self.function, def);

@@ -4,7 +4,7 @@ use super::pair::PhysicalPair;
 use super::rewrite::substitute;
 use super::{Coalescer, Outcome};
 use crate::analysis::live::Interval;
-use crate::mir::{InstId, Operand};
+use crate::mir::{Function, InstId, Operand};
 use crate::passes::context::trace;
 use crate::passes::physical;
 use crate::target::SubIdx;
@@ -18,7 +18,10 @@ impl Coalescer<'_, '_, '_> {
         {
             return None;
         }
-        if let Some(refused) = self.refusal("join", copy) {
+        let reason = |function: &Function| {
+            format!("the reserved ${} can hold {} for all its life", function.target.reg_name(pair.physical), pair.reg)
+        };
+        if let Some(refused) = self.refusal("join", copy, reason) {
             return Some(refused);
         }
         self.erase_copy(copy);

@@ -11,7 +11,7 @@
 
 use super::{Coalescer, Outcome};
 use crate::analysis::Slot;
-use crate::mir::{BlockFlags, BlockId, InstId, Operand, Place, Reg, RegFlags, VReg};
+use crate::mir::{BlockFlags, BlockId, Function, InstId, Operand, Place, Reg, RegFlags, VReg};
 use crate::passes::context::trace;
 use crate::target::{Opcode, SubIdx};
 
@@ -35,7 +35,9 @@ impl Coalescer<'_, '_, '_> {
             [true, false] => Some(self.place_at_end(second, to, from)?),
             [false, true] => Some(self.place_at_end(first, to, from)?),
         };
-        if let Some(refused) = self.refusal("sink", copy) {
+        let edges = if new_home.is_some() { "one of the two edges" } else { "both edges" };
+        let reason = |_: &Function| format!("{to} already holds the value along {edges} into the block");
+        if let Some(refused) = self.refusal("sink", copy, reason) {
             return Some(refused);
         }
         if let Some((place, slot)) = new_home {
@@ -67,7 +69,7 @@ impl Coalescer<'_, '_, '_> {
         let value = range
             .value_at(self.live.slots.of(copy).reg())
             .filter(|&value| !self.live.feeds_phi(self.function, range, value))?;
-        if let Some(refused) = self.refusal("sink", copy) {
+        if let Some(refused) = self.refusal("sink", copy, |_| "it copies an undefined value".to_string()) {
             return Some(refused);
         }
         self.mark_reads_undefined(to, value);

@@ -16,7 +16,12 @@ impl Coalescer<'_, '_, '_> {
         if !is_dead && !is_undefined && from.reg != to.reg {
             return None;
         }
-        if let Some(refused) = self.refusal("join", copy) {
+        let reason = match (is_dead, is_undefined) {
+            (true, _) => "nothing reads the result",
+            (_, true) => "it copies an undefined value",
+            _ => "both sides are one register",
+        };
+        if let Some(refused) = self.refusal("join", copy, |_| reason.to_string()) {
             return Some(refused);
         }
         if is_dead {

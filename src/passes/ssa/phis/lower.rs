@@ -152,7 +152,9 @@ impl Lowering<'_, '_, '_> {
             (inputs.iter().map(|(input, pred)| (bare(input), *pred)).collect(), entry.bits())
         });
         if let Some(&shared) = key.as_ref().and_then(|key| self.carriers.get(key))
-            && self.context.allows(self.function, "share", phi)
+            && self.context.allows_because(self.function, "share", phi, None, || {
+                format!("{shared} carries the same inputs to another phi")
+            })
         {
             return (shared, false);
         }

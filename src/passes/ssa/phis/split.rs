@@ -100,7 +100,8 @@ impl Splitter<'_, '_, '_> {
         let function = &mut *self.function;
         let table = self.jump_tables.get(&pred).copied();
         let exits = if table.is_some() { None } else { Some(Exits::of(function, pred)?) };
-        if !self.context.allows(function, "split", function.blocks[pred].last().unwrap_or(phi)) {
+        let reason = || format!("a copy for a phi of {block} would run on the other edges from {pred} too");
+        if !self.context.allows_because(function, "split", function.blocks[pred].last().unwrap_or(phi), None, reason) {
             return None;
         }
         let Block { live_ins, call_frame_size, .. } = &function.blocks[block];

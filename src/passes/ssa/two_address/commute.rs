@@ -22,10 +22,15 @@ impl Rewriter<'_, '_, '_> {
             let other_dies = self.dies_for_good(inst, other, false);
             let is_better =
                 other_dies && !tied_dies || self.dies(inst, other) && self.prefers(inst, result, tied, other);
+            let reason = || {
+                let why =
+                    if other_dies && !tied_dies { "the tied one lives on" } else { "suits the nearby copies better" };
+                format!("operand {index} dies here, and {why}")
+            };
             if is_better
                 && other != result
                 && other.virt().is_some()
-                && self.context.allows(self.function, "commute", inst)
+                && self.context.allows_because(self.function, "commute", inst, None, reason)
             {
                 trace!(self.context, "commuting operands {} and {index} of {}", tie.source, self.function[inst].origin);
                 self.function.commute(inst, tie.source, index);

@@ -21,7 +21,9 @@ impl Rewriter<'_, '_, '_> {
         let rewrite = function.target.three_address_form(&function.view(inst), &definition)?;
         let loses_def = function.regs(inst).any(|def| def.is_def() && def.is_implicit() && !def.is(RegFlags::DEAD));
         let classes = self.narrowed_classes(inst, &rewrite)?;
-        if loses_def && !rewrite.keeps_implicit || !self.context.allows(self.function, "convert", inst) {
+        let reason = || "a three-address form needs no copy of the tied source".to_string();
+        if loses_def && !rewrite.keeps_implicit || !self.context.allows_because(function, "convert", inst, None, reason)
+        {
             return None;
         }
         classes.into_iter().for_each(|(reg, class)| self.function.set_class(reg, class));
@@ -103,7 +105,8 @@ impl Rewriter<'_, '_, '_> {
         let operation = function.create(unfolding.opcode, &operands, inst);
         let is_marked = self.mode != Mode::Intervals && function.reg_op(inst, tie.source).is(RegFlags::KILL);
         let is_tieable = function.can_commute(operation, tie.source, unfolding.address.start);
-        if !(is_marked || is_tieable) || !self.context.allows(function, "unfold", inst) {
+        let reason = || "a load of its own gives a value that dies here, which spares a copy".to_string();
+        if !(is_marked || is_tieable) || !self.context.allows_because(function, "unfold", inst, None, reason) {
             return None;
         }
         trace!(self.context, "unfolding the load of {}", function[inst].origin);

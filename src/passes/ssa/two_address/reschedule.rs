@@ -39,7 +39,10 @@ impl Rewriter<'_, '_, '_> {
         let crossed = self.stretch_to_kill(last, source)?;
         let is_clear =
             |&other: &InstId| self.named(other).all(|operand| self.may_sink_past(&footprint, source, other, operand));
-        if !crossed.iter().all(is_clear) || !self.context.allows(self.function, "reschedule", inst) {
+        let reason = || "below the last other read of the tied source, it needs no copy".to_string();
+        if !crossed.iter().all(is_clear)
+            || !self.context.allows_because(self.function, "reschedule", inst, None, reason)
+        {
             return None;
         }
         let (kill, next) = (*crossed.last()?, crossed[0]);
@@ -70,7 +73,8 @@ impl Rewriter<'_, '_, '_> {
         let may_hoist = !self.is_fence(inst)
             && self.may_hoist_past(&footprint, source, kill, &crossed)
             && footprint.reads.iter().all(|&reg| self.is_ready(reg));
-        if !may_hoist || !self.context.allows(self.function, "reschedule", inst) {
+        let reason = || format!("with {} moved above it, the tied source dies here", self.function[kill].origin);
+        if !may_hoist || !self.context.allows_because(self.function, "reschedule", inst, None, reason) {
             return None;
         }
         trace!(self.context, "moving {} above {}", self.function[kill].origin, self.function[inst].origin);

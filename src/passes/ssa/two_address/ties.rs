@@ -134,7 +134,9 @@ impl Rewriter<'_, '_, '_> {
             && used.sub == SubIdx::NONE
             && self.index.only_def(self.function, def.reg).is_some()
             && (kills(self.function, inst, used.reg) || self.statepoint_kills.contains(&(inst, tie.source)))
-            && self.context.allows(self.function, "join", inst))
+            && self.context.allows_because(self.function, "join", inst, None, || {
+                format!("{source} dies here, so {result} can take its register")
+            }))
         {
             return false;
         }

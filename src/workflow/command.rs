@@ -1,0 +1,217 @@
+//! Running a user's COMMAND on a candidate file, for `bisect` and `reduce`.
+//!
+//! No shell sees the words. Each run leads a process group of its own, which is killed when the run ends, however it
+//! ends, so nothing that the command started outlives it.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::ffi::{OsStr, OsString};
+use std::fmt;
+use std::io::{self, PipeReader, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::{SigId, flag};
+
+const PLACEHOLDER: &[u8] = b"{}";
+/// How often a run looks at the clock and for a signal.
+const TICK: Duration = Duration::from_millis(20);
+/// How long the output may stay open after the run, as it does if a process has left the group.
+const GRACE: Duration = Duration::from_millis(200);
+const KEPT_BYTES: usize = 1 << 20;
+
+/// While it exists, Ctrl-C, SIGTERM and SIGHUP are noted instead of ending rac. A second Ctrl-C ends it at once.
+pub struct Interrupt {
+    /// The number of the signal that came, or 0.
+    signal: Arc<AtomicUsize>,
+    handlers: Vec<SigId>,
+}
+
+impl Interrupt {
+    pub fn watch() -> io::Result<Interrupt> {
+        let (signal, is_second) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
+        let mut handlers = vec![
+            flag::register_conditional_shutdown(SIGINT, 128 + SIGINT, is_second.clone())?,
+            flag::register(SIGINT, is_second)?,
+        ];
+        for number in [SIGINT, SIGTERM, SIGHUP] {
+            handlers.push(flag::register_usize(number, signal.clone(), number as usize)?);
+        }
+        Ok(Interrupt { signal, handlers })
+    }
+
+    /// The exit status that a shell would report, once a signal has come.
+    pub fn status(&self) -> Option<u8> {
+        let signal = self.signal.load(Ordering::Relaxed) as u8;
+        (signal != 0).then_some(128 + signal)
+    }
+}
+
+impl Drop for Interrupt {
+    fn drop(&mut self) {
+        self.handlers.drain(..).for_each(|handler| _ = signal_hook::low_level::unregister(handler));
+    }
+}
+
+/// Several threads may run it at once.
+#[derive(Clone, Copy)]
+pub struct UserCommand<'c> {
+    /// The program and its arguments; not empty. `{}` in any word is the candidate, which is added last if none has it.
+    pub words: &'c [OsString],
+    pub cwd: &'c Path,
+    pub env: &'c BTreeMap<OsString, OsString>,
+    pub time_limit: Option<Duration>,
+    pub interrupt: &'c Interrupt,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Exited(i32),
+    Killed {
+        signal: i32,
+    },
+    TimedOut,
+    /// rac was told to stop, so the run says nothing of the candidate. It holds [`Interrupt::status`].
+    Interrupted(u8),
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Ending::Exited(status) => write!(f, "exited with {status}"),
+            Ending::Killed { signal } => write!(f, "was killed by signal {signal}"),
+            Ending::TimedOut => write!(f, "ran out of time"),
+            Ending::Interrupted(_) => write!(f, "was interrupted"),
+        }
+    }
+}
+
+pub struct Run {
+    pub ending: Ending,
+    /// The last mebibyte of stdout and stderr, as they were interleaved.
+    pub output: String,
+}
+
+impl Run {
+    /// The last `count` lines of the output, indented, for a message.
+    pub fn last_lines(&self, count: usize) -> String {
+        let lines: Vec<&str> = self.output.lines().collect();
+        lines[lines.len().saturating_sub(count)..].iter().map(|line| format!("  | {line}\n")).collect()
+    }
+}
+
+impl UserCommand<'_> {
+    /// The error, ready for a message, is that the command could not be run at all.
+    pub fn run(&self, candidate: &Path) -> Result<Run, String> {
+        if let Some(status) = self.interrupt.status() {
+            return Ok(Run { ending: Ending::Interrupted(status), output: String::new() });
+        }
+        self.try_run(candidate).map_err(|error| format!("cannot run '{}': {error}", self.words[0].display()))
+    }
+
+    fn try_run(&self, candidate: &Path) -> io::Result<Run> {
+        let (reader, writer) = io::pipe()?;
+        let output = Tail::default();
+        let closed = output.follow(reader)?;
+        let mut child = self.prepare(candidate).stderr(writer.try_clone()?).stdout(writer).spawn()?;
+        let cut_short = self.supervise(&child);
+        // The child is not reaped yet, so its id is still its own. An error means that the group is empty.
+        let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL);
+        let _ = child.kill();
+        let status = child.wait()?;
+        let _ = closed.recv_timeout(GRACE);
+        let own = status.code().map_or(Ending::Killed { signal: status.signal().unwrap_or(0) }, Ending::Exited);
+        Ok(Run { ending: cut_short?.unwrap_or(own), output: output.text() })
+    }
+
+    fn prepare(&self, candidate: &Path) -> Command {
+        let mut command = Command::new(fill_in(&self.words[0], candidate));
+        command.args(self.words[1..].iter().map(|word| fill_in(word, candidate)));
+        if self.words.iter().all(|word| memchr::memmem::find(word.as_bytes(), PLACEHOLDER).is_none()) {
+            command.arg(candidate);
+        }
+        command.current_dir(self.cwd).env_clear().envs(self.env).stdin(Stdio::null()).process_group(0);
+        command
+    }
+
+    /// Waits, without reaping the child, until it ends or until there is a reason to end it.
+    fn supervise(&self, child: &Child) -> io::Result<Option<Ending>> {
+        let (pid, start) = (Pid::from_child(child), Instant::now());
+        let ended = in_background(move || {
+            let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
+            let _ = rustix::io::retry_on_intr(|| rustix::process::waitid(WaitId::Pid(pid), options));
+        })?;
+        loop {
+            let is_running = ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout);
+            let is_late = is_running && self.time_limit.is_some_and(|limit| start.elapsed() > limit);
+            let reason = self.interrupt.status().map(Ending::Interrupted).or(is_late.then_some(Ending::TimedOut));
+            if reason.is_some() || !is_running {
+                return Ok(reason);
+            }
+        }
+    }
+}
+
+/// A new folder for candidates, in the caller's `TMPDIR`. It goes when it is dropped.
+pub fn scratch_folder(cwd: &Path, env: &BTreeMap<OsString, OsString>) -> Result<tempfile::TempDir, String> {
+    let named = env.get(OsStr::new("TMPDIR")).filter(|folder| !folder.is_empty());
+    let parent = named.map_or(PathBuf::from("/tmp"), |folder| cwd.join(folder));
+    let folder = tempfile::Builder::new().prefix("rac-").tempdir_in(&parent);
+    folder.map_err(|error| format!("cannot make a folder in {}: {error}", parent.display()))
+}
+
+fn fill_in(word: &OsStr, candidate: &Path) -> OsString {
+    let (word, mut filled, mut done) = (word.as_bytes(), Vec::new(), 0);
+    for start in memchr::memmem::find_iter(word, PLACEHOLDER) {
+        filled.extend([&word[done..start], candidate.as_os_str().as_bytes()].concat());
+        done = start + PLACEHOLDER.len();
+    }
+    filled.extend(&word[done..]);
+    OsString::from_vec(filled)
+}
+
+/// The receiver hears when `work` is done.
+fn in_background(work: impl FnOnce() + Send + 'static) -> io::Result<Receiver<()>> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::Builder::new().spawn(move || {
+        work();
+        let _ = sender.send(());
+    })?;
+    Ok(receiver)
+}
+
+/// The last [`KEPT_BYTES`] that were written to it.
+#[derive(Clone, Default)]
+struct Tail(Arc<Mutex<VecDeque<u8>>>);
+
+impl Tail {
+    fn follow(&self, mut reader: PipeReader) -> io::Result<Receiver<()>> {
+        let mut tail = self.clone();
+        in_background(move || _ = io::copy(&mut reader, &mut tail))
+    }
+
+    fn text(&self) -> String {
+        String::from_utf8_lossy(self.0.lock().unwrap_or_else(PoisonError::into_inner).make_contiguous()).into_owned()
+    }
+}
+
+impl Write for Tail {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        kept.extend(bytes);
+        let excess = kept.len().saturating_sub(KEPT_BYTES);
+        kept.drain(..excess);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
