@@ -6,6 +6,7 @@ use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::inst::Link;
+use super::ir::IrFunction;
 use super::side_tables::SideTables;
 use super::{
     Block, BlockId, Diagnostic, Frame, Inst, InstId, MaskRef, MemOperand, Operand, Reg, Symbol, SymbolId, TextId, Type,
@@ -113,6 +114,7 @@ pub struct Function<'a> {
     pub texts: IndexVec<TextId, Cow<'a, str>>,
     /// Where its name stands in the source.
     pub source_offset: u32,
+    pub(super) ir: IrFunction<'a>,
     pub(super) insts: IndexVec<InstId, Inst>,
     pub(super) links: IndexVec<InstId, Link>,
     pub(super) operands: Vec<Operand>,
@@ -140,6 +142,7 @@ impl<'a> Function<'a> {
             symbols: IndexVec::new(),
             texts: IndexVec::new(),
             source_offset: 0,
+            ir: IrFunction::default(),
             insts: IndexVec::new(),
             links: IndexVec::new(),
             operands: Vec::new(),

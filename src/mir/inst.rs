@@ -178,6 +178,12 @@ impl<'a> Function<'a> {
         &self.memory[widen(&self.insts[inst].memory)]
     }
 
+    pub fn set_mem_operands(&mut self, inst: InstId, memory: impl IntoIterator<Item = MemOperand<'a>>) {
+        let start = self.memory.len() as u32;
+        self.memory.extend(memory);
+        self[inst].memory = start..self.memory.len() as u32;
+    }
+
     /// How many operands come before the implicit ones.
     pub fn explicit_count(&self, inst: InstId) -> usize {
         let (desc, ops) = (self.desc(inst), self.ops(inst));

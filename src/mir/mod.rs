@@ -8,6 +8,7 @@ mod commute;
 mod diagnostic;
 mod edges;
 mod effects;
+mod facts;
 mod frame;
 mod function;
 pub mod inline_asm;

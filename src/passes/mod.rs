@@ -1,5 +1,6 @@
 //! The passes, the table that names them, and the manager that runs a list of them on one function.
 
+mod allocation;
 mod coalescer;
 mod context;
 mod dead_defs;

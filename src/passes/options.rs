@@ -29,6 +29,9 @@ pub struct Tuning {
     /// With this many copies of one rematerialized value, its interval is updated once for all
     #[arg(long, value_name = "N", default_value_t = 100)]
     pub late_remat_update_threshold: usize,
+    /// Allocate only the first N registers of each class; 0 is all
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub stress_regalloc: usize,
     /// Split no edge for a phi
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = false)]
     pub disable_phi_elim_edge_splitting: bool,

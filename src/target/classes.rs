@@ -204,6 +204,12 @@ impl Subtarget {
         self.variant_record(class).bits.into()
     }
 
+    /// The size and the alignment, in bytes, of a slot for a register of `class`.
+    pub fn spill_layout(&self, class: ClassId) -> (u64, u64) {
+        let record = self.variant_record(class);
+        (record.spill_bytes.into(), record.spill_alignment.into())
+    }
+
     /// The largest class that a register of `class` may move to without changing its size or its spills.
     pub fn largest_legal_superclass(&self, class: ClassId) -> ClassId {
         ClassId(self.variant_record(class).largest_legal)

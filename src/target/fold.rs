@@ -5,9 +5,10 @@
 use std::sync::OnceLock;
 
 use bytemuck::{Pod, Zeroable};
+use rustc_hash::FxHashMap;
 
-use super::table_file::{self, TableFile, include_table};
-use super::{Arch, Opcode, Subtarget};
+use super::table_file::{self, Names, TableFile, include_table};
+use super::{Arch, ClassId, Opcode, Subtarget};
 
 /// How one level of the target spills or reloads one class.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -26,6 +27,10 @@ pub struct Transfer {
 }
 
 impl Transfer {
+    pub fn opcode(&self) -> Opcode {
+        Opcode(self.opcode)
+    }
+
     pub fn stores(&self) -> bool {
         self.stores != 0
     }
@@ -54,6 +59,10 @@ impl Fold {
         Opcode(self.opcode)
     }
 
+    pub fn memory_form(&self) -> Opcode {
+        Opcode(self.memory)
+    }
+
     pub fn loads(&self) -> bool {
         self.loads != 0
     }
@@ -64,17 +73,39 @@ impl Fold {
 }
 
 impl Subtarget {
+    fn fold_file(&self) -> TableFile {
+        match self.triple.arch {
+            Arch::X86 => include_table!("tables/x86-fold.bin"),
+            Arch::AArch64 => include_table!("tables/aarch64-fold.bin"),
+            Arch::RiscV => include_table!("tables/riscv-fold.bin"),
+            Arch::Amdgpu => include_table!("tables/amdgpu-fold.bin"),
+        }
+    }
+
     fn fold_tables(&self) -> (&'static [Transfer], &'static [Fold]) {
         static TABLES: [OnceLock<(&[Transfer], &[Fold])>; 4] = [const { OnceLock::new() }; 4];
-        *TABLES[self.triple.arch as usize].get_or_init(|| {
-            let file = match self.triple.arch {
-                Arch::X86 => include_table!("tables/x86-fold.bin"),
-                Arch::AArch64 => include_table!("tables/aarch64-fold.bin"),
-                Arch::RiscV => include_table!("tables/riscv-fold.bin"),
-                Arch::Amdgpu => include_table!("tables/amdgpu-fold.bin"),
-            };
-            (file.section("transfers"), file.section("folds"))
-        })
+        *TABLES[self.triple.arch as usize]
+            .get_or_init(|| (self.fold_file().section("transfers"), self.fold_file().section("folds")))
+    }
+
+    /// How `level`, as `tools/extractor/fold.cpp` names it, spills or reloads `class`.
+    pub(super) fn transfer_at(&self, level: &str, class: ClassId, stores: bool) -> Option<&'static Transfer> {
+        type Index = (Names, FxHashMap<(u16, u16, bool), &'static Transfer>);
+        static INDEXES: [OnceLock<Index>; 4] = [const { OnceLock::new() }; 4];
+        let (levels, index) = INDEXES[self.triple.arch as usize].get_or_init(|| {
+            let keyed = self.fold_tables().0.iter().map(|each| ((each.level.into(), each.class, each.stores()), each));
+            (self.fold_file().names("level"), keyed.collect())
+        });
+        index.get(&(levels.find(level)?, class.0, stores)).copied()
+    }
+
+    /// The memory form of `opcode` that has an address in the place of operand `operand`.
+    pub fn fold_of(&self, opcode: Opcode, operand: usize) -> Option<&'static Fold> {
+        static INDEXES: [OnceLock<FxHashMap<(u16, usize), &Fold>>; 4] = [const { OnceLock::new() }; 4];
+        let index = INDEXES[self.triple.arch as usize].get_or_init(|| {
+            self.fold_tables().1.iter().map(|fold| ((fold.opcode, fold.operand.into()), fold)).collect()
+        });
+        index.get(&(opcode.0, operand)).copied()
     }
 
     /// What `opcode` moves, if some level of the target spills or reloads with it.

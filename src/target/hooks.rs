@@ -44,6 +44,8 @@ pub struct Join<'a> {
 pub trait FunctionFacts {
     /// An attribute of the IR function: its value, or `""` if it has none.
     fn attribute(&self, name: &str) -> Option<&str>;
+    /// Whether some parameter of the IR function has the attribute.
+    fn has_parameter_attribute(&self, name: &str) -> bool;
     /// As the IR spells it, such as `amdgpu_kernel`; `""` for C.
     fn calling_convention(&self) -> &str;
     /// The registers that a field of `machineFunctionInfo` names.
@@ -63,6 +65,7 @@ pub struct FrameFacts {
     pub has_funclets: bool,
     /// It calls `eh.return` or `eh.unwind.init`.
     pub unwinds_itself: bool,
+    pub calls_eh_return: bool,
     pub max_alignment: u64,
     /// `None` until it has been computed.
     pub max_call_frame_size: Option<u32>,

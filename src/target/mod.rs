@@ -4,6 +4,7 @@
 //! dereferences to its target. Nothing outside this folder names an opcode or a register of a target.
 
 mod aarch64;
+mod allocation;
 mod amdgpu;
 mod branches;
 mod classes;
@@ -18,6 +19,7 @@ mod pieces;
 mod registers;
 mod reserved;
 mod riscv;
+mod spilling;
 mod subtarget;
 mod table_file;
 mod three_address;
@@ -38,6 +40,7 @@ pub use opcodes::{Desc, Opcode, OperandInfo, Props};
 pub use pieces::{Bits, RegisterFile, Whole};
 pub use registers::{MaskId, PhysReg, SubIdx, Unit};
 pub use reserved::Reserved;
+pub use spilling::SpillForm;
 pub use subtarget::Subtarget;
 
 pub use three_address::{Piece, Rewrite};

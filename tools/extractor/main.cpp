@@ -61,6 +61,7 @@ int main(int argc, char **argv) {
     save(file, std::string(argv[1]) + "/" + name + ".bin");
     save(extractCommuting(name), std::string(argv[1]) + "/" + name + "-commute.bin");
     save(extractFolding(name), std::string(argv[1]) + "/" + name + "-fold.bin");
+    save(extractAllocation(name), std::string(argv[1]) + "/" + name + "-allocation.bin");
   }
   save(extractUnfolding(), std::string(argv[1]) + "/x86-unfold.bin");
   return 0;

@@ -54,3 +54,6 @@ TableFile extractUnfolding();
 
 /// The content of `TARGET-fold.bin`.
 TableFile extractFolding(const std::string &target);
+
+/// The content of `TARGET-allocation.bin`.
+TableFile extractAllocation(const std::string &target);

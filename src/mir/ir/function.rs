@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::{address_space_in, names};
 
@@ -13,7 +12,7 @@ pub struct IrFunction<'a> {
     prefix: &'a str,
     parameters: &'a str,
     /// The text after the parameters, then each attribute group that it names.
-    attributes: SmallVec<[&'a str; 2]>,
+    attributes: Vec<&'a str>,
     /// After the opening brace.
     body: &'a str,
 }
@@ -52,8 +51,12 @@ impl<'a> IrFunction<'a> {
     pub fn calling_convention(&self) -> &'a str {
         self.prefix
             .split_ascii_whitespace()
-            .find(|word| word.starts_with("amdgpu_") || word.ends_with("cc"))
+            .find(|word| word.starts_with("amdgpu_") || ["cc", "_pcs", "_kernel"].iter().any(|end| word.ends_with(end)))
             .unwrap_or("")
+    }
+
+    pub fn has_parameter_attribute(&self, name: &str) -> bool {
+        self.parameters.split([' ', ',']).any(|word| word == name)
     }
 
     pub fn locals(&self) -> Locals<'a> {

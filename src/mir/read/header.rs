@@ -2,16 +2,12 @@
 
 use std::borrow::Cow;
 
-use smallvec::SmallVec;
-
 use super::fields::{items, text};
 use super::parser::Parser;
 use super::yaml::{Document, Node};
 use super::{Fault, Read, fail};
-use crate::mir::ir::IrFunction;
-use crate::mir::side_tables::Info;
 use crate::mir::{Function, Module, Properties, RegFlags, VReg, VRegKind};
-use crate::target::{FrameFacts, FunctionFacts, Opcode, PhysReg, Reserved};
+use crate::target::{Opcode, Reserved};
 
 const OTHER_KEYS: [&str; 17] = [
     "name",
@@ -61,7 +57,8 @@ pub fn function<'a>(module: &Module<'a>, document: &'a str) -> Read<Function<'a>
 
     let Parser { mut function, ir_function, .. } = parser;
     compute_properties(&mut function, stated).or_else(|message| fail(name_node.text(), message))?;
-    function.reserved = Reserved::new(&function.target, &Facts { function: &function, ir_function: &ir_function });
+    function.ir = ir_function;
+    function.reserved = Reserved::new(&function.target, &function);
     Ok(function)
 }
 
@@ -183,36 +180,5 @@ impl<'a> Parser<'_, 'a> {
             .map(|message| Fault::new(spelling, message))
         };
         Fault::gather(function.vregs.indices().filter_map(complaint))
-    }
-}
-
-struct Facts<'f, 'a> {
-    function: &'f Function<'a>,
-    ir_function: &'f IrFunction<'a>,
-}
-
-impl FunctionFacts for Facts<'_, '_> {
-    fn attribute(&self, name: &str) -> Option<&str> {
-        self.ir_function.attribute(name)
-    }
-
-    fn calling_convention(&self) -> &str {
-        self.ir_function.calling_convention()
-    }
-
-    fn info_registers(&self, key: &str) -> SmallVec<[PhysReg; 2]> {
-        let fields = self.function.tables.info.iter().filter(|(found, _)| *found == key);
-        let values = fields
-            .flat_map(|(_, value)| if let Info::List(items) = value { items } else { std::slice::from_ref(value) });
-        values.filter_map(|value| if let Info::Register(reg) = value { Some(*reg) } else { None }).collect()
-    }
-
-    fn frame(&self) -> FrameFacts {
-        let properties = self.function.properties;
-        FrameFacts {
-            has_funclets: properties.contains(Properties::HAS_EH_FUNCLETS),
-            unwinds_itself: properties.intersects(Properties::CALLS_EH_RETURN | Properties::CALLS_UNWIND_INIT),
-            ..self.function.frame.facts()
-        }
     }
 }

@@ -1,0 +1,52 @@
+//! A function as the target's hooks see it.
+
+use smallvec::SmallVec;
+
+use super::side_tables::Info;
+use super::{Function, Properties};
+use crate::target::{FrameFacts, FunctionFacts, PhysReg};
+
+impl FunctionFacts for Function<'_> {
+    fn attribute(&self, name: &str) -> Option<&str> {
+        self.ir.attribute(name)
+    }
+
+    fn has_parameter_attribute(&self, name: &str) -> bool {
+        self.ir.has_parameter_attribute(name)
+    }
+
+    fn calling_convention(&self) -> &str {
+        self.ir.calling_convention()
+    }
+
+    fn info_registers(&self, key: &str) -> SmallVec<[PhysReg; 2]> {
+        let fields = self.tables.info.iter().filter(|(found, _)| *found == key);
+        let values = fields
+            .flat_map(|(_, value)| if let Info::List(items) = value { items } else { std::slice::from_ref(value) });
+        values.filter_map(|value| if let Info::Register(reg) = value { Some(*reg) } else { None }).collect()
+    }
+
+    fn frame(&self) -> FrameFacts {
+        FrameFacts {
+            has_funclets: self.is(Properties::HAS_EH_FUNCLETS),
+            unwinds_itself: self.properties.intersects(Properties::CALLS_EH_RETURN | Properties::CALLS_UNWIND_INIT),
+            calls_eh_return: self.is(Properties::CALLS_EH_RETURN),
+            ..self.frame.facts()
+        }
+    }
+}
+
+impl Function<'_> {
+    /// The registers that the function must preserve for its caller, in the order in which llc saves them.
+    pub fn callee_saved(&self) -> &[PhysReg] {
+        self.tables.callee_saved.as_deref().unwrap_or_else(|| self.target.callee_saved(self))
+    }
+
+    /// Makes a field of `machineFunctionInfo` true.
+    pub fn set_info_flag(&mut self, key: &'static str) {
+        match self.tables.info.iter_mut().find(|(found, _)| *found == key) {
+            Some((_, value)) => *value = Info::Scalar("true"),
+            None => self.tables.info.push((key, Info::Scalar("true"))),
+        }
+    }
+}

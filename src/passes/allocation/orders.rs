@@ -1,0 +1,49 @@
+//! The registers that an allocator may choose from for each class, in the order in which it tries them.
+
+use std::cell::OnceCell;
+
+use fixedbitset::FixedBitSet;
+
+use crate::mir::Function;
+use crate::passes::Tuning;
+use crate::target::{ClassId, PhysReg, Reserved, Subtarget};
+
+pub struct Orders {
+    target: Subtarget,
+    reserved: Reserved,
+    /// The units of the callee-saved registers.
+    saved_units: FixedBitSet,
+    /// The most registers that an order has.
+    limit: usize,
+    by_class: Vec<OnceCell<Box<[PhysReg]>>>,
+}
+
+impl Orders {
+    pub fn new(function: &Function, tuning: &Tuning) -> Orders {
+        let target = function.target;
+        let mut saved_units = FixedBitSet::with_capacity(target.unit_count());
+        let units = function.callee_saved().iter().flat_map(|&reg| target.units(reg));
+        saved_units.extend(units.map(|unit| usize::from(unit.0)));
+        Orders {
+            target,
+            reserved: function.reserved.clone(),
+            saved_units,
+            limit: if tuning.stress_regalloc == 0 { usize::MAX } else { tuning.stress_regalloc },
+            by_class: vec![OnceCell::new(); target.class_names().count()],
+        }
+    }
+
+    /// The unreserved registers of `class`. Those that the function would have to save come last.
+    pub fn of(&self, class: ClassId) -> &[PhysReg] {
+        self.by_class[usize::from(class.0)].get_or_init(|| {
+            let usable = self.target.raw_order(class).iter().copied().filter(|&reg| !self.reserved.contains(reg));
+            let (saved, free): (Vec<_>, Vec<_>) = usable.partition(|&reg| self.is_callee_saved(reg));
+            free.into_iter().chain(saved).take(self.limit).collect()
+        })
+    }
+
+    /// Whether `reg` overlaps a callee-saved register.
+    pub fn is_callee_saved(&self, reg: PhysReg) -> bool {
+        self.target.units(reg).any(|unit| self.saved_units.contains(unit.0.into()))
+    }
+}
