@@ -39,7 +39,8 @@ fn respell(command: &Command, arg: &str) -> Option<String> {
     let answers_to = |known: &&Arg| {
         known.get_long() == Some(name) || known.get_all_aliases().is_some_and(|aliases| aliases.contains(&name))
     };
-    match (command.get_arguments().find(answers_to), truth) {
+    let mut arguments = command.get_arguments().chain(command.get_subcommands().flat_map(Command::get_arguments));
+    match (arguments.find(answers_to), truth) {
         (Some(known), Some(truth)) if matches!(known.get_action(), ArgAction::SetTrue) => {
             truth.then(|| format!("--{name}"))
         }

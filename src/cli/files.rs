@@ -34,6 +34,15 @@ pub fn read(process: &mut Process, path: &Path) -> Result<Vec<u8>, Failure> {
     })
 }
 
+/// The name for messages and the bytes of each.
+pub fn read_pair(process: &mut Process, paths: [&Path; 2]) -> Result<[(String, Vec<u8>); 2], Failure> {
+    if paths == [Path::new("-"); 2] {
+        return Err(format!("{}: error: only one of the two files can be stdin\n", process.name));
+    }
+    let mut named = |path| Ok::<_, Failure>((display_name(path), read(process, path)?));
+    Ok([named(paths[0])?, named(paths[1])?])
+}
+
 /// A regular file is replaced whole or not at all. A reader that has closed its pipe is not an error.
 pub fn write<'p>(
     process: &mut Process,

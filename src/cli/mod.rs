@@ -2,12 +2,17 @@
 //! on a thread.
 
 mod arguments;
+mod bisect;
+mod diff;
 mod filecheck;
 mod files;
+mod functions;
 mod lit;
 mod llc_flags;
 mod pass_flags;
+mod refusal_flags;
 mod run_pass;
+mod stats;
 mod update_checks;
 mod verify;
 
@@ -26,6 +31,9 @@ const COMMANDS: &[(&str, &str, Tool)] = &[
     ("lit", "Run a suite of tests with RUN lines, as lit does", lit::run),
     ("verify", "Prove that a file after allocation computes what it did before", verify::run),
     ("update-checks", "Write the CHECK lines of MIR tests from what their RUN lines print", update_checks::run),
+    ("stats", "Count each function's spill code, and weigh it by block frequency", stats::run),
+    ("diff", "Show the spill code that came and went, or where two decision logs part", diff::run),
+    ("bisect", "Find the functions or the decisions that make a command fail", bisect::run),
 ];
 
 /// What rac is when it is called through a link of that name.

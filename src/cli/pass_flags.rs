@@ -3,8 +3,9 @@
 use clap::{ArgAction, Args};
 
 use super::arguments::suggestion;
+use super::refusal_flags::RefusalFlags;
 use crate::mir::TargetChoice;
-use crate::passes::{Allocator, Bound, PASSES, Pass, Pipeline, Refusals, Stretch, Tuning, step_names};
+use crate::passes::{Allocator, Bound, PASSES, Pass, Pipeline, Stretch, Tuning, step_names};
 
 #[derive(Args)]
 #[command(next_help_heading = "Target")]
@@ -75,24 +76,6 @@ pub struct PassFlags {
     /// Prove after SSA exit, coalescing and allocation that the values are unchanged
     #[arg(long)]
     verify_regalloc: bool,
-    /// Refuse these decisions, named as -debug-only=regalloc shows them
-    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
-    refuse: Vec<String>,
-    /// Refuse every decision of these kinds
-    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = Refusals::KINDS.to_vec())]
-    refuse_kind: Vec<String>,
-    /// Refuse every decision in these functions
-    #[arg(long, value_name = "FUNCTION,...", value_delimiter = ',')]
-    refuse_function: Vec<String>,
-    /// Refuse every decision of these passes
-    #[arg(long, value_name = "PASS,...", value_delimiter = ',')]
-    refuse_pass: Vec<String>,
-    /// Refuse every decision
-    #[arg(long)]
-    refuse_all: bool,
-    /// Take these decisions although their kind, function or pass is refused, or all are
-    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
-    allow: Vec<String>,
     /// Explain on stderr what the passes do
     #[arg(long, value_name = "TOPIC", value_delimiter = ',', value_parser = ["regalloc"])]
     debug_only: Vec<String>,
@@ -112,6 +95,8 @@ pub struct PassFlags {
     #[arg(long, value_name = "FUNCTION,...", value_delimiter = ',')]
     filter_print_funcs: Vec<String>,
     #[command(flatten)]
+    pub refusals: RefusalFlags,
+    #[command(flatten)]
     tuning: Tuning,
 }
 
@@ -126,14 +111,7 @@ impl PassFlags {
         Ok(Pipeline {
             passes: if self.run_pass.is_empty() { self.stretch_of_pipeline()? } else { self.listed_passes()? },
             tuning: self.tuning.clone(),
-            refusals: Refusals {
-                names: self.refuse.iter().cloned().collect(),
-                kinds: self.refuse_kind.clone(),
-                functions: self.refuse_function.clone(),
-                passes: chosen(&self.refuse_pass, false)?,
-                all: self.refuse_all,
-                allowed: self.allow.iter().cloned().collect(),
-            },
+            refusals: self.refusals.refusals(chosen(&self.refusals.refuse_pass, false)?),
             verify_after,
             verify_regalloc: self.verify_regalloc,
             print_before: chosen(&self.print_before, self.print_before_all)?,

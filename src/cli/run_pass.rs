@@ -18,13 +18,13 @@ use crate::workflow::decision_log;
 /// A workbench for register allocation on LLVM MIR
 #[derive(Parser)]
 #[command(name = "rac", version, after_help = more_help(), override_usage = "rac run-pass=PASS,... [FLAGS] [FILE]\n       rac COMMAND ...")]
-struct Flags {
+pub struct Flags {
     /// The MIR file; `-` is stdin
     #[arg(default_value = "-")]
-    file: PathBuf,
+    pub file: PathBuf,
     /// Where the MIR goes; `-` is stdout
     #[arg(short, value_name = "FILE", default_value = "-")]
-    output: PathBuf,
+    pub output: PathBuf,
     /// The language of the input
     #[arg(short = 'x', value_parser = ["mir"], hide = true)]
     language: Option<String>,
@@ -39,14 +39,25 @@ struct Flags {
     time_passes: bool,
     /// Log every decision to this file, as JSON Lines
     #[arg(long, value_name = "FILE")]
-    decisions: Option<PathBuf>,
+    pub decisions: Option<PathBuf>,
     /// Print the names of the passes
     #[arg(long)]
     list_passes: bool,
     #[command(flatten)]
     target: TargetFlags,
     #[command(flatten)]
-    passes: PassFlags,
+    pub passes: PassFlags,
+}
+
+impl Flags {
+    /// What the name of the output should end in.
+    pub fn extension(&self) -> &'static str {
+        match (self.passes.runs_to_end(), self.filetype.as_deref()) {
+            (false, _) => "mir",
+            (true, Some("obj")) => "o",
+            (true, _) => "s",
+        }
+    }
 }
 
 fn more_help() -> String {
@@ -82,7 +93,7 @@ fn list_passes(process: &mut Process) -> Result<(), Failure> {
     files::write(process, Path::new("-"), lines.iter().map(String::as_bytes))
 }
 
-fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
+pub fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
     let unfinished = "rac does not emit assembly: give -run-pass, -stop-before or -stop-after";
     let pipeline = if flags.passes.runs_to_end() { Err(unfinished.to_string()) } else { flags.passes.pipeline() };
     let mut pipeline = pipeline.map_err(|message| {

@@ -46,12 +46,8 @@ pub fn run(process: &mut Process) -> u8 {
 }
 
 fn verify(process: &mut Process, flags: &Flags) -> Result<u8, Failure> {
-    if flags.before == Path::new("-") && flags.after == Path::new("-") {
-        return Err(format!("{}: error: only one of the two files can be stdin\n", process.name));
-    }
-    let names = [&flags.before, &flags.after].map(|path| files::display_name(path));
-    let bytes = [files::read(process, &flags.before)?, files::read(process, &flags.after)?];
-    let sources = [Source::new(&names[0], &bytes[0])?, Source::new(&names[1], &bytes[1])?];
+    let [before, after] = files::read_pair(process, [&flags.before, &flags.after])?;
+    let sources = [Source::new(&before.0, &before.1)?, Source::new(&after.0, &after.1)?];
     let verdicts = judge(process.name, &sources, &flags.target)?;
     let count = |word: &str| verdicts.iter().filter(|(_, verdict)| verdict.word() == word).count();
     let (proved, wrong, undecided) = (count("proved"), count("wrong"), count("undecided"));

@@ -17,6 +17,7 @@ mod ir;
 mod memory;
 mod module;
 mod operand;
+mod outline;
 pub mod print;
 mod read;
 mod side_tables;
@@ -30,6 +31,7 @@ pub use inst::{Inst, InstFlags, InstId, Origin, Place};
 pub use memory::{MemFlags, MemOperand, Pointer};
 pub use module::{Module, TargetChoice};
 pub use operand::{MaskRef, Operand, Reg, RegFlags, RegOperand, Symbol, SymbolId, SymbolKind, TextId, TextKind, VReg};
+pub use outline::Outline;
 pub use types::Type;
 
 /// Declares a `u32` id that indexes an `IndexVec`.

@@ -60,6 +60,13 @@ pub struct Record {
     pub taken: bool,
 }
 
+impl Record {
+    /// The reason and the cost, for a message.
+    pub fn justification(&self) -> String {
+        self.cost.map_or(self.reason.clone(), |cost| format!("{} (cost {cost:.2})", self.reason))
+    }
+}
+
 /// The decisions that the command line refuses.
 #[derive(Clone, Debug, Default)]
 pub struct Refusals {

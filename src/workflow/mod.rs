@@ -1,5 +1,9 @@
 //! The tools around the passes, for writing and maintaining tests.
 
+pub mod bisect;
 pub mod command;
 pub mod decision_log;
+pub mod diff;
+pub mod overhead;
+pub mod table;
 pub mod update_checks;
