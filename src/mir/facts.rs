@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::side_tables::Info;
-use super::{Function, Properties};
+use super::{FrameIndex, Function, Properties};
 use crate::target::{FrameFacts, FunctionFacts, PhysReg};
 
 impl FunctionFacts for Function<'_> {
@@ -40,6 +40,12 @@ impl Function<'_> {
     /// The registers that the function must preserve for its caller, in the order in which llc saves them.
     pub fn callee_saved(&self) -> &[PhysReg] {
         self.tables.callee_saved.as_deref().unwrap_or_else(|| self.target.callee_saved(self))
+    }
+
+    /// Whether `frameInfo` or `machineFunctionInfo` refers to a stack object.
+    pub fn header_names(&self, object: FrameIndex) -> bool {
+        [self.frame.stack_protector, self.frame.function_context].contains(&Some(object))
+            || self.tables.info.iter().any(|(_, value)| matches!(value, Info::Frame(named) if *named == object))
     }
 
     /// Makes a field of `machineFunctionInfo` true.

@@ -12,7 +12,9 @@ use serde::{Deserialize, Serialize};
 use crate::mir::Origin;
 
 /// Every kind of decision, for checking the command line.
-pub const KINDS: [&str; 12] = [
+pub const KINDS: &[&str] = &[
+    "hint",
+    "drop",
     "split",
     "share",
     "convert",
@@ -80,7 +82,7 @@ pub struct Refusals {
 }
 
 impl Refusals {
-    pub const KINDS: &[&str] = &KINDS;
+    pub const KINDS: &[&str] = KINDS;
 
     pub fn is_empty(&self) -> bool {
         let has_no_group = !self.all && self.kinds.is_empty() && self.functions.is_empty() && self.passes.is_empty();

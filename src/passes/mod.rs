@@ -6,6 +6,7 @@ mod context;
 mod dead_defs;
 mod dead_lanes;
 mod decisions;
+mod fast;
 mod implicit_defs;
 mod independent_subregs;
 mod manager;
@@ -15,6 +16,7 @@ mod physical;
 mod rematerialize;
 mod sole_defs;
 mod ssa;
+mod stack_slots;
 mod table;
 
 pub use context::Context;

@@ -32,6 +32,9 @@ pub struct Tuning {
     /// Allocate only the first N registers of each class; 0 is all
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub stress_regalloc: usize,
+    /// Give each spill slot a place of its own
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = false)]
+    pub no_stack_slot_sharing: bool,
     /// Split no edge for a phi
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = false)]
     pub disable_phi_elim_edge_splitting: bool,

@@ -161,6 +161,11 @@ impl Subtarget {
         }
     }
 
+    /// Whether `opcode` is a spill or a reload that does not depend on [`Subtarget::execution_mask`].
+    pub fn spills_all_lanes(&self, opcode: Opcode) -> bool {
+        ["SI_SPILL_S", "SI_SPILL_WWM", "SI_RESTORE_S"].iter().any(|stem| self.opcode_name(opcode).starts_with(stem))
+    }
+
     /// The opcode that does the work of `inst` with one register operand and an immediate zero, where `operands`
     /// are all that name the register. Its memory form takes their place.
     pub fn form_with_zero(&self, inst: &InstView, operands: &[usize]) -> Option<Opcode> {

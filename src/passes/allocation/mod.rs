@@ -9,3 +9,4 @@ mod stack_maps;
 
 pub use orders::Orders;
 pub use shortage::shortage;
+pub use stack_maps::{first_recorded, records_contents};

@@ -5,9 +5,9 @@ use smallvec::SmallVec;
 pub use super::folding::{fold, fold_load, hand_over};
 use crate::mir::{
     Diagnostic, FrameIndex, FrameObject, Function, InstId, MemFlags, MemOperand, ObjectKind, Operand, Pointer, Reg,
-    RegFlags, Type,
+    RegFlags, RegOperand, Type, VReg,
 };
-use crate::target::{Arg, ClassId, SpillForm, SubIdx};
+use crate::target::{Arg, ClassId, Opcode, PhysReg, Props, SpillForm, SubIdx};
 
 /// A new spill slot for a register of `class`.
 pub fn new_slot(function: &mut Function, class: ClassId) -> FrameIndex {
@@ -31,7 +31,7 @@ pub fn spill(
     is_kill: bool,
     origin: InstId,
 ) -> Result<InstId, Diagnostic> {
-    transfer(function, (reg, class), if is_kill { RegFlags::KILL } else { RegFlags::empty() }, slot, origin)
+    transfer(function, (reg, class, flags_of(function, reg)), kill_if(is_kill), slot, origin)
 }
 
 /// Loads `reg`, of `class`, from `slot`. The class of a virtual `reg` may become narrower.
@@ -42,18 +42,38 @@ pub fn reload(
     slot: FrameIndex,
     origin: InstId,
 ) -> Result<InstId, Diagnostic> {
-    transfer(function, (reg, class), RegFlags::DEF, slot, origin)
+    transfer(function, (reg, class, flags_of(function, reg)), RegFlags::DEF, slot, origin)
+}
+
+/// Stores virtual register `reg`, which is in `place`, or loads it there. `flags` are those of the operand.
+pub fn transfer_assigned(
+    function: &mut Function,
+    (reg, place): (VReg, PhysReg),
+    flags: RegFlags,
+    slot: FrameIndex,
+    origin: InstId,
+) -> Result<InstId, Diagnostic> {
+    let class = function.class_of(reg).expect("an assigned register has a class");
+    transfer(function, (place.into(), class, function.vregs[reg].flags), flags, slot, origin)
+}
+
+fn flags_of(function: &Function, reg: Reg) -> u8 {
+    reg.virt().map_or(0, |reg| function.vregs[reg].flags)
+}
+
+pub fn kill_if(is_kill: bool) -> RegFlags {
+    if is_kill { RegFlags::KILL } else { RegFlags::empty() }
 }
 
 fn transfer(
     function: &mut Function,
-    (reg, class): (Reg, ClassId),
+    (reg, class, register_flags): (Reg, ClassId, u8),
     flags: RegFlags,
     slot: FrameIndex,
     origin: InstId,
 ) -> Result<InstId, Diagnostic> {
     let stores = !flags.contains(RegFlags::DEF);
-    let register = (reg.phys(), class, reg.virt().map_or(0, |reg| function.vregs[reg].flags));
+    let register = (reg.phys(), class, register_flags);
     let Some(form) = function.target.spill_form(function, register, stores, function.frame[slot].alignment) else {
         let (name, class) = (&function.name, function.target.class_name(class));
         return Err(function.error_at(origin, format!("a register of class {class} cannot be spilled in '{name}'")));
@@ -150,4 +170,14 @@ pub fn as_transfer(function: &Function, inst: InstId) -> Option<SlotTransfer> {
         slot,
         bytes: transfer.bytes.into(),
     })
+}
+
+/// Whether `inst`, at the start of a block, sets up the lanes that run there, so that vector spills must follow it.
+pub fn is_block_prologue(function: &Function, inst: InstId) -> bool {
+    let (target, opcode) = (&function.target, function[inst].opcode);
+    let Some(mask) = target.execution_mask() else { return false };
+    let sets_mask =
+        |operand: &RegOperand| operand.is_def() && operand.reg.phys().is_some_and(|reg| target.overlap(reg, mask));
+    target.spills_all_lanes(opcode)
+        || opcode != Opcode::COPY && !function.desc(inst).is(Props::TERMINATOR) && function.regs(inst).any(sets_mask)
 }

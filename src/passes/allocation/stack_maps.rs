@@ -21,6 +21,11 @@ pub fn first_recorded(function: &Function, inst: InstId) -> Option<usize> {
     Some(defs + header + usize::try_from(operands.get(defs + count_at)?.as_imm()?).ok()?)
 }
 
+/// Whether the slot in operand `index` of a stack map stands for its contents, and not for its address.
+pub fn records_contents(function: &Function, inst: InstId, index: usize) -> bool {
+    matches!(function.ops(inst)[..index], [.., Operand::Imm(IN_MEMORY), Operand::Imm(1..)])
+}
+
 /// `inst` with `slot` for the uses among `folded`, and without the defs, each of which is tied to such a use.
 pub(super) fn fold(function: &mut Function, inst: InstId, folded: &[usize], slot: FrameIndex) -> Option<InstId> {
     let first = first_recorded(function, inst)?;

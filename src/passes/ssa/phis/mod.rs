@@ -2,7 +2,7 @@
 //!
 //! Where liveness is known, critical edges are split first if a copy before them could not be coalesced.
 
-mod branches;
+pub mod branches;
 mod lower;
 mod split;
 

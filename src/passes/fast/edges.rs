@@ -1,0 +1,106 @@
+//! Values that are written as control leaves a block, by an `asm goto` or a terminator. They are spilled at the
+//! start of the successors, which therefore must have no other way in.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
+
+use crate::mir::{Block, BlockFlags, BlockId, Diagnostic, Function, InstId, Operand, Probability, VReg};
+use crate::passes::ssa::phis::branches::add_jump;
+use crate::target::{Opcode, Props};
+
+/// The terminators of `block`, with the members of their bundles.
+fn terminators(function: &Function, block: BlockId) -> impl Iterator<Item = InstId> {
+    std::iter::successors(function.first_terminator(block), |&inst| function.next(inst))
+}
+
+fn virtual_defs(function: &Function, inst: InstId) -> impl Iterator<Item = VReg> {
+    function.regs(inst).filter(|operand| operand.is_def()).filter_map(|operand| operand.reg.virt())
+}
+
+/// The virtual registers that the terminators of `block` write, each once.
+pub fn written_last(function: &Function, block: BlockId) -> SmallVec<[VReg; 2]> {
+    let mut found: SmallVec<[VReg; 2]> =
+        terminators(function, block).flat_map(|inst| virtual_defs(function, inst)).collect();
+    found.sort_unstable();
+    found.dedup();
+    found
+}
+
+/// The blocks that `inst` names, each once.
+pub fn targets(function: &Function, inst: InstId) -> SmallVec<[BlockId; 2]> {
+    let mut found: SmallVec<[BlockId; 2]> = function.ops(inst).iter().filter_map(Operand::as_block).collect();
+    found.sort_unstable();
+    found.dedup();
+    found
+}
+
+/// Puts a new block on each edge that a register leaves by, if `is_wanted` accepts the register and the edge is not
+/// the only way into its block. Returns whether there was any.
+pub fn isolate(function: &mut Function, is_wanted: impl Fn(VReg) -> bool) -> Result<bool, Diagnostic> {
+    let (layout, old_count) = (function.layout.clone(), function.blocks.len());
+    // The new blocks that are fallen into, by the block before them.
+    let mut followers = FxHashMap::default();
+    for (position, &block) in layout.iter().enumerate() {
+        let follower = layout.get(position + 1).copied().filter(|_| function.may_fall_through(block));
+        let is_shared = |function: &Function, target: BlockId| function.blocks[target].preds.iter().any(|&pred| pred != block);
+        let is_goto = |&inst: &InstId| function[inst].opcode == Opcode::INLINEASM_BR;
+        let asm = function.insts(block).find(is_goto).filter(|&asm| virtual_defs(function, asm).any(&is_wanted));
+        for (asm, target) in
+            asm.map_or_else(Vec::new, |asm| targets(function, asm).iter().map(|&to| (asm, to)).collect())
+        {
+            let names = |inst| targets(function, inst).contains(&target);
+            let has_other_way = follower == Some(target) || terminators(function, block).any(names);
+            if has_other_way || target == block || is_shared(function, target) {
+                let middle = divert(function, block, target, &[asm], has_other_way);
+                function.blocks[middle].flags |= BlockFlags::ASM_BRANCH_TARGET | BlockFlags::ADDRESS_TAKEN;
+                add_jump(function, middle, target, asm);
+            }
+        }
+        if !written_last(function, block).into_iter().any(&is_wanted) {
+            continue;
+        }
+        let branches: SmallVec<[InstId; 2]> = terminators(function, block).collect();
+        for target in function.blocks[block].succs.clone() {
+            if !function.blocks[block].succs.contains(&target) || target != block && !is_shared(function, target) {
+                continue;
+            }
+            let is_named = branches.iter().any(|&inst| targets(function, inst).contains(&target));
+            if !is_named && follower != Some(target) || function.bundle_is(branches[0], Props::INDIRECT_BRANCH) {
+                let message = format!("regallocfast cannot spill the result of this terminator on the way to {target}");
+                return Err(function.error_at(branches[0], message));
+            }
+            let middle = divert(function, block, target, &branches, false);
+            if follower == Some(target) {
+                followers.insert(block, middle);
+            } else {
+                add_jump(function, middle, target, branches[0]);
+            }
+        }
+    }
+    let is_changed = function.blocks.len() > old_count;
+    if is_changed {
+        let fallen_into: FxHashSet<BlockId> = followers.values().copied().collect();
+        let jumping = function.blocks.indices().skip(old_count).filter(|block| !fallen_into.contains(block));
+        let in_place = layout.iter().flat_map(|block| [Some(*block), followers.get(block).copied()]).flatten();
+        function.layout = in_place.chain(jumping).collect();
+        function.rebuild_predecessors();
+    }
+    Ok(is_changed)
+}
+
+/// A new empty block that `branches` of `block` lead to, in place of `target`, and whose successor that is.
+fn divert(function: &mut Function, block: BlockId, target: BlockId, branches: &[InstId], keeps_edge: bool) -> BlockId {
+    let Block { live_ins, call_frame_size, .. } = function.blocks[target].clone();
+    let middle = function.blocks.push(Block::default());
+    (function.blocks[middle].live_ins, function.blocks[middle].call_frame_size) = (live_ins, call_frame_size);
+    function.add_edge(middle, target, Probability::ONE);
+    for &branch in branches {
+        function.retarget(branch, |named| if named == target { middle } else { named });
+    }
+    if keeps_edge {
+        function.add_edge(block, middle, Probability(0));
+    } else {
+        function.blocks[block].succs.iter_mut().filter(|succ| **succ == target).for_each(|succ| *succ = middle);
+    }
+    middle
+}

@@ -1,0 +1,202 @@
+//! Where each spill slot holds a value that may still be read, found from the code alone.
+//!
+//! Each slot is followed by itself, backwards from its reads, so the work is the sum of the ranges' lengths in blocks.
+
+use std::ops::Range;
+
+use index_vec::{IndexVec, index_vec};
+
+use crate::analysis::Frequencies;
+use crate::mir::{BlockFlags, BlockId, FrameIndex, Function, InstId, MemFlags, ObjectKind, Operand, Pointer};
+use crate::passes::allocation::{first_recorded, records_contents, spill_code};
+use crate::target::Opcode;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Effect {
+    Reads,
+    /// It writes some of the slot, and reads none.
+    Changes,
+    Replaces,
+}
+
+pub struct Access {
+    pub inst: InstId,
+    /// Counts the instructions along the layout.
+    position: u32,
+    effect: Effect,
+}
+
+/// A spill slot that only the instructions that name it can touch.
+#[derive(Default)]
+pub struct Slot {
+    pub id: u32,
+    /// In layout order. Debug instructions are not among them.
+    pub accesses: Vec<Access>,
+    /// The sum of the frequencies of the accesses.
+    pub weight: f32,
+    /// The positions at which it is accessed or live, ascending and apart.
+    pub segments: Vec<Range<u32>>,
+}
+
+pub struct Liveness {
+    /// By ascending id.
+    pub slots: Vec<Slot>,
+    /// The debug operands that name a stack object, with their positions.
+    pub debug_operands: Vec<(InstId, usize, u32)>,
+    spans: IndexVec<BlockId, Range<u32>>,
+}
+
+impl Liveness {
+    pub fn new(function: &Function, frequencies: &Frequencies) -> Liveness {
+        let spans = index_vec![0..0; function.blocks.len()];
+        let mut liveness = Liveness { slots: Vec::new(), debug_operands: Vec::new(), spans };
+        liveness.slots = liveness.scan(function, frequencies);
+        let marks = index_vec![Marks::default(); function.blocks.len()];
+        let mut walk = Walk { function, spans: &liveness.spans, marks, stack: Vec::new() };
+        liveness.slots.iter_mut().for_each(|slot| walk.find_segments(slot));
+        liveness
+    }
+
+    fn scan(&mut self, function: &Function, frequencies: &Frequencies) -> Vec<Slot> {
+        let is_private = |id: u32| {
+            let object = &function.frame.objects[id as usize];
+            object.kind == ObjectKind::SpillSlot
+                && object.callee_saved.is_none()
+                && object.local_offset.is_none()
+                && object.debug_info[0].is_empty()
+                && !function.header_names(FrameIndex::Stack(id))
+        };
+        let ids = 0..function.frame.objects.len() as u32;
+        let mut slots: Vec<_> = ids.map(|id| is_private(id).then(|| Slot { id, ..Slot::default() })).collect();
+        let mut position = 0;
+        for &block in &function.layout {
+            // An empty block has a position too.
+            let start = position;
+            position += 1;
+            for inst in function.insts(block) {
+                self.visit(function, (inst, position), frequencies[block], &mut slots);
+                position += u32::from(!function[inst].opcode.is_debug());
+            }
+            self.spans[block] = start..position;
+        }
+        slots.into_iter().flatten().collect()
+    }
+
+    /// Forgets a slot whose address is taken, or that is reached without being named.
+    fn visit(
+        &mut self,
+        function: &Function,
+        (inst, position): (InstId, u32),
+        frequency: f32,
+        slots: &mut [Option<Slot>],
+    ) {
+        for (index, operand) in function.ops(inst).iter().enumerate() {
+            let Operand::Frame(FrameIndex::Stack(id)) = *operand else { continue };
+            let entry = &mut slots[id as usize];
+            if function[inst].opcode.is_debug() {
+                self.debug_operands.push((inst, index, position));
+            } else if let Some(slot) = entry {
+                match effect(function, inst, index, id) {
+                    Some(effect) => {
+                        slot.accesses.push(Access { inst, position, effect });
+                        slot.weight += frequency;
+                    }
+                    None => *entry = None,
+                }
+            }
+        }
+        for memory in function.mem_operands(inst) {
+            if let Pointer::Frame(slot @ FrameIndex::Stack(id)) = memory.pointer
+                && !function.ops(inst).contains(&Operand::Frame(slot))
+                && function[inst].opcode != Opcode::BUNDLE
+            {
+                slots[id as usize] = None;
+            }
+        }
+    }
+}
+
+/// What `inst` does with the slot in operand `index`, if that is known.
+fn effect(function: &Function, inst: InstId, index: usize, id: u32) -> Option<Effect> {
+    let size = function.frame.objects[id as usize].size;
+    let writes = |bytes: u64| if bytes >= size { Effect::Replaces } else { Effect::Changes };
+    if let Some(transfer) = spill_code::as_transfer(function, inst) {
+        return Some(if transfer.stores { writes(transfer.bytes) } else { Effect::Reads });
+    }
+    if first_recorded(function, inst).is_some() {
+        return records_contents(function, inst, index).then_some(Effect::Reads);
+    }
+    let mut accesses = function.mem_operands(inst).iter();
+    let own = accesses.find(|memory| memory.pointer == Pointer::Frame(FrameIndex::Stack(id)));
+    match own.filter(|memory| !memory.flags.contains(MemFlags::LOAD) && !function.may_load(inst)) {
+        Some(store) => Some(writes(store.ty.filter(|_| store.offset == 0).map_or(0, |ty| ty.bytes()))),
+        None => (function.may_load(inst) || function.may_store(inst)).then_some(Effect::Reads),
+    }
+}
+
+/// What is known of a block. Each mark holds for the slot whose id is one less.
+#[derive(Clone, Copy, Default)]
+struct Marks {
+    live_in: u32,
+    live_out: u32,
+    /// Some instruction of the block replaces it.
+    replaced: u32,
+    /// The position of the last one that does.
+    last_replaced_at: u32,
+}
+
+struct Walk<'w, 'a> {
+    function: &'w Function<'a>,
+    spans: &'w IndexVec<BlockId, Range<u32>>,
+    marks: IndexVec<BlockId, Marks>,
+    /// Blocks that the slot lives into, and whose predecessors are still to be visited.
+    stack: Vec<BlockId>,
+}
+
+impl Walk<'_, '_> {
+    fn find_segments(&mut self, slot: &mut Slot) {
+        let (mark, mut segments) = (slot.id + 1, Vec::new());
+        for access in &slot.accesses {
+            let (block, position) = (self.function.parent(access.inst), access.position);
+            if access.effect == Effect::Replaces {
+                (self.marks[block].replaced, self.marks[block].last_replaced_at) = (mark, position);
+            }
+            let start = if access.effect == Effect::Reads { self.live_from(block, mark) } else { position };
+            segments.push(start..position + 1);
+        }
+        while let Some(block) = self.stack.pop() {
+            // These edges leave from the middle of a block, maybe before the store that replaces the slot.
+            let is_entered_early = BlockFlags::LANDING_PAD | BlockFlags::ASM_BRANCH_TARGET;
+            for &pred in &self.function.blocks[block].preds {
+                if self.function.blocks[block].flags.intersects(is_entered_early) {
+                    self.marks[pred].live_out = mark;
+                    segments.push(self.enter(pred, mark)..self.spans[pred].end);
+                } else if std::mem::replace(&mut self.marks[pred].live_out, mark) != mark {
+                    segments.push(self.live_from(pred, mark)..self.spans[pred].end);
+                }
+            }
+        }
+        segments.sort_unstable_by_key(|segment| segment.start);
+        segments.dedup_by(|next, kept| {
+            let touches = next.start <= kept.end;
+            kept.end = if touches { kept.end.max(next.end) } else { kept.end };
+            touches
+        });
+        segments.shrink_to_fit();
+        slot.segments = segments;
+    }
+
+    /// Where the value starts that the slot has after the accesses of `block` that have been met.
+    fn live_from(&mut self, block: BlockId, mark: u32) -> u32 {
+        let marks = self.marks[block];
+        if marks.replaced == mark { marks.last_replaced_at } else { self.enter(block, mark) }
+    }
+
+    /// Makes the slot live into `block`, and returns the block's start.
+    fn enter(&mut self, block: BlockId, mark: u32) -> u32 {
+        if std::mem::replace(&mut self.marks[block].live_in, mark) != mark {
+            self.stack.push(block);
+        }
+        self.spans[block].start
+    }
+}
