@@ -106,6 +106,7 @@ impl<'t> Trials<'t> {
         let mut resumed = self.flags.resume.iter().flat_map(|letters| letters.chars()).filter_map(verdict_of);
         let mut progress = Progress::default();
         let result = search::search(count, |chosen| {
+            self.interrupt.status().map_or(Ok(()), |status| Err(Exit { status, message: String::new() }))?;
             let earlier = resumed.next().map(|verdict| Ok((verdict, "--resume says so".to_string())));
             let (verdict, account) = earlier.unwrap_or_else(|| test(process, chosen))?;
             progress.note(chosen, verdict, account);

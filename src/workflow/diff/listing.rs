@@ -59,7 +59,9 @@ impl<'l> Listing<'l> {
         };
         let text = print::inst(self.function, inst);
         let endings = [" :: (", ", debug-instr-number ", ", debug-location "];
-        let end = endings.iter().filter_map(|ending| text.find(ending)).min().unwrap_or(text.len());
+        let implicit = (!self.function.desc(inst).is(Props::CALL | Props::RETURN)).then_some(", implicit");
+        let end =
+            endings.into_iter().chain(implicit).filter_map(|ending| text.find(ending)).min().unwrap_or(text.len());
         text[..end].replace("renamable $", "$").replace("killed $", "$").replace("killed %", "%")
     }
 }
