@@ -3,6 +3,7 @@
 use index_vec::{IndexVec, index_vec};
 
 use super::{BlockId, Function, InstId, Operand, SymbolKind};
+use crate::target::Branch;
 
 impl Function<'_> {
     /// Lists the predecessors of each block in layout order, as reading the function would.
@@ -29,6 +30,18 @@ impl Function<'_> {
                 _ => Operand::Block(block),
             };
         }
+    }
+
+    /// Makes a conditional branch go to `target` where it fell through before.
+    pub fn invert_branch(&mut self, inst: InstId, target: BlockId) {
+        let Some(Branch::Conditional { opposite, condition }) = self.target.branch(&self.view(inst)) else {
+            unreachable!("only conditional branches are inverted")
+        };
+        self[inst].opcode = opposite;
+        if let Some(Operand::Imm(code)) = condition.map(|index| &mut self.ops_mut(inst)[index]) {
+            *code ^= 1;
+        }
+        self.retarget(inst, |_| target);
     }
 
     /// Deletes the blocks that `is_kept` rejects, and numbers the others in layout order. No instruction or edge

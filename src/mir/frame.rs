@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Index;
 
-use super::BlockId;
+use super::{BlockId, Function, Operand, Pointer};
 use crate::target::{FrameFacts, PhysReg};
 
 /// An index into [`Frame::fixed`] or [`Frame::objects`].
@@ -138,6 +138,22 @@ impl Frame<'_> {
             local_frame_size: self.local_frame_size,
             ..FrameFacts::default()
         }
+    }
+}
+
+impl<'a> Function<'a> {
+    /// New fixed objects take the lowest ids, as in llc, so every mention of an old one changes.
+    pub fn prepend_fixed_objects(&mut self, objects: Vec<FrameObject<'a>>) {
+        let in_operands = self.operands.iter_mut().filter_map(|operand| match operand {
+            Operand::Frame(FrameIndex::Fixed(id)) => Some(id),
+            _ => None,
+        });
+        let in_memory = self.memory.iter_mut().filter_map(|memory| match &mut memory.pointer {
+            Pointer::Frame(FrameIndex::Fixed(id)) => Some(id),
+            _ => None,
+        });
+        in_operands.chain(in_memory).for_each(|id| *id += objects.len() as u32);
+        self.frame.fixed.splice(0..0, objects);
     }
 }
 

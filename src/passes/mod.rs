@@ -9,6 +9,7 @@ mod decisions;
 mod fast;
 mod implicit_defs;
 mod independent_subregs;
+mod late;
 mod manager;
 mod options;
 mod order;

@@ -1,7 +1,9 @@
 //! The one table that names the passes.
 
-use super::Context;
+use super::{Context, late};
 use crate::mir::{Diagnostic, Function};
+
+type Run = fn(&mut Function, &mut Context) -> Result<(), Diagnostic>;
 
 pub struct Pass {
     /// As `llc -run-pass` knows it.
@@ -10,7 +12,7 @@ pub struct Pass {
     pub new_names: &'static [&'static str],
     /// As llc calls it in dumps and timings. `-print-after` prints it.
     pub title: &'static str,
-    pub run: fn(&mut Function, &mut Context) -> Result<(), Diagnostic>,
+    pub run: Run,
     /// Whether it is part of the pipeline that `-start-before` and `-stop-after` cut. `order.rs` has its place.
     pub in_pipeline: bool,
     /// Whether `Context::intervals` is still right after it.
@@ -113,6 +115,17 @@ pub const PASSES: &[Pass] = &[
         keeps_intervals: true,
         is_proved: false,
     },
+    late("machine-cp", &[], "Machine Copy Propagation Pass", late::copies::run),
+    late("postra-machine-sink", &[], "PostRA Machine Sink", late::copies::sink::run),
+    late("shrink-wrap", &[], "Shrink Wrapping analysis", late::frame::shrink_wrap::run),
+    late("prologepilog", &["prolog-epilog"], "Prologue/Epilogue Insertion & Frame Finalization", late::frame::run),
+    late("branch-folder", &[], "Control Flow Optimizer", late::flow::fold::run),
+    late("tailduplication", &[], "Tail Duplication", late::flow::duplicate::run),
+    late("postrapseudos", &["post-ra-pseudos"], "Post-RA pseudo instruction expansion pass", late::pseudos::run_early),
+    late("x86-expand-pseudo", &["x86-pseudo"], "X86 pseudo instruction expansion pass", late::pseudos::run_late),
+    late("block-placement", &[], "Branch Probability Basic Block Placement", late::flow::placement::run),
+    late("x86-issue-vzero-upper", &[], "X86 vzeroupper inserter", late::upper_halves::run),
+    late("cfi-instr-inserter", &[], "Check CFA info and insert CFI instructions if needed", late::unwind::run),
     Pass {
         name: "regallocfast",
         new_names: &[],
@@ -162,6 +175,11 @@ pub const PASSES: &[Pass] = &[
         is_proved: false,
     },
 ];
+
+/// A pass of the pipeline that runs after allocation.
+const fn late(name: &'static str, new_names: &'static [&'static str], title: &'static str, run: Run) -> Pass {
+    Pass { name, new_names, title, run, in_pipeline: true, keeps_intervals: false, is_proved: false }
+}
 
 impl Pass {
     pub fn names(&self) -> impl Iterator<Item = &'static str> {

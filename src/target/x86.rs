@@ -2,8 +2,8 @@
 
 use super::triple::System;
 use super::{
-    Arg, FunctionFacts, Hooks, InstView, Meaning, Opcode, PhysReg, Props, RegisterFile, Reserved, SubIdx, Subtarget,
-    Sum, Triple,
+    Arg, FrameShape, FunctionFacts, Hooks, InstView, Meaning, Opcode, PhysReg, Props, RegisterFile, Reserved, SubIdx,
+    Subtarget, Sum, Triple,
 };
 
 pub struct X86;
@@ -69,18 +69,14 @@ impl Hooks for X86 {
     fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {
         let Triple { is_64_bit, system, .. } = subtarget.triple;
         let stack_alignment = if is_64_bit || system != System::Windows { 16 } else { 4 };
-        let frame = function.frame();
-        let is_exposed =
-            frame.has_opaque_sp_adjustment || frame.is_mapped || frame.has_funclets || frame.unwinds_itself;
-        if function.keeps_frame_pointer(stack_alignment) || function.spares_frame_pointer() || is_exposed {
+        let shape = FrameShape::of(function, stack_alignment);
+        if shape.has_frame_pointer || function.spares_frame_pointer() {
             reserved.add(subtarget.known_reg("rbp"));
         }
         if function.calling_convention() == "graalcc" {
             ["r14", "r15"].into_iter().for_each(|name| reserved.add(subtarget.known_reg(name)));
         }
-        if function.realigns_stack(stack_alignment)
-            && (frame.has_variable_sized_objects || frame.has_opaque_sp_adjustment)
-        {
+        if shape.has_base_pointer {
             reserved.add(subtarget.known_reg(if is_64_bit { "rbx" } else { "esi" }));
         }
         if !is_64_bit {

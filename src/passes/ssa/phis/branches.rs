@@ -53,7 +53,7 @@ impl Exits {
         let last = self.conditional.last().map(|&(inst, target)| (inst, replace(target)));
         match (last, otherwise) {
             (Some((inst, target)), Some(otherwise)) if target == new && otherwise != new => {
-                invert(function, inst, otherwise);
+                function.invert_branch(inst, otherwise);
             }
             (_, Some(otherwise)) if otherwise != new => {
                 if let (None, Some((inst, _))) = (self.jump, last) {
@@ -70,18 +70,6 @@ impl Exits {
 fn terminators(function: &Function, block: BlockId) -> impl Iterator<Item = InstId> {
     std::iter::successors(function.first_terminator(block), |&inst| function.next(inst))
         .filter(|&inst| !function[inst].opcode.is_debug())
-}
-
-/// Makes a conditional branch go to `target` where it fell through before.
-fn invert(function: &mut Function, inst: InstId, target: BlockId) {
-    let Some(Branch::Conditional { opposite, condition }) = function.target.branch(&function.view(inst)) else {
-        unreachable!("only conditional branches are inverted")
-    };
-    function[inst].opcode = opposite;
-    if let Some(Operand::Imm(code)) = condition.map(|index| &mut function.ops_mut(inst)[index]) {
-        *code ^= 1;
-    }
-    function.retarget(inst, |_| target);
 }
 
 pub fn add_jump(function: &mut Function, block: BlockId, target: BlockId, parent: InstId) -> InstId {

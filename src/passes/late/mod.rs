@@ -1,0 +1,47 @@
+//! The passes that run after allocation, and take a function to the form in which it is emitted.
+
+mod build;
+pub mod copies;
+pub mod flow;
+pub mod frame;
+pub mod pseudos;
+mod units;
+pub mod unwind;
+pub mod upper_halves;
+
+use super::Context;
+use crate::mir::{Diagnostic, Function, InstId};
+use crate::target::Lowering;
+
+/// Every late pass starts with it.
+fn require_allocated(function: &Function, context: &Context) -> Result<(), Diagnostic> {
+    let is_virtual = |&inst: &InstId| {
+        !function[inst].opcode.is_debug() && function.regs(inst).any(|operand| operand.reg.virt().is_some())
+    };
+    let found = if function.vregs.is_empty() { None } else { function.all_insts().find(is_virtual) };
+    found.map_or(Ok(()), |inst| {
+        Err(function.error_at(inst, format!("{} needs allocated code, but this has a virtual register", context.pass)))
+    })
+}
+
+/// What the passes that write instructions of the target start with.
+fn require_lowering(function: &Function, context: &Context) -> Result<Lowering, Diagnostic> {
+    let what = || format!("{} for any target but x86-64 System V", context.pass);
+    let lowering = function.target.lowering().ok_or_else(|| refusal(function, None, &what()))?;
+    require_allocated(function, context).map(|()| lowering)
+}
+
+/// The error for what rac does not do, with the commands that leave it to llc.
+fn refusal(function: &Function, inst: Option<InstId>, what: &str) -> Diagnostic {
+    let has_frame = function.frame.flags.contains(crate::mir::FrameFlags::CALLEE_SAVED_INFO_VALID);
+    let pass = if has_frame { "prologepilog" } else { function.target.last_rewriter() };
+    let message = format!(
+        "rac does not support {what} (in function '{}')\n\
+         note: run rac with `-stop-after={pass} -o out.mir`, then finish with `llc -start-after={pass} out.mir`",
+        function.name
+    );
+    match inst {
+        Some(inst) => function.error_at(inst, message),
+        None => function.error(message),
+    }
+}

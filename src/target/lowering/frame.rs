@@ -1,0 +1,159 @@
+//! The System V stack frame: its registers, its measures, and the instructions that build and address it.
+
+use super::{Lowering, Part, Template};
+use crate::target::{Arg, FunctionFacts, InstView, Opcode, PhysReg};
+
+/// What a function's frame needs beside the stack pointer.
+#[derive(Clone, Copy)]
+pub struct FrameShape {
+    pub has_frame_pointer: bool,
+    /// The prologue rounds the stack pointer down, so its distance from the frame pointer is unknown.
+    pub realigns: bool,
+    /// The stack pointer moves as well, so a third register addresses the locals.
+    pub has_base_pointer: bool,
+}
+
+impl FrameShape {
+    pub(in crate::target) fn of(function: &dyn FunctionFacts, stack_alignment: u64) -> FrameShape {
+        let (frame, realigns) = (function.frame(), function.realigns_stack(stack_alignment));
+        let is_exposed =
+            frame.has_opaque_sp_adjustment || frame.is_mapped || frame.has_funclets || frame.unwinds_itself;
+        FrameShape {
+            has_frame_pointer: function.keeps_frame_pointer(stack_alignment) || is_exposed,
+            realigns,
+            has_base_pointer: realigns && (frame.has_variable_sized_objects || frame.has_opaque_sp_adjustment),
+        }
+    }
+}
+
+/// What an instruction does to the stack pointer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum StackEffect {
+    /// It opens a call sequence whose arguments take this many bytes.
+    OpensCall(i64),
+    /// It closes one. The callee has popped some of the bytes itself.
+    ClosesCall {
+        bytes: i64,
+        popped: i64,
+    },
+    PushesWord,
+    /// It writes below the stack pointer, and leaves that as it was.
+    UsesWordBelow,
+    Adds(i64),
+    /// A tail call that moves the return address.
+    MovesReturnAddress,
+}
+
+impl Lowering {
+    /// The size of a return address and of a pushed register.
+    pub const WORD: i64 = 8;
+    pub const STACK_ALIGNMENT: u64 = 16;
+    /// How many bytes below the stack pointer a leaf may use.
+    pub const RED_ZONE: i64 = 128;
+    /// How many operands after its base the displacement of an address comes.
+    pub const DISPLACEMENT: usize = 3;
+
+    pub fn frame_shape(&self, function: &dyn FunctionFacts) -> FrameShape {
+        FrameShape::of(function, Lowering::STACK_ALIGNMENT)
+    }
+
+    /// Whether a calling convention has a frame like C's.
+    pub fn has_plain_frame(&self, convention: &str) -> bool {
+        !matches!(convention, "x86_intrcc" | "win64cc" | "tailcc" | "swifttailcc")
+    }
+
+    pub fn stack_pointer(&self) -> PhysReg {
+        self.0.known_reg("rsp")
+    }
+
+    pub fn frame_pointer(&self) -> PhysReg {
+        self.0.known_reg("rbp")
+    }
+
+    pub fn base_pointer(&self) -> PhysReg {
+        self.0.known_reg("rbx")
+    }
+
+    /// The registers that a word may be popped into to drop it, the preferred first.
+    pub fn scratch_registers(&self) -> [PhysReg; 8] {
+        ["rax", "rcx", "rdx", "rsi", "rdi", "r8", "r9", "r11"].map(|name| self.0.known_reg(name))
+    }
+
+    pub fn can_push(&self, reg: PhysReg) -> bool {
+        self.is_in("gr64", reg)
+    }
+
+    pub fn push(&self, value: Part) -> Template {
+        self.template("PUSH64r", &[value])
+    }
+
+    pub fn pop(&self, reg: PhysReg) -> Template {
+        self.template("POP64r", &[Part::Def(reg)])
+    }
+
+    /// It leaves the flags alone.
+    pub fn set_pointer(&self, to: PhysReg, base: PhysReg, offset: i64) -> Template {
+        if offset == 0 {
+            return self.template("MOV64rr", &[Part::Def(to), Part::Use(base)]);
+        }
+        self.template("LEA64r", &[&[Part::Def(to)][..], &address(base, offset)].concat())
+    }
+
+    pub fn add_to_stack(&self, bytes: i64) -> Template {
+        self.on_stack_pointer(if bytes < 0 { "SUB64ri32" } else { "ADD64ri32" }, bytes.abs())
+    }
+
+    pub fn align_stack(&self, alignment: i64) -> Template {
+        self.on_stack_pointer("AND64ri32", -alignment)
+    }
+
+    fn on_stack_pointer(&self, name: &str, value: i64) -> Template {
+        let parts = [Part::Def(self.stack_pointer()), Part::Use(self.stack_pointer()), Part::Imm(value)];
+        Template { ignores_flags: true, ..self.template(name, &parts) }
+    }
+
+    /// A store to the top of the stack, which faults on a guard page.
+    pub fn probe(&self) -> Template {
+        self.template("MOV64mi32", &[&address(self.stack_pointer(), 0)[..], &[Part::Imm(0)]].concat())
+    }
+
+    /// `view` is asked only for the few opcodes whose operands matter.
+    pub fn stack_effect(&self, opcode: Opcode, view: impl FnOnce() -> InstView) -> Option<StackEffect> {
+        let number = |arg: Arg| if let Arg::Imm(value) = arg { Some(value) } else { None };
+        match self.0.opcode_name(opcode) {
+            "ADJCALLSTACKDOWN64" => number(view().args[0]).map(StackEffect::OpensCall),
+            "ADJCALLSTACKUP64" => {
+                let args = view().args;
+                Some(StackEffect::ClosesCall { bytes: number(args[0])?, popped: number(args[1])? })
+            }
+            "PUSH64r" | "PUSH64rmr" | "PUSH64rmm" | "PUSH64i32" | "PUSH64i8" => Some(StackEffect::PushesWord),
+            "RDFLAGS64" | "WRFLAGS64" => Some(StackEffect::UsesWordBelow),
+            name @ ("ADD64ri32" | "SUB64ri32") => {
+                let args = view().args;
+                let value = number(args[2]).filter(|_| args[0] == Arg::Phys(self.stack_pointer()))?;
+                Some(StackEffect::Adds(if name == "ADD64ri32" { value } else { value.checked_neg()? }))
+            }
+            name @ ("TCRETURNdi64" | "TCRETURNri64" | "TCRETURNdi64cc" | "TCRETURNmi64") => {
+                let amount = view().args[if name == "TCRETURNmi64" { 5 } else { 1 }];
+                (amount != Arg::Imm(0)).then_some(StackEffect::MovesReturnAddress)
+            }
+            _ => None,
+        }
+    }
+
+    /// The copy that does the work of `inst`, if that only takes the address that a register holds.
+    pub fn address_as_copy(&self, inst: &InstView) -> Option<Template> {
+        let [Arg::Phys(to), Arg::Phys(base), Arg::Imm(1), Arg::NoReg, Arg::Imm(0), Arg::NoReg] = inst.args[..] else {
+            return None;
+        };
+        match self.0.opcode_name(inst.opcode) {
+            "LEA64r" => self.copy(to, base, false),
+            "LEA64_32r" => self.copy(to, self.low_half(base)?, false),
+            _ => None,
+        }
+    }
+}
+
+fn address(base: PhysReg, offset: i64) -> [Part; 5] {
+    [Part::Use(base), Part::Imm(1), Part::NoReg, Part::Imm(offset), Part::NoReg]
+}
