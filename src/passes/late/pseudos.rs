@@ -8,18 +8,7 @@ use super::build::{self, Writer};
 use super::{refusal, require_lowering, units};
 use crate::mir::{Diagnostic, Function, InstId, Operand, Place, Probability, Reg, RegFlags, RegOperand};
 use crate::passes::Context;
-use crate::target::{Expansion, FunctionFacts, Lowering, Opcode, PhysReg, SubIdx, VarargSaves};
-
-/// Attributes that ask for code which only llc's last passes add.
-const INSTRUMENTATION: [&str; 7] = [
-    "fentry-call",
-    "patchable-function",
-    "patchable-function-entry",
-    "function-instrument",
-    "xray-instruction-threshold",
-    "fn_ret_thunk_extern",
-    "!kcfi_type",
-];
+use crate::target::{Expansion, Lowering, Opcode, PhysReg, SubIdx, VarargSaves};
 
 pub fn run_early(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     let lowering = require_lowering(function, context)?;
@@ -40,10 +29,6 @@ pub fn run_early(function: &mut Function, context: &mut Context) -> Result<(), D
 
 pub fn run_late(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     let lowering = require_lowering(function, context)?;
-    let is_asked = |name: &&str| !matches!(function.attribute(name), None | Some("0" | "false" | "xray-never"));
-    if let Some(name) = INSTRUMENTATION.into_iter().find(is_asked) {
-        return Err(refusal(function, None, &format!("the attribute \"{name}\"")));
-    }
     let pseudos: Vec<InstId> =
         function.all_insts().filter(|&inst| lowering.must_expand(function[inst].opcode)).collect();
     for inst in pseudos {

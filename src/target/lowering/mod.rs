@@ -6,6 +6,8 @@ mod copies;
 mod frame;
 mod pseudos;
 
+use std::ops::RangeInclusive;
+
 use smallvec::SmallVec;
 
 pub use frame::{FrameShape, StackEffect};
@@ -91,8 +93,8 @@ impl Lowering {
         self.0.known_reg("eflags")
     }
 
-    pub fn is_x87(&self, reg: PhysReg) -> bool {
-        (self.0.known_reg("fp0")..=self.0.known_reg("fp7")).contains(&reg)
+    pub fn x87_registers(&self) -> RangeInclusive<PhysReg> {
+        self.0.known_reg("fp0")..=self.0.known_reg("fp7")
     }
 
     /// The instruction that clears the vector registers above their SSE parts, if the processor wants it before

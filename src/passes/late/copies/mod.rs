@@ -8,6 +8,8 @@ mod forward;
 mod retarget;
 pub mod sink;
 
+use rustc_hash::FxHashMap;
+
 use super::require_allocated;
 use super::units::{self, Units};
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Properties, Reg, RegFlags};
@@ -70,26 +72,26 @@ fn may_rename(function: &Function, inst: InstId, index: usize, reg: PhysReg) -> 
 fn drop_unread(function: &mut Function, context: &mut Context, block: BlockId, live: &mut Units) {
     live.start_at_end(function, block);
     // The debug values further on, by the register that they name, while nothing in between writes it.
-    let mut observers: Vec<(PhysReg, InstId)> = Vec::new();
+    let mut observers: FxHashMap<PhysReg, Vec<InstId>> = FxHashMap::default();
     let mut cursor = function.blocks[block].last();
     while let Some(inst) = cursor {
         cursor = function.previous(inst);
         if function[inst].opcode.is_debug() {
-            observers.extend(units::named(function, inst).map(|reg| (reg, inst)));
+            units::named(function, inst).for_each(|reg| observers.entry(reg).or_default().push(inst));
             continue;
         }
         let is_unread = |reg: PhysReg| !live.overlaps(reg) && !function.reserved.contains(reg);
         let dead = as_copy(function, inst).filter(|_| units::written(function, inst).all(is_unread));
         let reason = || "nothing reads the copy".to_string();
         if let Some((to, from)) = dead.filter(|_| context.allows_because(function, "erase", inst, None, reason)) {
-            for (reg, observer) in observers.iter_mut().filter(|(reg, _)| *reg == to) {
-                function.regs_mut(*observer).filter(|op| op.reg == Reg::Phys(to)).for_each(|op| op.reg = from.into());
-                *reg = from;
+            for observer in observers.remove(&to).unwrap_or_default() {
+                function.regs_mut(observer).filter(|op| op.reg == Reg::Phys(to)).for_each(|op| op.reg = from.into());
+                observers.entry(from).or_default().push(observer);
             }
             function.remove(inst);
             continue;
         }
-        observers.retain(|&(reg, _)| !units::changes(function, inst, reg));
+        observers.retain(|&reg, _| !units::changes(function, inst, reg));
         live.step_back(function, inst);
     }
 }

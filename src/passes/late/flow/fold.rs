@@ -5,6 +5,7 @@
 use index_vec::IndexVec;
 
 use super::{branch_before, edit, has_other_entries, inherit_successors, jump, redirect, sole_exit, terminators};
+use crate::analysis::Dominators;
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Place};
 use crate::passes::Context;
 use crate::passes::late::{build, units};
@@ -89,7 +90,8 @@ fn drop_needless_branches(function: &mut Function) {
 }
 
 fn join_blocks(function: &mut Function, context: &mut Context) {
-    for block in function.layout.clone() {
+    // In this order no instruction moves twice.
+    for &block in Dominators::new(function).reverse_postorder() {
         while let Some((jump, to)) = sole_exit(function, block) {
             let is_private = function.blocks[to].preds.len() == 1 && !has_other_entries(&function.blocks[to]);
             let reason = || format!("only {block} leads to {to}");

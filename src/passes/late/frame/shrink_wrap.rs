@@ -28,10 +28,13 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     let Some(lowering) = function.target.lowering().filter(|_| may_wrap(function)) else { return Ok(()) };
     let dominators = context.dominators(function);
     let users = users(function, &lowering, &dominators);
-    let dominates_all = |&block: &BlockId| users.iter().all(|&user| dominators.dominates(block, user));
     let Some(&first) = users.first() else { return Ok(()) };
-    let above = dominators.reverse_postorder()[1..].iter().rev().copied().filter(|&up| dominators.dominates(up, first));
-    let mut starts = above.filter(dominates_all).take(MAX_TRIES);
+    let mut above = dominators.reverse_postorder()[1..].to_vec();
+    above.retain(|&block| dominators.dominates(block, first));
+    for &user in &users {
+        while above.pop_if(|block| !dominators.dominates(*block, user)).is_some() {}
+    }
+    let mut starts = above.into_iter().rev().take(MAX_TRIES);
     let found = starts.find_map(|start| Some((start, way_out(function, &lowering, &dominators, start)?)));
     let Some((start, way_out)) = found.filter(|&(start, _)| is_skipped_by_some_path(function, start)) else {
         return Ok(());

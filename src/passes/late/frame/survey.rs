@@ -1,5 +1,7 @@
 //! What a function needs of its frame, and whether rac can build that.
 
+use std::ops::RangeInclusive;
+
 use super::Plan;
 use crate::mir::{Diagnostic, FrameFlags, Function, InstId, Operand, Properties, RegOperand};
 use crate::passes::late::refusal;
@@ -58,7 +60,7 @@ pub fn plan(function: &mut Function, lowering: Lowering) -> Result<Plan, Diagnos
 fn unsupported_function(function: &Function, lowering: &Lowering) -> Option<String> {
     let (frame, convention) = (&function.frame, function.calling_convention());
     let is_set = |name: &&str| !matches!(function.attribute(name), None | Some("skip"));
-    let attribute = ["split-stack", "zero-call-used-regs"].into_iter().find(is_set);
+    let attribute = ["split-stack", "zero-call-used-regs", "!kcfi_type"].into_iter().find(is_set);
     let faults = [
         (function.is(Properties::HAS_EH_FUNCLETS), "exception funclets"),
         (function.is(Properties::CALLS_EH_RETURN), "eh.return"),
@@ -73,11 +75,11 @@ fn unsupported_function(function: &Function, lowering: &Lowering) -> Option<Stri
 }
 
 fn survey_calls(function: &Function, lowering: &Lowering) -> Result<Calls, Diagnostic> {
-    let mut calls = Calls::default();
+    let (mut calls, x87) = (Calls::default(), lowering.x87_registers());
     for &block in &function.layout {
         let mut is_in_sequence = function.blocks[block].call_frame_size != 0;
         for inst in function.insts(block).filter(|&inst| !function[inst].opcode.is_debug()) {
-            if uses_x87(function, lowering, inst) {
+            if uses_x87(function, &x87, inst) {
                 return Err(refusal(function, Some(inst), "x87 code"));
             }
             calls.any |= is_plain_call(function, inst);
@@ -108,11 +110,11 @@ fn survey_calls(function: &Function, lowering: &Lowering) -> Result<Calls, Diagn
 }
 
 /// A mere clobber does not count. The result of a call does, even if it is dead, as it must be popped.
-fn uses_x87(function: &Function, lowering: &Lowering, inst: InstId) -> bool {
+fn uses_x87(function: &Function, x87: &RangeInclusive<PhysReg>, inst: InstId) -> bool {
     let is_clobber = |operand: &RegOperand| operand.is_def() && operand.is_implicit();
     let has_results = function.ops(inst).iter().any(|operand| matches!(operand, Operand::RegMask(_)));
     let mut operands = function.regs(inst).filter(|operand| has_results || !is_clobber(operand));
-    operands.any(|operand| operand.reg.phys().is_some_and(|reg| lowering.is_x87(reg)))
+    operands.any(|operand| operand.reg.phys().is_some_and(|reg| x87.contains(&reg)))
 }
 
 fn registers_to_save(function: &Function, plan: &Plan) -> Result<Vec<PhysReg>, Diagnostic> {
