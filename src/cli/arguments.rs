@@ -1,6 +1,7 @@
 //! Command lines in LLVM's style: one dash or two, `=` or a space, and switches that take `=0` or `=1`.
 
 use std::ffi::OsString;
+use std::time::Duration;
 
 use clap::{Arg, ArgAction, Command, Parser};
 use rac_lit::Process;
@@ -36,6 +37,7 @@ fn respell(command: &Command, arg: &str) -> Option<String> {
         "0" | "false" | "False" | "FALSE" => Some(false),
         _ => None,
     });
+    let is_job_count = name.strip_prefix('j').is_some_and(|count| count.parse::<usize>().is_ok());
     let answers_to = |known: &&Arg| {
         known.get_long() == Some(name) || known.get_all_aliases().is_some_and(|aliases| aliases.contains(&name))
     };
@@ -47,9 +49,15 @@ fn respell(command: &Command, arg: &str) -> Option<String> {
         (Some(known), Some(truth)) if known.get_value_names().is_some_and(|names| names == ["BOOL"]) => {
             Some(format!("--{name}={truth}"))
         }
-        (None, _) if name.len() < 2 || name.starts_with('O') => Some(arg.to_string()),
+        (None, _) if name.len() < 2 || name.starts_with('O') || is_job_count => Some(arg.to_string()),
         _ => Some(format!("--{flag}")),
     }
+}
+
+/// A time limit.
+pub fn seconds(text: &str) -> Result<Duration, String> {
+    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    duration.filter(|duration| !duration.is_zero()).ok_or("expected a number above 0".to_string())
 }
 
 /// `; did you mean 'x'?`, or nothing if no name is near.

@@ -10,6 +10,7 @@ mod functions;
 mod lit;
 mod llc_flags;
 mod pass_flags;
+mod reduce;
 mod refusal_flags;
 mod run_pass;
 mod stats;
@@ -34,6 +35,7 @@ const COMMANDS: &[(&str, &str, Tool)] = &[
     ("stats", "Count each function's spill code, and weigh it by block frequency", stats::run),
     ("diff", "Show the spill code that came and went, or where two decision logs part", diff::run),
     ("bisect", "Find the functions or the decisions that make a command fail", bisect::run),
+    ("reduce", "Shrink a MIR file for as long as a command finds it interesting", reduce::run),
 ];
 
 /// What rac is when it is called through a link of that name.

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::ops::Index;
 
-use super::{BlockId, Function, Operand, Pointer};
+use super::side_tables::Info;
+use super::{BlockId, Function, Operand, Pointer, SymbolKind};
 use crate::target::{FrameFacts, PhysReg};
 
 /// An index into [`Frame::fixed`] or [`Frame::objects`].
@@ -144,16 +145,40 @@ impl Frame<'_> {
 impl<'a> Function<'a> {
     /// New fixed objects take the lowest ids, as in llc, so every mention of an old one changes.
     pub fn prepend_fixed_objects(&mut self, objects: Vec<FrameObject<'a>>) {
-        let in_operands = self.operands.iter_mut().filter_map(|operand| match operand {
-            Operand::Frame(FrameIndex::Fixed(id)) => Some(id),
-            _ => None,
+        self.map_frame_indexes(|index| match index {
+            FrameIndex::Fixed(id) => FrameIndex::Fixed(id + objects.len() as u32),
+            FrameIndex::Stack(_) => index,
         });
-        let in_memory = self.memory.iter_mut().filter_map(|memory| match &mut memory.pointer {
-            Pointer::Frame(FrameIndex::Fixed(id)) => Some(id),
-            _ => None,
-        });
-        in_operands.chain(in_memory).for_each(|id| *id += objects.len() as u32);
         self.frame.fixed.splice(0..0, objects);
+    }
+
+    /// Makes all that names a frame object name `replace` of it, removed instructions included.
+    pub fn map_frame_indexes(&mut self, mut replace: impl FnMut(FrameIndex) -> FrameIndex) {
+        let mut update = |index: &mut FrameIndex| *index = replace(*index);
+        let flagged = self.symbols.iter_mut().filter_map(|symbol| match &mut symbol.kind {
+            SymbolKind::Flagged(operand) => Some(operand),
+            _ => None,
+        });
+        for operand in self.operands.iter_mut().chain(flagged) {
+            if let Operand::Frame(index) = operand {
+                update(index);
+            }
+        }
+        for memory in &mut self.memory {
+            if let Pointer::Frame(index) = &mut memory.pointer {
+                update(index);
+            }
+        }
+        self.frame.stack_protector.iter_mut().chain(&mut self.frame.function_context).for_each(&mut update);
+        let mut fields: Vec<&mut Info> = self.tables.info.iter_mut().map(|(_, value)| value).collect();
+        while let Some(field) = fields.pop() {
+            match field {
+                Info::Frame(index) => update(index),
+                Info::List(items) => fields.extend(items),
+                Info::Map(entries) => fields.extend(entries.iter_mut().map(|(_, value)| value)),
+                Info::Scalar(_) | Info::Register(_) => {}
+            }
+        }
     }
 }
 

@@ -184,6 +184,11 @@ impl<'a> Function<'a> {
         self[inst].memory = start..self.memory.len() as u32;
     }
 
+    /// Those of all instructions, removed ones included.
+    pub fn all_mem_operands_mut(&mut self) -> &mut [MemOperand<'a>] {
+        &mut self.memory
+    }
+
     /// How many operands come before the implicit ones.
     pub fn explicit_count(&self, inst: InstId) -> usize {
         let (desc, ops) = (self.desc(inst), self.ops(inst));

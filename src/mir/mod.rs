@@ -28,6 +28,7 @@ pub use diagnostic::{Diagnostic, Source};
 pub use frame::{Frame, FrameFlags, FrameIndex, FrameObject, ObjectKind};
 pub use function::{Function, Properties, VRegInfo, VRegKind};
 pub use inst::{Inst, InstFlags, InstId, Origin, Place};
+pub use ir::names;
 pub use memory::{MemFlags, MemOperand, Pointer};
 pub use module::{Module, TargetChoice};
 pub use operand::{MaskRef, Operand, Reg, RegFlags, RegOperand, Symbol, SymbolId, SymbolKind, TextId, TextKind, VReg};

@@ -100,6 +100,11 @@ impl<'a> Module<'a> {
         Ok(results.into_iter().map(|(_, result)| result).collect())
     }
 
+    /// The embedded IR as it stands in the source, or nothing.
+    pub fn ir_text(&self) -> &'a str {
+        self.ir.as_ref().map_or("", |ir| ir.text)
+    }
+
     /// Whether some document is the function `name`. A file without IR may refer to its own functions.
     pub(super) fn has_function(&self, name: &[u8]) -> bool {
         let names = self

@@ -58,6 +58,12 @@ impl Subtarget {
         }
     }
 
+    /// For the instructions that bracket a call and its arguments, whether it is the first of the two.
+    pub fn opens_call_frame(&self, opcode: Opcode) -> Option<bool> {
+        let direction = self.opcode_name(opcode).strip_prefix("ADJCALLSTACK")?;
+        Some(direction.starts_with("UP") == (self.triple.arch == Arch::Amdgpu))
+    }
+
     /// Whether an entry of a jump table may be given another block.
     pub fn retargets_jump_tables(&self) -> bool {
         self.triple.arch == Arch::X86

@@ -110,15 +110,21 @@ impl Run {
 impl UserCommand<'_> {
     /// The error, ready for a message, is that the command could not be run at all.
     pub fn run(&self, candidate: &Path) -> Result<Run, String> {
+        self.run_keeping(candidate, KEPT_BYTES)
+    }
+
+    /// Like [`UserCommand::run`], for a caller that needs the last `kept_bytes` of the output.
+    pub fn run_keeping(&self, candidate: &Path, kept_bytes: usize) -> Result<Run, String> {
         if let Some(status) = self.interrupt.status() {
             return Ok(Run { ending: Ending::Interrupted(status), output: String::new() });
         }
-        self.try_run(candidate).map_err(|error| format!("cannot run '{}': {error}", self.words[0].display()))
+        self.try_run(candidate, kept_bytes)
+            .map_err(|error| format!("cannot run '{}': {error}", self.words[0].display()))
     }
 
-    fn try_run(&self, candidate: &Path) -> io::Result<Run> {
+    fn try_run(&self, candidate: &Path, kept_bytes: usize) -> io::Result<Run> {
         let (reader, writer) = io::pipe()?;
-        let output = Tail::default();
+        let output = Tail(Arc::default(), kept_bytes);
         let closed = output.follow(reader)?;
         let mut child = self.prepare(candidate).stderr(writer.try_clone()?).stdout(writer).spawn()?;
         let cut_short = self.supervise(&child);
@@ -187,9 +193,9 @@ fn in_background(work: impl FnOnce() + Send + 'static) -> io::Result<Receiver<()
     Ok(receiver)
 }
 
-/// The last [`KEPT_BYTES`] that were written to it.
-#[derive(Clone, Default)]
-struct Tail(Arc<Mutex<VecDeque<u8>>>);
+/// The last bytes that were written to it, and how many it keeps.
+#[derive(Clone)]
+struct Tail(Arc<Mutex<VecDeque<u8>>>, usize);
 
 impl Tail {
     fn follow(&self, mut reader: PipeReader) -> io::Result<Receiver<()>> {
@@ -206,7 +212,7 @@ impl Write for Tail {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
         let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         kept.extend(bytes);
-        let excess = kept.len().saturating_sub(KEPT_BYTES);
+        let excess = kept.len().saturating_sub(self.1);
         kept.drain(..excess);
         Ok(bytes.len())
     }

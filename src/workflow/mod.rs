@@ -5,5 +5,6 @@ pub mod command;
 pub mod decision_log;
 pub mod diff;
 pub mod overhead;
+pub mod reduce;
 pub mod table;
 pub mod update_checks;

@@ -9,6 +9,7 @@ use rac_lit::Process;
 use tempfile::TempDir;
 
 use super::{BAD_INPUT, Exit, NO_ANSWER};
+use crate::cli::arguments::seconds;
 use crate::workflow::bisect::search::{self, Answer, Stop, Verdict};
 use crate::workflow::command::{self, Ending, Interrupt, UserCommand};
 use crate::workflow::table::counted;
@@ -32,11 +33,6 @@ const SKIP_STATUS: i32 = 125;
 const WORDS: [(Verdict, &str); 3] = [(Verdict::Good, "good"), (Verdict::Bad, "bad"), (Verdict::Skip, "skipped")];
 /// How much of the output of a run, and how many suspects, a message shows.
 const SHOWN_LINES: usize = 20;
-
-fn seconds(text: &str) -> Result<Duration, String> {
-    let duration = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    duration.filter(|duration| !duration.is_zero()).ok_or("expected a number above 0".to_string())
-}
 
 fn letters(text: &str) -> Result<String, String> {
     let is_valid = text.chars().all(|letter| verdict_of(letter).is_some());

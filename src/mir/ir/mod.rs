@@ -12,7 +12,7 @@ pub use function::{IrFunction, Locals};
 
 #[derive(Default)]
 pub struct Ir<'a> {
-    text: &'a str,
+    pub text: &'a str,
     pub triple: Option<&'a str>,
     pub data_layout: Option<&'a str>,
     /// By name as llc spells it. The value indexes `entities`.

@@ -42,7 +42,8 @@ pub fn isolate(function: &mut Function, is_wanted: impl Fn(VReg) -> bool) -> Res
     let mut followers = FxHashMap::default();
     for (position, &block) in layout.iter().enumerate() {
         let follower = layout.get(position + 1).copied().filter(|_| function.may_fall_through(block));
-        let is_shared = |function: &Function, target: BlockId| function.blocks[target].preds.iter().any(|&pred| pred != block);
+        let is_shared =
+            |function: &Function, target: BlockId| function.blocks[target].preds.iter().any(|&pred| pred != block);
         let is_goto = |&inst: &InstId| function[inst].opcode == Opcode::INLINEASM_BR;
         let asm = function.insts(block).find(is_goto).filter(|&asm| virtual_defs(function, asm).any(&is_wanted));
         for (asm, target) in

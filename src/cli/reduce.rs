@@ -1,0 +1,283 @@
+//! `rac reduce`: the command line, the progress report and the files.
+
+use std::cmp::Reverse;
+use std::ffi::OsString;
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use clap::Parser;
+use rac_lit::Process;
+use regex::{Regex, RegexBuilder};
+
+use super::pass_flags::TargetFlags;
+use super::{Failure, arguments, files, finish, run_pass, update_checks};
+use crate::mir::{Source, TargetChoice};
+use crate::workflow::command::{Interrupt, UserCommand, scratch_folder};
+use crate::workflow::reduce::{Candidate, Event, Goal, Property, Search, Size, Stop, TestKind};
+
+const EPILOGUE: &str = "\
+{} in COMMAND is the candidate file; without one, that is the last argument. `rac` as its first word is this rac.
+Without --fails, the command must exit with 0 for a candidate to be kept.
+
+Exit status: 0 if SMALL is reduced, 1 on an error or if the property does not hold for FILE, 130 after Ctrl-C.
+SMALL always holds the best file so far, and can be the FILE of another run.
+
+Examples:
+  rac reduce big.mir -o small.mir -- ./still-spills.sh {}
+  rac reduce big.mir -o crash.mir --fails -- llc -run-pass=greedy -verify-machineinstrs -o /dev/null {}
+  rac reduce big.mir -o wrong.mir --wrong -- rac -run-pass=greedy,virtregrewriter {}
+  rac reduce big.mir -o test.mir --matches 'from %stack' --emit-test -- rac -run-pass=greedy {}";
+
+/// A step that takes longer than this reports as it goes.
+const HEARTBEAT: Duration = Duration::from_secs(5);
+/// How many reasons for rejection the summary lists.
+const REASONS_SHOWN: usize = 8;
+
+/// Shrink a MIR file for as long as a command finds it interesting
+#[derive(Parser)]
+#[command(after_help = EPILOGUE)]
+struct Flags {
+    /// The MIR file; `-` is stdin
+    file: PathBuf,
+    /// Where the best file so far is kept
+    #[arg(short, value_name = "SMALL")]
+    output: PathBuf,
+    /// Keep what makes the command fail as it does on FILE: with the same status and first error
+    #[arg(long)]
+    fails: bool,
+    /// Keep what makes the command, given `-o`, write MIR that `rac verify` finds wrong
+    #[arg(long, conflicts_with = "fails")]
+    wrong: bool,
+    /// Keep what makes the command's stdout or stderr match; with --fails, in place of the first error
+    #[arg(long, value_name = "REGEX", allow_hyphen_values = true, value_parser = pattern)]
+    matches: Option<Regex>,
+    /// Make SMALL a lit test that runs llc with these flags [default: those of COMMAND, if that is rac or llc]
+    #[arg(long, value_name = "FLAGS", num_args = 0..=1, require_equals = true)]
+    emit_test: Option<Option<String>>,
+    /// How many candidates to try at once [default: the number of processors]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+    /// The time limit of one run [default: ten times what the first took, and at least 10]
+    #[arg(long, value_name = "SECONDS", value_parser = arguments::seconds)]
+    timeout: Option<Duration>,
+    /// Say of each candidate what became of it
+    #[arg(short, long)]
+    verbose: bool,
+    /// The command that judges a candidate
+    #[arg(last = true, required = true)]
+    command: Vec<OsString>,
+    #[command(flatten)]
+    target: TargetFlags,
+}
+
+fn pattern(text: &str) -> Result<Regex, regex::Error> {
+    RegexBuilder::new(text).multi_line(true).build()
+}
+
+impl Flags {
+    fn goal(&self) -> Goal {
+        match (self.fails, self.wrong) {
+            (true, _) => Goal::Fails,
+            (_, true) => Goal::Wrong,
+            _ => Goal::Succeeds,
+        }
+    }
+}
+
+pub fn run(process: &mut Process) -> u8 {
+    let flags = match arguments::parse::<Flags>(process, process.args, 1) {
+        Ok(flags) => flags,
+        Err(status) => return status,
+    };
+    let choice = flags.target.choice();
+    let outcome = match read_input(process, &flags.file, &choice) {
+        Ok(input) => reduce(process, &flags, input, &choice),
+        Err(failure) => return finish(process, Err(failure)),
+    };
+    match outcome {
+        Ok(()) => 0,
+        Err(Stop::Interrupted(status)) => status,
+        Err(Stop::Failed(message)) => {
+            finish(process, Err(format!("{}: error: {}\n", process.name, message.trim_end())))
+        }
+    }
+}
+
+struct Input {
+    text: String,
+    size: Size,
+    printed: Candidate,
+}
+
+fn read_input(process: &mut Process, file: &Path, choice: &TargetChoice) -> Result<Input, Failure> {
+    let (name, bytes) = (files::display_name(file), files::read(process, file)?);
+    let source = Source::new(&name, &bytes)?;
+    let (printed, size) = Candidate::first(&source, choice)?;
+    Ok(Input { text: source.text().to_string(), size, printed })
+}
+
+fn reduce(process: &mut Process, flags: &Flags, input: Input, choice: &TargetChoice) -> Result<(), Stop> {
+    if flags.output == Path::new("-") {
+        return Err(Stop::Failed("-o must name a file, in which the best result so far is kept".to_string()));
+    }
+    let run_lines = run_lines(process, flags).map_err(Stop::Failed)?;
+    let (cwd, env, words) = (process.cwd, process.env, command_words(&flags.command)?);
+    let interrupt = Interrupt::watch().map_err(|error| Stop::Failed(format!("cannot watch for Ctrl-C: {error}")))?;
+    let scratch = scratch_folder(cwd, env).map_err(Stop::Failed)?;
+    let jobs = flags.jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZeroUsize::get).min(1024);
+    let files: Vec<PathBuf> = (0..jobs).map(|job| scratch.path().join(format!("candidate-{job}.mir"))).collect();
+    let command = UserCommand { words: &words, cwd, env, time_limit: flags.timeout, interrupt: &interrupt };
+    let mut property = Property { command, goal: flags.goal(), pattern: flags.matches.as_ref(), choice, failure: None };
+
+    let mut report = Report { process, flags, last_line: Instant::now() };
+    report.line("input", input.size, 0);
+    check_input(&mut property, &input, &files[0], &files::display_name(&flags.file))?;
+    property.failure.iter().for_each(|failure| report.say(&format!("the command {failure}")));
+    report.save(&input.printed.text)?;
+    let mut search = Search::new(input.printed, &property, &files);
+    let outcome = search.run(&mut |event, runs| report.observe(event, runs));
+    report.summarize(&search, outcome.is_ok());
+    outcome?;
+    if let Some(rejection) = property.judge(&search.best.text, &files[0])? {
+        let warning = format!("the command is flaky: on a second run with the result, {}", rejection.reason);
+        report.say(&format!("{}: warning: {warning}", report.process.name));
+    }
+    run_lines.map_or(Ok(()), |run_lines| report.make_test(&(run_lines + &search.best.text)))
+}
+
+fn command_words(command: &[OsString]) -> Result<Vec<OsString>, Stop> {
+    let mut words = command.to_vec();
+    if words[0] == "rac" {
+        let own = std::env::current_exe();
+        words[0] = own.map_err(|error| Stop::Failed(format!("cannot find its own executable: {error}")))?.into();
+    }
+    Ok(words)
+}
+
+/// The search starts from the input as rac prints it, so the property must hold for that.
+fn check_input(property: &mut Property, input: &Input, file: &Path, name: &str) -> Result<(), Stop> {
+    let Some(rejection) = property.calibrate(&input.printed.text, file)? else { return Ok(()) };
+    let subject = match property.calibrate(&input.text, file)? {
+        Some(_) => format!("the property does not hold for {name}"),
+        None => format!("the property holds for {name}, but not once rac has printed it, without its comments"),
+    };
+    Err(Stop::Failed(format!("{subject}: {}\n{}", rejection.reason, rejection.output)))
+}
+
+/// What `--emit-test` puts before the result. Flags that would fail in the end are refused now.
+fn run_lines(process: &mut Process, flags: &Flags) -> Result<Option<String>, String> {
+    let llc_flags = match &flags.emit_test {
+        None => return Ok(None),
+        Some(Some(given)) => shlex::split(given).ok_or("--emit-test has an unclosed quote")?,
+        Some(None) => flags_of_llc(&flags.command)
+            .ok_or("the command is not rac or llc, so give the test's flags, as in --emit-test=-run-pass=greedy")?,
+    };
+    let kind = TestKind::of(flags.goal());
+    if kind == TestKind::Checked {
+        let args: Vec<OsString> = llc_flags.iter().map(OsString::from).chain(["-".into()]).collect();
+        let (status, errors) = run_quietly(process, run_pass::run, &args);
+        if status != 0 {
+            return Err(format!(
+                "rac cannot write checks for these flags; give others with --emit-test=FLAGS\n{errors}"
+            ));
+        }
+    }
+    kind.run_lines(&llc_flags).map(Some)
+}
+
+/// The words of a command that is rac or llc, without its input and its output.
+fn flags_of_llc(command: &[OsString]) -> Option<Vec<String>> {
+    let program = Path::new(&command[0]).file_name()?.to_str()?;
+    if !matches!(program, "rac" | "llc") && !program.starts_with("llc-") {
+        return None;
+    }
+    let (mut words, mut kept) = (command[1..].iter().map(|word| word.to_string_lossy()), Vec::new());
+    while let Some(word) = words.next() {
+        match &*word {
+            "-o" => drop(words.next()),
+            _ if word.contains("{}") || word.starts_with("-o=") => {}
+            _ if word.starts_with("run-pass") => kept.push(format!("-{word}")),
+            _ => kept.push(word.into_owned()),
+        }
+    }
+    Some(kept)
+}
+
+/// Runs another command of rac with no input. Returns its status and its stderr.
+fn run_quietly(process: &Process, command: rac_lit::Tool, args: &[OsString]) -> (u8, String) {
+    let (mut stdin, mut stdout, mut stderr) = (std::io::empty(), std::io::sink(), Vec::new());
+    let Process { name, cwd, env, .. } = *process;
+    let status =
+        command(&mut Process { name, args, cwd, env, stdin: &mut stdin, stdout: &mut stdout, stderr: &mut stderr });
+    (status, String::from_utf8_lossy(&stderr).into_owned())
+}
+
+struct Report<'r, 'p> {
+    process: &'r mut Process<'p>,
+    flags: &'r Flags,
+    last_line: Instant,
+}
+
+impl Report<'_, '_> {
+    fn say(&mut self, line: &str) {
+        let _ = writeln!(self.process.stderr, "{line}");
+        self.last_line = Instant::now();
+    }
+
+    fn line(&mut self, step: &str, news: impl std::fmt::Display, runs: usize) {
+        self.say(&format!("{runs:>6} runs  {step:<18}{news}"));
+    }
+
+    fn save(&mut self, text: &str) -> Result<(), Stop> {
+        let output = &self.flags.output;
+        let saved = files::replace(&self.process.cwd.join(output), |file| file.write_all(text.as_bytes()));
+        saved.map_err(|error| Stop::Failed(format!("cannot write {}: {error}", output.display())))
+    }
+
+    fn observe(&mut self, event: Event, runs: usize) -> Result<(), Stop> {
+        let is_due = self.flags.verbose || self.last_line.elapsed() > HEARTBEAT;
+        match event {
+            Event::Finished { step, size } => self.line(step, size, runs),
+            Event::Improved { step, best } => {
+                self.save(&best.text)?;
+                if is_due {
+                    self.line(step, format_args!("so far {}", best.size), runs);
+                }
+            }
+            Event::Rejected { step, items, reason } if is_due => {
+                self.line(step, format_args!("without {} to {}, {reason}", items.start + 1, items.end), runs);
+            }
+            Event::Rejected { .. } => {}
+        }
+        Ok(())
+    }
+
+    fn summarize(&mut self, search: &Search, is_complete: bool) {
+        let mut reasons: Vec<_> = search.reasons.iter().collect();
+        reasons.sort_by_key(|&(_, count)| Reverse(count));
+        if !reasons.is_empty() {
+            self.say("rejected candidates:");
+        }
+        reasons.iter().take(REASONS_SHOWN).for_each(|(reason, count)| self.say(&format!("{count:>6}  {reason}")));
+        let others: usize = reasons.iter().skip(REASONS_SHOWN).map(|&(_, count)| count).sum();
+        if others > 0 {
+            self.say(&format!("{others:>6}  for other reasons, which --verbose shows"));
+        }
+        let (output, state) = (self.flags.output.display(), if is_complete { "" } else { " is the best so far" });
+        self.say(&format!("{output}{state}: {}, after {} runs", search.best.size, search.runs));
+    }
+
+    fn make_test(&mut self, text: &str) -> Result<(), Stop> {
+        self.save(text)?;
+        let output = &self.flags.output;
+        if TestKind::of(self.flags.goal()) != TestKind::Checked {
+            self.say(&format!("{} is a test that fails until the fault is fixed", output.display()));
+            return Ok(());
+        }
+        match run_quietly(self.process, update_checks::run, &["--".into(), output.into()]) {
+            (0, _) => Ok(()),
+            (_, errors) => Err(Stop::Failed(format!("{} has its RUN line, but no checks\n{errors}", output.display()))),
+        }
+    }
+}

@@ -1,0 +1,228 @@
+//! Makes a function valid again after instructions, blocks or edges have gone. Valid code stays as it is.
+//!
+//! A read of a register that some path leaves without a value becomes `undef`, and a block is no longer told that
+//! such a register is live. Halves of call frames go: llc checks that they pair up, as rac's verifier does not.
+
+use std::rc::Rc;
+
+use fixedbitset::FixedBitSet;
+use index_vec::{IndexVec, index_vec};
+use smallvec::SmallVec;
+
+use super::code::all;
+use crate::analysis::Dominators;
+use crate::analysis::live::LiveIntervals;
+use crate::mir::{BlockId, Function, InstId, Operand, Place, Properties, Reg, RegFlags, RegOperand};
+use crate::target::{Opcode, Unit};
+use crate::verify::machine;
+
+pub fn repair(function: &mut Function) {
+    let dominators = Rc::new(Dominators::new(function));
+    if !call_frames_pair_up(function, &dominators) {
+        drop_unpaired_call_frames(function);
+    }
+    define_generic_registers(function);
+    Defined::solve(function, &dominators).mark_reads(function);
+    if !function.is(Properties::IS_SSA) && !function.vregs.is_empty() && machine::verify(function, None).is_empty() {
+        if function.target.tracks_lanes {
+            mark_reads_of_empty_lanes(function, dominators.clone());
+        }
+        split_unconnected_values(function, dominators);
+    }
+}
+
+/// Whether the instruction opens or closes a call frame, and of what size.
+fn call_frame(function: &Function, inst: InstId) -> Option<(bool, Option<i64>)> {
+    Some((function.target.opens_call_frame(function[inst].opcode)?, function.ops(inst).first()?.as_imm()))
+}
+
+fn call_frames_pair_up(function: &Function, dominators: &Dominators) -> bool {
+    // For each block that has been reached, the size of the frame that is open at its start, if one is.
+    let mut at_start: IndexVec<BlockId, Option<Option<Option<i64>>>> = index_vec![None; function.blocks.len()];
+    dominators.reverse_postorder().iter().all(|&block| {
+        let mut open = *at_start[block].get_or_insert(None);
+        let is_declared = open.is_some() == (function.blocks[block].call_frame_size != 0) || open == Some(Some(0));
+        let mut frames = function.insts(block).filter_map(|inst| call_frame(function, inst));
+        let alternate =
+            frames.all(|(opens, size)| if opens { open.replace(size).is_none() } else { open.take() == Some(size) });
+        let successors = &function.blocks[block].succs;
+        let is_left_open = successors.is_empty() && open.is_some();
+        is_declared
+            && alternate
+            && !is_left_open
+            && successors.iter().all(|&to| *at_start[to].get_or_insert(open) == open)
+    })
+}
+
+/// Keeps the frames that open and close in one block.
+fn drop_unpaired_call_frames(function: &mut Function) {
+    let mut unpaired = Vec::new();
+    for &block in &function.layout {
+        let mut open = None;
+        for (inst, (opens, size)) in function.insts(block).filter_map(|inst| Some((inst, call_frame(function, inst)?)))
+        {
+            match open.take() {
+                Some((_, opened)) if !opens && opened == size => continue,
+                earlier => unpaired.extend(earlier.map(|(opener, _)| opener)),
+            }
+            if opens { open = Some((inst, size)) } else { unpaired.push(inst) }
+        }
+        unpaired.extend(open.map(|(opener, _)| opener));
+    }
+    unpaired.into_iter().for_each(|inst| function.remove(inst));
+    function.blocks.iter_mut().for_each(|block| block.call_frame_size = 0);
+}
+
+/// llc allows no `undef` on a generic register, so one that has lost its def gets a new one.
+fn define_generic_registers(function: &mut Function) {
+    let operands = function.all_insts().flat_map(|inst| function.regs(inst));
+    let mut has_def: FixedBitSet =
+        operands.filter(|operand| operand.is_def()).filter_map(|def| Some(def.reg.virt()?.index())).collect();
+    has_def.grow(function.vregs.len());
+    for inst in all(function).into_iter().filter(|&inst| !function[inst].opcode.is_debug()).collect::<Vec<_>>() {
+        let named = function.regs(inst).filter_map(|operand| operand.reg.virt());
+        let lost = named.filter(|&reg| function.class_of(reg).is_none() && !has_def.put(reg.index()));
+        for reg in lost.collect::<Vec<_>>() {
+            let (def, entry) =
+                (function.create(Opcode::G_IMPLICIT_DEF, &[Operand::def(reg)], inst), function.layout[0]);
+            function.insert(def, Place::before_or_end(function.blocks[entry].first(), entry));
+        }
+    }
+}
+
+/// For the end of each block, the registers that hold a value on every path there: a bit for each register unit,
+/// then one for each virtual register.
+struct Defined(IndexVec<BlockId, FixedBitSet>);
+
+fn bits(function: &Function, reg: Reg) -> SmallVec<[usize; 4]> {
+    match reg {
+        Reg::None => SmallVec::new(),
+        Reg::Phys(reg) => function.target.units(reg).map(|unit| usize::from(unit.0)).collect(),
+        Reg::Virt(reg) => SmallVec::from_elem(function.target.unit_count() + reg.index(), 1),
+    }
+}
+
+impl Defined {
+    /// Unreachable blocks end with everything defined, so that they take nothing from the others.
+    fn solve(function: &Function, dominators: &Dominators) -> Defined {
+        let mut everything = FixedBitSet::with_capacity(function.target.unit_count() + function.vregs.len());
+        everything.insert_range(..);
+        let mut defined = Defined(index_vec![everything; function.blocks.len()]);
+        let mut is_changed = true;
+        while std::mem::take(&mut is_changed) {
+            for &block in dominators.reverse_postorder() {
+                let mut state = defined.at_start(function, block);
+                function.heads(block).for_each(|head| step(function, head, &mut state));
+                is_changed |= state != defined.0[block];
+                defined.0[block] = state;
+            }
+        }
+        defined
+    }
+
+    fn at_start(&self, function: &Function, block: BlockId) -> FixedBitSet {
+        let (data, is_entry) = (&function.blocks[block], block == function.layout[0]);
+        let mut state = FixedBitSet::with_capacity(self.0[block].len());
+        state.set_range(.., !is_entry);
+        data.preds.iter().for_each(|&pred| state.intersect_with(&self.0[pred]));
+        let listed = data.live_ins.iter().map(|&(reg, _)| bits(function, reg.into()));
+        let is_supplied = |units: &SmallVec<_>| is_entry || data.is_landing_pad() || holds_any(&state, units);
+        let supplied: Vec<usize> = listed.filter(is_supplied).flatten().collect();
+        state.remove_range(..function.target.unit_count());
+        state.extend(supplied);
+        state
+    }
+
+    fn mark_reads(&self, function: &mut Function) {
+        for block in function.layout.clone() {
+            let mut state = self.at_start(function, block);
+            let mut live_ins = std::mem::take(&mut function.blocks[block].live_ins);
+            live_ins.retain(|&(reg, _)| has_value(function, &state, reg.into()));
+            function.blocks[block].live_ins = live_ins;
+            for head in function.heads(block).collect::<Vec<_>>() {
+                let insts = function.bundle(head).filter(|&inst| !function[inst].opcode.is_debug());
+                insts.collect::<SmallVec<[_; 1]>>().into_iter().for_each(|inst| self.mark(function, inst, &state));
+                step(function, head, &mut state);
+            }
+        }
+    }
+
+    fn mark(&self, function: &mut Function, inst: InstId, state: &FixedBitSet) {
+        for index in 0..function.ops(inst).len() {
+            let ops = function.ops(inst);
+            let from = ops.get(index + 1).and_then(Operand::as_block).filter(|_| function[inst].opcode.is_phi());
+            let state = from.map_or(state, |pred| &self.0[pred]);
+            if ops[index].as_reg().is_some_and(|read| read.reads() && !has_value(function, state, read.reg)) {
+                mark_undef(function.reg_op_mut(inst, index));
+            }
+        }
+    }
+}
+
+fn holds_any(state: &FixedBitSet, bits: &[usize]) -> bool {
+    bits.iter().any(|&bit| state.contains(bit))
+}
+
+/// True also of a register that may not be marked `undef`, or whose liveness nobody tracks.
+fn has_value(function: &Function, state: &FixedBitSet, reg: Reg) -> bool {
+    let is_exempt = match reg {
+        Reg::None => true,
+        Reg::Phys(reg) => function.reserved.contains(reg) || !function.is(Properties::TRACKS_LIVENESS),
+        Reg::Virt(reg) => function.class_of(reg).is_none(),
+    };
+    is_exempt || holds_any(state, &bits(function, reg))
+}
+
+fn mark_undef(operand: &mut RegOperand) {
+    operand.flags = (operand.flags - RegFlags::KILL) | RegFlags::UNDEF;
+}
+
+/// Moves past a bundle: first all that it ends, then all that it defines. A phi's kill flags speak of its edges.
+fn step(function: &Function, head: InstId, state: &mut FixedBitSet) {
+    let insts = function.bundle(head).filter(|&inst| !function[inst].opcode.is_debug());
+    let ending = if function[head].opcode.is_phi() { RegFlags::DEAD } else { RegFlags::DEAD | RegFlags::KILL };
+    for operand in insts.clone().flat_map(|inst| function.ops(inst)) {
+        match *operand {
+            Operand::Reg(end) if end.is(ending) => {
+                bits(function, end.reg).into_iter().for_each(|bit| state.remove(bit))
+            }
+            Operand::RegMask(mask) => {
+                let is_preserved =
+                    |unit: usize| function.target.unit_roots(Unit(unit as u16)).all(|it| it.is_in(function.mask(mask)));
+                let units = state.ones().take_while(|&bit| bit < function.target.unit_count());
+                let clobbered: Vec<usize> = units.filter(|&unit| !is_preserved(unit)).collect();
+                clobbered.into_iter().for_each(|unit| state.remove(unit));
+            }
+            _ => {}
+        }
+    }
+    let defs = insts.flat_map(|inst| function.regs(inst)).filter(|def| def.is_def() && !def.is(RegFlags::DEAD));
+    state.extend(defs.flat_map(|def| bits(function, def.reg)));
+}
+
+/// Where lanes are tracked, llc also demands a value in one of the lanes that an operand reads.
+fn mark_reads_of_empty_lanes(function: &mut Function, dominators: Rc<Dominators>) {
+    // Computing intervals corrects flags and splits registers, so it gets a copy.
+    let mut copy = function.clone();
+    let Ok(live) = LiveIntervals::compute(&mut copy, dominators) else { return };
+    for inst in copy.all_insts().filter(|&inst| !copy[inst].opcode.is_debug() && !copy[inst].opcode.is_phi()) {
+        for (index, operand) in copy.ops(inst).iter().enumerate() {
+            let Some(read) = operand.as_reg().filter(|operand| operand.is_use() && operand.reads()) else { continue };
+            let Some((reg, slot)) = read.reg.virt().zip(live.slots.get(inst)) else { continue };
+            if !live[reg].live_lanes(slot).overlaps(copy.operand_lanes(reg, read.sub)) {
+                mark_undef(function.reg_op_mut(inst, index));
+            }
+        }
+    }
+}
+
+/// llc's verifier of intervals demands that the values of one register be connected.
+fn split_unconnected_values(function: &mut Function, dominators: Rc<Dominators>) {
+    let mut copy = function.clone();
+    let Ok(mut live) = LiveIntervals::compute(&mut copy, dominators) else { return };
+    copy.vregs.indices().for_each(|reg| drop(live.split_components(&mut copy, reg)));
+    for inst in copy.all_insts() {
+        function.regs_mut(inst).zip(copy.regs(inst)).for_each(|(operand, renamed)| operand.reg = renamed.reg);
+    }
+    function.vregs = copy.vregs;
+}
