@@ -25,6 +25,9 @@ pub struct TargetFlags {
     /// Track the liveness of lanes [default: on AMDGPU and RISC-V]
     #[arg(long, alias = "aarch64-enable-subreg-liveness-tracking", value_name = "BOOL", action = ArgAction::Set)]
     enable_subreg_liveness: Option<bool>,
+    /// Which of the functions that do not say so themselves keep a frame pointer
+    #[arg(long, value_name = "WHICH", value_parser = ["all", "non-leaf", "reserved", "none"])]
+    frame_pointer: Option<String>,
 }
 
 impl TargetFlags {
@@ -42,6 +45,7 @@ impl TargetFlags {
             cpu: self.mcpu.clone().unwrap_or_default(),
             features: self.mattr.join(","),
             tracks_lanes: self.enable_subreg_liveness,
+            attributes: self.frame_pointer.iter().map(|which| format!(" \"frame-pointer\"=\"{which}\"")).collect(),
         }
     }
 }
@@ -98,6 +102,53 @@ pub struct PassFlags {
     pub refusals: RefusalFlags,
     #[command(flatten)]
     tuning: Tuning,
+    #[command(flatten)]
+    omissions: Omissions,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Leaving passes out of the pipeline, as in llc")]
+struct Omissions {
+    /// Leave out stack-slot-coloring
+    #[arg(long)]
+    disable_ssc: bool,
+    /// Leave out machine-cp
+    #[arg(long)]
+    disable_copyprop: bool,
+    /// Leave out postra-machine-sink
+    #[arg(long)]
+    disable_postra_machine_sink: bool,
+    /// Run shrink-wrap
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = true)]
+    enable_shrink_wrap: bool,
+    /// Leave out branch-folder
+    #[arg(long)]
+    disable_branch_fold: bool,
+    /// Leave out tailduplication
+    #[arg(long)]
+    disable_tail_duplicate: bool,
+    /// Leave out block-placement
+    #[arg(long)]
+    disable_block_placement: bool,
+    /// Run x86-issue-vzero-upper
+    #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = true)]
+    x86_use_vzeroupper: bool,
+}
+
+impl Omissions {
+    fn omits(&self, pass: &Pass) -> bool {
+        match pass.name {
+            "stack-slot-coloring" => self.disable_ssc,
+            "machine-cp" => self.disable_copyprop,
+            "postra-machine-sink" => self.disable_postra_machine_sink,
+            "shrink-wrap" => !self.enable_shrink_wrap,
+            "branch-folder" => self.disable_branch_fold,
+            "tailduplication" => self.disable_tail_duplicate,
+            "block-placement" => self.disable_block_placement,
+            "x86-issue-vzero-upper" => !self.x86_use_vzeroupper,
+            _ => false,
+        }
+    }
 }
 
 impl PassFlags {
@@ -141,7 +192,8 @@ impl PassFlags {
         };
         let (start, stop) =
             (bound(&self.start_before, &self.start_after)?, bound(&self.stop_before, &self.stop_after)?);
-        Stretch { start, stop, allocator: self.regalloc, optimizes: self.tuning.level > 0 }.passes()
+        let passes = Stretch { start, stop, allocator: self.regalloc, optimizes: self.tuning.level > 0 }.passes()?;
+        Ok(passes.into_iter().filter(|pass| !self.omissions.omits(pass)).collect())
     }
 }
 

@@ -23,6 +23,8 @@ pub struct TargetChoice {
     pub features: String,
     /// `-enable-subreg-liveness`.
     pub tracks_lanes: Option<bool>,
+    /// Attributes for the functions that lack them, as IR text.
+    pub attributes: String,
 }
 
 pub struct Module<'a> {
@@ -118,10 +120,11 @@ impl<'a> Module<'a> {
     }
 
     pub(super) fn ir_function(&self, name: &str) -> Option<IrFunction<'a>> {
-        match &self.ir {
-            Some(ir) => ir.function(self.ir_position(name)?),
-            None => Some(IrFunction::placeholder()),
-        }
+        let function = match &self.ir {
+            Some(ir) => ir.function(self.ir_position(name)?)?,
+            None => IrFunction::placeholder(),
+        };
+        Some(function.with_defaults(&self.choice.attributes))
     }
 
     /// As in llc, a function's own processor beats `-mcpu`, and `-mattr` beats its features.

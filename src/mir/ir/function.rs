@@ -33,6 +33,12 @@ impl<'a> IrFunction<'a> {
         IrFunction { body: "entry:\n", ..IrFunction::default() }
     }
 
+    /// Its own attributes win over these.
+    pub fn with_defaults(mut self, attributes: &'a str) -> IrFunction<'a> {
+        self.attributes.extend(Some(attributes).filter(|text| !text.is_empty()));
+        self
+    }
+
     /// The value of `"name"="value"`, or `""` for an attribute without one.
     pub fn attribute(&self, name: &str) -> Option<&'a str> {
         self.attributes.iter().find_map(|text| {
