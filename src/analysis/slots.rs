@@ -53,6 +53,11 @@ impl Slot {
         Slot(self.0.saturating_sub(1))
     }
 
+    /// The number of its entry, and which of the entry's four slots it is. Inserted entries have no number.
+    pub fn position(self) -> (usize, u32) {
+        ((self.0 / GRID) as usize, self.0 & 3)
+    }
+
     pub fn is_base(self) -> bool {
         self == self.base()
     }

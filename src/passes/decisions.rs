@@ -35,6 +35,12 @@ pub const KINDS: &[&str] = &[
     "extend",
     "sink",
     "inflate",
+    "evict",
+    "spare",
+    "fold",
+    "rehint",
+    "reuse",
+    "hoist",
 ];
 
 #[derive(Clone, Copy)]

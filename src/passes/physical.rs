@@ -2,6 +2,8 @@
 
 use std::iter::successors;
 
+use fixedbitset::FixedBitSet;
+
 use crate::mir::{BlockId, Function, InstId, Operand, RegFlags};
 use crate::target::{PhysReg, Unit};
 
@@ -80,6 +82,22 @@ pub fn is_surely_dead_after(function: &Function, inst: InstId, reg: PhysReg) -> 
 /// Whether some path reads `unit` after `inst` before it is written.
 pub fn is_unit_live_after(function: &Function, inst: InstId, unit: Unit) -> bool {
     function.target.unit_roots(unit).any(|root| look_ahead(function, inst, root, usize::MAX) != Some(false))
+}
+
+/// The units that the code names, less the reserved ones.
+pub fn named_units(function: &Function) -> FixedBitSet {
+    let mut regs = FixedBitSet::with_capacity(function.target.reg_names().count());
+    let operands = function.all_insts().flat_map(|inst| function.regs(inst)).filter_map(|operand| operand.reg.phys());
+    let live_ins = function.blocks.iter().flat_map(|block| &block.live_ins).map(|&(reg, _)| reg);
+    operands.chain(live_ins).for_each(|reg| regs.insert(reg.0.into()));
+    let units = regs.ones().flat_map(|reg| function.target.units(PhysReg(reg as u16)));
+    units.filter(|&unit| !function.reserved.contains_unit(unit)).map(|unit| usize::from(unit.0)).collect()
+}
+
+/// Of copies that take place at once, each a destination and a source, the first that overwrites no other's source.
+pub fn first_ready_copy(function: &Function, copies: &[(PhysReg, PhysReg)]) -> Option<usize> {
+    let harms = |copy: usize, other: usize| copy != other && function.target.overlap(copies[copy].0, copies[other].1);
+    (0..copies.len()).find(|&copy| !(0..copies.len()).any(|other| harms(copy, other)))
 }
 
 /// For the units that are asked about, the instructions that write them.

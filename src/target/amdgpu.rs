@@ -2,8 +2,8 @@
 
 use super::triple::System;
 use super::{
-    Arg, FunctionFacts, Hooks, InfoField, InstView, Meaning, Opcode, PhysReg, Props, RegisterFile, Reserved, Subtarget,
-    Triple,
+    Arg, ClassId, FunctionFacts, Hooks, InfoField, InstView, Meaning, Opcode, PhysReg, Props, RegisterFile, Reserved,
+    Subtarget, Triple,
 };
 
 pub struct Amdgpu;
@@ -25,6 +25,15 @@ impl Hooks for Amdgpu {
 
     fn tracks_lanes(&self) -> bool {
         true
+    }
+
+    fn thread_mask(&self, subtarget: &Subtarget) -> Option<PhysReg> {
+        subtarget.reg("exec")
+    }
+
+    fn is_per_thread(&self, subtarget: &Subtarget, class: ClassId) -> bool {
+        let first = subtarget.members(class).first().map_or("", |&reg| subtarget.reg_name(reg));
+        first.starts_with("vgpr") || first.starts_with("agpr")
     }
 
     fn pointer_class(&self, _: &Subtarget) -> &'static str {

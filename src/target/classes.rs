@@ -175,6 +175,11 @@ impl Target {
         first_common(self.classes.subclasses(a), self.classes.subclasses(b))
     }
 
+    /// The register that has `part` at `index`: one of `class`, or `part` itself for [`SubIdx::NONE`].
+    pub fn holder(&self, part: PhysReg, index: SubIdx, class: ClassId) -> Option<PhysReg> {
+        if index.is_none() { Some(part) } else { self.matching_superreg(part, index, class) }
+    }
+
     /// The register of `class` whose subregister at `index` is `reg`.
     pub fn matching_superreg(&self, reg: PhysReg, index: SubIdx, class: ClassId) -> Option<PhysReg> {
         let holds = |outer: &PhysReg| self.overlap(*outer, reg) && self.subreg(*outer, index) == Some(reg);

@@ -147,6 +147,16 @@ pub trait Hooks: Sync {
         None
     }
 
+    /// The register that says which threads run, on a target that runs many in step.
+    fn thread_mask(&self, _: &Subtarget) -> Option<PhysReg> {
+        None
+    }
+
+    /// Whether a register of the class has a value for each thread, so that a move reaches only those that run.
+    fn is_per_thread(&self, _: &Subtarget, _: ClassId) -> bool {
+        false
+    }
+
     /// Whether intervals have subranges unless a flag says otherwise.
     fn tracks_lanes(&self) -> bool {
         false

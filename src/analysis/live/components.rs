@@ -76,7 +76,7 @@ impl LiveRange {
 }
 
 impl LiveIntervals {
-    /// Gives each group of values but the first a new register. Returns the new registers.
+    /// Gives each group of values but the first a new register, with the same physical hint. Returns the new ones.
     pub fn split_components(&mut self, function: &mut Function, reg: VReg) -> Vec<VReg> {
         if self[reg].main.defs.len() < 2 {
             return Vec::new();
@@ -88,6 +88,9 @@ impl LiveIntervals {
         let whole = std::mem::take(&mut self[reg]);
         let regs: Vec<VReg> =
             [reg].into_iter().chain((1..components.count).map(|_| self.clone_vreg(function, reg))).collect();
+        if let hint @ Reg::Phys(_) = function.vregs[reg].hint {
+            regs.iter().for_each(|&part| function.vregs[part].hint = hint);
+        }
         let group = |value: Value| components.group(value.index());
         self.rename_operands(function, reg, &whole.main, |value| regs[group(value)]);
         for (&part, main) in regs.iter().zip(whole.main.distribute(regs.len(), group)) {

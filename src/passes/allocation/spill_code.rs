@@ -3,6 +3,7 @@
 use smallvec::SmallVec;
 
 pub use super::folding::{fold, fold_load, hand_over};
+pub use super::stack_maps::first_recorded;
 use crate::mir::{
     Diagnostic, FrameIndex, FrameObject, Function, InstId, MemFlags, MemOperand, ObjectKind, Operand, Pointer, Reg,
     RegFlags, RegOperand, Type, VReg,

@@ -1,0 +1,212 @@
+//! The main loop: each piece takes a free register, or evicts lighter pieces, or is split, or is spilled.
+
+use smallvec::SmallVec;
+
+use super::pieces::{Board, Hints, PieceId, Plan, Rank, saving};
+use super::queue::Queue;
+use super::variables::Layout;
+use super::{costs, spill, split};
+use crate::mir::{Diagnostic, Function, print};
+use crate::passes::Context;
+use crate::passes::allocation::Orders;
+use crate::passes::context::trace;
+use crate::target::{PhysReg, SubIdx};
+
+/// A piece that would have to evict more than this is split instead.
+const MOST_VICTIMS: usize = 16;
+
+pub struct Allocator<'x, 'a, 'p> {
+    /// Its code does not change until all pieces have their registers.
+    pub function: &'x mut Function<'a>,
+    pub context: &'x mut Context<'p>,
+    pub layout: &'x Layout,
+    pub orders: &'x Orders,
+    pub board: Board,
+    pub queue: Queue,
+    pub splitter: split::Splitter,
+    pub memory: spill::Memory,
+    /// The last wave of evictions that was started.
+    pub waves: u32,
+}
+
+/// What an eviction destroys. The least is chosen.
+#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
+struct Damage {
+    /// How many victims lose a register that saved them copies.
+    hints: u32,
+    heaviest: f32,
+}
+
+type Victims = SmallVec<[PieceId; 8]>;
+
+impl Allocator<'_, '_, '_> {
+    pub fn run(&mut self) -> Result<(), Diagnostic> {
+        for variable in self.board.variables.all.indices() {
+            if !self.board.variables.all[variable].shape.spans.is_empty() {
+                let id = self.board.add_whole(self.function, self.layout, variable, Plan::WHOLE);
+                self.enqueue(id);
+            }
+        }
+        while let Some(id) = self.queue.pop() {
+            self.place(id)?;
+        }
+        Ok(())
+    }
+
+    pub fn enqueue(&mut self, id: PieceId) {
+        self.queue.push(self.function, &self.layout.points, self.orders, &self.board, id);
+    }
+
+    fn place(&mut self, id: PieceId) -> Result<(), Diagnostic> {
+        let hints = self.usable_hints(id);
+        let (rank, plan) = (self.board.pieces[id].rank, self.board.pieces[id].plan);
+        if let Some(reg) = self.free_register(id, &hints) {
+            self.take_or_improve(id, reg, &hints);
+            return Ok(());
+        }
+        if !plan.is_deferred && self.evict_for(id, &hints) || rank != Rank::Normal && self.recolor(id) {
+            return Ok(());
+        }
+        match rank {
+            Rank::Atom => return Err(self.shortage(id)),
+            Rank::Normal if !plan.is_deferred => {
+                self.board.pieces[id].plan.is_deferred = true;
+                self.enqueue(id);
+            }
+            Rank::Normal if self.split(id) => {}
+            _ => self.spill(id, "no register is free, and no split pays"),
+        }
+        Ok(())
+    }
+
+    pub fn usable_hints(&self, id: PieceId) -> Hints {
+        let mut hints = self.board.hints(self.function, self.layout, id);
+        hints.retain(|(reg, _)| self.orders.of(self.board.pieces[id].class).contains(reg));
+        hints
+    }
+
+    /// The hinted registers, then the others of the class.
+    pub fn candidates<'h>(&'h self, id: PieceId, hints: &'h Hints) -> impl Iterator<Item = PhysReg> + Clone + 'h {
+        let others = self.orders.of(self.board.pieces[id].class).iter().copied();
+        hints.iter().map(|&(reg, _)| reg).chain(others.filter(|reg| hints.iter().all(|(hinted, _)| hinted != reg)))
+    }
+
+    /// Whether using `reg` would add a save and a restore to the function.
+    pub fn is_untouched_callee_saved(&self, reg: PhysReg) -> bool {
+        self.orders.is_callee_saved(reg) && !self.board.matrix.is_used(reg)
+    }
+
+    pub fn free_register(&self, id: PieceId, hints: &Hints) -> Option<PhysReg> {
+        let mut free =
+            self.candidates(id, hints).filter(|&reg| self.board.matrix.fits(&self.board.pieces[id].shape, reg));
+        let first = free.next()?;
+        if !self.is_untouched_callee_saved(first) {
+            return Some(first);
+        }
+        free.find(|&reg| !self.is_untouched_callee_saved(reg)).or(Some(first))
+    }
+
+    /// Assigns the free `reg`, unless a hinted register is easy to clear or `id` is better off without one.
+    fn take_or_improve(&mut self, id: PieceId, reg: PhysReg, hints: &Hints) {
+        let piece = &self.board.pieces[id];
+        if piece.accesses.is_empty() && !self.is_worth_bridging(id, reg, hints) {
+            return self.spill(id, "nothing reads it, and the slot is cheaper than copies");
+        }
+        if let Some(&(hinted, cost)) = hints.first().filter(|&&(_, cost)| cost > saving(hints, reg))
+            && let Some((_, victims)) = self.victims(id, hinted, true, Damage { hints: 1, heaviest: 0.0 })
+            && self.evict(id, hinted, &victims, cost)
+        {
+            return;
+        }
+        if self.board.pieces[id].rank == Rank::Normal && self.is_untouched_callee_saved(reg) && self.spare(id, reg) {
+            return;
+        }
+        let reason = if saving(hints, reg) > 0.0 { "it is hinted" } else { "it is free" };
+        self.assign(id, reg, saving(hints, reg), reason);
+    }
+
+    /// Whether a piece without accesses costs less in `reg` than in memory.
+    fn is_worth_bridging(&self, id: PieceId, reg: PhysReg, hints: &Hints) -> bool {
+        let (variable, variables) = (self.board.pieces[id].variable, &self.board.variables);
+        let mut gain = saving(hints, reg);
+        for (neighbour, gap) in self.board.neighbours(self.layout, id) {
+            let frequency = self.layout.frequencies[self.layout.points.block(gap)];
+            gain += match self.board.neighbour(variable, gap, true) == Some(neighbour) {
+                true => frequency * (variables.fill_cost(self.function, self.layout, variable, gap) - costs::COPY),
+                false => variables.leave_cost(self.layout, variable, gap) - frequency * costs::COPY,
+            };
+        }
+        gain > 0.0
+    }
+
+    pub fn assign(&mut self, id: PieceId, reg: PhysReg, saved: f32, reason: &str) {
+        trace!(self.context, "assign {} to {}: {reason}", self.board.name(id), self.show(reg));
+        self.board.assign(id, reg);
+        self.board.pieces[id].saved = saved;
+    }
+
+    pub fn show(&self, reg: PhysReg) -> String {
+        print::reg(self.function, reg, SubIdx::NONE)
+    }
+
+    fn evict_for(&mut self, id: PieceId, hints: &Hints) -> bool {
+        let mut best = None;
+        let mut limit = Damage { hints: u32::MAX, heaviest: 0.0 };
+        for reg in self.candidates(id, hints) {
+            if let Some((damage, victims)) = self.victims(id, reg, false, limit) {
+                (limit, best) = (damage, Some((reg, victims)));
+                if saving(hints, reg) > 0.0 {
+                    break;
+                }
+            }
+        }
+        best.is_some_and(|(reg, victims)| self.evict(id, reg, &victims, saving(hints, reg)))
+    }
+
+    /// What `id` would have to evict from `reg`, if it may, and if that does less damage than `limit`.
+    fn victims(&self, id: PieceId, reg: PhysReg, is_for_hint: bool, limit: Damage) -> Option<(Damage, Victims)> {
+        let (piece, matrix) = (&self.board.pieces[id], &self.board.matrix);
+        if matrix.is_clobbered(reg, &piece.shape.spans) {
+            return None;
+        }
+        let wave = if piece.wave == 0 { self.waves + 1 } else { piece.wave };
+        let (mut damage, mut count) = (Damage::default(), 0);
+        let victims = matrix.occupants(&piece.shape, reg, |victim| {
+            let victim = &self.board.pieces[victim];
+            count += 1;
+            damage.hints += u32::from(victim.saved > 0.0);
+            damage.heaviest = damage.heaviest.max(if victim.rank == Rank::Normal { victim.weight } else { f32::MAX });
+            let is_weaker = victim.rank == Rank::Normal && victim.wave < wave && count <= MOST_VICTIMS;
+            let may_go = is_weaker && (is_for_hint || victim.weight < piece.weight);
+            (may_go || victim.rank < piece.rank && !is_for_hint) && damage < limit
+        })?;
+        (!matrix.is_barred(&piece.shape, reg)).then_some((damage, victims))
+    }
+
+    /// Gives `reg` to `id`, unless that is optional and refused.
+    fn evict(&mut self, id: PieceId, reg: PhysReg, victims: &[PieceId], saved: f32) -> bool {
+        let (board, function) = (&self.board, &*self.function);
+        let reason = || {
+            let weigh = |&id: &PieceId| format!("{} (weight {:.3e})", board.name(id), board.pieces[id].weight);
+            let victims: Vec<_> = victims.iter().map(weigh).collect();
+            format!("{} takes {} from {}", weigh(&id), print::reg(function, reg, SubIdx::NONE), victims.join(", "))
+        };
+        let cost: f32 = victims.iter().map(|&victim| board.pieces[victim].worth).sum();
+        if board.pieces[id].rank == Rank::Atom {
+            trace!(self.context, "evict: {}", reason());
+        } else if !self.context.allows_because(function, "evict", board.anchor(id), cost, reason) {
+            return false;
+        }
+        if self.board.pieces[id].wave == 0 {
+            self.waves += 1;
+            self.board.pieces[id].wave = self.waves;
+        }
+        for &victim in victims {
+            self.board.unassign(victim);
+            self.board.pieces[victim].wave = self.board.pieces[victim].wave.max(self.board.pieces[id].wave);
+            self.enqueue(victim);
+        }
+        self.assign(id, reg, saved, "it has been cleared");
+        true
+    }
+}

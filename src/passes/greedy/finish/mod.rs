@@ -1,0 +1,67 @@
+//! From pieces to code. Each cut variable is taken through these steps, and only then does the function change.
+
+mod debug;
+mod edits;
+mod moves;
+mod needs;
+mod sources;
+mod stores;
+mod timeline;
+
+use edits::Editor;
+use needs::Needs;
+use sources::Tracker;
+use stores::Placer;
+use timeline::Timeline;
+
+use super::cut::Graph;
+use super::pieces::Board;
+use super::spill::Memory;
+use super::variables::Layout;
+use crate::mir::{Diagnostic, Function};
+use crate::passes::Context;
+
+pub fn run(
+    function: &mut Function,
+    context: &mut Context,
+    layout: &Layout,
+    board: &Board,
+    memory: Memory,
+) -> Result<(), Diagnostic> {
+    let mut cut = board.variables.all.indices().filter(|&variable| board.variables.all[variable].is_cut).peekable();
+    if cut.peek().is_none() {
+        return Ok(());
+    }
+    let (dominators, successions) = (context.dominators(function), debug::successions(function, layout));
+    let (mut timeline, mut graph) = (Timeline::new(function), Graph::default());
+    let mut editor = Editor::new(function, layout, board, memory);
+    for variable in cut {
+        let function = &*editor.function;
+        timeline.trace(function, layout, board, &dominators, variable);
+        Tracker { function, layout, board }.choose_sources(&mut timeline, context);
+        let placer = Placer { function, layout, variables: &board.variables, graph: &mut graph };
+        let ends = settle(placer, &mut timeline, context);
+        editor.apply(&timeline)?;
+        editor.describe_places(&timeline, &ends, &successions);
+    }
+    editor.commit()
+}
+
+/// Places the stores. One may need a register that was reloaded for nothing else, and that reload needs a store too.
+fn settle(mut placer: Placer, timeline: &mut Timeline, context: &mut Context) -> Vec<Needs> {
+    let (function, variable, mut served, mut may_move) = (placer.function, timeline.variable, 0, None);
+    loop {
+        let ends = needs::mark(function, timeline);
+        let reads = timeline.events.iter().filter(|event| event.action.reads_slot()).count();
+        if std::mem::replace(&mut served, reads) == reads {
+            return ends;
+        }
+        if placer.place(timeline, may_move != Some(false)) && may_move.is_none() {
+            let reason = || format!("{variable} is stored where that runs less often than its defs");
+            let first = placer.variables.of(variable)[0].inst;
+            if !*may_move.insert(context.allows_because(function, "hoist", first, None, reason)) {
+                placer.place(timeline, false);
+            }
+        }
+    }
+}

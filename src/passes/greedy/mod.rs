@@ -1,0 +1,79 @@
+//! `greedy`: a global allocator that evicts, splits and spills by block frequency. `docs/greedy.md` has the design.
+//!
+//! It needs code that is out of SSA form, with tied operands made equal. It leaves virtual registers, each with its
+//! physical one as its `preferred-register`, for `virtregrewriter`. It keeps the blocks and edges, and no intervals.
+
+mod assign;
+mod check;
+mod costs;
+mod cut;
+mod finish;
+mod lanes;
+mod matrix;
+mod pieces;
+mod points;
+mod queue;
+mod recolor;
+mod repair;
+mod row;
+mod spill;
+mod split;
+mod variables;
+
+pub use check::{check_assignment, check_input};
+
+use assign::Allocator;
+use matrix::Matrix;
+use pieces::Board;
+use points::Points;
+use variables::{Layout, Variables};
+
+use super::Context;
+use super::allocation::{Orders, shortage};
+use crate::analysis::Frequencies;
+use crate::analysis::live::LiveIntervals;
+use crate::mir::{Diagnostic, Function, Properties};
+
+pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
+    check::check_input(function, "greedy")?;
+    function.properties -= Properties::IS_SSA;
+    // Intervals that earlier passes have kept up have other slots than those of a reread.
+    context.intervals = None;
+    let live = context.take_intervals(function)?;
+    let frequencies = Frequencies::new(function, &context.dominators(function));
+    let (layout, board) = survey(function, live, frequencies);
+    let orders = Orders::new(function, context.tuning);
+    let (queue, splitter, memory) = Default::default();
+    let mut allocator =
+        Allocator { function, context, layout: &layout, orders: &orders, board, queue, splitter, memory, waves: 0 };
+    allocator.run()?;
+    allocator.repair_hints();
+    let Allocator { board, memory, .. } = allocator;
+    record_registers(function, &layout, &board, &orders)?;
+    finish::run(function, context, &layout, &board, memory)
+}
+
+fn survey(function: &Function, mut live: LiveIntervals, frequencies: Frequencies) -> (Layout, Board) {
+    let points = Points::new(function, &live.slots);
+    let matrix = Matrix::new(function, &mut live, &points);
+    let layout = Layout { live, points, frequencies };
+    let board = Board::new(Variables::new(function, &layout), matrix);
+    (layout, board)
+}
+
+/// A variable that is cut, or never live, is left only in `undef` operands, for which any register will do.
+fn record_registers(
+    function: &mut Function,
+    layout: &Layout,
+    board: &Board,
+    orders: &Orders,
+) -> Result<(), Diagnostic> {
+    for (reg, variable) in board.variables.all.iter_enumerated() {
+        let Some((inst, ..)) = layout.live.mentions.operands(function, reg).next() else { continue };
+        let own = variable.pieces.first().and_then(|&whole| board.pieces[whole].reg);
+        let any = orders.of(variable.class).first().copied();
+        let none = || shortage(function, inst, variable.class, orders, |_| String::new());
+        function.vregs[reg].hint = own.or(any).ok_or_else(none)?.into();
+    }
+    Ok(())
+}

@@ -1,0 +1,236 @@
+//! Pieces: the parts of variables that get one register each. Where no piece covers a variable, it is in its slot.
+
+use index_vec::IndexVec;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::costs;
+use super::matrix::{Matrix, Shape};
+use super::points::{Point, Spans};
+use super::variables::{Access, AccessId, Layout, Partner, Variables};
+use crate::mir::{Function, InstId, VReg, dense_id};
+use crate::target::{ClassId, PhysReg};
+
+dense_id!(PieceId, "{}");
+
+/// A piece evicts any of a lower rank, whatever their weights.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Rank {
+    Normal,
+    /// It spans no instruction that it has no part in, so spilling it frees next to nothing.
+    Tight,
+    /// What an instruction needs of a spilled variable. It cannot be made smaller.
+    Atom,
+}
+
+/// What may still be tried on a piece. Each split hands on less, so splitting ends.
+#[derive(Clone, Copy)]
+pub struct Plan {
+    /// It has failed once, and waits until all others have had their turn.
+    pub is_deferred: bool,
+    /// How many more times a region may be cut out of it.
+    pub regions: u8,
+    /// The next of the ways to isolate its busy parts.
+    pub isolation: u8,
+}
+
+pub struct Piece {
+    pub variable: VReg,
+    pub shape: Shape,
+    /// In the order of their points.
+    pub accesses: SmallVec<[AccessId; 4]>,
+    pub class: ClassId,
+    pub rank: Rank,
+    /// What its accesses would cost without a register.
+    pub worth: f32,
+    /// Its worth for each instruction that it spans.
+    pub weight: f32,
+    /// In points.
+    pub length: u32,
+    pub plan: Plan,
+    /// It may evict only pieces of a lower wave, and they join its own. Zero until it evicts or is evicted.
+    pub wave: u32,
+    pub reg: Option<PhysReg>,
+    /// What the copies cost that having `reg` saved when it was assigned.
+    pub saved: f32,
+    /// It has been split or spilled.
+    pub is_retired: bool,
+}
+
+/// Registers that would save copies, each with the cost of those copies. The best comes first.
+pub type Hints = SmallVec<[(PhysReg, f32); 4]>;
+
+/// The state of the allocation.
+pub struct Board {
+    pub variables: Variables,
+    pub pieces: IndexVec<PieceId, Piece>,
+    pub matrix: Matrix,
+    /// For each gap at which a variable has been cut, the last pieces that ended and started there.
+    joints: FxHashMap<(VReg, Point), [Option<PieceId>; 2]>,
+}
+
+impl Board {
+    pub fn new(variables: Variables, matrix: Matrix) -> Board {
+        Board { variables, pieces: IndexVec::new(), matrix, joints: FxHashMap::default() }
+    }
+
+    /// A piece that is all of `variable`.
+    pub fn add_whole(&mut self, function: &Function, layout: &Layout, variable: VReg, plan: Plan) -> PieceId {
+        let whole = &self.variables.all[variable];
+        let (shape, class, accesses) = (whole.shape.clone(), whole.class, whole.access_ids().collect());
+        self.add(function, layout, variable, (shape, class), accesses, plan)
+    }
+
+    /// A piece with the largest class that its own accesses allow.
+    pub fn add_part(
+        &mut self,
+        function: &Function,
+        layout: &Layout,
+        variable: VReg,
+        (spans, accesses): (Spans, SmallVec<[AccessId; 4]>),
+        plan: Plan,
+    ) -> PieceId {
+        let id = self.pieces.next_idx();
+        for span in &spans {
+            for (side, point) in [span.to, span.from].into_iter().enumerate() {
+                if layout.points.is_gap(point) {
+                    self.joints.entry((variable, point)).or_default()[side] = Some(id);
+                }
+            }
+        }
+        let class = self.class_for(function, variable, accesses.iter().copied());
+        let shape = self.variables.shape(variable, spans);
+        self.add(function, layout, variable, (shape, class), accesses, plan)
+    }
+
+    pub fn class_for(&self, function: &Function, variable: VReg, accesses: impl Iterator<Item = AccessId>) -> ClassId {
+        let whole = &self.variables.all[variable];
+        let mut classes = accesses.map(|access| self.variables.accesses[access].class);
+        let common = classes.try_fold(whole.widest, |a, b| function.target.common_subclass(a, b));
+        let is_usable = |&class: &ClassId| {
+            function.target.is_allocatable_class(class) && function.target.is_subclass(whole.class, class)
+        };
+        common.filter(is_usable).unwrap_or(whole.class)
+    }
+
+    fn add(
+        &mut self,
+        function: &Function,
+        layout: &Layout,
+        variable: VReg,
+        (shape, class): (Shape, ClassId),
+        accesses: SmallVec<[AccessId; 4]>,
+        plan: Plan,
+    ) -> PieceId {
+        let id = self.pieces.next_idx();
+        accesses.iter().for_each(|&access| self.variables.accesses[access].piece = Some(id));
+        self.variables.all[variable].pieces.push(id);
+        let costs =
+            accesses.iter().map(|&id| self.cost_outside(function, layout, variable, &self.variables.accesses[id]));
+        let (worth, length) = (costs.sum(), shape.spans.iter().map(|span| span.to.0 - span.from.0).sum());
+        let is_short =
+            shape.spans.iter().all(|span| span.to <= span.from.next_gap().write() && span.from != span.from.gap());
+        self.pieces.push(Piece {
+            variable,
+            rank: if is_short && !accesses.is_empty() { Rank::Tight } else { Rank::Normal },
+            shape,
+            accesses,
+            class,
+            worth,
+            weight: worth / (length as f32 / 4.0 + costs::PADDING),
+            length,
+            plan,
+            wave: 0,
+            reg: None,
+            saved: 0.0,
+            is_retired: false,
+        })
+    }
+
+    /// What `access` costs if its variable is in no register.
+    pub fn cost_outside(&self, function: &Function, layout: &Layout, variable: VReg, access: &Access) -> f32 {
+        let read = match self.variables.fill_cost(function, layout, variable, access.at) {
+            _ if !access.reads => 0.0,
+            costs::RELOAD if access.may_fold => costs::FOLDED,
+            cost => cost,
+        };
+        let is_stored = access.writes && !self.variables.is_disposable(function, layout, variable, access);
+        access.frequency * (read + if is_stored { costs::STORE } else { 0.0 })
+    }
+
+    pub fn assign(&mut self, id: PieceId, reg: PhysReg) {
+        self.matrix.add(&self.pieces[id].shape, reg, id);
+        self.pieces[id].reg = Some(reg);
+    }
+
+    pub fn unassign(&mut self, id: PieceId) -> Option<PhysReg> {
+        let reg = self.pieces[id].reg.take()?;
+        self.matrix.remove(&self.pieces[id].shape, reg);
+        Some(reg)
+    }
+
+    /// The piece of `variable` that ends at `gap`, or that starts there.
+    pub fn neighbour(&self, variable: VReg, gap: Point, starts: bool) -> Option<PieceId> {
+        self.joints.get(&(variable, gap))?[usize::from(starts)].filter(|&id| !self.pieces[id].is_retired)
+    }
+
+    /// Each piece that meets `id` at a gap, with that gap.
+    pub fn neighbours(&self, layout: &Layout, id: PieceId) -> impl Iterator<Item = (PieceId, Point)> {
+        let Piece { variable, shape, .. } = &self.pieces[id];
+        let spans = if self.variables.all[*variable].is_cut { &shape.spans[..] } else { &[] };
+        let ends = spans.iter().flat_map(|span| [(span.from, false), (span.to, true)]);
+        let gaps = ends.filter(|&(point, _)| layout.points.is_gap(point));
+        gaps.filter_map(|(gap, starts)| Some((self.neighbour(*variable, gap, starts)?, gap)))
+    }
+
+    /// The register with which the copy at `access` would move nothing, as things stand.
+    pub fn wish(&self, function: &Function, access: &Access) -> Option<PhysReg> {
+        match access.partner {
+            Partner::None => None,
+            Partner::Fixed(reg) => Some(reg),
+            Partner::Variable { access: partner, own, other } => {
+                let reg = self.pieces[self.variables.accesses[partner].piece?].reg?;
+                function.target.holder(function.target.subreg(reg, other)?, own, access.class)
+            }
+        }
+    }
+
+    pub fn hints(&self, function: &Function, layout: &Layout, id: PieceId) -> Hints {
+        let accesses = self.pieces[id].accesses.iter().map(|&access| &self.variables.accesses[access]);
+        let copies = accesses.filter_map(|access| Some((self.wish(function, access)?, access.frequency)));
+        let joints = self.neighbours(layout, id).filter_map(|(neighbour, gap)| {
+            Some((self.pieces[neighbour].reg?, layout.frequencies[layout.points.block(gap)]))
+        });
+        let preferred = function.vregs[self.pieces[id].variable].hint.phys().map(|reg| (reg, f32::MIN_POSITIVE));
+        let mut hints = Hints::new();
+        for (reg, frequency) in copies.chain(joints).chain(preferred) {
+            match hints.iter_mut().find(|(known, _)| *known == reg) {
+                Some((_, cost)) => *cost += costs::COPY * frequency,
+                None => hints.push((reg, costs::COPY * frequency)),
+            }
+        }
+        hints.sort_by(|a, b| b.1.total_cmp(&a.1));
+        hints
+    }
+
+    /// The instruction that decisions about `id` are named after.
+    pub fn anchor(&self, id: PieceId) -> InstId {
+        let piece = &self.pieces[id];
+        self.variables.accesses[*piece.accesses.first().unwrap_or(&self.variables.all[piece.variable].accesses.start)]
+            .inst
+    }
+
+    /// `id` for the trace: its variable, and its number if it is only a part.
+    pub fn name(&self, id: PieceId) -> String {
+        let variable = self.pieces[id].variable;
+        match self.variables.all[variable].pieces.binary_search(&id) {
+            Ok(number @ 1..) => format!("{variable}/{number}"),
+            _ => variable.to_string(),
+        }
+    }
+}
+
+/// What the copies cost that `reg` saves.
+pub fn saving(hints: &Hints, reg: PhysReg) -> f32 {
+    hints.iter().find(|&&(hinted, _)| hinted == reg).map_or(0.0, |&(_, cost)| cost)
+}
