@@ -123,8 +123,10 @@ pub fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
     });
     let functions = functions.map_err(|errors| source.read_errors(&errors))?;
     log.extend(functions.iter().map(|done| done.outcome.log.as_str()));
-    let errors: Failure =
-        functions.iter().flat_map(|done| &done.outcome.errors).take(50).map(|error| source.error(error)).collect();
+    let errors = functions.iter().flat_map(|done| &done.outcome.errors);
+    // The verifier's findings often follow from each other, so the first are enough. A pass's errors do not.
+    let shown = errors.enumerate().filter(|(count, error)| *count < 50 || !error.message.starts_with("*** Bad"));
+    let errors: Failure = shown.map(|(_, error)| source.error(error)).collect();
     if errors.is_empty() {
         log += &unmet_names(process.name, &pipeline, &functions);
     }

@@ -115,6 +115,10 @@ pub struct Function<'a> {
     /// Where its name stands in the source.
     pub source_offset: u32,
     pub(super) ir: IrFunction<'a>,
+    /// Each asm that holds a constraint string in place of operand groups, and where that string starts in the source.
+    pub constraint_strings: Vec<(InstId, u32)>,
+    /// The file's own, or empty.
+    pub(super) data_layout: &'a str,
     pub(super) insts: IndexVec<InstId, Inst>,
     pub(super) links: IndexVec<InstId, Link>,
     pub(super) operands: Vec<Operand>,
@@ -143,6 +147,8 @@ impl<'a> Function<'a> {
             texts: IndexVec::new(),
             source_offset: 0,
             ir: IrFunction::default(),
+            constraint_strings: Vec::new(),
+            data_layout: "",
             insts: IndexVec::new(),
             links: IndexVec::new(),
             operands: Vec::new(),

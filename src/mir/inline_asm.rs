@@ -1,6 +1,7 @@
 //! The operands of `INLINEASM`: the text, a word of extra flags, then groups that each start with a flag word.
 
-use super::{Function, InstId};
+use super::ir::names;
+use super::{Function, InstId, Operand, SymbolKind};
 use crate::target::{ClassId, Target};
 
 bitflags::bitflags! {
@@ -74,6 +75,20 @@ impl FlagWord {
     pub(super) const TIED: u32 = 1 << 31;
     pub(super) const FOLDABLE: u32 = 1 << 30;
 
+    pub fn new(kind: Kind, operand_count: usize) -> FlagWord {
+        FlagWord(kind as u32 | (operand_count as u32) << 3)
+    }
+
+    pub fn tied_to(self, group: usize) -> FlagWord {
+        FlagWord(self.0 | FlagWord::TIED | (group as u32) << 16)
+    }
+
+    /// `code` must be one of the letters of memory constraints.
+    pub fn with_memory_code(self, code: &str) -> FlagWord {
+        let number = MEMORY_CONSTRAINTS.iter().position(|&known| known == code).expect("a memory constraint");
+        FlagWord(self.0 | (number as u32) << 16)
+    }
+
     pub fn kind(self) -> Option<Kind> {
         Kind::WORDS.get((self.0 as usize & 7).checked_sub(1)?).map(|&(kind, _)| kind)
     }
@@ -99,7 +114,7 @@ impl FlagWord {
         (self.names_class() && usize::from(number) < target.class_names().count()).then_some(ClassId(number))
     }
 
-    pub(super) fn with_class(self, class: ClassId) -> FlagWord {
+    pub fn with_class(self, class: ClassId) -> FlagWord {
         FlagWord(self.0 & !0x3fff_0000 | (u32::from(class.0) + 1) << 16)
     }
 
@@ -129,11 +144,18 @@ pub fn extra(function: &Function, inst: InstId) -> Extra {
     Extra::from_bits_truncate(word.unwrap_or(0))
 }
 
-/// The index of each flag word, with the word. Its operands follow it.
+/// What an asm of [`Function::constraint_strings`] holds in place of its extra flags.
+pub fn constraint_string(function: &Function, inst: InstId) -> String {
+    let Operand::Symbol(symbol) = function.ops(inst)[1] else { return String::new() };
+    let SymbolKind::External(name) = &function.symbols[symbol].kind else { return String::new() };
+    String::from_utf8_lossy(&names::decode(name)).into_owned()
+}
+
+/// The index of each flag word, with the word. Its operands follow it. An asm with a constraint string has none.
 pub fn groups<'f>(function: &'f Function, inst: InstId) -> impl Iterator<Item = (usize, FlagWord)> + 'f {
     let ops = function.ops(inst);
     let word_at = move |index: usize| Some((index, FlagWord(ops.get(index)?.as_imm()? as u32)));
-    std::iter::successors(word_at(2), move |&(index, word)| word_at(index + 1 + word.operand_count()))
+    std::iter::successors(word_at(1).and(word_at(2)), move |&(index, word)| word_at(index + 1 + word.operand_count()))
 }
 
 /// The class that operand `index` must have. A tied use has its def's, and an address has the pointer class.

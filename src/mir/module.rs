@@ -143,10 +143,11 @@ impl<'a> Module<'a> {
     /// The target's layout decides, as in llc. The file's own adds the address spaces that the target lacks.
     pub(super) fn pointer_bits(&self, address_space: u32) -> u32 {
         let of_target = self.triple.data_layout();
-        let in_file = || ir::pointer_bits(self.ir.as_ref()?.data_layout?, address_space).filter(|_| address_space != 0);
-        ir::pointer_bits(of_target, address_space)
+        let in_file =
+            || ir::pointer_widths(self.ir.as_ref()?.data_layout?, address_space).filter(|_| address_space != 0);
+        ir::pointer_widths(of_target, address_space)
             .or_else(in_file)
-            .or_else(|| ir::pointer_bits(of_target, 0))
-            .unwrap_or(64)
+            .or_else(|| ir::pointer_widths(of_target, 0))
+            .map_or(64, |widths| widths.bits)
     }
 }

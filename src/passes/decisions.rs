@@ -15,6 +15,9 @@ use crate::mir::Origin;
 pub const KINDS: &[&str] = &[
     "hint",
     "drop",
+    "cancel",
+    "alternative",
+    "constrain",
     "split",
     "forward",
     "retarget",

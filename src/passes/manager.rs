@@ -47,6 +47,9 @@ impl Pipeline {
         let mut times = Vec::new();
         let mut errors = self.verify_input(function);
         for pass in &self.passes {
+            if errors.is_empty() {
+                errors = super::lower_inline_asm::refusals(function, pass.name);
+            }
             if !errors.is_empty() {
                 break;
             }

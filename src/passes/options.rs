@@ -8,6 +8,9 @@ pub struct Tuning {
     /// Optimization level; at 0 the passes skip their optional improvements
     #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2, value_parser = clap::value_parser!(u8).range(0..=3))]
     pub level: u8,
+    /// The width that split-vectors cuts vectors down to [default: the target's]
+    #[arg(long, value_name = "BITS")]
+    pub vector_bits: Option<u32>,
     /// Coalesce copies
     #[arg(long = "join-liveintervals", value_name = "BOOL", action = ArgAction::Set, default_value_t = true)]
     pub join_copies: bool,

@@ -29,6 +29,7 @@ enum When {
 
 /// Each string is a run of passes.
 const ORDER: &[(When, &str)] = &[
+    (When::Always, "lower-inline-asm"),
     (
         When::Optimizing,
         "finalize-isel x86-domain-reassignment early-tailduplication opt-phis stack-coloring localstackalloc \

@@ -23,6 +23,24 @@ pub struct Pass {
 
 pub const PASSES: &[Pass] = &[
     Pass {
+        name: "split-vectors",
+        new_names: &[],
+        title: "Split Wide Vectors",
+        run: super::split_vectors::run,
+        in_pipeline: false,
+        keeps_intervals: false,
+        is_proved: false,
+    },
+    Pass {
+        name: "lower-inline-asm",
+        new_names: &[],
+        title: "Lower Inline Asm Constraints",
+        run: super::lower_inline_asm::run,
+        in_pipeline: true,
+        keeps_intervals: false,
+        is_proved: false,
+    },
+    Pass {
         name: "detect-dead-lanes",
         new_names: &[],
         title: "Detect Dead Lanes",

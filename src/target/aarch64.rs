@@ -128,7 +128,7 @@ fn takes_two_instructions(value: u64) -> bool {
 }
 
 /// Whether `value` is a logical immediate: one rotated run of ones, repeated.
-fn is_bit_pattern(value: u64) -> bool {
+pub(super) fn is_bit_pattern(value: u64) -> bool {
     let runs = (value & !value.rotate_left(1)).count_ones();
     runs.is_power_of_two() && value.rotate_left(64 / runs) == value
 }

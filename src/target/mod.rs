@@ -6,6 +6,7 @@
 mod aarch64;
 mod allocation;
 mod amdgpu;
+pub mod asm;
 mod branches;
 mod classes;
 mod commute;
@@ -26,6 +27,7 @@ mod table_file;
 mod three_address;
 mod triple;
 mod unfold;
+mod vectors;
 mod x86;
 
 use std::sync::OnceLock;
@@ -47,6 +49,7 @@ pub use subtarget::Subtarget;
 
 pub use three_address::{Piece, Rewrite};
 pub use triple::{Arch, Triple};
+pub use vectors::VectorWidths;
 
 use table_file::{TableFile, include_table};
 

@@ -26,6 +26,7 @@ pub struct Triple {
     pub arch: Arch,
     /// Whether the general registers have 64 bits.
     pub is_64_bit: bool,
+    pub is_big_endian: bool,
     /// 32-bit pointers on a 64-bit machine.
     pub(super) ilp32: bool,
     pub(super) system: System,
@@ -64,7 +65,7 @@ impl Triple {
             System::Other
         };
         let ilp32 = name.ends_with("_32") || names(&["gnux32", "muslx32", "gnu_ilp32"]);
-        Some(Triple { arch, is_64_bit, ilp32, system })
+        Some(Triple { arch, is_64_bit, is_big_endian: name.ends_with("_be"), ilp32, system })
     }
 
     /// The data layout that llc gives a module of this triple.

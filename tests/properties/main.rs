@@ -10,3 +10,4 @@ mod checker;
 mod passes;
 mod reading;
 mod sample;
+mod vectors;

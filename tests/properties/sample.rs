@@ -7,7 +7,7 @@ use std::process::{Command, Output};
 
 use crate::generator::{self, AMDGPU, Form, Machine, X86};
 
-const DEFAULT_FUNCTIONS: u64 = 50;
+pub const DEFAULT_FUNCTIONS: u64 = 50;
 
 pub struct Sample {
     pub machine: &'static Machine,
@@ -22,7 +22,7 @@ pub struct Sample {
     files: Cell<usize>,
 }
 
-fn setting(name: &str, default: u64) -> u64 {
+pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 

@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
+use super::types::PointerWidths;
 pub use function::{IrFunction, Locals};
 
 #[derive(Default)]
@@ -122,11 +123,12 @@ pub fn address_space_in(text: &str) -> Option<u32> {
     text.split_once("addrspace(")?.1.split_once(')')?.0.parse().ok()
 }
 
-/// The width of pointers in `address_space` under a data layout, if the layout names that space.
-pub fn pointer_bits(data_layout: &str, address_space: u32) -> Option<u32> {
+/// The widths of pointers in `address_space` under a data layout, if the layout names that space.
+pub fn pointer_widths(data_layout: &str, address_space: u32) -> Option<PointerWidths> {
     data_layout.split('-').find_map(|item| {
         let mut fields = item.strip_prefix('p')?.split(':');
         let space = fields.next()?.trim_start_matches(|each: char| each.is_ascii_alphabetic());
-        (space.parse().unwrap_or(0) == address_space).then(|| fields.next()?.parse().ok())?
+        let bits = fields.next().filter(|_| space.parse().unwrap_or(0) == address_space)?.parse().ok()?;
+        Some(PointerWidths { bits, index_bits: fields.nth(2).and_then(|bits| bits.parse().ok()).unwrap_or(bits) })
     })
 }

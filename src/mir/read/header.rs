@@ -40,6 +40,7 @@ pub fn function<'a>(module: &Module<'a>, document: &'a str) -> Read<Function<'a>
     };
     let mut parser = Parser::new(module, Function::new(name, module.subtarget(&ir_function)), ir_function);
     parser.function.source_offset = parser.offset_of(name_node.text());
+    parser.function.data_layout = module.ir.as_ref().and_then(|ir| ir.data_layout).unwrap_or("");
     parser.function.properties = properties;
     parser.function.alignment = root.get("alignment").map_or(Ok(1), Node::alignment)?;
     parser.function.optnone = parser.ir_function.attribute("optnone").is_some();

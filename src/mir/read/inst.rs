@@ -52,7 +52,12 @@ impl<'a> Parser<'_, 'a> {
         }
         inst.memory.end = self.function.memory.len() as u32;
 
-        self.finish(inst)
+        let inst = self.finish(inst)?;
+        if let Some(&(Operand::Symbol(_), text)) = self.operands.get(1).filter(|_| opcode.is_inline_asm()) {
+            let start = self.offset_of(text) + 1 + u32::from(text.starts_with("&\""));
+            self.function.constraint_strings.push((inst, start));
+        }
+        Ok(inst)
     }
 
     /// Returns how many there are, and the text after the last.

@@ -1,0 +1,363 @@
+//! Choosing one of the codes of each constraint, and what it comes to for its operand.
+
+use super::bind::{Given, Item};
+use super::syntax::Role;
+use super::{Fault, moves, names};
+use crate::mir::{Function, Operand, Reg, RegFlags, print};
+use crate::target::asm::{Base, Code, Integer, Unfit, Value};
+use crate::target::{Arg, ClassId, PhysReg, SubIdx};
+
+/// Any register of a class, or one of them.
+#[derive(Clone, Copy)]
+pub struct Registers {
+    pub class: ClassId,
+    pub fixed: Option<PhysReg>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Choice<'c> {
+    Registers(Registers),
+    /// To the output with this index, whose choice is `Registers` unless both stem from one `+`.
+    Tied(usize),
+    /// The operand is an address.
+    Memory {
+        code: &'c str,
+        is_accessed: bool,
+    },
+    /// The value goes through a new stack object, as a register of `class`.
+    Temporary {
+        code: &'c str,
+        class: ClassId,
+        otherwise: Option<Registers>,
+    },
+    Immediate {
+        operand: Operand,
+        may_load: bool,
+        otherwise: Option<Registers>,
+    },
+    /// `None` for what the subtarget does not have.
+    Clobber(Option<PhysReg>),
+    ClobberMemory,
+}
+
+impl<'c> Choice<'c> {
+    /// The other choice that the constraint leaves, if this one is for no register.
+    pub fn in_register(self) -> Option<Choice<'c>> {
+        match self {
+            Choice::Temporary { otherwise, .. } | Choice::Immediate { otherwise, .. } => {
+                otherwise.map(Choice::Registers)
+            }
+            _ => None,
+        }
+    }
+}
+
+/// The cause is for an error about the constraint.
+type Chosen<T> = Result<T, String>;
+
+/// One for each item; `None` where there is a fault. Of the columns that `|` makes, the first without a fault is taken.
+pub fn choose<'c>(function: &Function, items: &[Item<'c>], faults: &mut Vec<Fault>) -> Vec<Option<Choice<'c>>> {
+    let clobbers: Vec<_> = items.iter().map(|item| clobber(function, item)).collect();
+    let clobbered = clobbers
+        .iter()
+        .flatten()
+        .flatten()
+        .filter_map(|choice| if let Choice::Clobber(reg) = choice { *reg } else { None });
+    let chooser = Chooser { function, items, clobbered: clobbered.collect() };
+    let attempt = |column: usize| {
+        let (mut choices, mut faults) = (Vec::new(), Vec::new());
+        for (item, clobber) in items.iter().zip(&clobbers) {
+            let chosen = clobber.clone().or_else(|| chooser.choose(item, column, &choices).transpose());
+            choices
+                .push(chosen.and_then(|chosen| chosen.map_err(|cause| faults.push(item.constraint.fault(cause))).ok()));
+        }
+        (choices, faults)
+    };
+    let columns = items.iter().map(|item| item.constraint.columns.len()).max().unwrap_or(0);
+    let (choices, found) =
+        (0..columns).map(attempt).find(|(_, faults)| faults.is_empty()).unwrap_or_else(|| attempt(0));
+    faults.extend(found);
+    choices
+}
+
+fn clobber<'c>(function: &Function, item: &Item) -> Option<Chosen<Choice<'c>>> {
+    let code = item.constraint.columns.first().filter(|_| item.constraint.role == Role::Clobber)?[0];
+    let (target, name) = (&function.target, names::in_braces(code)?);
+    Some(match name {
+        "memory" => Ok(Choice::ClobberMemory),
+        _ if target.asm_register(name).is_none() && target.asm_rules().idle_clobbers().contains(&name) => {
+            Ok(Choice::Clobber(None))
+        }
+        _ => names::register(target, name, &["memory", "cc"]).map(|reg| {
+            let has_class = target.all_classes().any(|class| target.class_contains(class, reg));
+            Choice::Clobber((has_class && target.asm_rules().lacks(target, reg).is_none()).then_some(reg))
+        }),
+    })
+}
+
+struct Chooser<'f, 'c> {
+    function: &'f Function<'f>,
+    items: &'f [Item<'c>],
+    clobbered: Vec<PhysReg>,
+}
+
+impl<'c> Chooser<'_, 'c> {
+    /// `None` where an earlier fault leaves nothing to say.
+    fn choose(&self, item: &Item<'c>, column: usize, earlier: &[Option<Choice>]) -> Chosen<Option<Choice<'c>>> {
+        let columns = &item.constraint.columns;
+        let Some(codes) = columns.get(column).or(columns.last()) else { return Ok(None) };
+        if let Some(output) = item.output {
+            return self.tie(item, output, earlier);
+        }
+        for name in codes.iter().filter_map(|code| names::in_braces(code)) {
+            names::register(&self.function.target, name, &[])?;
+        }
+        if let Some(number) = codes.iter().find(|code| code.starts_with(|first: char| first.is_ascii_digit())) {
+            return self.spelled_tie(item, number, earlier);
+        }
+        if matches!(item.given, Given::Nothing) {
+            return Ok(None);
+        }
+        let options: Vec<_> = codes.iter().map(|code| self.option(item, code)).collect();
+        let best = |registers_only: bool| {
+            let fit =
+                options.iter().flatten().filter(|choice| !registers_only || matches!(choice, Choice::Registers(_)));
+            fit.copied().min_by_key(|choice| self.rank(item, choice))
+        };
+        let Some(mut choice) = best(false) else {
+            let causes = codes.iter().zip(options).filter_map(|(code, option)| Some((code, option.err()?)));
+            let label = |(code, cause)| if codes.len() > 1 { format!("as '{code}', {cause}") } else { cause };
+            return Err(causes.map(label).collect::<Vec<_>>().join("; "));
+        };
+        if let (
+            Choice::Temporary { otherwise, .. } | Choice::Immediate { otherwise, .. },
+            Some(Choice::Registers(registers)),
+        ) = (&mut choice, best(true))
+        {
+            *otherwise = Some(registers).filter(|_| !item.is_output);
+        }
+        Ok(Some(choice))
+    }
+
+    /// As in llc, the most general comes first, except that a result stays in a register if it can.
+    fn rank(&self, item: &Item, choice: &Choice) -> u8 {
+        let target = &self.function.target;
+        let is_clobbered = |&reg: &PhysReg| self.clobbered.iter().any(|&other| target.overlap(reg, other));
+        match choice {
+            Choice::Immediate { .. } => 0,
+            Choice::Registers(Registers { fixed: Some(reg), .. }) => {
+                if is_clobbered(reg) {
+                    5
+                } else {
+                    3
+                }
+            }
+            Choice::Registers(Registers { class, .. }) => {
+                if target.members(*class).iter().all(is_clobbered) {
+                    5
+                } else {
+                    2
+                }
+            }
+            _ if item.writes_operand() => 4,
+            _ => 1,
+        }
+    }
+
+    fn spelled_tie(&self, item: &Item, number: &str, earlier: &[Option<Choice>]) -> Chosen<Option<Choice<'c>>> {
+        if item.is_output {
+            return Err("an output cannot be tied; put the number on the input".to_string());
+        }
+        let index = number.parse().unwrap_or(usize::MAX);
+        let Some(output) = self.items.get(index).filter(|other| other.output.is_none()) else {
+            return Err(format!("it is tied to operand {number}, which does not exist"));
+        };
+        let is_taken = earlier.iter().any(|choice| matches!(choice, Some(Choice::Tied(other)) if *other == index));
+        let named = format!("operand {number} ('{}')", output.constraint.text);
+        Err(match earlier.get(index) {
+            _ if !output.is_output => format!("it is tied to {named}, which is not an output"),
+            _ if item.constraint.is_indirect => format!("an indirect input cannot be tied to {named}"),
+            _ if output.constraint.is_indirect => {
+                format!("it is tied to {named}, which is indirect; pass the address again instead")
+            }
+            _ if is_taken || output.constraint.role == Role::Both => {
+                format!("{named} is already tied to another input")
+            }
+            Some(Some(Choice::Temporary { .. })) => format!("it is tied to {named}, which is in memory"),
+            _ => return self.tie(item, index, earlier),
+        })
+    }
+
+    fn tie(&self, item: &Item, output: usize, earlier: &[Option<Choice>]) -> Chosen<Option<Choice<'c>>> {
+        let class = match earlier.get(output).copied().flatten() {
+            _ if matches!(item.given, Given::Nothing) => return Ok(None),
+            Some(Choice::Registers(Registers { class, .. }) | Choice::Temporary { class, .. }) => class,
+            other => return Ok(other.map(|_| Choice::Tied(output))),
+        };
+        let target = &self.function.target;
+        let is_sized = match item.given {
+            Given::Register(_, Value { class: Some(own), bits }) => {
+                bits == target.class_bits(class) || moves::are_parts_of_one(target, own, class)
+            }
+            _ => true,
+        };
+        if is_sized && moves::can_read(self.function, item.given, class) {
+            return Ok(Some(Choice::Tied(output)));
+        }
+        let (given, class) = (self.describe(item.given), target.class_name(class));
+        Err(format!("{given} cannot share a register with operand {output}, of class {class}: incompatible type"))
+    }
+
+    fn option(&self, item: &Item, code: &'c str) -> Chosen<Choice<'c>> {
+        let (target, given) = (&self.function.target, item.given);
+        let kind = target.asm_rules().code(code);
+        if item.constraint.is_indirect {
+            return match (kind, code) {
+                (Some(Code::Memory), _) => self.address(given, code, true),
+                (_, "X") => self.address(given, "m", true),
+                _ if item.constraint.role == Role::Both => Err("an indirect operand cannot be tied".to_string()),
+                _ => {
+                    Err("an indirect operand must be in memory, since nothing tells the size of its value".to_string())
+                }
+            };
+        }
+        match (kind, names::in_braces(code)) {
+            (Some(Code::Class), _) => {
+                let class = self.value(given, None).and_then(|value| target.asm_class(code, value));
+                self.registers(item, class.map(|class| Registers { class, fixed: None }))
+            }
+            (Some(Code::Register(name)), _) => self.named(item, name, false),
+            (_, Some(name)) => self.named(item, name, true),
+            (Some(Code::Memory), _) => self.temporary(item, code),
+            (Some(Code::Address), _) if !item.is_output => self.address(given, code, false),
+            _ if code == "X" && matches!(given, Given::Register(..)) => {
+                self.registers(item, self.natural_class(given).map(|class| Registers { class, fixed: None }))
+            }
+            _ if item.is_output => Err("an output must be in a register or in memory".to_string()),
+            _ => self.immediate(given, if code == "X" { "i" } else { code }),
+        }
+    }
+
+    /// A bare number has `bits` bits if they are enough.
+    fn value(&self, given: Given, bits: Option<u32>) -> Result<Value, Unfit> {
+        match given {
+            Given::Register(_, value) => Ok(value),
+            Given::Number(number) => {
+                let offered = bits.filter(|&bits| number.bits.is_none() && bits <= 64 && number.fits(bits));
+                Ok(Value { bits: offered.or(number.sized().bits).unwrap_or(64), class: None })
+            }
+            _ => Err(Unfit::Kind),
+        }
+    }
+
+    /// The class of all the registers of the kind that `given` is in.
+    fn natural_class(&self, given: Given) -> Result<ClassId, Unfit> {
+        let (target, value) = (&self.function.target, self.value(given, None)?);
+        let classes = target.asm_rules().natural_codes().iter().filter_map(|code| target.asm_class(code, value).ok());
+        let mut alike =
+            classes.filter(|&class| value.class.is_none_or(|own| moves::are_parts_of_one(target, own, class)));
+        alike.next().ok_or(Unfit::Kind)
+    }
+
+    fn named(&self, item: &Item, name: &str, is_spelled: bool) -> Chosen<Choice<'c>> {
+        let target = &self.function.target;
+        let reg = names::register(target, name, &[])?;
+        let value = self.value(item.given, is_spelled.then(|| moves::register_bits(target, reg)));
+        let found = value.and_then(|value| target.asm_register_for(reg, value));
+        // A range of registers states its width.
+        let found =
+            found.and_then(|found| if name.contains(':') && found.0 != reg { Err(Unfit::Kind) } else { Ok(found) });
+        self.registers(item, found.map(|(reg, class)| Registers { class, fixed: Some(reg) }))
+    }
+
+    fn registers(&self, item: &Item, found: Result<Registers, Unfit>) -> Chosen<Choice<'c>> {
+        let (given, direction) = (self.describe(item.given), if item.is_output { "output" } else { "input" });
+        let opening = format!("couldn't allocate {direction} register");
+        let registers = found.map_err(|unfit| match (unfit, item.given) {
+            (_, Given::Symbol(_) | Given::StackObject(_)) => {
+                format!("{opening}: put the address of {given} in a register first")
+            }
+            (Unfit::Lacks(feature), _) => format!("{opening}: {given} needs the feature +{feature} here"),
+            (Unfit::Kind, _) => format!("{opening}: no such register can hold {given}"),
+        })?;
+        let can_move = if item.is_output { moves::can_write } else { moves::can_read };
+        if can_move(self.function, item.given, registers.class) {
+            return Ok(Choice::Registers(registers));
+        }
+        let (way, class) =
+            (if item.is_output { "from" } else { "to" }, self.function.target.class_name(registers.class));
+        Err(format!("{opening}: {given} cannot be copied {way} class {class}"))
+    }
+
+    fn address(&self, given: Given, code: &'c str, is_accessed: bool) -> Chosen<Choice<'c>> {
+        let target = &self.function.target;
+        self.require_memory()?;
+        let pointers = moves::pointer_class(target);
+        let base = match given {
+            Given::Register(_, value)
+                if value.bits == target.class_bits(pointers) && moves::can_read(self.function, given, pointers) =>
+            {
+                Base::Register
+            }
+            Given::StackObject(_) => Base::StackObject,
+            Given::Symbol(Operand::Symbol(_)) => Base::Symbol,
+            _ => return Err(format!("{} is not an address", self.describe(given))),
+        };
+        let choice = target.asm_rules().address(target, base).map(|_| Choice::Memory { code, is_accessed });
+        choice.ok_or_else(|| format!("put the address of {} in a register first", self.describe(given)))
+    }
+
+    fn temporary(&self, item: &Item, code: &'c str) -> Chosen<Choice<'c>> {
+        self.require_memory()?;
+        let class = match item.given {
+            Given::Register(_, Value { class: Some(class), .. }) => Some(class),
+            Given::Symbol(_) | Given::StackObject(_) => {
+                return Err(format!("{} is an address, so the constraint needs a '*'", self.describe(item.given)));
+            }
+            given => self.natural_class(given).ok().filter(|&class| moves::can_read(self.function, given, class)),
+        };
+        let choice = class.map(|class| Choice::Temporary { code, class, otherwise: None });
+        choice.ok_or_else(|| format!("{} cannot be stored", self.describe(item.given)))
+    }
+
+    fn require_memory(&self) -> Chosen<()> {
+        let target = &self.function.target;
+        target
+            .asm_rules()
+            .address(target, Base::Register)
+            .map(drop)
+            .ok_or("this target has no memory operands".to_string())
+    }
+
+    fn immediate(&self, given: Given, code: &str) -> Chosen<Choice<'c>> {
+        let number = if let Given::Number(number) = given { number } else { Integer::default() };
+        let immediate = self.function.target.asm_immediate(code, number).expect("every other code is an immediate's");
+        let operand = match (given, immediate.operand) {
+            (Given::Number(_), Some(Arg::Imm(value))) => Operand::Imm(value),
+            (Given::Number(_), Some(Arg::Phys(reg))) => Operand::reg(reg, SubIdx::NONE, RegFlags::empty()),
+            (Given::Number(number), _) if !immediate.takes_symbols => {
+                return Err(format!("value out of range: it takes {}, not {}", immediate.wanted, number.value));
+            }
+            (Given::Symbol(operand), _) if immediate.takes_symbols => operand,
+            _ => return Err(format!("invalid operand: it takes {}, not {}", immediate.wanted, self.describe(given))),
+        };
+        Ok(Choice::Immediate { operand, may_load: immediate.may_load, otherwise: None })
+    }
+
+    /// As in `%3 (gr32)`.
+    fn describe(&self, given: Given) -> String {
+        let function = self.function;
+        match given {
+            Given::Register(operand, value) => {
+                let kind = match (value.class, operand.reg) {
+                    (Some(class), Reg::Virt(_)) => function.target.class_name(class).to_string(),
+                    _ => format!("{} bits", value.bits),
+                };
+                format!("{} ({kind})", print::reg(function, operand.reg, operand.sub))
+            }
+            Given::Number(number) => format!("the number {}", number.value),
+            Given::Symbol(operand) | Given::StackObject(operand) => print::operand(function, &operand),
+            Given::Nothing => String::new(),
+        }
+    }
+}
