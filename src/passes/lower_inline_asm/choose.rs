@@ -136,6 +136,10 @@ impl<'c> Chooser<'_, 'c> {
         {
             *otherwise = Some(registers).filter(|_| !item.is_output);
         }
+        // llc settles the flags before it looks at the constant, so there the other codes decide.
+        if let (Choice::Immediate { may_load, .. }, [_, _, ..]) = (&mut choice, &codes[..]) {
+            *may_load = codes.iter().any(|code| self.function.target.asm_rules().code(code) == Some(Code::Memory));
+        }
         Ok(Some(choice))
     }
 

@@ -27,8 +27,8 @@ impl Rules for AArch64 {
 
     fn class(&self, target: &Subtarget, code: &str, value: Value) -> Fit {
         let is_predicate = value.is_in(target, PREDICATE);
-        let predicates = if value.is_in(target, "pnr") { "pnr" } else { "ppr" };
-        let scalable = is_scalable(target, value);
+        let predicates = if is_named(target, value, "pnr") { "pnr" } else { "ppr" };
+        let scalable = is_named(target, value, "zpr");
         if matches!(code, "w" | "x" | "y") {
             target.needs("fp-armv8")?;
         }
@@ -145,7 +145,7 @@ impl Rules for AArch64 {
     }
 }
 
-/// Whether `value` is in whole SVE registers, which the tables call as wide as their lowest 128 bits.
-fn is_scalable(target: &Subtarget, value: Value) -> bool {
-    value.class.is_some_and(|class| target.class_name(class).starts_with("zpr"))
+/// Only the name of its class tells an SVE vector from its lowest 128 bits, and a counter from a predicate.
+fn is_named(target: &Subtarget, value: Value, stem: &str) -> bool {
+    value.class.is_some_and(|class| target.class_name(class).starts_with(stem))
 }
