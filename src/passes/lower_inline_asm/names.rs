@@ -33,7 +33,8 @@ fn nearest<'n>(wrong: &str, names: impl Iterator<Item = &'n str>) -> Option<&'n 
         .map(|name| (strsim::osa_distance(wrong, name), name));
     let rank = |&(distance, name): &(usize, &str)| {
         let shared = wrong.bytes().zip(name.bytes()).take_while(|(a, b)| a == b).count();
-        let is_anagram = name.len() == wrong.len() && name.chars().all(|letter| wrong.contains(letter));
+        let is_anagram = name.len() == wrong.len()
+            && name.chars().all(|letter| name.matches(letter).count() == wrong.matches(letter).count());
         (distance, !is_anagram, usize::MAX - shared, name.len().abs_diff(wrong.len()))
     };
     scored.filter(|&(distance, _)| distance <= wrong.len().div_ceil(3)).min_by_key(rank).map(|(_, name)| name)
