@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::pass_flags::TargetFlags;
 use super::{Failure, arguments, files};
-use crate::mir::{Function, Module, Source};
+use crate::mir::{Function, Module, Source, inline_asm};
 use crate::verify::equivalence::{self, Note, Verdict};
 use crate::verify::machine;
 
@@ -80,7 +80,9 @@ fn judge(
             before.name, after.name
         ));
     }
-    let read = old.map_functions(|function| (machine::verify_form(&function), function));
+    let read = old.map_functions(|function| {
+        ([machine::verify_form(&function), inline_asm::refusals(&function, "verify")].concat(), function)
+    });
     let originals = read.map_err(|errors| before.read_errors(&errors))?;
     if let Some(fault) = originals.iter().find_map(|(faults, _)| faults.first()) {
         return Err(before.error(fault));

@@ -1,7 +1,7 @@
 //! The operands of `INLINEASM`: the text, a word of extra flags, then groups that each start with a flag word.
 
 use super::ir::names;
-use super::{Function, InstId, Operand, SymbolKind};
+use super::{Diagnostic, Function, InstId, Operand, SymbolKind};
 use crate::target::{ClassId, Target};
 
 bitflags::bitflags! {
@@ -149,6 +149,22 @@ pub fn constraint_string(function: &Function, inst: InstId) -> String {
     let Operand::Symbol(symbol) = function.ops(inst)[1] else { return String::new() };
     let SymbolKind::External(name) = &function.symbols[symbol].kind else { return String::new() };
     String::from_utf8_lossy(&names::decode(name)).into_owned()
+}
+
+/// The errors of `reader`, a pass or a command that needs operand groups, for the asms that have none yet.
+pub fn refusals(function: &Function, reader: &str) -> Vec<Diagnostic> {
+    let refuse = |inst: InstId| {
+        let string = constraint_string(function, inst);
+        let cause = format!("{reader} cannot take an INLINEASM with the constraint string \"{string}\"");
+        function.error_at(inst, cause + ": run lower-inline-asm first")
+    };
+    function
+        .constraint_strings
+        .iter()
+        .map(|&(inst, _)| inst)
+        .filter(|&inst| function.is_placed(inst))
+        .map(refuse)
+        .collect()
 }
 
 /// The index of each flag word, with the word. Its operands follow it. An asm with a constraint string has none.

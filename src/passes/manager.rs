@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use super::context::trace;
 use super::{Context, Pass, Record, Refusals, Tuning};
-use crate::mir::{Diagnostic, Function, Properties, print};
+use crate::mir::{Diagnostic, Function, Properties, inline_asm, print};
 use crate::verify::equivalence::{self, Verdict};
 use crate::verify::machine;
 
@@ -47,8 +47,8 @@ impl Pipeline {
         let mut times = Vec::new();
         let mut errors = self.verify_input(function);
         for pass in &self.passes {
-            if errors.is_empty() {
-                errors = super::lower_inline_asm::refusals(function, pass.name);
+            if errors.is_empty() && !matches!(pass.name, "lower-inline-asm" | "machineverifier") {
+                errors = inline_asm::refusals(function, pass.name);
             }
             if !errors.is_empty() {
                 break;

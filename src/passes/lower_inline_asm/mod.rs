@@ -5,6 +5,7 @@
 
 mod bind;
 mod choose;
+mod codes;
 mod moves;
 mod names;
 mod room;
@@ -63,17 +64,4 @@ fn decide(function: &Function, inst: InstId, items: &[Item], choices: &mut [Opti
             choices[index] = preferred;
         }
     }
-}
-
-/// The errors for `pass`, if the function holds constraint strings that it could not read.
-pub fn refusals(function: &Function, pass: &str) -> Vec<Diagnostic> {
-    let refuse = |&(inst, _): &(InstId, u32)| {
-        let string = inline_asm::constraint_string(function, inst);
-        let message = format!(
-            "{pass} cannot take an INLINEASM with the constraint string \"{string}\": run lower-inline-asm first"
-        );
-        function.error_at(inst, message)
-    };
-    let is_able = matches!(pass, "lower-inline-asm" | "machineverifier");
-    function.constraint_strings.iter().filter(|&&(inst, _)| !is_able && function.is_placed(inst)).map(refuse).collect()
 }

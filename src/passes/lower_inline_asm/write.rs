@@ -103,7 +103,7 @@ impl Writer<'_, '_> {
             (FlagWord::new(if is_early { Kind::EarlyClobberDef } else { Kind::Def }, 1), self.function.target);
         if let Some(reg) = fixed {
             if operand.reg.virt().is_some()
-                && value.class.is_none_or(|own| target.common_subclass(own, class).is_some())
+                && value.class.is_some_and(|own| target.common_subclass(own, class).is_some())
             {
                 self.right_after.copy(self.function, moves::as_def(operand), plain(reg));
             } else {
