@@ -147,8 +147,8 @@ impl Rules for X86 {
     fn constant(&self, target: &Subtarget, bits: u32, value: i64) -> Vec<Step> {
         let (opcode, class, value) = match bits {
             ..=8 => ("MOV8ri", "gr8", (value as i8).into()),
-            ..=16 => ("MOV16ri", "gr16", (value as i16).into()),
-            ..=32 => ("MOV32ri", "gr32", (value as i32).into()),
+            9..=16 => ("MOV16ri", "gr16", (value as i16).into()),
+            17..=32 => ("MOV32ri", "gr32", (value as i32).into()),
             64 if target.triple.is_64_bit => {
                 (if i32::try_from(value).is_ok() { "MOV64ri32" } else { "MOV64ri" }, GENERAL, value)
             }
