@@ -97,12 +97,16 @@ pub fn slot_accesses(function: &Function, inst: InstId) -> impl Iterator<Item = 
 
 /// The destination and source of a `COPY` or, once the frame is laid out, of the move that a `COPY` becomes.
 pub fn copied(function: &Function, inst: InstId) -> Option<(RegOperand, RegOperand)> {
-    let is_late = function.frame.flags.contains(FrameFlags::CALLEE_SAVED_INFO_VALID);
-    let is_copy = function[inst].opcode == Opcode::COPY || is_late && function.desc(inst).is(Props::MOVE_REGISTER);
+    let is_copy =
+        function[inst].opcode == Opcode::COPY || is_laid_out(function) && function.desc(inst).is(Props::MOVE_REGISTER);
     match function.ops(inst) {
         [Operand::Reg(to), Operand::Reg(from), ..] if is_copy => Some((*to, *from)),
         _ => None,
     }
+}
+
+fn is_laid_out(function: &Function) -> bool {
+    function.frame.flags.contains(FrameFlags::CALLEE_SAVED_INFO_VALID)
 }
 
 fn needs_no_input(function: &Function, inst: InstId) -> bool {
@@ -111,10 +115,16 @@ fn needs_no_input(function: &Function, inst: InstId) -> bool {
         Reg::Phys(reg) => function.reserved.contains(reg),
         Reg::Virt(_) => false,
     };
-    let explicit = function.ops(inst)[..function.explicit_count(inst)].iter().filter_map(Operand::as_reg);
-    function.desc(inst).is(Props::REMATERIALIZABLE)
+    let explicit = &function.ops(inst)[..function.explicit_count(inst)];
+    // The pseudo that makes a zero ends up as a register combined with itself.
+    let is_idiom = matches!(explicit, [_, Operand::Reg(a), Operand::Reg(b)] if a.is_undef() && a.reg == b.reg);
+    (function.desc(inst).is(Props::REMATERIALIZABLE) || is_idiom && is_laid_out(function))
         && !function[inst].opcode.is_shared()
-        && explicit.filter(|operand| operand.is_use() && !operand.is_undef()).all(is_always_there)
+        && explicit
+            .iter()
+            .filter_map(Operand::as_reg)
+            .filter(|operand| operand.is_use() && !operand.is_undef())
+            .all(is_always_there)
         && function.is_safe_to_move(inst, true)
 }
 
