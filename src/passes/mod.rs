@@ -11,6 +11,7 @@ mod greedy;
 mod implicit_defs;
 mod independent_subregs;
 mod late;
+mod linear_scan;
 mod lower_inline_asm;
 mod manager;
 mod options;

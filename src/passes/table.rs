@@ -154,6 +154,15 @@ pub const PASSES: &[Pass] = &[
         is_proved: true,
     },
     Pass {
+        name: "linear-scan",
+        new_names: &[],
+        title: "Linear Scan Register Allocator",
+        run: super::linear_scan::run,
+        in_pipeline: true,
+        keeps_intervals: false,
+        is_proved: true,
+    },
+    Pass {
         name: "stack-slot-coloring",
         new_names: &[],
         title: "Stack Slot Coloring",

@@ -37,7 +37,7 @@ fn read_of(reg: impl Into<Reg>, sub: SubIdx) -> Operand {
 }
 
 /// Like [`Function::create`], with the implicit operands of the descriptor.
-fn create_whole(function: &mut Function, opcode: Opcode, operands: &[Operand], parent: InstId) -> InstId {
+pub fn create_whole(function: &mut Function, opcode: Opcode, operands: &[Operand], parent: InstId) -> InstId {
     let inst = function.create(opcode, operands, parent);
     let (target, desc) = (function.target, function.desc(inst));
     for (regs, flags) in [(desc.implicit_defs(), RegFlags::DEF), (desc.implicit_uses(), RegFlags::empty())] {
@@ -93,6 +93,6 @@ fn phis_of(function: &Function, block: BlockId) -> impl Iterator<Item = InstId> 
 }
 
 /// Each input of a phi, with the block that it comes from.
-fn phi_inputs(function: &Function, phi: InstId) -> impl DoubleEndedIterator<Item = (RegOperand, BlockId)> + Clone {
+pub fn phi_inputs(function: &Function, phi: InstId) -> impl DoubleEndedIterator<Item = (RegOperand, BlockId)> + Clone {
     function.ops(phi)[1..].chunks_exact(2).filter_map(|pair| Some((*pair[0].as_reg()?, pair[1].as_block()?)))
 }

@@ -13,6 +13,7 @@ use super::block_liveness::{Events, Walk};
 use super::{Mode, phi_inputs, phis_of};
 use crate::mir::{BlockId, Diagnostic, Function, Properties, Reg, VReg};
 use crate::passes::Context;
+pub use split::private_jump_tables;
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     let mode = Mode::enter(context);

@@ -37,7 +37,8 @@ pub fn split_edges(function: &mut Function, context: &mut Context, live: &mut Li
     }
 }
 
-fn private_jump_tables(function: &Function) -> FxHashMap<BlockId, usize> {
+/// The jump table of each block that is the only one to dispatch on its table.
+pub fn private_jump_tables(function: &Function) -> FxHashMap<BlockId, usize> {
     if function.tables.jump_tables.is_empty() || !function.target.retargets_jump_tables() {
         return FxHashMap::default();
     }

@@ -1,0 +1,322 @@
+//! Turning parallel moves into instructions.
+//!
+//! A move is made once no other still has to read its destination. A cycle is broken by putting one source aside, in a
+//! free register or a slot. A move that no one instruction makes goes through a *temporary*: a free register, or else
+//! one whose contents are saved before and restored after.
+
+use std::cell::OnceCell;
+use std::cmp::Reverse;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::Problem;
+use super::fixed::{cells, share_cell};
+use super::line::{DEF, Pos, TIE};
+use super::slots::Slots;
+use super::spots::{Holder, Move, Spot, part_of_reg};
+use super::values::ValueId;
+use crate::mir::{Diagnostic, FrameIndex, Function, InstId, Operand, Place, RegFlags};
+use crate::passes::allocation::spill_code;
+use crate::target::{ClassId, Opcode, PhysReg, SubIdx};
+
+/// A register with a value of a class.
+pub type Held = (PhysReg, ClassId);
+
+/// Makes one group of parallel moves.
+pub struct Mover<'m, 'a> {
+    function: &'m mut Function<'a>,
+    problem: &'m Problem,
+    slots: &'m mut Slots,
+    place: Place,
+    /// The gap of the step before which the moves run.
+    at: Pos,
+    /// Lists the registers that hold something before the moves, at least those that no move reads.
+    occupants: &'m dyn Fn(&Function) -> Vec<Held>,
+    known_occupants: OnceCell<Vec<Held>>,
+    pending: Vec<Move>,
+    /// The registers that the moves have filled, and the source of the one being made.
+    filled: SmallVec<[Held; 8]>,
+    borrowed: Vec<(ClassId, FrameIndex)>,
+}
+
+impl<'m, 'a> Mover<'m, 'a> {
+    pub(super) fn new(
+        function: &'m mut Function<'a>,
+        problem: &'m Problem,
+        slots: &'m mut Slots,
+        (place, at): (Place, Pos),
+        occupants: &'m dyn Fn(&Function) -> Vec<Held>,
+    ) -> Mover<'m, 'a> {
+        let (known_occupants, pending, filled, borrowed) = Default::default();
+        Mover { function, problem, slots, place, at, occupants, known_occupants, pending, filled, borrowed }
+    }
+
+    pub fn run(mut self, moves: &[Move]) -> Result<(), Diagnostic> {
+        if let [only] = moves {
+            return self.make(only);
+        }
+        self.pending.extend(moves.iter().filter(|each| each.from.holder != Holder::Undefined));
+        let mut readers = FxHashMap::<usize, u32>::default();
+        self.pending
+            .iter()
+            .flat_map(|each| self.keys(&each.from))
+            .for_each(|key| *readers.entry(key).or_default() += 1);
+        let (mut index, mut misses) = (0, 0);
+        while !self.pending.is_empty() {
+            index %= self.pending.len();
+            let each = self.pending[index];
+            let own = self.keys(&each.from);
+            let has_other_reader =
+                |key: &usize| readers.get(key).is_some_and(|&count| count > u32::from(own.contains(key)));
+            let is_ready = !self.keys(&each.to).iter().any(has_other_reader);
+            if is_ready {
+                self.pending.remove(index);
+                self.make(&each)?;
+            } else if misses >= self.pending.len() && self.is_in_the_way(index) {
+                self.pending[index].from = self.put_aside(&each)?;
+            } else {
+                (index, misses) = (index + 1, misses + 1);
+                continue;
+            }
+            own.iter().for_each(|key| _ = readers.entry(*key).and_modify(|count| *count -= 1));
+            if !is_ready {
+                self.keys(&self.pending[index].from).into_iter().for_each(|key| *readers.entry(key).or_default() += 1);
+            }
+            misses = 0;
+        }
+        moves.iter().filter(|each| each.from.holder == Holder::Undefined).try_for_each(|each| self.make(each))?;
+        self.borrowed.iter().for_each(|&(class, slot)| self.slots.give_back(self.function, class, slot));
+        Ok(())
+    }
+
+    /// Numbers for the cells or the slot that `spot` lies in.
+    fn keys(&self, spot: &Spot) -> SmallVec<[usize; 4]> {
+        let target = &self.function.target;
+        match (spot.holder, spot.reg(target)) {
+            (_, Some(reg)) => cells(target, reg).collect(),
+            (Holder::Slot(FrameIndex::Stack(slot)), _) => [target.unit_count() + slot as usize].into_iter().collect(),
+            _ => SmallVec::new(),
+        }
+    }
+
+    /// Whether another move waits for the source of this one.
+    fn is_in_the_way(&self, index: usize) -> bool {
+        let source = self.keys(&self.pending[index].from);
+        let waits = |each: &Move| self.keys(&each.to).iter().any(|key| source.contains(key));
+        self.pending.iter().enumerate().any(|(other, each)| other != index && waits(each))
+    }
+
+    /// Moves the source of `each` to where no move writes.
+    fn put_aside(&mut self, each: &Move) -> Result<Spot, Diagnostic> {
+        let (target, class) = (self.function.target, each.from.class);
+        let is_unwritten = |reg: PhysReg| {
+            let mut destinations = self.pending.iter().filter_map(|other| other.to.held());
+            !destinations.any(|(other, _)| share_cell(&target, reg, other))
+        };
+        let is_free = |&reg: &PhysReg| {
+            let is_usable = !self.problem.orders.is_callee_saved(reg) && target.subreg(reg, each.from.part).is_some();
+            is_usable && is_unwritten(reg) && self.contents(reg).is_some_and(|held| held.is_empty())
+        };
+        let holder = match self.problem.orders.of(class).iter().copied().find(is_free) {
+            Some(reg) => Holder::Register(reg),
+            None => {
+                let slot = self.slots.borrow(self.function, class);
+                self.borrowed.push((class, slot));
+                Holder::Slot(slot)
+            }
+        };
+        self.make(&Move::new(Spot::whole(each.from.holder, class), Spot::whole(holder, class), each.origin))?;
+        Ok(Spot { holder, ..each.from })
+    }
+
+    /// The values that are in some of `reg`. `None` if the code itself needs it.
+    fn contents(&self, reg: PhysReg) -> Option<SmallVec<[Held; 2]>> {
+        (!self.problem.fixed.is_taken(reg, self.at, self.at + DEF)).then_some(())?;
+        let occupants = self.known_occupants.get_or_init(|| (self.occupants)(self.function));
+        let sources = self.pending.iter().filter_map(|each| each.from.held());
+        let all = occupants.iter().chain(&self.filled).copied().chain(sources);
+        let mut held: SmallVec<[Held; 2]> = all.filter(|it| share_cell(&self.function.target, it.0, reg)).collect();
+        // A narrow load may clear the rest of its register, so the widest is restored last.
+        held.sort_by_key(|&(reg, class)| (self.function.target.class_bits(class), reg, Reverse(class)));
+        held.dedup();
+        Some(held)
+    }
+
+    fn make(&mut self, each: &Move) -> Result<(), Diagnostic> {
+        let (target, Move { from, to, origin, .. }) = (self.function.target, *each);
+        match (from.holder, from.reg(&target), to.holder, to.reg(&target)) {
+            (Holder::Undefined, _, _, Some(reg)) => {
+                self.add(Opcode::IMPLICIT_DEF, &[renamable(reg, RegFlags::DEF)], origin)
+            }
+            (_, Some(source), _, Some(reg)) => self.copy(reg, source, origin),
+            (_, Some(source), Holder::Slot(slot), _) if target.class_contains(to.class, source) => {
+                self.store((source, to.class), slot, origin)?;
+            }
+            (_, Some(source), ..) => self.through_temporary(
+                each,
+                to.class,
+                |_, _| true,
+                |mover, temporary| {
+                    mover.copy(temporary, source, origin);
+                    mover.make(&Move { from: Spot::whole(Holder::Register(temporary), to.class), ..*each })
+                },
+            )?,
+            (.., destination) => match destination.and_then(|reg| self.landing(each, reg)) {
+                Some(whole) => self.load(&from, whole, origin)?,
+                None => self.through_temporary(
+                    each,
+                    from.class,
+                    |mover, reg| mover.can_load(&from, reg),
+                    |mover, temporary| {
+                        mover.load(&from, temporary, origin)?;
+                        mover.make(&Move { from: Spot { holder: Holder::Register(temporary), ..from }, ..*each })
+                    },
+                )?,
+            },
+        }
+        to.held().into_iter().filter(|_| from.holder != Holder::Undefined).for_each(|held| self.filled.push(held));
+        Ok(())
+    }
+
+    /// The register to load all of the source into, so that the wanted part is in `reg` and nothing else is lost.
+    fn landing(&self, each: &Move, reg: PhysReg) -> Option<PhysReg> {
+        let (target, Spot { class, part, .. }) = (&self.function.target, each.from);
+        let whole = if part.is_none() {
+            Some(reg).filter(|&reg| target.class_contains(class, reg))
+        } else {
+            target
+                .matching_superreg(reg, part, class)
+                .filter(|&whole| each.owns_cell && target.pieces(whole).len() == 1)
+        };
+        whole.filter(|&whole| !self.function.reserved.contains(whole) && self.can_load(&each.from, whole))
+    }
+
+    fn can_load(&self, from: &Spot, whole: PhysReg) -> bool {
+        self.function.target.subreg(whole, from.part).is_some()
+            && !matches!(from.holder, Holder::Recipe(value) if self.defined_part(value, whole).is_none())
+    }
+
+    /// The register that the def of `value` must write for the value to be in `whole`.
+    fn defined_part(&self, value: ValueId, whole: PhysReg) -> Option<PhysReg> {
+        let (target, reg) = (&self.function.target, self.problem.values[value].reg);
+        let part = target.subreg(whole, self.problem.within_value(target, value, (reg, SubIdx::NONE)))?;
+        target.class_contains(self.function.class_of(reg)?, part).then_some(part)
+    }
+
+    fn through_temporary(
+        &mut self,
+        each: &Move,
+        class: ClassId,
+        suits: impl Fn(&Self, PhysReg) -> bool,
+        work: impl FnOnce(&mut Self, PhysReg) -> Result<(), Diagnostic>,
+    ) -> Result<(), Diagnostic> {
+        let (target, depth) = (self.function.target, self.filled.len());
+        self.filled.extend(each.from.held());
+        let ends = [each.from.reg(&target), each.to.reg(&target)];
+        let is_apart = |&(reg, _): &Held| !ends.iter().flatten().any(|&end| share_cell(&target, reg, end));
+        let option = |&reg: &PhysReg| {
+            let is_usable = !self.function.reserved.contains(reg) && suits(self, reg);
+            Some((reg, is_usable.then(|| self.contents(reg))??)).filter(|(_, held)| held.iter().all(is_apart))
+        };
+        let cheapest = |regs: &[PhysReg]| regs.iter().filter_map(option).min_by_key(|(_, held)| held.len());
+        let Some((temporary, held)) =
+            cheapest(self.problem.orders.of(class)).or_else(|| cheapest(target.raw_order(class)))
+        else {
+            let message = format!("no register of class {} is left for a move", target.class_name(class));
+            return Err(self.function.error_at(each.origin, message));
+        };
+        let saved: SmallVec<[_; 2]> =
+            held.iter().map(|&held| (held, self.slots.borrow(self.function, held.1))).collect();
+        saved.iter().try_for_each(|&(held, slot)| self.store(held, slot, each.origin))?;
+        work(self, temporary)?;
+        for ((reg, class), slot) in saved {
+            self.load(&Spot::whole(Holder::Slot(slot), class), reg, each.origin)?;
+            self.slots.give_back(self.function, class, slot);
+        }
+        self.filled.truncate(depth);
+        Ok(())
+    }
+
+    fn insert(&mut self, inst: InstId) {
+        self.function[inst].debug_location = None;
+        self.function.insert(inst, self.place);
+    }
+
+    /// Inserts an instruction whose register `reg` a later pass may change.
+    fn insert_renamable(&mut self, inst: InstId, reg: PhysReg) {
+        let operands = self.function.regs_mut(inst).filter(|operand| operand.reg == reg.into());
+        operands.for_each(|operand| operand.flags |= RegFlags::RENAMABLE);
+        self.insert(inst);
+    }
+
+    fn add(&mut self, opcode: Opcode, operands: &[Operand], origin: InstId) {
+        let inst = self.function.create(opcode, operands, origin);
+        self.insert(inst);
+    }
+
+    /// The operand for `reg`, which is renamable unless the code itself names it here.
+    fn operand(&self, reg: PhysReg, flags: RegFlags) -> Operand {
+        let is_fixed =
+            self.function.reserved.contains(reg) || self.problem.fixed.is_taken(reg, self.at, self.at + DEF + 1);
+        if is_fixed { Operand::reg(reg, SubIdx::NONE, flags) } else { renamable(reg, flags) }
+    }
+
+    fn copy(&mut self, to: PhysReg, from: PhysReg, origin: InstId) {
+        if to != from {
+            self.add(Opcode::COPY, &[self.operand(to, RegFlags::DEF), self.operand(from, RegFlags::empty())], origin);
+        }
+    }
+
+    fn store(&mut self, (reg, class): Held, slot: FrameIndex, origin: InstId) -> Result<(), Diagnostic> {
+        let inst = spill_code::spill(self.function, reg.into(), class, slot, false, origin)?;
+        self.insert_renamable(inst, reg);
+        Ok(())
+    }
+
+    fn load(&mut self, from: &Spot, whole: PhysReg, origin: InstId) -> Result<(), Diagnostic> {
+        let inst = match from.holder {
+            Holder::Slot(slot) => spill_code::reload(self.function, whole.into(), from.class, slot, origin)?,
+            Holder::Recipe(value) => self.recompute(value, whole),
+            Holder::Register(_) | Holder::Undefined => unreachable!("only memory is loaded from"),
+        };
+        if self.operand(whole, RegFlags::DEF) == renamable(whole, RegFlags::DEF) {
+            self.insert_renamable(inst, whole);
+        } else {
+            self.insert(inst);
+        }
+        Ok(())
+    }
+
+    fn recompute(&mut self, value: ValueId, whole: PhysReg) -> InstId {
+        let (target, def) = (self.function.target, self.problem.values[value].def);
+        let part = self.problem.within_value(&target, value, (self.problem.values[value].reg, SubIdx::NONE));
+        let (reg, function) = (part_of_reg(&target, whole, part), &mut *self.function);
+        let count = self.problem.values[value].remat.map_or(1, |remat| remat.operands);
+        let mut operands = SmallVec::<[Operand; 8]>::from_slice(&function.ops(def)[..count]);
+        operands[0] = Operand::def(reg);
+        let clobbered =
+            operands[1..].iter().filter_map(|operand| operand.as_reg().filter(|it| it.is_def())?.reg.phys());
+        let is_live = |reg: PhysReg| self.problem.fixed.is_taken(reg, self.at, self.at + TIE);
+        let harmless =
+            clobbered.into_iter().any(is_live).then(|| target.hooks.without_clobber(&target, function[def].opcode));
+        let inst = match harmless.flatten() {
+            Some((opcode, constant)) => function.create(opcode, &[operands[0], Operand::Imm(constant)], def),
+            None => {
+                let inst = function.duplicate(def);
+                function.set_ops(inst, &operands);
+                function.regs_mut(inst).for_each(|operand| operand.flags -= RegFlags::KILL);
+                function.apply_descriptor(inst);
+                inst
+            }
+        };
+        if reg != whole {
+            function.push_op(inst, Operand::reg(whole, SubIdx::NONE, RegFlags::DEF | RegFlags::IMPLICIT));
+        }
+        inst
+    }
+}
+
+fn renamable(reg: PhysReg, flags: RegFlags) -> Operand {
+    Operand::reg(reg, SubIdx::NONE, flags | RegFlags::RENAMABLE)
+}

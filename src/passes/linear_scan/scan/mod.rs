@@ -1,0 +1,321 @@
+//! The scan: one sweep along the line, which gives each web a register, or memory, for each stretch of its life.
+//!
+//! The *unhandled* webs wait in a queue for the position at which something has to be decided about them. The *active*
+//! ones are the tenants of the cells. An *inactive* one is in a hole: others avoid its register if they can, and it
+//! gets the register back if it is free when the hole ends. Splitting a web only adds a line to its history.
+
+mod boundaries;
+mod choose;
+mod costs;
+mod crowded;
+mod spill;
+
+use std::cell::OnceCell;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use fixedbitset::FixedBitSet;
+use index_vec::{IndexVec, index_vec};
+use smallvec::SmallVec;
+
+use super::Problem;
+use super::fixed::{CellId, cells, spans_after};
+use super::line::{DEF, NEVER, Pos, gap, step_end};
+use super::ranges::Access;
+use super::slots::Slots;
+use super::webs::WebId;
+use crate::mir::{Diagnostic, Function, print};
+use crate::passes::Context;
+use crate::passes::context::trace;
+use crate::target::{PhysReg, SubIdx, Subtarget};
+use choose::{Candidate, Offer, Request};
+
+/// Where a web is from each position on: in a register, or else in memory. Before the first it is in memory.
+#[derive(Clone, Default)]
+pub struct History(SmallVec<[(Pos, Option<PhysReg>); 2]>);
+
+impl History {
+    #[inline]
+    pub fn at(&self, pos: Pos) -> Option<PhysReg> {
+        match self.0.last() {
+            Some(&(start, reg)) if start <= pos => reg,
+            _ => self.0[self.0.partition_point(|&(start, _)| start <= pos).checked_sub(1)?].1,
+        }
+    }
+
+    pub fn changes(&self) -> &[(Pos, Option<PhysReg>)] {
+        &self.0
+    }
+
+    /// Forgets all that was decided from `pos` on.
+    fn set(&mut self, pos: Pos, reg: Option<PhysReg>) {
+        while self.0.last().is_some_and(|&(start, _)| start >= pos) {
+            self.0.pop();
+        }
+        if self.0.last().and_then(|&(_, last)| last) != reg {
+            self.0.push((pos, reg));
+        }
+    }
+}
+
+pub type Assignment = IndexVec<WebId, History>;
+
+#[derive(Clone)]
+struct State {
+    /// Its register, if it is active or inactive.
+    reg: Option<PhysReg>,
+    /// The last register that it had.
+    last: Option<PhysReg>,
+    /// The first position at which a fixed range or a call takes `reg` away.
+    limit: Pos,
+    /// When it is next due. Entries of the queue for other positions are stale.
+    due: Pos,
+    /// The gap at which it was last put where a successor expects it.
+    pinned: Pos,
+}
+
+/// The cell is free from `until` on.
+#[derive(Clone, Copy)]
+struct Tenant {
+    web: WebId,
+    until: Pos,
+}
+
+struct Scan<'s, 'a, 'p> {
+    function: &'s mut Function<'a>,
+    context: &'s mut Context<'p>,
+    problem: &'s Problem,
+    slots: &'s mut Slots,
+    target: &'s Subtarget,
+    /// By class.
+    candidates: &'s [OnceCell<Box<[Candidate]>>],
+    /// By cell: where the webs start that would like to have it. They ascend.
+    claims: Vec<Vec<Pos>>,
+    assignment: Assignment,
+    states: IndexVec<WebId, State>,
+    unhandled: BinaryHeap<Reverse<(Pos, WebId)>>,
+    /// By cell.
+    active: Vec<Tenant>,
+    /// By cell: the webs that will come back to it, with their register. Some have lost it since.
+    inactive: Vec<Vec<(WebId, PhysReg)>>,
+    /// The cells that have been handed out, so that the function saves them in any case.
+    used: FixedBitSet,
+    /// The tenants whose cell went to another web in the middle of a step, the latest last.
+    displaced: Vec<Tenant>,
+}
+
+pub fn run(
+    function: &mut Function,
+    context: &mut Context,
+    problem: &Problem,
+    slots: &mut Slots,
+) -> Result<Assignment, Diagnostic> {
+    let (target, line, webs) = (function.target, &problem.line, &problem.webs.all);
+    let (cell_count, candidates) = (target.unit_count(), vec![OnceCell::new(); target.class_names().count()]);
+    let mut scan = Scan {
+        target: &target,
+        candidates: &candidates,
+        claims: choose::claims(problem, cell_count),
+        assignment: index_vec![History::default(); webs.len()],
+        states: index_vec![State { reg: None, last: None, limit: 0, due: NEVER, pinned: NEVER }; webs.len()],
+        unhandled: BinaryHeap::new(),
+        active: vec![Tenant { web: WebId::new(0), until: 0 }; cell_count],
+        inactive: vec![Vec::new(); cell_count],
+        used: FixedBitSet::with_capacity(cell_count),
+        displaced: Vec::new(),
+        function,
+        context,
+        problem,
+        slots,
+    };
+    let mut unborn = webs.iter_enumerated().filter(|(_, web)| !web.ranges.is_empty()).peekable();
+    for &block in &line.blocks {
+        scan.displaced.clear();
+        scan.enter(block);
+        while let Some((id, web)) = unborn.next_if(|(_, web)| web.start() < line[block].end) {
+            if web.start() > line[block].start {
+                scan.schedule(id, web.start());
+            }
+        }
+        if problem.edges.has_rigid {
+            scan.run_until(line[block].closing())?;
+            scan.leave(block);
+        }
+        scan.run_until(line[block].end)?;
+    }
+    Ok(scan.assignment)
+}
+
+impl Scan<'_, '_, '_> {
+    fn run_until(&mut self, end: Pos) -> Result<(), Diagnostic> {
+        while let Some(&Reverse((at, web))) = self.unhandled.peek().filter(|next| next.0.0 < end) {
+            self.unhandled.pop();
+            if self.states[web].due == at {
+                self.states[web].due = NEVER;
+                self.handle(web, at)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn schedule(&mut self, web: WebId, at: Pos) {
+        if std::mem::replace(&mut self.states[web].due, at) != at && at != NEVER {
+            self.unhandled.push(Reverse((at, web)));
+        }
+    }
+
+    /// `web` starts, comes out of a hole, is about to lose its register, or is in memory and has a use.
+    fn handle(&mut self, web: WebId, at: Pos) -> Result<(), Diagnostic> {
+        let State { reg: previous, limit, .. } = self.states[web];
+        if let Some(reg) = previous.filter(|&reg| limit >= step_end(at) && self.is_free(reg, at)) {
+            self.occupy(web, at, reg, limit);
+            return Ok(());
+        }
+        self.release(web, at);
+        let (mut is_born, mut is_read, mut is_moved, mut need) = (false, false, false, at + 1);
+        for each in self.problem.webs.uses_in_step(web, at).filter(|each| each.pos >= at) {
+            is_born |= each.access == Access::Write && each.pos == at;
+            is_read |= each.access == Access::Read;
+            is_moved |= each.access == Access::Move;
+            need = need.max(if each.access == Access::Write { step_end(at) } else { each.pos + 1 });
+        }
+        let request = Request { web, at, need, horizon: self.problem.webs[web].end() };
+        if is_born {
+            return self.define(request);
+        }
+        if at != gap(at) {
+            self.spill(web, at);
+            return Ok(());
+        }
+        let hints = self.usual_hints(web, at);
+        let is_kept = previous.is_some() && self.problem.webs[web].remat.is_none();
+        let worth = |scan: &Self, offer: &Offer| is_kept && offer.until >= request.horizon || scan.pays(request, offer);
+        if let Some(offer) = self.choose(request, &hints, worth) {
+            self.take(request, offer);
+        } else if let Some(reg) = previous.filter(|_| (is_read || is_moved) && limit >= need) {
+            self.occupy(web, at, reg, limit);
+        } else if is_read && !self.fold(web, at) {
+            self.insist(request, &hints)?;
+        } else {
+            self.spill(web, at);
+        }
+        Ok(())
+    }
+
+    fn define(&mut self, request: Request) -> Result<(), Diagnostic> {
+        let Request { web, at, .. } = request;
+        let hints = self.hints_at_def(web, at);
+        if self.problem.webs[web].remat.is_some() {
+            let is_wanted = self.is_worth_defining(web, at);
+            match is_wanted.then(|| self.choose(request, &hints, |scan, offer| scan.pays(request, offer))).flatten() {
+                Some(offer) => self.take(request, offer),
+                None => self.send_to_memory(web, at, at + 1),
+            }
+            return Ok(());
+        }
+        if self.is_updated_in_memory(web, at) {
+            if let Some(offer) = self.choose(request, &hints, |scan, offer| scan.pays(request, offer)) {
+                self.take(request, offer);
+                return Ok(());
+            }
+            if self.fold(web, at) {
+                self.send_to_memory(web, at, step_end(at));
+                return Ok(());
+            }
+        }
+        self.insist(request, &hints)
+    }
+
+    /// Finds a register at any price.
+    fn insist(&mut self, request: Request, hints: &[CellId]) -> Result<(), Diagnostic> {
+        match self.choose(request, hints, |_, _| true).or_else(|| self.evict_by_next_use(request)) {
+            Some(offer) => self.take(request, offer),
+            None => self.rearrange(request.at)?,
+        }
+        Ok(())
+    }
+
+    fn is_free(&self, reg: PhysReg, at: Pos) -> bool {
+        cells(self.target, reg).all(|cell| self.active[cell].until <= at)
+    }
+
+    fn tenants(&self, reg: PhysReg, at: Pos) -> SmallVec<[WebId; 4]> {
+        let mut tenants = SmallVec::new();
+        for Tenant { web, until } in cells(self.target, reg).map(|cell| self.active[cell]) {
+            if until > at && !tenants.contains(&web) {
+                tenants.push(web);
+            }
+        }
+        tenants
+    }
+
+    /// Whether the step at `at` has no further need for `web` to be in a register.
+    fn can_evict(&self, web: WebId, at: Pos) -> bool {
+        self.problem.webs.uses_in_step(web, at).all(|each| match each.access {
+            Access::Read => at >= gap(at) + DEF,
+            Access::Move => true,
+            Access::Write => false,
+        })
+    }
+
+    /// The first position from `at` on at which `web` cannot be in `reg`, whatever the other webs do.
+    fn limit(&self, web: WebId, reg: PhysReg, at: Pos) -> Pos {
+        let Problem { fixed, webs, .. } = self.problem;
+        fixed.first_conflict(webs.spans(web), at, reg, webs[web].crosses_calls)
+    }
+
+    fn take(&mut self, Request { web, at, .. }: Request, offer: Offer) {
+        for tenant in self.tenants(offer.reg, at) {
+            trace!(self.context, "evicting {} at {at} for {}", self.name(tenant), self.name(web));
+            self.spill(tenant, at);
+        }
+        self.occupy(web, at, offer.reg, offer.limit);
+    }
+
+    /// Puts `web`, which is live at `at`, into the free register `reg`.
+    fn occupy(&mut self, web: WebId, at: Pos, reg: PhysReg, limit: Pos) {
+        let spans = spans_after(self.problem.webs.spans(web), at);
+        let (end, resumes) = (spans[0].end, spans.get(1).map_or(NEVER, |next| next.start));
+        for cell in cells(self.target, reg) {
+            let former = std::mem::replace(&mut self.active[cell], Tenant { web, until: end.min(limit) });
+            if former.until > gap(at) {
+                self.displaced.push(former);
+            }
+            self.used.insert(cell);
+            if resumes < limit && !self.inactive[cell].contains(&(web, reg)) {
+                self.inactive[cell].push((web, reg));
+            }
+        }
+        if self.assignment[web].at(at) != Some(reg) {
+            trace!(self.context, "assigning {} to ${} at {at}", self.name(web), self.target.reg_name(reg));
+        }
+        self.assignment[web].set(at, Some(reg));
+        let state = &mut self.states[web];
+        (state.reg, state.last, state.limit) = (Some(reg), Some(reg), limit);
+        // A web can go to another register only in a gap, but to memory at any point.
+        let expiry = if gap(limit) > at { gap(limit) } else { limit };
+        self.schedule(web, if limit < end { expiry } else { resumes });
+    }
+
+    fn release(&mut self, web: WebId, at: Pos) {
+        for cell in self.states[web].reg.take().into_iter().flat_map(|reg| cells(self.target, reg)) {
+            let tenant = &mut self.active[cell];
+            if tenant.web == web {
+                tenant.until = tenant.until.min(at);
+            }
+        }
+    }
+
+    /// Puts `web` in memory from `from` on. It is due again for the first use that can be served from `next` on.
+    fn send_to_memory(&mut self, web: WebId, from: Pos, next: Pos) {
+        self.release(web, from);
+        self.assignment[web].set(from, None);
+        let uses = self.problem.webs.uses_around(web, next).1.iter();
+        let mut dues = uses.map(|each| if each.access == Access::Write { each.pos } else { gap(each.pos) });
+        self.schedule(web, dues.find(|&due| due >= next).unwrap_or(NEVER));
+    }
+
+    fn name(&self, web: WebId) -> String {
+        print::reg(self.function, self.problem.webs[web].name, SubIdx::NONE)
+    }
+}

@@ -1,0 +1,77 @@
+//! Spill slots. A web gets one when it first needs it, and takes over one of its size whose webs have all ended.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use index_vec::{IndexVec, index_vec};
+
+use super::line::Pos;
+use super::webs::{WebId, Webs};
+use crate::mir::{FrameIndex, Function, Properties};
+use crate::passes::Context;
+use crate::passes::allocation::spill_code;
+use crate::target::ClassId;
+
+/// Size, alignment and stack.
+type Shape = ((u64, u64), &'static str);
+
+fn shape(function: &Function, class: ClassId) -> Shape {
+    (function.target.spill_layout(class), function.target.spill_stack_id(class))
+}
+
+#[derive(Default)]
+struct Pool {
+    /// Each with the end of its last web.
+    shared: BinaryHeap<Reverse<(Pos, FrameIndex)>>,
+    /// Those that hold a value only within one group of moves, and are free now.
+    temporary: Vec<FrameIndex>,
+}
+
+pub struct Slots {
+    by_web: IndexVec<WebId, Option<FrameIndex>>,
+    pools: Vec<(Shape, Pool)>,
+    /// False if control may come back by `longjmp` to a web that has ended.
+    may_share: bool,
+}
+
+impl Slots {
+    pub fn new(function: &Function, webs: &Webs) -> Slots {
+        let may_share = !function.is(Properties::EXPOSES_RETURNS_TWICE);
+        Slots { by_web: index_vec![None; webs.all.len()], pools: Vec::new(), may_share }
+    }
+
+    fn pool(&mut self, function: &Function, class: ClassId) -> &mut Pool {
+        let shape = shape(function, class);
+        let index = self.pools.iter().position(|(known, _)| *known == shape).unwrap_or_else(|| {
+            self.pools.push((shape, Pool::default()));
+            self.pools.len() - 1
+        });
+        &mut self.pools[index].1
+    }
+
+    pub fn of(&mut self, function: &mut Function, context: &mut Context, webs: &Webs, id: WebId) -> FrameIndex {
+        if let Some(slot) = self.by_web[id] {
+            return slot;
+        }
+        let (web, may_share) = (&webs[id], self.may_share);
+        let shared = &mut self.pool(function, web.class).shared;
+        let is_free = may_share && shared.peek().is_some_and(|&Reverse((end, _))| end <= web.start());
+        let reused = (is_free && context.allows(function, "share", web.origin)).then(|| shared.pop()).flatten();
+        let slot = reused.map_or_else(|| spill_code::new_slot(function, web.class), |Reverse((_, slot))| slot);
+        shared.push(Reverse((web.end(), slot)));
+        *self.by_web[id].insert(slot)
+    }
+
+    /// The slot of `web`, if any code uses one.
+    pub fn existing(&self, web: WebId) -> Option<FrameIndex> {
+        self.by_web[web]
+    }
+
+    pub fn borrow(&mut self, function: &mut Function, class: ClassId) -> FrameIndex {
+        self.pool(function, class).temporary.pop().unwrap_or_else(|| spill_code::new_slot(function, class))
+    }
+
+    pub fn give_back(&mut self, function: &Function, class: ClassId, slot: FrameIndex) {
+        self.pool(function, class).temporary.push(slot);
+    }
+}
