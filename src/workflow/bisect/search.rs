@@ -191,7 +191,7 @@ mod tests {
             let verdict = |set: &[usize]| {
                 let mut random = fastrand::Rng::with_seed(set.iter().fold(seed, |bits, suspect| bits ^ 512 << suspect));
                 let arbitrary = [Verdict::Good, Verdict::Good, Verdict::Bad, Verdict::Skip][random.usize(..4)];
-                if set.len() % 20 == 0 { bad_if(!set.is_empty()) } else { arbitrary }
+                if set.len().is_multiple_of(20) { bad_if(!set.is_empty()) } else { arbitrary }
             };
             let Answer { culprits, unsure } = find(20, verdict).0.unwrap();
             assert_eq!(verdict(&culprits), Verdict::Bad);
@@ -215,7 +215,8 @@ mod tests {
 
     #[test]
     fn it_gives_up_if_only_the_ends_run() {
-        let (result, _) = find(1000, |set| if set.len() % 1000 == 0 { bad_if(!set.is_empty()) } else { Verdict::Skip });
+        let (result, _) =
+            find(1000, |set| if set.len().is_multiple_of(1000) { bad_if(!set.is_empty()) } else { Verdict::Skip });
         assert_eq!(result, Err(Stop::TooManySkips));
     }
 
