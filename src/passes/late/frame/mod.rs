@@ -54,7 +54,7 @@ impl Plan {
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     let lowering = require_lowering(function, context)?;
-    if function.frame.fixed.iter().any(|object| object.callee_saved.is_some()) {
+    if function.frame.flags.contains(FrameFlags::CALLEE_SAVED_INFO_VALID) {
         return Err(function.error(format!("the frame of '{}' has been built already", function.name)));
     }
     let plan = survey::plan(function, lowering)?;
