@@ -134,7 +134,7 @@ impl Stretch {
                 names.insert(0, analysis);
             }
         }
-        Ok(names.into_iter().filter_map(Pass::named).filter(|pass| pass.in_pipeline).collect())
+        Ok(names.into_iter().filter_map(Pass::named).collect())
     }
 
     /// The one that was chosen, or that a bound names or prepares for, or the default of the level.

@@ -1,4 +1,4 @@
-//! The one table that names the passes.
+//! The one table that names the passes. `order.rs` has their places in the pipeline.
 
 use super::{Context, late};
 use crate::mir::{Diagnostic, Function};
@@ -13,8 +13,6 @@ pub struct Pass {
     /// As llc calls it in dumps and timings. `-print-after` prints it.
     pub title: &'static str,
     pub run: Run,
-    /// Whether it is part of the pipeline that `-start-before` and `-stop-after` cut. `order.rs` has its place.
-    pub in_pipeline: bool,
     /// Whether `Context::intervals` is still right after it.
     pub keeps_intervals: bool,
     /// Whether `-verify-regalloc` proves its result equivalent to its input.
@@ -27,7 +25,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &[],
         title: "Split Wide Vectors",
         run: super::split_vectors::run,
-        in_pipeline: false,
         keeps_intervals: false,
         is_proved: false,
     },
@@ -36,7 +33,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &[],
         title: "Lower Inline Asm Constraints",
         run: super::lower_inline_asm::run,
-        in_pipeline: true,
         keeps_intervals: false,
         is_proved: false,
     },
@@ -45,7 +41,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &[],
         title: "Detect Dead Lanes",
         run: super::dead_lanes::run,
-        in_pipeline: true,
         keeps_intervals: false,
         is_proved: false,
     },
@@ -54,7 +49,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &["process-imp-defs"],
         title: "Process Implicit Definitions",
         run: super::implicit_defs::run,
-        in_pipeline: true,
         keeps_intervals: false,
         is_proved: false,
     },
@@ -63,7 +57,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &[],
         title: "Remove unreachable machine basic blocks",
         run: super::ssa::unreachable::run,
-        in_pipeline: true,
         keeps_intervals: false,
         is_proved: false,
     },
@@ -72,7 +65,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &["require<live-vars>"],
         title: "Live Variable Analysis",
         run: super::ssa::live_variables::run,
-        in_pipeline: true,
         keeps_intervals: false,
         is_proved: false,
     },
@@ -84,7 +76,6 @@ pub const PASSES: &[Pass] = &[
             context.has_loops = true;
             Ok(())
         },
-        in_pipeline: true,
         keeps_intervals: true,
         is_proved: false,
     },
@@ -93,7 +84,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &[],
         title: "Eliminate PHI nodes for register allocation",
         run: super::ssa::phis::run,
-        in_pipeline: true,
         keeps_intervals: false,
         is_proved: true,
     },
@@ -102,7 +92,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &["two-address-instruction"],
         title: "Two-Address instruction pass",
         run: super::ssa::two_address::run,
-        in_pipeline: true,
         keeps_intervals: false,
         is_proved: true,
     },
@@ -111,7 +100,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &["simple-register-coalescing"],
         title: "Register Coalescer",
         run: super::coalescer::run,
-        in_pipeline: true,
         keeps_intervals: true,
         is_proved: true,
     },
@@ -120,7 +108,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &["require<live-intervals>"],
         title: "Live Interval Analysis",
         run: |function, context| context.take_intervals(function).map(|intervals| context.intervals = Some(intervals)),
-        in_pipeline: false,
         keeps_intervals: true,
         is_proved: false,
     },
@@ -129,7 +116,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &[],
         title: "Rename Disconnected Subregister Components",
         run: super::independent_subregs::run,
-        in_pipeline: true,
         keeps_intervals: true,
         is_proved: false,
     },
@@ -149,7 +135,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &[],
         title: "Fast Register Allocator",
         run: super::fast::run,
-        in_pipeline: true,
         keeps_intervals: false,
         is_proved: true,
     },
@@ -158,7 +143,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &[],
         title: "Linear Scan Register Allocator",
         run: super::linear_scan::run,
-        in_pipeline: true,
         keeps_intervals: false,
         is_proved: true,
     },
@@ -167,7 +151,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &[],
         title: "Stack Slot Coloring",
         run: super::stack_slots::run,
-        in_pipeline: true,
         keeps_intervals: false,
         is_proved: true,
     },
@@ -176,7 +159,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &["greedy<all>"],
         title: "Greedy Register Allocator",
         run: super::greedy::run,
-        in_pipeline: true,
         keeps_intervals: false,
         is_proved: true,
     },
@@ -185,7 +167,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &["virt-reg-rewriter"],
         title: "Virtual Register Rewriter",
         run: super::rewriter::run,
-        in_pipeline: true,
         keeps_intervals: false,
         is_proved: true,
     },
@@ -194,7 +175,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &[],
         title: "Print live intervals",
         run: print_intervals,
-        in_pipeline: false,
         keeps_intervals: true,
         is_proved: false,
     },
@@ -203,7 +183,6 @@ pub const PASSES: &[Pass] = &[
         new_names: &[],
         title: "Print slot indexes",
         run: print_slot_indexes,
-        in_pipeline: false,
         keeps_intervals: true,
         is_proved: false,
     },
@@ -215,15 +194,14 @@ pub const PASSES: &[Pass] = &[
             context.errors = crate::verify::machine::verify(function, context.intervals.as_ref());
             Ok(())
         },
-        in_pipeline: false,
         keeps_intervals: true,
         is_proved: false,
     },
 ];
 
-/// A pass of the pipeline that runs after allocation.
+/// A pass that runs after allocation.
 const fn late(name: &'static str, new_names: &'static [&'static str], title: &'static str, run: Run) -> Pass {
-    Pass { name, new_names, title, run, in_pipeline: true, keeps_intervals: false, is_proved: false }
+    Pass { name, new_names, title, run, keeps_intervals: false, is_proved: false }
 }
 
 impl Pass {
