@@ -5,6 +5,7 @@
 
 mod analysis;
 mod cli;
+mod emit;
 mod mir;
 mod passes;
 mod target;

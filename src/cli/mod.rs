@@ -9,6 +9,7 @@ mod files;
 mod functions;
 mod lit;
 mod llc_flags;
+mod output;
 mod pass_flags;
 mod reduce;
 mod refusal_flags;

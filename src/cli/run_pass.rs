@@ -1,4 +1,4 @@
-//! The default command, and `llc`: read MIR, run passes, print MIR.
+//! The default command, and `llc`: read MIR, run passes, print MIR or emit code.
 
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
@@ -8,9 +8,11 @@ use clap::Parser;
 use rac_lit::Process;
 
 use super::arguments::{self, suggestion};
+use super::output::{Attempt, FileType};
 use super::pass_flags::{PassFlags, TargetFlags};
 use super::{COMMANDS, Failure, files, finish, llc_flags};
-use crate::mir::{Module, Source, TargetChoice, print};
+use crate::emit::{self, Emitter};
+use crate::mir::{Function, Module, Source, TargetChoice, print};
 use crate::passes::{Outcome, PASSES, Pipeline};
 use crate::target::Target;
 use crate::workflow::decision_log;
@@ -22,15 +24,15 @@ pub struct Flags {
     /// The MIR file; `-` is stdin
     #[arg(default_value = "-")]
     pub file: PathBuf,
-    /// Where the MIR goes; `-` is stdout
+    /// Where the output goes; `-` is stdout
     #[arg(short, value_name = "FILE", default_value = "-")]
     pub output: PathBuf,
     /// The language of the input
     #[arg(short = 'x', value_parser = ["mir"], hide = true)]
     language: Option<String>,
-    /// `null` prints nothing
-    #[arg(long, value_name = "TYPE", value_parser = ["asm", "null"], hide = true)]
-    filetype: Option<String>,
+    /// What a pipeline that runs to its end writes; `null` is nothing, wherever it stops
+    #[arg(long, value_name = "TYPE", default_value = "asm")]
+    filetype: FileType,
     /// Leave out of the MIR what reading it would fill in
     #[arg(long)]
     simplify_mir: bool,
@@ -47,14 +49,16 @@ pub struct Flags {
     target: TargetFlags,
     #[command(flatten)]
     pub passes: PassFlags,
+    #[command(flatten)]
+    code: emit::Options,
 }
 
 impl Flags {
     /// What the name of the output should end in.
     pub fn extension(&self) -> &'static str {
-        match (self.passes.runs_to_end(), self.filetype.as_deref()) {
+        match (self.passes.runs_to_end(), self.filetype) {
             (false, _) => "mir",
-            (true, Some("obj")) => "o",
+            (true, FileType::Obj) => "o",
             (true, _) => "s",
         }
     }
@@ -71,11 +75,32 @@ fn more_help() -> String {
 struct Done {
     name: String,
     outcome: Outcome,
+    /// Its MIR, if that is the output.
     text: Vec<u8>,
+    code: Option<emit::Part>,
+}
+
+impl Done {
+    fn new(mut function: Function, pipeline: &Pipeline, emitter: Option<&Emitter>, flags: &Flags) -> Done {
+        let mut outcome = match emitter.map(|emitter| emitter.admit(&function)) {
+            Some(Err(refusal)) => Outcome { errors: vec![refusal], ..Outcome::default() },
+            _ => pipeline.run(&mut function),
+        };
+        let (mut text, mut code) = (Vec::new(), None);
+        if outcome.errors.is_empty() && flags.filetype != FileType::Null {
+            match emitter.map(|emitter| emitter.function(&function)) {
+                Some(Ok(part)) => code = Some(part),
+                Some(Err(error)) => outcome.errors.push(error),
+                None => text = print::function(&function, flags.simplify_mir),
+            }
+        }
+        Done { name: function.name.into_owned(), outcome, text, code }
+    }
 }
 
 pub fn run(process: &mut Process) -> u8 {
-    let args = if process.args.is_empty() { vec!["--help".into()] } else { llc_flags::relevant(process.args) };
+    let args =
+        if process.args.is_empty() { vec!["--help".into()] } else { llc_flags::relevant_to_emitting(process.args) };
     match arguments::parse::<Flags>(process, &args, 1) {
         Ok(flags) => {
             let result = if flags.list_passes { list_passes(process) } else { transform(process, &flags) };
@@ -94,41 +119,27 @@ fn list_passes(process: &mut Process) -> Result<(), Failure> {
 }
 
 pub fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
-    let unfinished = "rac does not emit assembly: give -run-pass, -stop-before or -stop-after";
-    let pipeline = if flags.passes.runs_to_end() { Err(unfinished.to_string()) } else { flags.passes.pipeline() };
-    let mut pipeline = pipeline.map_err(|message| {
-        let command = suggestion(&flags.file.to_string_lossy(), COMMANDS.iter().map(|&(name, ..)| name));
-        let is_typo = !command.is_empty() && flags.file.extension().is_none();
-        format!(
-            "{}: error: {}\n",
-            process.name,
-            if is_typo { format!("unknown command '{}'{command}", flags.file.display()) } else { message }
-        )
-    })?;
+    let pipeline = mistyped_command(process, &flags.file).map_or_else(|| flags.passes.pipeline(), Err);
+    let mut pipeline = pipeline.map_err(|message| format!("{}: error: {message}\n", process.name))?;
     pipeline.records_decisions = flags.decisions.is_some();
     let (name, bytes, choice) =
         (files::display_name(&flags.file), files::read(process, &flags.file)?, flags.target.choice());
     let source = Source::new(&name, &bytes)?;
     let module = Module::open(&source, &choice).map_err(|errors| source.read_errors(&errors))?;
     let mut log = unknown_target_names(&module, &choice);
-    let prints = flags.filetype.as_deref() != Some("null");
-    let functions = module.map_functions(|mut function| {
-        let outcome = pipeline.run(&mut function);
-        let text = if prints && outcome.errors.is_empty() {
-            print::function(&function, flags.simplify_mir)
-        } else {
-            Vec::new()
-        };
-        Done { name: function.name.into_owned(), outcome, text }
-    });
+    let attempt =
+        Attempt { source: &source, module: &module, pipeline: &pipeline, args: process.args, file: &flags.file };
+    let failure = |error| attempt.failure([&error].into_iter());
+    let format = flags.filetype.format().filter(|_| flags.passes.runs_to_end());
+    let emitter = format.map(|format| Emitter::new(&module, &flags.code, format)).transpose().map_err(failure)?;
+    let functions = module.map_functions(|function| Done::new(function, &pipeline, emitter.as_ref(), flags));
     let functions = functions.map_err(|errors| source.read_errors(&errors))?;
     log.extend(functions.iter().map(|done| done.outcome.log.as_str()));
-    let errors = functions.iter().flat_map(|done| &done.outcome.errors);
-    // The verifier's findings often follow from each other, so the first are enough. A pass's errors do not.
-    let shown = errors.enumerate().filter(|(count, error)| *count < 50 || !error.message.starts_with("*** Bad"));
-    let errors: Failure = shown.map(|(_, error)| source.error(error)).collect();
+    let errors = attempt.failure(functions.iter().flat_map(|done| &done.outcome.errors));
     if errors.is_empty() {
         log += &unmet_names(process.name, &pipeline, &functions);
+        let losses = emitter.iter().flat_map(|emitter| emitter.warnings(functions.iter().map(|done| &*done.name)));
+        log.extend(losses.map(|loss| format!("{name}: warning: {loss}\n")));
     }
     if flags.time_passes {
         log += &timing_report(&pipeline, &functions);
@@ -141,9 +152,20 @@ pub fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
     if !errors.is_empty() {
         return Err(errors);
     }
+    if let Some(emitter) = emitter {
+        let pieces = emitter.finish(&name, functions.into_iter().filter_map(|done| done.code).collect());
+        return files::write(process, &flags.output, pieces.map_err(failure)?.iter().map(Vec::as_slice));
+    }
     let ir = print::ir_document(&module, &name, &functions.iter().map(|done| done.name.as_str()).collect::<Vec<_>>());
     let pieces = ir.iter().map(|piece| piece.as_bytes()).chain(functions.iter().map(|done| &done.text[..]));
-    files::write(process, &flags.output, pieces.filter(|_| prints))
+    files::write(process, &flags.output, pieces.filter(|_| flags.filetype != FileType::Null))
+}
+
+/// The error for a first argument that is no file, and close to the name of a command.
+fn mistyped_command(process: &Process, file: &Path) -> Option<String> {
+    let command = suggestion(&file.to_string_lossy(), COMMANDS.iter().map(|&(name, ..)| name));
+    let is_typo = !command.is_empty() && file.extension().is_none() && !process.cwd.join(file).exists();
+    is_typo.then(|| format!("unknown command '{}'{command}", file.display()))
 }
 
 /// llc's warnings for a processor or a feature that the target does not have.

@@ -70,6 +70,11 @@ impl<'a> Source<'a> {
     }
 }
 
+/// Where `text` stands in `source`, if it is a slice of it.
+pub fn position_in(source: &str, text: &str) -> Option<usize> {
+    text.as_ptr().addr().checked_sub(source.as_ptr().addr()).filter(|&offset| offset <= source.len())
+}
+
 /// Where the byte after `before` stands, counting from 1.
 fn line_and_column(before: &[u8]) -> (usize, usize) {
     let line_start = memchr::memrchr(b'\n', before).map_or(0, |newline| newline + 1);

@@ -24,11 +24,11 @@ mod side_tables;
 mod types;
 
 pub use block::{Block, BlockFlags, BlockId, Probability};
-pub use diagnostic::{Diagnostic, Source};
+pub use diagnostic::{Diagnostic, Source, position_in};
 pub use frame::{Frame, FrameFlags, FrameIndex, FrameObject, ObjectKind};
 pub use function::{Function, Properties, VRegInfo, VRegKind};
 pub use inst::{Inst, InstFlags, InstId, Origin, Place};
-pub use ir::names;
+pub use ir::{Ir, IrFunction, names};
 pub use memory::{MemFlags, MemOperand, Pointer};
 pub use module::{Module, TargetChoice};
 pub use operand::{MaskRef, Operand, Reg, RegFlags, RegOperand, Symbol, SymbolId, SymbolKind, TextId, TextKind, VReg};

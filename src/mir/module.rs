@@ -9,7 +9,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::ir::{self, Ir, IrFunction};
 use super::read::{self, Fault};
-use super::{Diagnostic, Function, Source};
+use super::{Diagnostic, Function, Source, position_in};
 use crate::target::{Subtarget, Triple};
 
 /// Below this many bytes of functions, starting threads costs more than they save.
@@ -107,6 +107,20 @@ impl<'a> Module<'a> {
         self.ir.as_ref().map_or("", |ir| ir.text)
     }
 
+    pub fn source(&self) -> &'a str {
+        self.source
+    }
+
+    pub fn ir(&self) -> Option<&Ir<'a>> {
+        self.ir.as_ref()
+    }
+
+    /// How many functions come before `function` in the file.
+    pub fn number_of(&self, function: &Function) -> u32 {
+        let start = Some(function.source_offset as usize);
+        self.documents.partition_point(|document| position_in(self.source, document) <= start).saturating_sub(1) as u32
+    }
+
     /// Whether some document is the function `name`. A file without IR may refer to its own functions.
     pub(super) fn has_function(&self, name: &[u8]) -> bool {
         let names = self
@@ -119,7 +133,7 @@ impl<'a> Module<'a> {
         self.ir.as_ref()?.global(&ir::names::encode(name.as_bytes()))
     }
 
-    pub(super) fn ir_function(&self, name: &str) -> Option<IrFunction<'a>> {
+    pub fn ir_function(&self, name: &str) -> Option<IrFunction<'a>> {
         let function = match &self.ir {
             Some(ir) => ir.function(self.ir_position(name)?)?,
             None => IrFunction::placeholder(),

@@ -25,6 +25,7 @@ pub struct Pipeline {
     pub watched: Vec<String>,
 }
 
+#[derive(Default)]
 pub struct Outcome {
     /// The trace and the dumps.
     pub log: String,

@@ -68,6 +68,11 @@ impl Triple {
         Some(Triple { arch, is_64_bit, is_big_endian: name.ends_with("_be"), ilp32, system })
     }
 
+    /// Whether it is x86-64 with 64-bit pointers, the System V conventions and ELF files.
+    pub fn is_x86_64_elf(&self) -> bool {
+        self.arch == Arch::X86 && self.is_64_bit && !self.ilp32 && matches!(self.system, System::Other | System::Mobile)
+    }
+
     /// The data layout that llc gives a module of this triple.
     pub fn data_layout(&self) -> &'static str {
         let arch = match (self.arch, self.is_64_bit) {

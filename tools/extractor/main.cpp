@@ -49,6 +49,7 @@ int main(int argc, char **argv) {
   }
   llvm::InitializeAllTargets();
   llvm::InitializeAllTargetMCs();
+  llvm::InitializeAllAsmParsers();
   for (const auto &[name, variants] : targets()) {
     Probes probes;
     for (const Variant &variant : variants)
@@ -64,5 +65,6 @@ int main(int argc, char **argv) {
     save(extractAllocation(name), std::string(argv[1]) + "/" + name + "-allocation.bin");
   }
   save(extractUnfolding(), std::string(argv[1]) + "/x86-unfold.bin");
+  save(extractEncodings(), std::string(argv[1]) + "/x86-encoding.bin");
   return 0;
 }

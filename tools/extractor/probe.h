@@ -51,6 +51,8 @@ void extractSubtargets(const Probes &probes, TableFile &file);
 TableFile extractCommuting(const std::string &target);
 /// The content of `x86-unfold.bin`.
 TableFile extractUnfolding();
+/// The content of `x86-encoding.bin`.
+TableFile extractEncodings();
 
 /// The content of `TARGET-fold.bin`.
 TableFile extractFolding(const std::string &target);

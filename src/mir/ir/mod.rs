@@ -83,6 +83,23 @@ impl<'a> Ir<'a> {
         self.globals.get(name).copied()
     }
 
+    /// The text of each global, by its position. It runs on up to the next.
+    pub fn entities(&self) -> impl Iterator<Item = &'a str> {
+        (0..self.entities.len()).map(|global| self.entity(global))
+    }
+
+    /// The text from each line on that may define a type, a comdat, the source's name, assembly or named metadata.
+    pub fn outline(&self) -> impl Iterator<Item = &'a str> {
+        let text = self.text;
+        let starts = [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()));
+        starts.filter_map(move |start| {
+            let line = text[start..].strip_prefix('\n').unwrap_or(text).trim_start_matches([' ', '\t']);
+            let is_type = |rest: &str| rest[names::leading(rest).len()..].trim_ascii_start().starts_with("= type");
+            let is_other = ["$", "module ", "source_filename", "!llvm."].iter().any(|word| line.starts_with(word));
+            (is_other || line.strip_prefix('%').is_some_and(is_type)).then_some(line)
+        })
+    }
+
     fn entity(&self, global: usize) -> &'a str {
         self.text[self.entities[global].clone()].trim_ascii_start()
     }

@@ -1,0 +1,104 @@
+//! From functions and variables to statements, in the order and with the comments that llc gives them.
+
+mod blocks;
+mod data;
+mod inline_asm;
+mod instructions;
+mod loaded;
+mod operands;
+mod pools;
+mod shorter;
+
+use super::program::{Global, Placement, Program};
+use super::sections::{self, Content};
+use super::statement::{Attribute, Label, Statement, Writer};
+use crate::mir::{Diagnostic, Function, IrFunction, names};
+pub use data::{head, tail};
+#[cfg(test)]
+pub use instructions::checked;
+
+/// The lowering of one function.
+struct Lowering<'l> {
+    program: &'l Program<'l>,
+    function: &'l Function<'l>,
+    writer: &'l mut dyn Writer,
+    /// Of the function among those of the file. Its labels have it.
+    number: u32,
+    symbol: &'l Global<'l>,
+    placement: Placement<'l>,
+    /// Whether it has an entry in the unwind tables.
+    unwinds: bool,
+    is_optimized_for_size: bool,
+    /// The constant pool, by its index.
+    constants: Vec<super::program::Constant>,
+}
+
+pub fn function(
+    program: &Program,
+    function: &Function,
+    ir: &IrFunction,
+    number: u32,
+    writer: &mut dyn Writer,
+) -> Result<(), Diagnostic> {
+    let without_ir = Global { name: (*function.name).into(), ..Global::default() };
+    let symbol = program.find(&names::encode(function.name.as_bytes())).unwrap_or(&without_ir);
+    let has = |attribute: &str| ir.attribute(attribute).is_some();
+    let mut lowering = Lowering {
+        program,
+        function,
+        writer,
+        number,
+        symbol,
+        placement: Placement::of_function(program, symbol)?,
+        unwinds: has("uwtable") || has("personality") || !has("nounwind"),
+        is_optimized_for_size: has("optsize") || has("minsize"),
+        constants: Vec::new(),
+    };
+    lowering.writer.comment(format_args!("-- Begin function {}", function.name));
+    lowering.constant_pool()?;
+    lowering.header()?;
+    lowering.blocks()?;
+    lowering.footer()?;
+    lowering.jump_tables()?;
+    lowering.writer.comment(format_args!("-- End function"));
+    lowering.writer.write(Statement::Blank);
+    Ok(())
+}
+
+impl Lowering<'_> {
+    fn switch_to(&mut self, content: Content, placement: &Placement) {
+        let is_apart = self.program.options.function_sections;
+        let section = sections::choose(self.program, self.symbol, placement, content, is_apart);
+        self.writer.write(Statement::Section(&section));
+    }
+
+    fn header(&mut self) -> Result<(), Diagnostic> {
+        self.switch_to(Content::Code, &self.placement.clone());
+        let label = self.symbol.label();
+        for attribute in [self.symbol.visibility, self.symbol.binding()].into_iter().flatten() {
+            self.writer.write(Statement::Attribute(&label, attribute));
+        }
+        self.writer.write(Statement::Align(self.function.alignment.max(self.placement.alignment.unwrap_or(1))));
+        self.writer.write(Statement::Attribute(&label, Attribute::Function));
+        self.writer.comment(format_args!("@{}", names::encode(self.function.name.as_bytes())));
+        self.writer.write(Statement::Label(&label));
+        if let Some(alias) = &self.symbol.local_alias {
+            self.writer.write(Statement::Label(alias));
+            self.writer.write(Statement::Attribute(alias, Attribute::Function));
+        }
+        self.unwind("startproc").map_err(|message| self.function.error(message))
+    }
+
+    fn footer(&mut self) -> Result<(), Diagnostic> {
+        let (start, end) = (&self.symbol.label(), &Label::End(self.number));
+        self.writer.write(Statement::Label(end));
+        for symbol in [start].into_iter().chain(&self.symbol.local_alias) {
+            self.writer.write(Statement::SizeBetween { symbol, start, end });
+        }
+        self.unwind("endproc").map_err(|message| self.function.error(message))
+    }
+
+    fn unwind(&mut self, directive: &str) -> Result<(), String> {
+        if self.unwinds { self.writer.unwind(directive) } else { Ok(()) }
+    }
+}

@@ -1,0 +1,76 @@
+//! The tokens of LLVM IR.
+
+use crate::mir::{Diagnostic, names, position_in};
+
+pub type Read<T> = Result<T, Diagnostic>;
+
+#[derive(Clone)]
+pub struct Cursor<'t> {
+    /// The file, which the text may be a slice of.
+    source: &'t str,
+    /// Empty at the end of the text. A name has its sigil, and a string its quotes.
+    pub token: &'t str,
+    /// The text from the token on.
+    pub rest: &'t str,
+}
+
+impl<'t> Cursor<'t> {
+    pub fn new(source: &'t str, text: &'t str) -> Self {
+        let mut cursor = Cursor { source, token: &text[..0], rest: text };
+        cursor.next();
+        cursor
+    }
+
+    /// Returns the token that it leaves.
+    pub fn next(&mut self) -> &'t str {
+        let mut rest = self.rest[self.token.len()..].trim_ascii_start();
+        while rest.starts_with(';') {
+            rest = rest[rest.find('\n').unwrap_or(rest.len())..].trim_ascii_start();
+        }
+        let is_word = |byte: &u8| byte.is_ascii_alphanumeric() || b"._+-".contains(byte);
+        let length = match rest.as_bytes() {
+            [b'@' | b'%' | b'$' | b'!' | b'#', ..] | [b'c', b'"', ..] => 1 + names::leading(&rest[1..]).len(),
+            [b'"', ..] => names::leading(rest).len(),
+            bytes => bytes.iter().copied().take_while(is_word).count(),
+        };
+        self.rest = rest;
+        let length = length.max(rest.chars().next().map_or(0, char::len_utf8));
+        std::mem::replace(&mut self.token, &rest[..length])
+    }
+
+    pub fn eat(&mut self, token: &str) -> bool {
+        self.token == token && !self.next().is_empty()
+    }
+
+    pub fn expect(&mut self, token: &str) -> Read<()> {
+        if self.eat(token) { Ok(()) } else { self.fail(format!("expected '{token}'")) }
+    }
+
+    pub fn number(&mut self) -> Read<u64> {
+        let number = self.token.parse().or_else(|_| self.fail("expected a number"))?;
+        self.next();
+        Ok(number)
+    }
+
+    /// The text of a quoted string, or of a name after its sigil.
+    pub fn text(&mut self) -> Read<String> {
+        let bytes = names::decode(self.token.strip_prefix(['@', '$', '!']).unwrap_or(self.token));
+        let text = String::from_utf8(bytes.into_owned()).ok().filter(|text| !text.is_empty() && !text.contains('\0'));
+        let text = text.map_or_else(|| self.fail("expected a name in UTF-8, without a zero byte"), Ok)?;
+        self.next();
+        Ok(text)
+    }
+
+    /// Passes over the parentheses that start here, if any do.
+    pub fn skip_parentheses(&mut self) {
+        let mut depth = 0;
+        while self.token == "(" || depth > 0 && !self.token.is_empty() {
+            let token = self.next();
+            depth += i32::from(token == "(") - i32::from(token == ")");
+        }
+    }
+
+    pub fn fail<T>(&self, message: impl Into<String>) -> Read<T> {
+        Err(Diagnostic { offset: position_in(self.source, self.token), message: message.into() })
+    }
+}

@@ -1,0 +1,187 @@
+//! What the IR says of a function, a variable or an alias, besides its content.
+
+use std::sync::Arc;
+
+use super::Program;
+use super::cursor::{Cursor, Read};
+use crate::emit::limits::refusal;
+use crate::emit::statement::{Attribute, Label};
+use crate::mir::names;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Kind {
+    #[default]
+    Function,
+    Variable,
+    Constant,
+    Alias,
+    /// `ifunc`.
+    Indirect,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Linkage {
+    #[default]
+    External,
+    Weak,
+    Common,
+    Internal,
+    Private,
+    /// A list for the code generator, such as `llvm.used`.
+    Appending,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Global<'a> {
+    /// As the IR spells it, without the `@`.
+    pub spelling: &'a str,
+    /// Its symbol's.
+    pub name: Arc<str>,
+    pub kind: Kind,
+    pub linkage: Linkage,
+    pub visibility: Option<Attribute>,
+    /// Another file has its content.
+    pub is_declaration: bool,
+    /// It may be defined nowhere, and is then null.
+    pub is_optional: bool,
+    pub is_thread_local: bool,
+    pub has_unnamed_address: bool,
+    /// A private label for the same place, by which code avoids the dynamic linker.
+    pub local_alias: Option<Label>,
+    /// The IR from its type on, or for a function from its parameters on.
+    pub rest: &'a str,
+}
+
+/// Where a definition asks to be put.
+#[derive(Clone, Debug, Default)]
+pub struct Placement<'a> {
+    pub section: Option<Arc<str>>,
+    pub comdat: Option<Arc<str>>,
+    /// A power of two.
+    pub alignment: Option<u64>,
+    /// `hot`, `unlikely` or empty.
+    pub heat: &'a str,
+}
+
+impl<'a> Global<'a> {
+    /// `cursor` is at the start of its line. `is_shared` tells whether other modules may override exported symbols.
+    pub fn read(mut cursor: Cursor<'a>, is_shared: bool) -> Read<Global<'a>> {
+        let (mut global, mut is_dso_local) = (Global::default(), false);
+        let is_function = !cursor.token.starts_with('@');
+        let mut name = String::new();
+        while global.kind == Kind::Function && (name.is_empty() || !is_function) {
+            if cursor.token.starts_with('@') && name.is_empty() {
+                (global.spelling, name) = (&cursor.token[1..], cursor.text()?);
+                continue;
+            }
+            match cursor.token {
+                "" | "define" | "declare" if !is_function || cursor.token.is_empty() => {
+                    return cursor.fail("expected 'global' or 'constant'");
+                }
+                "dso_local" => is_dso_local = true,
+                word => global.note(word),
+            }
+            cursor.next();
+        }
+        global.name = match name.strip_prefix('\u{1}') {
+            Some(verbatim) => verbatim.into(),
+            None => {
+                let private = if global.linkage == Linkage::Private { ".L" } else { "" };
+                format!("{private}{}{name}", if names::is_number(global.spelling) { "__unnamed_" } else { "" }).into()
+            }
+        };
+        global.rest = cursor.rest;
+        let is_exported = global.linkage == Linkage::External && global.visibility.is_none() && !global.is_declaration;
+        if is_shared && is_dso_local && is_exported && global.kind != Kind::Indirect {
+            let is_in_comdat = global.rest.lines().next().is_some_and(|line| line.contains(" comdat"));
+            global.local_alias = (!is_in_comdat).then(|| Label::named(&format!(".L{}$local", global.name)));
+        }
+        Ok(global)
+    }
+
+    fn note(&mut self, word: &str) {
+        match word {
+            "global" => self.kind = Kind::Variable,
+            "constant" => self.kind = Kind::Constant,
+            "alias" => self.kind = Kind::Alias,
+            "ifunc" => self.kind = Kind::Indirect,
+            "weak" | "weak_odr" | "linkonce" | "linkonce_odr" => self.linkage = Linkage::Weak,
+            "extern_weak" => (self.is_optional, self.is_declaration) = (true, true),
+            "common" => self.linkage = Linkage::Common,
+            "internal" => self.linkage = Linkage::Internal,
+            "private" => self.linkage = Linkage::Private,
+            "appending" => self.linkage = Linkage::Appending,
+            "declare" | "available_externally" => self.is_declaration = true,
+            // A function has no name yet, and may have a body.
+            "external" => self.is_declaration |= !self.spelling.is_empty(),
+            "hidden" => self.visibility = Some(Attribute::Hidden),
+            "protected" => self.visibility = Some(Attribute::Protected),
+            "thread_local" => self.is_thread_local = true,
+            "unnamed_addr" => self.has_unnamed_address = true,
+            _ => {}
+        }
+    }
+
+    pub fn label(&self) -> Label {
+        Label::Named(self.name.clone())
+    }
+
+    /// The attribute that makes its symbol known to other files.
+    pub fn binding(&self) -> Option<Attribute> {
+        match self.linkage {
+            Linkage::External => Some(Attribute::Global),
+            Linkage::Weak | Linkage::Common => Some(Attribute::Weak),
+            _ => None,
+        }
+    }
+}
+
+impl<'a> Placement<'a> {
+    pub fn of_function(program: &Program<'a>, function: &Global<'a>) -> Read<Placement<'a>> {
+        let (mut placement, mut cursor) = (Placement::default(), program.cursor(function.rest));
+        while !matches!(cursor.token, "{" | "") {
+            if matches!(cursor.token, "prefix" | "prologue") {
+                return cursor.fail(refusal(format_args!("the {} data of a function", cursor.token)));
+            }
+            placement.read_item(program, function, &mut cursor)?;
+        }
+        Ok(placement)
+    }
+
+    /// `cursor` is after the initializer.
+    pub fn of_variable(program: &Program<'a>, variable: &Global, cursor: &mut Cursor) -> Read<Placement<'a>> {
+        let mut placement = Placement::default();
+        while cursor.eat(",") {
+            placement.read_item(program, variable, cursor)?;
+            if cursor.token.starts_with(['!', '"']) {
+                cursor.next();
+            }
+        }
+        Ok(placement)
+    }
+
+    fn read_item(&mut self, program: &Program<'a>, owner: &Global, cursor: &mut Cursor) -> Read<()> {
+        if cursor.token == "(" {
+            cursor.skip_parentheses();
+            return Ok(());
+        }
+        match cursor.next() {
+            "section" if cursor.token != "\"\"" => self.section = Some(cursor.text()?.into()),
+            "align" if cursor.token.parse().is_ok_and(|bytes: u64| bytes.is_power_of_two() && bytes <= 1 << 32) => {
+                self.alignment = Some(cursor.number()?);
+            }
+            "align" => return cursor.fail("alignment is not a power of two up to 2^32"),
+            "comdat" if cursor.eat("(") => {
+                self.comdat = Some(cursor.text()?.into());
+                cursor.expect(")")?;
+            }
+            "comdat" => self.comdat = Some(owner.name.clone()),
+            "!section_prefix" => {
+                self.heat = program.metadata(cursor.token).and_then(|node| node.split('"').nth(3)).unwrap_or("");
+            }
+            _ => {}
+        }
+        self.comdat.take_if(|name| program.distinct_comdats.contains(&**name));
+        Ok(())
+    }
+}
