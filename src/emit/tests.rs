@@ -188,11 +188,6 @@ fn every_form_agrees_with_llvm_mc() {
     let mut faults: Vec<_> = unmapped.filter_map(|sample| sample.bytes.clone().err()).collect();
     for syntax in [Syntax::Att, Syntax::Intel] {
         let texts = samples.iter().map(|sample| sample.texts[syntax as usize].clone());
-        std::fs::write(
-            format!("/tmp/e/all{syntax:?}.s"),
-            samples.iter().filter(|s| s.bytes.is_ok()).map(|s| s.texts[syntax as usize].clone()).collect::<String>(),
-        )
-        .unwrap(); //DBG
         let Some(assembled) = assembled(texts, syntax) else { break };
         assert_eq!(assembled.len(), samples.len() + 1);
         for (sample, theirs) in samples.iter().zip(assembled) {

@@ -2,9 +2,10 @@
 //!
 //! `runs` gets the output that each FileCheck command reads, `output` cuts it into functions, `selection` picks the
 //! lines worth checking, `patterns` spells them as directives, `prefixes` shares those among the RUN lines, and
-//! `layout` puts them into the file. `header` is the note that marks a file as generated. The result is returned
-//! only once FileCheck has passed it.
+//! `layout` puts them into the file. `assembly` does the work of `output` and `patterns` for assembly text. `header`
+//! is the note that marks a file as generated. The result is returned only once FileCheck has passed it.
 
+mod assembly;
 mod documents;
 mod header;
 mod layout;
@@ -61,7 +62,9 @@ fn checks_of(run: &Run, test: &TestText, selection: &Selection) -> Result<Checks
             ));
         }
         let style = patterns::Style { in_block: test.checks_in_block(section.position), strict: run.is_strict };
-        checks.entry(section.position).or_default().extend(patterns::directives(&section, selection, style));
+        let directives =
+            if section.form == output::Form::Assembly { assembly::directives } else { patterns::directives };
+        checks.entry(section.position).or_default().extend(directives(&section, selection, style));
     }
     Ok(checks)
 }

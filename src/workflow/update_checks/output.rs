@@ -1,6 +1,6 @@
 //! Cuts a command's output into the parts that belong to the functions of the test.
 
-use super::documents;
+use super::{assembly, documents};
 
 const INTERVALS: &str = "Live intervals for machine function: ";
 const END_OF_INTERVALS: &str = "# End machine code for function ";
@@ -9,6 +9,7 @@ const END_OF_INTERVALS: &str = "# End machine code for function ";
 pub enum Form {
     Mir,
     Intervals,
+    Assembly,
 }
 
 /// What one printer wrote about one function.
@@ -35,16 +36,18 @@ pub fn sections<'o>(output: &'o str, position_of: impl Fn(&str) -> Option<usize>
         let length = rest.clone().position(|line| line.starts_with(END_OF_INTERVALS));
         Some((at, name, Form::Intervals, at + 1..at + 1 + length.map_or_else(|| rest.count(), |last| last + 1)))
     });
-    let mut found: Vec<_> = mir.chain(intervals).collect();
+    let assembly = assembly::functions(&lines).map(|(at, name, body)| (at, name, Form::Assembly, body));
+    let mut found: Vec<_> = mir.chain(intervals).chain(assembly).collect();
     found.sort_by_key(|&(at, ..)| at);
     let mut searched = 0;
     let sections = found.into_iter().filter_map(|(at, name, form, body)| {
-        let (position, wanted) = (position_of(name)?, single_spaced(lines[at]));
+        let label = if form == Form::Assembly { assembly::label_of(lines[at]) } else { lines[at] };
+        let (position, wanted) = (position_of(name)?, single_spaced(label));
         let before = &lines[std::mem::replace(&mut searched, at + 1)..at];
         Some(Section {
             position,
             form,
-            label: lines[at],
+            label,
             label_is_ambiguous: before.iter().any(|line| line.contains(name) && single_spaced(line).contains(&wanted)),
             preamble: lines[at.min(body.start)..body.start].to_vec(),
             body: lines[body].to_vec(),

@@ -175,7 +175,7 @@ impl<'o> Writer<'o> {
     }
 }
 
-fn literal(text: &str) -> String {
+pub fn literal(text: &str) -> String {
     let escape = |found: &regex::Captures| {
         let one = if found[0].starts_with('{') { "[{]" } else { r"\[" };
         ["{{", &one.repeat(found[0].len()), "}}"].concat()

@@ -27,9 +27,11 @@ struct Prefix<'r> {
 /// `checks` has an entry for each of `runs`.
 pub fn share<'r>(runs: &'r [Run], checks: &'r [Checks], functions: &[&str]) -> Result<Plan<'r>, String> {
     if checks.iter().all(Checks::is_empty) {
-        return Err("no FileCheck reads MIR or intervals of a function of this test, so there is nothing to write; \
+        return Err(
+            "no FileCheck reads MIR, intervals or assembly of a function of this test, so there is nothing to write; \
                     MIR needs '-o -', and intervals need '2>&1'"
-            .to_string());
+                .to_string(),
+        );
     }
     let mut prefixes = prefixes_of(runs);
     prefixes.retain(|prefix| prefix.readers.iter().all(|&run| !checks[run].is_empty()));
