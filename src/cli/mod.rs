@@ -17,6 +17,7 @@ mod run_pass;
 mod stats;
 mod update_checks;
 mod verify;
+mod view;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -37,6 +38,7 @@ const COMMANDS: &[(&str, &str, Tool)] = &[
     ("diff", "Show the spill code that came and went, or where two decision logs part", diff::run),
     ("bisect", "Find the functions or the decisions that make a command fail", bisect::run),
     ("reduce", "Shrink a MIR file for as long as a command finds it interesting", reduce::run),
+    ("view", "Write a page that shows code beside its live intervals, before and after each pass", view::run),
 ];
 
 /// What rac is when it is called through a link of that name.

@@ -185,6 +185,11 @@ impl PassFlags {
         self.run_pass.is_empty() && self.stop_before.is_none() && self.stop_after.is_none()
     }
 
+    /// Whether any flag says which passes to run.
+    pub fn names_passes(&self) -> bool {
+        !self.runs_to_end() || self.start_before.is_some() || self.start_after.is_some() || self.regalloc.is_some()
+    }
+
     fn stretch_of_pipeline(&self) -> Result<Vec<&'static Pass>, String> {
         let bound = |before: &Option<String>, after: &Option<String>| {
             let read = |text: &String| Bound::new(text, after.is_some()).ok_or_else(|| not_in_pipeline(text));

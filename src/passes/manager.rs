@@ -39,9 +39,16 @@ pub struct Outcome {
     pub decisions: Vec<Record>,
 }
 
+type Observer<'o> = &'o mut dyn FnMut(&'static Pass, &Function, &[Record]);
+
 impl Pipeline {
     /// The input is verified first, so that no pass meets malformed code.
     pub fn run(&self, function: &mut Function) -> Outcome {
+        self.run_observed(function, &mut |_, _, _| {})
+    }
+
+    /// Like [`Pipeline::run`]. After each pass that succeeds, `observer` sees the function and the decisions so far.
+    pub fn run_observed(&self, function: &mut Function, observer: Observer) -> Outcome {
         let is_watched = self.watched.is_empty() || self.watched.iter().any(|name| *name == function.name);
         let mut context = Context::new(&self.tuning, &self.refusals, self.trace && is_watched);
         context.records = self.records_decisions.then(Vec::new);
@@ -64,6 +71,9 @@ impl Pipeline {
             errors.append(&mut context.errors);
             context.intervals.take_if(|_| !pass.keeps_intervals);
             times.push(start.elapsed());
+            if errors.is_empty() {
+                observer(pass, function, context.records.as_deref().unwrap_or_default());
+            }
             if errors.is_empty() && is_watched && self.print_after.contains(&pass.name) {
                 dump("After", pass, function, &mut context);
             }

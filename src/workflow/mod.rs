@@ -8,3 +8,4 @@ pub mod overhead;
 pub mod reduce;
 pub mod table;
 pub mod update_checks;
+pub mod view;

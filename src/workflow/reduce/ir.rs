@@ -185,7 +185,7 @@ impl Entity<'_> {
         let mut kept = Vec::from_iter(is_local.then_some("dso_local"));
         let text = if let Some(Header { prefix, name, parameters, tail, .. }) = self.header() {
             let is_linkage = |word: &&str| LOCAL_LINKAGES.contains(word) || OTHER_LINKAGES.contains(word);
-            kept.extend(words(prefix).skip(1).filter(|word| !is_linkage(word) && !(is_local && *word == "dso_local")));
+            kept.extend(words(prefix).skip(1).filter(|word| !(is_linkage(word) || is_local && *word == "dso_local")));
             let tail = words(tail).filter(|word| word.starts_with('#') || word.starts_with("addrspace("));
             format!("declare {} @{name}({parameters}){}", kept.join(" "), spaced(tail))
         } else {
