@@ -9,7 +9,6 @@ use super::Failure;
 use crate::emit::{self, Format};
 use crate::mir::{Diagnostic, Module, Source};
 use crate::passes::Pipeline;
-use crate::target::Arch;
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum FileType {
@@ -82,13 +81,7 @@ impl Attempt<'_> {
                 file.strip_suffix(".mir").unwrap_or(if file == "-" { "stdin" } else { &file })
             );
             own.extend(["-stop-after=virtregrewriter".into(), "-o".into(), file.clone()]);
-            // llc allocates each kind of register apart on these targets.
-            let last_run = match self.module.triple.arch {
-                Arch::RiscV => ",1",
-                Arch::Amdgpu => ",2",
-                Arch::X86 | Arch::AArch64 => "",
-            };
-            for_llc.insert(0, format!("-start-after=virtregrewriter{last_run}"));
+            for_llc.insert(0, format!("-start-after={}", self.module.triple.arch.last_rewriter()));
         }
         let llc: Vec<_> = ["llc".to_string()].into_iter().chain(for_llc).chain([file]).collect();
         allocates.then_some(own).into_iter().chain([llc]).map(|words| shell_line(&words)).collect()

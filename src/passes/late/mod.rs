@@ -34,7 +34,7 @@ fn require_lowering(function: &Function, context: &Context) -> Result<Lowering, 
 /// The error for what rac does not do, with the commands that leave it to llc.
 fn refusal(function: &Function, inst: Option<InstId>, what: &str) -> Diagnostic {
     let has_frame = function.frame.flags.contains(crate::mir::FrameFlags::CALLEE_SAVED_INFO_VALID);
-    let pass = if has_frame { "prologepilog" } else { function.target.last_rewriter() };
+    let pass = if has_frame { "prologepilog" } else { function.target.triple.arch.last_rewriter() };
     let message = format!(
         "rac does not support {what} (in function '{}')\n\
          note: run rac with `-stop-after={pass} -o out.mir`, then finish with `llc -start-after={pass} out.mir`",

@@ -49,10 +49,12 @@ impl Subtarget {
         let is_system_v = matches!(triple.system, System::Other | System::Mobile);
         (triple.arch == Arch::X86 && triple.is_64_bit && !triple.ilp32 && is_system_v).then_some(Lowering(*self))
     }
+}
 
+impl Arch {
     /// The pass after which llc's pipeline has allocated all registers, as its `-start-after` names it.
-    pub fn last_rewriter(&self) -> &'static str {
-        match self.triple.arch {
+    pub fn last_rewriter(self) -> &'static str {
+        match self {
             Arch::X86 | Arch::AArch64 => "virtregrewriter",
             Arch::RiscV => "virtregrewriter,1",
             Arch::Amdgpu => "virtregrewriter,2",
