@@ -139,7 +139,7 @@ pub type Arguments = SmallVec<[Argument; 9]>;
 /// The five arguments that say where in memory.
 pub struct Address<'i> {
     pub base: Option<PhysReg>,
-    /// 1, 2, 4 or 8.
+    /// 1, 2, 4 or 8. Without an index it is 1.
     pub scale: u32,
     pub index: Option<PhysReg>,
     pub displacement: &'i Expression,
@@ -154,7 +154,7 @@ impl Address<'_> {
         else {
             return None;
         };
-        let scale = scale.number().filter(|scale| [1, 2, 4, 8].contains(scale))? as u32;
+        let scale = if index.is_some() { scale.number().filter(|scale| [1, 2, 4, 8].contains(scale))? as u32 } else { 1 };
         Some(Address { base, scale, index, displacement, segment })
     }
 }

@@ -15,7 +15,7 @@ use super::statement::{Attribute, Label, Statement, Writer};
 use crate::mir::{Diagnostic, Function, IrFunction, names};
 pub use data::{head, tail};
 #[cfg(test)]
-pub use instructions::checked;
+pub use {instructions::checked, shorter::shorten};
 
 /// The lowering of one function.
 struct Lowering<'l> {

@@ -43,7 +43,10 @@ fn rules_of(opcode: Opcode) -> Rules {
     };
     if let Some(stem) = name.trim_end_matches("32").strip_suffix('i') {
         add(Rule::Implies(1), &format!("{stem}1"));
-        add(Rule::ByteImmediate, &format!("{stem}i8"));
+        // Byte operations have such a twin too, which saves nothing and is invalid in 64-bit mode.
+        if !stem.contains('8') {
+            add(Rule::ByteImmediate, &format!("{stem}i8"));
+        }
         if let Some(stem) = stem.strip_suffix('r').filter(|stem| !stem.starts_with("MOV")) {
             let bits = stem.trim_start_matches(char::is_alphabetic);
             add(Rule::Accumulator, &format!("{stem}i{}", if bits == "64" { "32" } else { bits }));

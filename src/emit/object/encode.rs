@@ -239,7 +239,7 @@ fn fill_address(filled: &mut iced_x86::Instruction, address: &Address) -> Result
     let (base, index) = (or_none(address.base)?, or_none(address.index)?);
     filled.set_memory_base(base);
     filled.set_memory_index(index);
-    filled.set_memory_index_scale(if address.index.is_some() { address.scale } else { 1 });
+    filled.set_memory_index_scale(address.scale);
     if let Some(segment) = address.segment {
         filled.set_segment_prefix(register(segment)?);
     }

@@ -100,7 +100,7 @@ impl<'t> Spelling<'t> {
         if let Some(index) = index {
             self.push(",").register(index);
         }
-        if index.is_some() && scale > 1 {
+        if scale > 1 {
             self.push(",").number(scale);
         }
         self.push(")")
