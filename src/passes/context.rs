@@ -25,6 +25,8 @@ pub struct Context<'p> {
     pub refusals: &'p Refusals,
     /// The running pass.
     pub pass: &'static str,
+    /// The pass that ran before it, or nothing.
+    pub previous_pass: &'static str,
     pub is_tracing: bool,
     /// What goes to stderr.
     pub log: String,
@@ -56,6 +58,7 @@ impl<'p> Context<'p> {
             tuning,
             refusals,
             pass: "",
+            previous_pass: "",
             is_tracing,
             log: String::new(),
             errors: Vec::new(),

@@ -66,7 +66,7 @@ impl Pipeline {
             }
             let original = (self.verify_regalloc && pass.is_proved).then(|| function.clone());
             let start = Instant::now();
-            context.pass = pass.name;
+            context.previous_pass = std::mem::replace(&mut context.pass, pass.name);
             errors.extend((pass.run)(function, &mut context).err());
             errors.append(&mut context.errors);
             context.intervals.take_if(|_| !pass.keeps_intervals);

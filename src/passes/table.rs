@@ -159,7 +159,7 @@ pub const PASSES: &[Pass] = &[
         new_names: &["greedy<all>"],
         title: "Greedy Register Allocator",
         run: super::greedy::run,
-        keeps_intervals: false,
+        keeps_intervals: true,
         is_proved: true,
     },
     Pass {

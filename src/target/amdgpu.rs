@@ -75,6 +75,8 @@ impl Hooks for Amdgpu {
         if copies_through_vector && function.info_registers("vgprForAGPRCopy").is_empty() {
             reserved.add(PhysReg(first_vector + vector.saturating_sub(1) as u16));
         }
+        // These stand for the registers of the frame until the function is given its own.
+        ["private_rsrc_reg", "fp_reg", "sp_reg"].into_iter().for_each(|name| reserved.add(subtarget.known_reg(name)));
         let fields =
             ["scratchRSrcReg", "frameOffsetReg", "stackPtrOffsetReg", "longBranchReservedReg", "sgprForEXECCopy"];
         for key in fields.into_iter().chain(["vgprForAGPRCopy", "wwmReservedRegs"]) {

@@ -14,6 +14,8 @@ use crate::target::{PhysReg, SubIdx};
 
 /// A piece that would have to evict more than this is split instead.
 const MOST_VICTIMS: usize = 16;
+/// More than any piece weighs.
+const TIGHT_WEIGHT: f32 = 1e30;
 
 pub struct Allocator<'x, 'a, 'p> {
     /// Its code does not change until all pieces have their registers.
@@ -25,16 +27,6 @@ pub struct Allocator<'x, 'a, 'p> {
     pub queue: Queue,
     pub splitter: split::Splitter,
     pub memory: spill::Memory,
-    /// The last wave of evictions that was started.
-    pub waves: u32,
-}
-
-/// What an eviction destroys. The least is chosen.
-#[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
-struct Damage {
-    /// How many victims lose a register that saved them copies.
-    hints: u32,
-    heaviest: f32,
 }
 
 type Victims = SmallVec<[PieceId; 8]>;
@@ -64,19 +56,21 @@ impl Allocator<'_, '_, '_> {
             self.take_or_improve(id, reg, &hints);
             return Ok(());
         }
-        if !plan.is_deferred && self.evict_for(id, &hints) || rank != Rank::Normal && self.recolor(id) {
+        if self.evict_for(id, &hints) || rank != Rank::Normal && self.recolor(id) {
             return Ok(());
         }
         match rank {
             Rank::Atom => return Err(self.shortage(id)),
-            Rank::Normal if !plan.is_deferred => {
-                self.board.pieces[id].plan.is_deferred = true;
-                self.enqueue(id);
-            }
+            Rank::Normal if !plan.is_deferred => self.defer(id),
             Rank::Normal if self.split(id) => {}
             _ => self.spill(id, "no register is free, and no split pays"),
         }
         Ok(())
+    }
+
+    pub fn defer(&mut self, id: PieceId) {
+        self.board.pieces[id].plan.is_deferred = true;
+        self.enqueue(id);
     }
 
     pub fn usable_hints(&self, id: PieceId) -> Hints {
@@ -113,7 +107,11 @@ impl Allocator<'_, '_, '_> {
             return self.spill(id, "nothing reads it, and the slot is cheaper than copies");
         }
         if let Some(&(hinted, cost)) = hints.first().filter(|&&(_, cost)| cost > saving(hints, reg))
-            && let Some((_, victims)) = self.victims(id, hinted, true, Damage { hints: 1, heaviest: 0.0 })
+            && let Some((_, victims)) = self.victims(id, hinted, f32::INFINITY)
+            && victims
+                .iter()
+                .map(|&victim| &self.board.pieces[victim])
+                .all(|victim| victim.saved == 0.0 && victim.rank == Rank::Normal)
             && self.evict(id, hinted, &victims, cost)
         {
             return;
@@ -150,35 +148,31 @@ impl Allocator<'_, '_, '_> {
     }
 
     fn evict_for(&mut self, id: PieceId, hints: &Hints) -> bool {
-        let mut best = None;
-        let mut limit = Damage { hints: u32::MAX, heaviest: 0.0 };
+        let (mut best, mut least) = (None, f32::INFINITY);
+        let length = self.board.pieces[id].length as f32 / 4.0 + costs::PADDING;
         for reg in self.candidates(id, hints) {
-            if let Some((damage, victims)) = self.victims(id, reg, false, limit) {
-                (limit, best) = (damage, Some((reg, victims)));
-                if saving(hints, reg) > 0.0 {
-                    break;
-                }
+            let bonus = saving(hints, reg) / length;
+            if let Some((damage, victims)) = self.victims(id, reg, least + bonus) {
+                (least, best) = (damage - bonus, Some((reg, victims)));
             }
         }
         best.is_some_and(|(reg, victims)| self.evict(id, reg, &victims, saving(hints, reg)))
     }
 
-    /// What `id` would have to evict from `reg`, if it may, and if that does less damage than `limit`.
-    fn victims(&self, id: PieceId, reg: PhysReg, is_for_hint: bool, limit: Damage) -> Option<(Damage, Victims)> {
+    /// What `id` would have to evict from `reg`, with their total weight, if it may and that is below `limit`.
+    fn victims(&self, id: PieceId, reg: PhysReg, limit: f32) -> Option<(f32, Victims)> {
         let (piece, matrix) = (&self.board.pieces[id], &self.board.matrix);
-        if matrix.is_clobbered(reg, &piece.shape.spans) {
+        if piece.evictions == 0 && piece.rank == Rank::Normal || matrix.is_clobbered(reg, &piece.shape.spans) {
             return None;
         }
-        let wave = if piece.wave == 0 { self.waves + 1 } else { piece.wave };
-        let (mut damage, mut count) = (Damage::default(), 0);
+        let (mut damage, mut count) = (0.0, 0);
         let victims = matrix.occupants(&piece.shape, reg, |victim| {
             let victim = &self.board.pieces[victim];
             count += 1;
-            damage.hints += u32::from(victim.saved > 0.0);
-            damage.heaviest = damage.heaviest.max(if victim.rank == Rank::Normal { victim.weight } else { f32::MAX });
-            let is_weaker = victim.rank == Rank::Normal && victim.wave < wave && count <= MOST_VICTIMS;
-            let may_go = is_weaker && (is_for_hint || victim.weight < piece.weight);
-            (may_go || victim.rank < piece.rank && !is_for_hint) && damage < limit
+            damage += victim.weight + victim.saved / (victim.length as f32 / 4.0 + costs::PADDING);
+            damage += if victim.rank == Rank::Normal { 0.0 } else { TIGHT_WEIGHT };
+            let is_lighter = victim.rank == Rank::Normal && victim.weight < piece.weight && count <= MOST_VICTIMS;
+            (is_lighter || victim.rank < piece.rank) && damage < limit
         })?;
         (!matrix.is_barred(&piece.shape, reg)).then_some((damage, victims))
     }
@@ -197,13 +191,9 @@ impl Allocator<'_, '_, '_> {
         } else if !self.context.allows_because(function, "evict", board.anchor(id), cost, reason) {
             return false;
         }
-        if self.board.pieces[id].wave == 0 {
-            self.waves += 1;
-            self.board.pieces[id].wave = self.waves;
-        }
+        self.board.pieces[id].evictions = self.board.pieces[id].evictions.saturating_sub(1);
         for &victim in victims {
             self.board.unassign(victim);
-            self.board.pieces[victim].wave = self.board.pieces[victim].wave.max(self.board.pieces[id].wave);
             self.enqueue(victim);
         }
         self.assign(id, reg, saved, "it has been cleared");

@@ -2,9 +2,9 @@
 
 use super::pieces::Plan;
 use super::survey;
-use crate::analysis::Frequencies;
 use crate::analysis::live::LiveIntervals;
 use crate::mir::{Diagnostic, Function, InstId, Reg, RegOperand};
+use crate::passes::Context;
 use crate::target::Opcode;
 
 /// Refuses code that earlier passes must see first.
@@ -29,14 +29,10 @@ fn fault(function: &Function, inst: InstId) -> Option<&'static str> {
     }
 }
 
-/// Demands that each virtual register has a `preferred-register` that it may have, and that is its own while it is
-/// live. Hands `live` back.
-pub fn check_assignment(
-    function: &Function,
-    live: LiveIntervals,
-    frequencies: Frequencies,
-) -> Result<LiveIntervals, Diagnostic> {
-    let (layout, mut board) = survey(function, live, frequencies);
+/// The intervals, if each virtual register has a `preferred-register` that it may have, and that is its own while it
+/// is live.
+pub fn checked_intervals(function: &mut Function, context: &mut Context) -> Result<LiveIntervals, Diagnostic> {
+    let (layout, mut board) = survey(function, context)?;
     for (variable, info) in function.vregs.iter_enumerated() {
         let Some((inst, ..)) = layout.live.mentions.operands(function, variable).next() else { continue };
         let fail = |why: String| Err(function.error_at(inst, format!("register rewriting failed: {variable} {why}")));

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::pieces::PieceId;
 use super::points::{Point, Points, Span, Spans, within};
-use super::row::Row;
+use super::row::{Overlay, Row};
 use crate::analysis::live::LiveIntervals;
 use crate::mir::{BlockFlags, Function, Operand};
 use crate::passes::physical::named_units;
@@ -153,6 +153,20 @@ impl Matrix {
                 .target
                 .unit_lanes(reg)
                 .any(|(unit, lanes)| shape.spans_of(lanes).any(|spans| is_taken(unit, spans)))
+    }
+
+    /// A quicker [`Matrix::fits_within`] for many windows of one shape and one register.
+    pub fn window_test<'t>(
+        &'t self,
+        shape: &'t Shape,
+        reg: PhysReg,
+        overlay: &'t mut Overlay,
+    ) -> impl Fn(Span) -> bool + 't {
+        let clobbering = self.masks.iter().filter(|(mask, _)| !reg.is_in(mask)).map(|(_, row)| row);
+        let rows: SmallVec<[&Row; 8]> = clobbering.chain(self.target.units(reg).map(|unit| self.row(unit))).collect();
+        overlay.draw(&shape.spans, &rows);
+        let may_overlap = !shape.lanes.is_empty() || shape.shares.iter().any(|share| share.whole == reg);
+        move |window| overlay.is_clear(window) || may_overlap && self.fits_within(shape, window, reg)
     }
 
     /// Whether all of `reg` is free in `span`.

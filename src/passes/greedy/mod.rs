@@ -1,7 +1,7 @@
 //! `greedy`: a global allocator that evicts, splits and spills by block frequency. `docs/greedy.md` has the design.
 //!
 //! It needs code that is out of SSA form, with tied operands made equal. It leaves virtual registers, each with its
-//! physical one as its `preferred-register`, for `virtregrewriter`. It keeps the blocks and edges, and no intervals.
+//! physical one as its `preferred-register`, for `virtregrewriter`. It keeps the blocks and edges.
 
 mod assign;
 mod check;
@@ -20,7 +20,7 @@ mod spill;
 mod split;
 mod variables;
 
-pub use check::{check_assignment, check_input};
+pub use check::checked_intervals;
 
 use assign::Allocator;
 use matrix::Matrix;
@@ -31,34 +31,37 @@ use variables::{Layout, Variables};
 use super::Context;
 use super::allocation::{Orders, shortage};
 use crate::analysis::Frequencies;
-use crate::analysis::live::LiveIntervals;
 use crate::mir::{Diagnostic, Function, Properties};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
-    check::check_input(function, "greedy")?;
+    let (layout, board) = survey(function, context)?;
     function.properties -= Properties::IS_SSA;
-    // Intervals that earlier passes have kept up have other slots than those of a reread.
-    context.intervals = None;
-    let live = context.take_intervals(function)?;
-    let frequencies = Frequencies::new(function, &context.dominators(function));
-    let (layout, board) = survey(function, live, frequencies);
     let orders = Orders::new(function, context.tuning);
     let (queue, splitter, memory) = Default::default();
     let mut allocator =
-        Allocator { function, context, layout: &layout, orders: &orders, board, queue, splitter, memory, waves: 0 };
+        Allocator { function, context, layout: &layout, orders: &orders, board, queue, splitter, memory };
     allocator.run()?;
     allocator.repair_hints();
     let Allocator { board, memory, .. } = allocator;
     record_registers(function, &layout, &board, &orders)?;
-    finish::run(function, context, &layout, &board, memory)
+    if board.variables.all.iter().any(|variable| variable.is_cut) {
+        return finish::run(function, context, &layout, &board, memory);
+    }
+    context.intervals = Some(layout.live);
+    Ok(())
 }
 
-fn survey(function: &Function, mut live: LiveIntervals, frequencies: Frequencies) -> (Layout, Board) {
+fn survey(function: &mut Function, context: &mut Context) -> Result<(Layout, Board), Diagnostic> {
+    check::check_input(function, context.pass)?;
+    // Intervals that earlier passes have kept up have other slots than those of a reread.
+    context.intervals = None;
+    let mut live = context.take_intervals(function)?;
+    let frequencies = Frequencies::new(function, &context.dominators(function));
     let points = Points::new(function, &live.slots);
     let matrix = Matrix::new(function, &mut live, &points);
     let layout = Layout { live, points, frequencies };
     let board = Board::new(Variables::new(function, &layout), matrix);
-    (layout, board)
+    Ok((layout, board))
 }
 
 /// A variable that is cut, or never live, is left only in `undef` operands, for which any register will do.

@@ -13,6 +13,8 @@ use crate::target::{ClassId, PhysReg};
 
 dense_id!(PieceId, "{}");
 
+const EVICTIONS: u8 = 4;
+
 /// A piece evicts any of a lower rank, whatever their weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
@@ -48,8 +50,8 @@ pub struct Piece {
     /// In points.
     pub length: u32,
     pub plan: Plan,
-    /// It may evict only pieces of a lower wave, and they join its own. Zero until it evicts or is evicted.
-    pub wave: u32,
+    /// How many more times it may evict pieces of its own rank. So eviction ends.
+    pub evictions: u8,
     pub reg: Option<PhysReg>,
     /// What the copies cost that having `reg` saved when it was assigned.
     pub saved: f32,
@@ -140,7 +142,7 @@ impl Board {
             weight: worth / (length as f32 / 4.0 + costs::PADDING),
             length,
             plan,
-            wave: 0,
+            evictions: EVICTIONS,
             reg: None,
             saved: 0.0,
             is_retired: false,

@@ -33,7 +33,9 @@ impl Queue {
         let (start, end) = (piece.shape.spans[0].from, piece.shape.spans[piece.shape.spans.len() - 1].to);
         let bounds = points.bounds_at(start);
         let is_local = bounds.start < start && end < bounds.end && piece.rank != Rank::Atom;
-        let is_global = !is_local || piece.length as usize / 4 > 2 * orders.of(piece.class).len();
+        let is_global = !is_local
+            || function.target.has_global_priority(piece.class)
+            || piece.length as usize / 4 > 2 * orders.of(piece.class).len();
         let wants_register = function.vregs[piece.variable].hint.phys().is_some()
             || piece.accesses.iter().any(|&id| matches!(board.variables.accesses[id].partner, Partner::Fixed(_)));
         self.0.push(Turn {

@@ -8,8 +8,8 @@ use crate::passes::allocation::shortage;
 use crate::passes::context::trace;
 use crate::target::PhysReg;
 
-/// How many registers the search may try, for an atom and for a piece that can still be spilled.
-const STEPS: (u32, u32) = (200_000, 200);
+/// How many registers the search may examine, for an atom and for a piece that can still be spilled.
+const STEPS: (u32, u32) = (3_000_000, 3_000);
 
 struct Search {
     /// Pieces below this rank are simply evicted.
@@ -62,6 +62,7 @@ impl Allocator<'_, '_, '_> {
         let mut choices: Vec<_> = usable
             .filter_map(|&reg| Some((reg, matrix.occupants(shape, reg, |other| !search.settled.contains(&other))?)))
             .collect();
+        search.steps = search.steps.saturating_sub(self.orders.of(self.board.pieces[id].class).len() as u32);
         let is_firm = |allocator: &Self, other: PieceId, rank: Rank| allocator.board.pieces[other].rank >= rank;
         choices.sort_by_key(|(_, others)| {
             (others.iter().filter(|&&other| is_firm(self, other, search.rank)).count(), others.len())
@@ -70,7 +71,6 @@ impl Allocator<'_, '_, '_> {
             if search.steps == 0 {
                 break;
             }
-            search.steps -= 1;
             let mark = search.journal.len();
             search.journal.extend(others.iter().map(|&other| (other, self.board.unassign(other))));
             search.journal.push((id, None));

@@ -20,13 +20,38 @@ pub struct Word {
 pub struct Row(Vec<Word>);
 
 /// The indexes of the words that `span` touches, each with the bits that it covers.
+#[inline]
 fn words(span: Span) -> impl Iterator<Item = (usize, u64)> {
     let (first, last) = (span.from.0 as usize / 64, (span.to.0 as usize).div_ceil(64));
-    (first..last).map(move |index| {
+    (first..if span.is_empty() { first } else { last }).map(move |index| {
         let from = if index == first { !0 << (span.from.0 % 64) } else { !0 };
         let to = if index + 1 == last { !0 >> (span.to.0.wrapping_neg() % 64) } else { !0 };
         (index, from & to)
     })
+}
+
+/// A row with one bit for each point, which is valid only where it has been drawn.
+#[derive(Default)]
+pub struct Overlay(Vec<u64>);
+
+impl Overlay {
+    /// Sets the bits of `spans` that are taken in any of `rows`, and clears the others.
+    pub fn draw(&mut self, spans: &[Span], rows: &[&Row]) {
+        let end = spans.last().map_or(0, |span| span.to.0 as usize / 64 + 1);
+        self.0.resize(self.0.len().max(end), 0);
+        for span in spans {
+            let range = span.from.0 as usize / 64..(span.to.0 as usize).div_ceil(64);
+            self.0[range.clone()].fill(0);
+            for words in rows.iter().filter_map(|row| row.0.get(range.clone())) {
+                self.0[range.clone()].iter_mut().zip(words).for_each(|(bits, word)| *bits |= word.fixed | word.held);
+            }
+        }
+    }
+
+    #[inline]
+    pub fn is_clear(&self, span: Span) -> bool {
+        words(span).all(|(index, bits)| self.0[index] & bits == 0)
+    }
 }
 
 impl Row {

@@ -1,6 +1,6 @@
 //! `virtregrewriter`: puts each virtual register's `preferred-register` in its place.
 //!
-//! It needs the assignment that `greedy` records, and checks it. It adds live-ins and kill flags, takes bundles of
+//! It needs the assignment that `greedy` records, and checks one that comes from a file. It adds live-ins and kill flags, takes bundles of
 //! copies apart, and deletes the copies that move nothing.
 
 mod copies;
@@ -8,14 +8,13 @@ mod liveness;
 mod operands;
 
 use super::{Context, greedy};
-use crate::analysis::Frequencies;
 use crate::mir::{Diagnostic, Function, InstId, Properties};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
-    greedy::check_input(function, "virtregrewriter")?;
-    context.intervals = None;
-    let live = context.take_intervals(function)?;
-    let mut live = greedy::check_assignment(function, live, Frequencies::new(function, &context.dominators(function)))?;
+    let mut live = match context.previous_pass {
+        "greedy" => context.take_intervals(function)?,
+        _ => greedy::checked_intervals(function, context)?,
+    };
     liveness::add_kill_flags(function, &mut live);
     liveness::add_live_ins(function, &live);
     let insts: Vec<InstId> = function.all_insts().collect();

@@ -28,14 +28,10 @@ pub fn run(
     board: &Board,
     memory: Memory,
 ) -> Result<(), Diagnostic> {
-    let mut cut = board.variables.all.indices().filter(|&variable| board.variables.all[variable].is_cut).peekable();
-    if cut.peek().is_none() {
-        return Ok(());
-    }
     let (dominators, successions) = (context.dominators(function), debug::successions(function, layout));
     let (mut timeline, mut graph) = (Timeline::new(function), Graph::default());
     let mut editor = Editor::new(function, layout, board, memory);
-    for variable in cut {
+    for variable in board.variables.all.indices().filter(|&variable| board.variables.all[variable].is_cut) {
         let function = &*editor.function;
         timeline.trace(function, layout, board, &dominators, variable);
         Tracker { function, layout, board }.choose_sources(&mut timeline, context);

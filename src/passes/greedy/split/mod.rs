@@ -11,13 +11,20 @@ use route::{Leg, Part, Route, Stop};
 use super::assign::Allocator;
 use super::costs;
 use super::cut::Graph;
-use super::pieces::{PieceId, Plan};
+use super::pieces::{PieceId, Plan, saving};
+use super::points::Span;
+use super::row::Overlay;
 use super::variables::AccessId;
 use crate::passes::context::trace;
 use crate::target::PhysReg;
 
 /// How many registers are tried for a region. They are those that are free at the most valuable stops.
 const CANDIDATES: usize = 24;
+/// A long piece tries fewer, so that about this many stops are examined.
+const SEARCH_SIZE: usize = 20_000;
+const FEWEST_CANDIDATES: usize = 4;
+/// A share of a gain that may be an error of rounding.
+const NEGLIGIBLE: f32 = 1e-4;
 
 struct Isolation {
     name: &'static str,
@@ -43,6 +50,9 @@ pub struct Splitter {
     graph: Graph,
     /// For each leg, whether it may be inside.
     is_open: Vec<bool>,
+    /// The best solution so far: which nodes are inside, and which legs may be.
+    kept: (Vec<bool>, Vec<bool>),
+    overlay: Overlay,
 }
 
 /// A way to divide a piece, and what it saves over spilling all of it.
@@ -83,8 +93,14 @@ impl Splitter {
         graph.solve(floor)
     }
 
+    fn keep_solution(&mut self) {
+        self.kept.0.clear();
+        self.kept.0.extend((0..self.route.nodes as u32).map(|node| self.graph.is_inside(node)));
+        std::mem::swap(&mut self.kept.1, &mut self.is_open);
+    }
+
     fn parts(&self, accesses: &[AccessId]) -> Vec<Part> {
-        self.route.parts(accesses, |node| self.graph.is_inside(node), &self.is_open)
+        self.route.parts(accesses, |node| self.kept.0[node as usize], &self.kept.1)
     }
 }
 
@@ -113,18 +129,24 @@ impl Allocator<'_, '_, '_> {
         false
     }
 
-    /// Splits or spills `id` if that costs less than the first use of the callee-saved `reg`. Returns whether it did.
+    /// Defers, splits or spills `id` if that costs less than the first use of the callee-saved `reg`. Returns whether it did.
     pub fn spare(&mut self, id: PieceId, reg: PhysReg) -> bool {
         let plan = Plan { is_deferred: false, ..self.board.pieces[id].plan };
         self.survey(id);
         let spilled: f32 = self.splitter.route.stops.iter().map(|stop| stop.worth.max(0.0)).sum();
         let region = (plan.regions > 0).then(|| self.best_region(id, false)).flatten();
         let cost = spilled - region.as_ref().map_or(0.0, |region| region.gain);
+        if cost >= costs::CALLEE_SAVED {
+            return false;
+        }
+        // Others may yet pay for such a register.
+        if !self.board.pieces[id].plan.is_deferred {
+            self.defer(id);
+            return true;
+        }
         let (board, name) = (&self.board, self.function.target.reg_name(reg));
         let reason = || format!("{} costs less in memory than a first use of ${name}", board.name(id));
-        if cost >= costs::CALLEE_SAVED
-            || !self.context.allows_because(self.function, "spare", board.anchor(id), cost, reason)
-        {
+        if !self.context.allows_because(self.function, "spare", board.anchor(id), cost, reason) {
             return false;
         }
         match region {
@@ -141,41 +163,59 @@ impl Allocator<'_, '_, '_> {
         self.splitter.connect();
     }
 
-    /// What having `reg` at `stop` saves, or minus infinity if it cannot be had.
-    fn worth_in(&self, id: PieceId, stop: &Stop, reg: PhysReg) -> f32 {
+    /// What having `reg` at a stop of `id` saves, or minus infinity if it cannot be had.
+    fn worth_in(&self, id: PieceId, reg: PhysReg, fits: impl Fn(Span) -> bool) -> impl Fn(&Stop) -> f32 {
         let (piece, target) = (&self.board.pieces[id], &self.function.target);
-        let allows = |&access: &AccessId| target.class_contains(self.board.variables.accesses[access].class, reg);
-        let is_allowed =
-            target.class_contains(piece.class, reg) || piece.accesses[stop.accesses.clone()].iter().all(allows);
-        if !is_allowed || !self.board.matrix.fits_within(&piece.shape, stop.span, reg) {
-            return f32::NEG_INFINITY;
+        let allows = move |&access: &AccessId| target.class_contains(self.board.variables.accesses[access].class, reg);
+        let suits_all = target.class_contains(piece.class, reg);
+        move |stop| match fits(stop.span) && (suits_all || piece.accesses[stop.accesses.clone()].iter().all(allows)) {
+            true => stop.worth + stop.wish.filter(|&(wished, _)| wished == reg).map_or(0.0, |(_, cost)| cost),
+            false => f32::NEG_INFINITY,
         }
-        stop.worth + stop.wish.filter(|&(wished, _)| wished == reg).map_or(0.0, |(_, cost)| cost)
+    }
+
+    fn fee(&self, reg: PhysReg) -> f32 {
+        if self.is_untouched_callee_saved(reg) { costs::CALLEE_SAVED } else { 0.0 }
+    }
+
+    /// The registers for a region of `id`, each with the most that it could gain. The most promising comes first.
+    fn prospects(&self, id: PieceId, opens_callee_saved: bool) -> Vec<(PhysReg, f32)> {
+        let piece = &self.board.pieces[id];
+        let valuable: Vec<&Stop> =
+            self.splitter.route.stops.iter().filter(|stop| stop.worth > 0.0 || stop.wish.is_some()).collect();
+        let ceiling = |reg| {
+            let worth = self.worth_in(id, reg, |span| self.board.matrix.fits_within(&piece.shape, span, reg));
+            valuable.iter().map(|stop| worth(stop).max(0.0)).sum::<f32>() - self.fee(reg)
+        };
+        let order = self.orders.of(self.board.variables.all[piece.variable].widest).iter().copied();
+        let usable = order.filter(|&reg| opens_callee_saved || !self.is_untouched_callee_saved(reg));
+        let mut prospects: Vec<_> = usable.map(|reg| (reg, ceiling(reg))).collect();
+        prospects.sort_by(|a, b| b.1.total_cmp(&a.1));
+        prospects.truncate(CANDIDATES.min(1 + SEARCH_SIZE / self.splitter.route.stops.len()).max(FEWEST_CANDIDATES));
+        prospects
     }
 
     fn best_region(&mut self, id: PieceId, opens_callee_saved: bool) -> Option<Proposal> {
+        let prospects = self.prospects(id, opens_callee_saved);
         let mut splitter = std::mem::take(&mut self.splitter);
-        let (piece, stops) = (&self.board.pieces[id], &splitter.route.stops);
-        let fee = |reg| if self.is_untouched_callee_saved(reg) { costs::CALLEE_SAVED } else { 0.0 };
-        let order = self.orders.of(self.board.variables.all[piece.variable].widest).iter().copied();
-        let valuable: Vec<&Stop> = stops.iter().filter(|stop| stop.worth > 0.0 || stop.wish.is_some()).collect();
-        let ceiling = |reg| valuable.iter().map(|stop| self.worth_in(id, stop, reg).max(0.0)).sum::<f32>() - fee(reg);
-        let mut candidates: Vec<_> =
-            order.filter(|&reg| opens_callee_saved || fee(reg) == 0.0).map(|reg| (reg, ceiling(reg))).collect();
-        candidates.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let (mut best, mut floor) = (None, 1e-4 * piece.worth);
-        for (reg, ceiling) in candidates.into_iter().take(CANDIDATES) {
+        let (piece, mut overlay) = (&self.board.pieces[id], std::mem::take(&mut splitter.overlay));
+        let (mut best, mut floor) = (None, NEGLIGIBLE * piece.worth);
+        for (reg, ceiling) in prospects {
             if ceiling <= floor {
                 break;
             }
-            let toll = |leg: &Leg| f32::from(!self.board.matrix.fits_within(&piece.shape, leg.span, reg));
-            if let Some(gain) = splitter.solve(|stop| self.worth_in(id, stop, reg), toll, floor + fee(reg)) {
-                floor = (gain - fee(reg)) * 1.0001;
-                best = Some(Proposal { gain: gain - fee(reg), reg: Some(reg), parts: splitter.parts(&piece.accesses) });
+            let (fits, fee) = (self.board.matrix.window_test(&piece.shape, reg, &mut overlay), self.fee(reg));
+            let toll = |leg: &Leg| f32::from(!fits(leg.span));
+            if let Some(gain) = splitter.solve(self.worth_in(id, reg, &fits), toll, floor + fee).map(|gain| gain - fee)
+            {
+                splitter.keep_solution();
+                (best, floor) = (Some((gain, reg)), gain * (1.0 + NEGLIGIBLE));
             }
         }
-        self.splitter = splitter;
-        best.filter(|best| best.parts.iter().any(|part| part.is_inside))
+        self.splitter = Splitter { overlay, ..splitter };
+        let (gain, reg) = best?;
+        let parts = self.splitter.parts(&self.board.pieces[id].accesses);
+        parts.iter().any(|part| part.is_inside).then_some(Proposal { gain, reg: Some(reg), parts })
     }
 
     /// `None` if no part of `id` is worth a register at that rent.
@@ -185,7 +225,8 @@ impl Allocator<'_, '_, '_> {
             false => stop.worth + stop.wish.map_or(0.0, |(_, cost)| cost / 2.0),
         };
         let toll = |leg: &Leg| isolation.rent * leg.span.instructions() * leg.frequency / (leg.leave + leg.enter);
-        let gain = self.splitter.solve(worth, toll, 1e-4 * self.board.pieces[id].worth)?;
+        let gain = self.splitter.solve(worth, toll, NEGLIGIBLE * self.board.pieces[id].worth)?;
+        self.splitter.keep_solution();
         Some(Proposal { gain, reg: None, parts: self.splitter.parts(&self.board.pieces[id].accesses) })
     }
 
@@ -224,7 +265,7 @@ impl Allocator<'_, '_, '_> {
             match reg
                 .filter(|reg| self.orders.of(piece.class).contains(reg) && self.board.matrix.fits(&piece.shape, *reg))
             {
-                Some(reg) => self.assign(part, reg, 0.0, "it is the region's"),
+                Some(reg) => self.assign(part, reg, saving(&self.usable_hints(part), reg), "it is the region's"),
                 None => self.enqueue(part),
             }
         }
