@@ -8,8 +8,8 @@ pub const RELOAD: f32 = 2.0;
 pub const STORE: f32 = 2.0;
 /// A read of a slot by an instruction that is there anyway.
 pub const FOLDED: f32 = 1.0;
-/// The first use of a callee-saved register. It is less than a save and a restore cost, as later pieces share it.
-pub const CALLEE_SAVED: f32 = 2.0;
+/// The first use of a callee-saved register. The function must save and restore it.
+pub const CALLEE_SAVED: f32 = STORE + RELOAD;
 /// A piece's weight is its worth over its length and this many instructions, so that tiny differences in the length
 /// of short pieces do not decide.
-pub const PADDING: f32 = 25.0;
+pub const PADDING: f32 = 10.0;

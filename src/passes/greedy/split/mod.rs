@@ -21,7 +21,7 @@ use crate::target::PhysReg;
 /// How many registers are tried for a region. They are those that are free at the most valuable stops.
 const CANDIDATES: usize = 24;
 /// A long piece tries fewer, so that about this many stops are examined.
-const SEARCH_SIZE: usize = 20_000;
+const SEARCH_SIZE: usize = 60_000;
 const FEWEST_CANDIDATES: usize = 4;
 /// A share of a gain that may be an error of rounding.
 const NEGLIGIBLE: f32 = 1e-4;
@@ -40,7 +40,7 @@ const ISOLATIONS: [Isolation; 3] = [
 ];
 
 impl Plan {
-    pub const WHOLE: Plan = Plan { is_deferred: false, regions: 3, isolation: 0 };
+    pub const WHOLE: Plan = Plan { is_deferred: false, regions: 4, isolation: 0 };
     pub const FINAL: Plan = Plan { is_deferred: false, regions: 0, isolation: ISOLATIONS.len() as u8 };
 }
 
