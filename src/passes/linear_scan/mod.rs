@@ -22,6 +22,7 @@ mod slots;
 mod split_edges;
 mod spots;
 mod stores;
+mod unread;
 mod values;
 mod webs;
 
@@ -71,6 +72,7 @@ fn allocate(function: &mut Function, context: &mut Context) -> Result<(), Diagno
     let mut spots = spots::Spots { problem: &problem, assignment: &assignment, slots };
     let mut plan = resolve::plan(function, context, &mut spots)?;
     stores::place(function, context, &mut spots, &mut plan);
+    unread::drop_moves(function, context, &problem, &assignment, &mut plan);
     debug::rewrite(function, &spots);
     rewrite::run(function, context, &mut spots, plan.inside)?;
     split_edges::emit(function, context, &mut spots, plan.batches)

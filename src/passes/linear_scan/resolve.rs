@@ -23,6 +23,14 @@ pub struct Batch {
     pub moves: Vec<Move>,
     /// The registers whose values stay where they are.
     pub kept: Vec<(PhysReg, ClassId)>,
+    /// Those that count as live though their moves were dropped.
+    pub unfilled: Vec<PhysReg>,
+}
+
+impl Batch {
+    fn new(edge: Edge) -> Batch {
+        Batch { edge, moves: Vec::new(), kept: Vec::new(), unfilled: Vec::new() }
+    }
 }
 
 #[derive(Default)]
@@ -118,7 +126,7 @@ impl<'s> Resolver<'_, 's, '_, '_> {
         if self.arrivals(edge).all(stays) {
             return;
         }
-        let mut batch = Batch { edge: *edge, moves: Vec::new(), kept: Vec::new() };
+        let mut batch = Batch::new(*edge);
         for arrival in self.arrivals(edge) {
             let (from, to) = (self.source(arrival, edge.leave), self.spot(arrival.value, start));
             self.add(&mut batch, arrival, from, to);
@@ -135,7 +143,9 @@ impl<'s> Resolver<'_, 's, '_, '_> {
             (Holder::Slot(_), _) if carried.is_some() && from.holder == to.holder => {}
             (_, Holder::Register(reg)) if from.reg(target) == Some(reg) => batch.kept.push((reg, to.class)),
             _ => {
-                batch.moves.push(Move { saves: carried, ..Move::new(from, to, self.problem.values[arrival.value].def) })
+                let fills = to.held().map(|_| webs.of(arrival.value));
+                let origin = self.problem.values[arrival.value].def;
+                batch.moves.push(Move { saves: carried, fills, ..Move::new(from, to, origin) });
             }
         }
     }
@@ -148,15 +158,16 @@ impl<'s> Resolver<'_, 's, '_, '_> {
                 continue;
             }
             let way = if edge.way == Way::Rigid { Way::Split } else { edge.way };
-            let mut batch = Batch { edge: Edge { way, ..*edge }, moves: Vec::new(), kept: Vec::new() };
+            let mut batch = Batch::new(Edge { way, ..*edge });
             for (arrival, &to) in self.arrivals(edge).zip(&meeting) {
                 let from = self.source(arrival, edge.leave);
                 self.add(&mut batch, arrival, from, to);
             }
+            batch.moves.iter_mut().for_each(|each| each.fills = None);
             self.plan.batches.push(batch);
         }
         let edge = Edge { way: Way::Entry, frequency: self.problem.line[block].frequency, ..edges[0] };
-        let mut batch = Batch { edge, moves: Vec::new(), kept: Vec::new() };
+        let mut batch = Batch::new(edge);
         for (Arrival { value, .. }, &from) in self.arrivals(&edge).zip(&meeting) {
             let to = self.spot(value, start);
             self.add(&mut batch, Arrival { value, input: None }, from, to);
@@ -207,7 +218,7 @@ impl<'s> Resolver<'_, 's, '_, '_> {
     /// Stores what `meeting` has in slots before the rigid `edge` leaves. False if it must be split after all.
     fn fill_slots(&mut self, edge: &Edge, meeting: &[Spot]) -> Result<bool, Diagnostic> {
         let (Problem { values, webs, .. }, before) = (self.problem, gap(edge.leave) + TIE);
-        let mut batch = Batch { edge: *edge, moves: Vec::new(), kept: Vec::new() };
+        let mut batch = Batch::new(*edge);
         for (arrival, &to) in self.arrivals(edge).zip(meeting) {
             let read = match arrival.input.map(|input| input.feed) {
                 None => Some(arrival.value),

@@ -29,7 +29,7 @@ pub fn emit(
 ) -> Result<(), Diagnostic> {
     let (problem, block_count) = (spots.problem, function.blocks.len());
     let mut splitter = Splitter { followers: index_vec![SmallVec::new(); block_count], outcasts: Vec::new() };
-    for Batch { edge, moves, kept } in batches {
+    for Batch { edge, moves, kept, unfilled } in batches {
         let is_idle = moves.iter().all(|each| each.from.holder == Holder::Undefined);
         let start = problem.line[edge.to].start;
         // What the code itself keeps in registers, what stays in place, and what the moves read.
@@ -38,7 +38,7 @@ pub fn emit(
             let own = own
                 .filter(|&(reg, _)| function.reserved.contains(reg) || problem.fixed.is_taken(reg, start, start + 1));
             let held = kept.iter().copied().chain(moves.iter().filter_map(|each| each.from.held()));
-            own.chain(held.map(|(reg, _)| (reg, Lanes::ALL))).collect()
+            own.chain(held.map(|(reg, _)| reg).chain(unfilled.iter().copied()).map(|reg| (reg, Lanes::ALL))).collect()
         };
         let place = match edge.way {
             Way::Entry => {

@@ -6,6 +6,7 @@ use super::line::Pos;
 use super::scan::Assignment;
 use super::slots::Slots;
 use super::values::{Feed, ValueId};
+use super::webs::WebId;
 use crate::mir::{FrameIndex, Function, InstId, RegOperand};
 use crate::passes::Context;
 use crate::target::{ClassId, PhysReg, SubIdx, Target};
@@ -53,11 +54,13 @@ pub struct Move {
     pub owns_cell: bool,
     /// The value that it stores in that value's own slot. It is not needed if the value is there already.
     pub saves: Option<ValueId>,
+    /// The web that it brings into the register that the web has at the start of a block.
+    pub fills: Option<WebId>,
 }
 
 impl Move {
     pub fn new(from: Spot, to: Spot, origin: InstId) -> Move {
-        Move { from, to, origin, owns_cell: true, saves: None }
+        Move { from, to, origin, owns_cell: true, saves: None, fills: None }
     }
 }
 

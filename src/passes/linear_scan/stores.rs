@@ -73,7 +73,8 @@ pub fn place(function: &mut Function, context: &mut Context, spots: &mut Spots, 
         let birth = problem.webs.birth(value);
         trace!(context, "storing {} once, after its def at {birth}", problem.values[value].reg);
         let (from, to) = (spots.of_value(function, context, value, birth), spots.in_memory(function, context, value));
-        plan.inside.push((gap(birth) + DEF, Move::new(from, to, problem.values[value].def)));
+        let store = Move { saves: Some(value), ..Move::new(from, to, problem.values[value].def) };
+        plan.inside.push((gap(birth) + DEF, store));
     }
 }
 

@@ -51,7 +51,7 @@ impl Scan<'_, '_, '_> {
             return self.enter_loop(stretch, &mut open);
         }
         for arrival in open {
-            let request = Request { web: arrival.web, at, need: at + 1, horizon: webs[arrival.web].end() };
+            let request = Request { web: arrival.web, at, need: at + 1, horizon: self.life_end(arrival.web, at) };
             let offer =
                 self.choose(request, &self.hints_for(arrival, at), |scan, it| !scan.is_doomed(request.web, at, it));
             self.accept(request, offer);

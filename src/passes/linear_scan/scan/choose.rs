@@ -80,8 +80,7 @@ impl<'s> Scan<'s, '_, '_> {
     pub(super) fn usual_hints(&self, id: WebId, at: Pos) -> Hints {
         let (web, mut hints) = (&self.problem.webs[id], Hints::new());
         if self.states[id].last.is_some() {
-            let home = self.loop_around(id, at).filter(|stretch| stretch.start < at);
-            self.add_hint(&mut hints, home.and_then(|stretch| self.assignment[id].at(stretch.start)));
+            self.add_hint(&mut hints, self.home(id, at));
             self.add_hint(&mut hints, self.states[id].last);
         }
         self.add_hint(&mut hints, web.partner.and_then(|partner| self.states[partner].last));
@@ -133,7 +132,10 @@ impl<'s> Scan<'s, '_, '_> {
         let is_clobbered =
             |offer: &Offer| offer.until < request.horizon && !self.problem.fixed.survives_calls(offer.reg);
         if self.problem.webs[request.web].crosses_calls && free.as_ref().is_none_or(is_clobbered) {
-            let cost = self.spill_cost(request, request.web, 0.0);
+            // One that comes from another register has to move there, and often back.
+            let is_moving = self.assignment[request.web].at(request.at).is_some();
+            let moves = if is_moving { self.problem.line.move_frequency(request.at) } else { 0.0 };
+            let cost = self.spill_cost(request, request.web, 0.0) - moves;
             let rival = |scan: &Self, tenant: WebId| {
                 scan.spill_cost(request, tenant, scan.problem.line.move_frequency(request.at))
             };
@@ -177,7 +179,7 @@ impl<'s> Scan<'s, '_, '_> {
 
     fn best_free(&mut self, request: Request, hints: &[CellId]) -> Option<Offer> {
         let Request { web, at, horizon, .. } = request;
-        let (candidates, end) = (self.candidates(self.problem.webs[web].class), self.problem.webs[web].end());
+        let (candidates, end) = (self.candidates(self.problem.webs[web].class), self.life_end(web, at));
         let mut hinted = None;
         for &cell in hints {
             let Some(candidate) = candidates.iter().find(|it| usize::from(it.first_cell) == cell) else { continue };

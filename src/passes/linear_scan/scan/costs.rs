@@ -3,8 +3,10 @@
 use super::Scan;
 use super::choose::{Offer, Request};
 use crate::passes::linear_scan::Problem;
+use crate::passes::linear_scan::fixed::spans_after;
 use crate::passes::linear_scan::line::{NEVER, Pos, STEP, Stretch, step_end};
 use crate::passes::linear_scan::webs::WebId;
+use crate::target::PhysReg;
 
 /// Something is likely if it runs at least this often, for each run of the place from which it is seen.
 pub const LIKELY: f32 = 0.5;
@@ -18,6 +20,18 @@ impl<'s> Scan<'s, '_, '_> {
     pub(super) fn loop_around(&self, web: WebId, at: Pos) -> Option<&'s Stretch> {
         let line = &self.problem.line;
         Some(&line[line[line.block_at(at)].header?]).filter(|header| self.problem.webs.covers(web, header.start))
+    }
+
+    /// The register in which the next round of the current loop expects `web`.
+    pub(super) fn home(&self, web: WebId, at: Pos) -> Option<PhysReg> {
+        self.assignment[web].at(self.loop_around(web, at).filter(|header| header.start < at)?.start)
+    }
+
+    /// Where `web` ends, as seen from `at`. If it dies in this block, its later spans are on other paths.
+    pub(super) fn life_end(&self, web: WebId, at: Pos) -> Pos {
+        let Problem { line, webs, .. } = self.problem;
+        let end = spans_after(webs.spans(web), at).first().map_or(at, |span| span.end);
+        if end < line[line.block_at(at)].end { end } else { webs[web].end() }
     }
 
     pub(super) fn call_weight(&self, web: WebId, from: Pos, to: Pos) -> f32 {
@@ -67,14 +81,15 @@ impl<'s> Scan<'s, '_, '_> {
     pub(super) fn pays(&self, Request { web, at, .. }: Request, offer: &Offer) -> bool {
         let Problem { line, webs, .. } = self.problem;
         let (enough, next) = (LIKELY * line.frequency(at), step_end(at));
-        let is_read = webs.next_read(web, next).is_some_and(|read| {
-            webs.weights(web, next, NEVER).0 >= enough && self.losses(web, offer, at, read) < enough
-        });
+        let end = self.life_end(web, at);
+        let is_read = webs
+            .next_read(web, next)
+            .is_some_and(|read| webs.weights(web, next, end).0 >= enough && self.losses(web, offer, at, read) < enough);
         let goes_round = |header: &Stretch| {
             self.assignment[web].at(header.start) == Some(offer.reg)
                 && self.losses(web, offer, at, header.loop_end) < enough
         };
-        is_read || self.loop_around(web, at).is_some_and(goes_round)
+        is_read || end >= line[line.block_at(at)].end && self.loop_around(web, at).is_some_and(goes_round)
     }
 
     /// Whether a value that can be computed again is better computed at its def than at each use.

@@ -167,7 +167,9 @@ impl Scan<'_, '_, '_> {
     /// `web` starts, comes out of a hole, is about to lose its register, or is in memory and has a use.
     fn handle(&mut self, web: WebId, at: Pos) -> Result<(), Diagnostic> {
         let State { reg: previous, limit, .. } = self.states[web];
-        if let Some(reg) = previous.filter(|&reg| limit >= step_end(at) && self.is_free(reg, at)) {
+        let horizon = self.life_end(web, at);
+        let is_home = |reg: PhysReg| self.home(web, at).is_none_or(|home| home == reg);
+        if let Some(reg) = previous.filter(|&reg| limit >= horizon && self.is_free(reg, at) && is_home(reg)) {
             self.occupy(web, at, reg, limit);
             return Ok(());
         }
@@ -179,7 +181,7 @@ impl Scan<'_, '_, '_> {
             is_moved |= each.access == Access::Move;
             need = need.max(if each.access == Access::Write { step_end(at) } else { each.pos + 1 });
         }
-        let request = Request { web, at, need, horizon: self.problem.webs[web].end() };
+        let request = Request { web, at, need, horizon };
         if is_born {
             return self.define(request);
         }
