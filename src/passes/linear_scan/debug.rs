@@ -2,7 +2,7 @@
 
 use super::families::part_of;
 use super::line::Pos;
-use super::rewrite::opening;
+use super::split_edges::opening;
 use super::spots::Spots;
 use super::values::ValueId;
 use crate::mir::{FrameIndex, Function, InstId, Operand, RegFlags};

@@ -6,13 +6,13 @@
 mod buckets;
 mod coalesce;
 mod commute;
-mod convert;
 mod debug;
 mod edges;
 mod families;
 mod fixed;
 mod line;
 mod liveness;
+mod lower;
 mod moves;
 mod ranges;
 mod resolve;

@@ -8,13 +8,14 @@ use std::cmp::Reverse;
 use index_vec::{IndexVec, index_vec};
 use smallvec::SmallVec;
 
+use super::coalesce::Affinity;
 use super::commute::{Goal, Goals};
 use super::families::{Part, part_of};
 use super::fixed::{CellId, first_cell};
 use super::line::{DEF, Line, NEVER, Pos, STEP, TIE, USE, gap};
 use super::liveness::Liveness;
+use super::lower;
 use super::values::{ValueId, Values, is_plain_copy};
-use super::{coalesce::Affinity, convert};
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand};
 use crate::passes::Context;
 use crate::target::{Opcode, Props};
@@ -205,7 +206,7 @@ impl Walk<'_, '_, '_> {
         let function = &*self.function;
         // Where the result is wanted in a certain register, a three-address form gets it there for nothing.
         let is_hinted = self.defined_by(&result).is_some_and(|result| self.lives.hints[result].is_some());
-        if is_hinted && convert::may_convert(function, inst) {
+        if is_hinted && lower::may_convert(function, inst) {
             return Access::Move;
         }
         let others = || function.regs(inst).filter(|other| !other.is_def() && other.tied_to() != Some(def));

@@ -6,9 +6,11 @@ use super::families::{compose, part_of};
 use super::fixed::share_cell;
 use super::line::{DEF, Pos, STEP, TIE, USE};
 use super::moves::{Held, Mover};
+use super::scan::Assignment;
+use super::split_edges::{opening, set_live_ins};
 use super::spots::{Holder, Move, Spot, Spots};
 use super::values::{is_plain_copy, sub_index};
-use super::{Problem, convert};
+use super::{Problem, lower};
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, RegOperand};
 use crate::passes::Context;
 use crate::passes::allocation::shortage;
@@ -24,12 +26,6 @@ pub fn run(
     let problem = spots.problem;
     let mut rewriter = Rewriter { function, context, problem, spots, planned: &moves, group: Vec::new(), at: 0 };
     problem.line.blocks.iter().try_for_each(|&block| rewriter.block(block))
-}
-
-/// Where code goes that is to run first in `block`.
-pub fn opening(function: &Function, block: BlockId) -> Place {
-    let opens = |&inst: &InstId| function[inst].opcode.is_phi() || function[inst].opcode.is_label();
-    Place::before_or_end(function.insts(block).find(|inst| !opens(inst)), block)
 }
 
 struct Rewriter<'r, 's, 'a, 'p> {
@@ -57,8 +53,8 @@ impl Rewriter<'_, '_, '_, '_> {
             value.filter(|&value| webs.is_needed(value)).and_then(&mut add);
             self.function.remove(phi);
         }
-        // Those that the edges do not change, in any case. The others are set right when the edges are made.
-        super::split_edges::set_live_ins(&mut self.function.blocks[block], list);
+        // Moves at the start of the block change the list again, when they are made.
+        set_live_ins(&mut self.function.blocks[block], list);
         for at in line.gaps(block) {
             self.at = at;
             self.step(block)?;
@@ -146,7 +142,7 @@ impl Rewriter<'_, '_, '_, '_> {
         }
         let function = &*self.function;
         let is_simple = matches!(self.group[count..], [only] if only.from.held().is_some());
-        (is_simple && is_alone && convert::may_convert(function, inst)).then_some(())?;
+        (is_simple && is_alone && lower::may_convert(function, inst)).then_some(())?;
         let rewrite = function.target.three_address_form(&function.view(inst), &|_| None)?;
         self.group.pop();
         Some(rewrite)
@@ -154,7 +150,12 @@ impl Rewriter<'_, '_, '_, '_> {
 
     fn instruction(&mut self, mut inst: InstId, conversion: Option<Rewrite>) -> Result<(), Diagnostic> {
         let is_copy = is_plain_copy(self.function, inst);
-        if self.is_unborn(inst) {
+        if self.defines_in_memory(inst) {
+            if let Some((value, source)) = self.problem.stored_copy(self.function, inst) {
+                let slot = self.spots.in_memory(self.function, self.context, value);
+                self.group.push(Move::new(Spot::whole(Holder::Register(source), slot.class), slot, inst));
+                self.make_group(USE, Place::Before(inst))?;
+            }
             self.function.remove(inst);
             return Ok(());
         }
@@ -169,13 +170,12 @@ impl Rewriter<'_, '_, '_, '_> {
         }
         let wholes = self.assign_operands(inst, conversion.is_some())?;
         if let Some(rewrite) = conversion {
-            inst =
-                convert::apply(self.function, self.context, inst, &rewrite).unwrap_or_else(|| self.tie_by_copy(inst));
+            inst = lower::apply(self.function, self.context, inst, &rewrite).unwrap_or_else(|| self.tie_by_copy(inst));
         }
         let function = &mut *self.function;
         match function[inst].opcode {
-            Opcode::REG_SEQUENCE => lower_sequence(function, inst),
-            Opcode::INSERT_SUBREG => lower_insertion(function, inst),
+            Opcode::REG_SEQUENCE => lower::sequence(function, inst),
+            Opcode::INSERT_SUBREG => lower::insertion(function, inst),
             _ if is_copy && (loads || function.reg_op(inst, 0).reg == function.reg_op(inst, 1).reg) => {
                 if wholes.is_empty() {
                     function.remove(inst);
@@ -193,8 +193,8 @@ impl Rewriter<'_, '_, '_, '_> {
         Ok(())
     }
 
-    /// Whether `inst` defines a value that is only computed where it is needed.
-    fn is_unborn(&self, inst: InstId) -> bool {
+    /// Whether `inst` defines a value that is only computed where it is needed, or a copy that goes straight to its slot.
+    fn defines_in_memory(&self, inst: InstId) -> bool {
         let def = self.function.ops(inst).first().and_then(Operand::as_reg).filter(|first| first.is_def());
         def.and_then(part_of).is_some_and(|part| self.spots.reg(&self.function.target, part, self.at + DEF).is_none())
     }
@@ -254,23 +254,6 @@ impl Rewriter<'_, '_, '_, '_> {
         operand.flags -= if is_fixed { RegFlags::KILL | RegFlags::RENAMABLE } else { RegFlags::KILL };
         Ok(())
     }
-
-    /// Meets the one tie of `inst` after all.
-    fn tie_by_copy(&mut self, inst: InstId) -> InstId {
-        let function = &mut *self.function;
-        let result = function.reg_op(inst, 0);
-        if let Some(tied) = result.tied_to() {
-            let (source, flags) = (function.reg_op(inst, tied), RegFlags::RENAMABLE);
-            let operands = [(result, RegFlags::DEF), (source, RegFlags::empty())];
-            let operands =
-                operands.map(|(operand, role)| Operand::reg(operand.reg, SubIdx::NONE, operand.flags & flags | role));
-            let copy = function.create(Opcode::COPY, &operands, inst);
-            function.insert(copy, Place::Before(inst));
-            let operand = function.reg_op_mut(inst, tied);
-            (operand.reg, operand.flags) = (result.reg, result.flags & flags);
-        }
-        inst
-    }
 }
 
 fn set_register(operand: &mut RegOperand, reg: PhysReg) {
@@ -281,40 +264,8 @@ fn set_register(operand: &mut RegOperand, reg: PhysReg) {
     }
 }
 
-/// The parts are in place. What is left only says that the whole is live.
-fn lower_sequence(function: &mut Function, inst: InstId) {
-    let (result, mut operands) =
-        (function.reg_op(inst, 0), SmallVec::<[Operand; 8]>::from_slice(&function.ops(inst)[..1]));
-    for index in (1..function.explicit_count(inst)).step_by(2).filter(|&index| !function.reg_op(inst, index).is_undef())
-    {
-        let part = result.reg.phys().and_then(|reg| function.target.subreg(reg, sub_index(function, inst, index + 1)));
-        operands.extend(part.map(|part| Operand::reg(part, SubIdx::NONE, RegFlags::IMPLICIT)));
-    }
-    function[inst].opcode = if operands.len() == 1 { Opcode::IMPLICIT_DEF } else { Opcode::KILL };
-    function.set_ops(inst, &operands);
-}
-
-/// The result already holds the rest of the value.
-fn lower_insertion(function: &mut Function, inst: InstId) {
-    let [result, rest, source] = [0, 1, 2].map(|index| function.reg_op(inst, index));
-    let Some(part) = result.reg.phys().and_then(|reg| function.target.subreg(reg, sub_index(function, inst, 3))) else {
-        return;
-    };
-    let whole = |flags: RegFlags| Operand::reg(result.reg, SubIdx::NONE, flags | RegFlags::IMPLICIT);
-    let operands =
-        [Operand::def(part), Operand::Reg(source), whole(rest.flags & RegFlags::UNDEF), whole(RegFlags::DEF)];
-    function[inst].opcode = if source.reg == part.into() { Opcode::KILL } else { Opcode::COPY };
-    function.set_ops(inst, &operands);
-}
-
 /// The registers that hold values just before the moves at `phase` of the step at `at`, which is not rewritten yet.
-fn occupants(
-    function: &Function,
-    problem: &Problem,
-    assignment: &super::scan::Assignment,
-    at: Pos,
-    phase: Pos,
-) -> Vec<Held> {
+fn occupants(function: &Function, problem: &Problem, assignment: &Assignment, at: Pos, phase: Pos) -> Vec<Held> {
     let Problem { line, live, values, webs, .. } = problem;
     let (block, before) = (line.block_at(at), if phase == USE { at + USE } else { at + phase - 1 });
     let insts = line.gaps(block).filter(|&later| later >= at).flat_map(|later| line.insts(function, later));

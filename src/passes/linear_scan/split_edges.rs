@@ -7,13 +7,18 @@ use super::Problem;
 use super::edges::{Edge, Way};
 use super::moves::Mover;
 use super::resolve::Batch;
-use super::rewrite::opening;
 use super::spots::{Holder, Spots};
 use crate::mir::{Block, BlockId, Diagnostic, Function, InstId, Place, Probability};
 use crate::passes::Context;
 use crate::passes::context::trace;
 use crate::passes::ssa::phis::branches::add_jump;
 use crate::target::{Lanes, PhysReg};
+
+/// Where code goes that is to run first in `block`.
+pub fn opening(function: &Function, block: BlockId) -> Place {
+    let opens = |&inst: &InstId| function[inst].opcode.is_phi() || function[inst].opcode.is_label();
+    Place::before_or_end(function.insts(block).find(|inst| !opens(inst)), block)
+}
 
 pub fn set_live_ins(block: &mut Block, mut regs: Vec<(PhysReg, Lanes)>) {
     regs.sort_unstable();

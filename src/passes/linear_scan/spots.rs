@@ -5,7 +5,7 @@ use super::families::{Part, compose, part_of};
 use super::line::Pos;
 use super::scan::Assignment;
 use super::slots::Slots;
-use super::values::{Feed, ValueId};
+use super::values::{Feed, ValueId, is_plain_copy};
 use super::webs::WebId;
 use crate::mir::{FrameIndex, Function, InstId, RegOperand};
 use crate::passes::Context;
@@ -74,6 +74,16 @@ impl Problem {
         let member = |part: Part| self.webs.member(target, part);
         matches!(self.values.feed(phi, input), Feed::Read(_))
             && part_of(input).map(member) == Some(member((self.values[phi].reg, SubIdx::NONE)))
+    }
+
+    /// If `inst` copies a physical register into a value that has a slot: the value, and the register to store there.
+    pub(super) fn stored_copy(&self, function: &Function, inst: InstId) -> Option<(ValueId, PhysReg)> {
+        let (target, source) = (&function.target, is_plain_copy(function, inst).then(|| function.reg_op(inst, 1))?);
+        let (source, result) = (source.reg.phys()?, part_of(&function.reg_op(inst, 0))?);
+        let value = self.values.named(result.0).filter(|&value| self.webs[self.webs.of(value)].remat.is_none())?;
+        let whole =
+            target.matching_superreg(source, self.within_value(target, value, result), self.values[value].class)?;
+        (!function.reserved.contains(whole)).then_some((value, whole))
     }
 
     /// `part`, as a part of the widest name of its value.

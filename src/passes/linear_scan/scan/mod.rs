@@ -232,6 +232,9 @@ impl Scan<'_, '_, '_> {
     fn insist(&mut self, request: Request, hints: &[CellId]) -> Result<(), Diagnostic> {
         match self.choose(request, hints, |_, _| true).or_else(|| self.evict_by_next_use(request)) {
             Some(offer) => self.take(request, offer),
+            None if self.can_store_copy(request.web, request.at) => {
+                self.send_to_memory(request.web, request.at, step_end(request.at));
+            }
             None => self.rearrange(request.at)?,
         }
         Ok(())

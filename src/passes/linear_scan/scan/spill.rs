@@ -78,6 +78,12 @@ impl Scan<'_, '_, '_> {
         at == gap(at) + USE && self.assignment[web].at(before).is_none() && self.problem.webs.covers(web, before)
     }
 
+    /// Whether the def at `at` is a copy that can store its physical source instead.
+    pub(super) fn can_store_copy(&self, web: WebId, at: Pos) -> bool {
+        let stored = self.problem.line.first_inst(at).and_then(|inst| self.problem.stored_copy(self.function, inst));
+        stored.is_some_and(|(value, _)| self.problem.webs.of(value) == web)
+    }
+
     /// Replaces the instruction at `at` by one that finds `web` in memory. In a gap, that is for reading only.
     pub(super) fn fold(&mut self, web: WebId, at: Pos) -> bool {
         let (function, Problem { line, values, webs, .. }) = (&mut *self.function, self.problem);

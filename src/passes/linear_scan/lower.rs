@@ -1,8 +1,10 @@
-//! A tied instruction whose source and result got different registers may have a form that needs no move.
+//! The instructions that change once their registers are known: tied ones with a three-address form, and the kin of
+//! `COPY` that write parts of a register.
 
 use smallvec::SmallVec;
 
-use crate::mir::{Function, InstId, Operand, Place, Reg, RegFlags};
+use super::values::sub_index;
+use crate::mir::{Function, InstId, Operand, Place, Reg, RegFlags, RegOperand};
 use crate::passes::Context;
 use crate::passes::context::trace;
 use crate::passes::ssa::create_whole;
@@ -14,8 +16,27 @@ pub fn may_convert(function: &Function, inst: InstId) -> bool {
         && function.regs(inst).skip(1).all(|operand| operand.is_use() || operand.is(RegFlags::DEAD))
 }
 
-/// Replaces `inst`, whose operands are physical and not yet tied, by the one instruction that `rewrite` comes to.
-pub fn apply(function: &mut Function, context: &mut Context, inst: InstId, rewrite: &Rewrite) -> Option<InstId> {
+/// The tied source of `inst` is in another register than its result. Returns the instruction that defines that now:
+/// the form that `rewrite` describes, or else `inst` with a copy before it.
+pub fn untie(function: &mut Function, context: &mut Context, inst: InstId, rewrite: &Rewrite) -> InstId {
+    if let Some(converted) = convert(function, context, inst, rewrite) {
+        return converted;
+    }
+    let result = function.reg_op(inst, 0);
+    if let Some(tied) = result.tied_to() {
+        let plain = |operand: RegOperand, role| {
+            Operand::reg(operand.reg, SubIdx::NONE, operand.flags & RegFlags::RENAMABLE | role)
+        };
+        let operands = [plain(result, RegFlags::DEF), plain(function.reg_op(inst, tied), RegFlags::empty())];
+        let copy = function.create(Opcode::COPY, &operands, inst);
+        function.insert(copy, Place::Before(inst));
+        let operand = function.reg_op_mut(inst, tied);
+        (operand.reg, operand.flags) = (result.reg, result.flags & RegFlags::RENAMABLE);
+    }
+    inst
+}
+
+fn convert(function: &mut Function, context: &mut Context, inst: InstId, rewrite: &Rewrite) -> Option<InstId> {
     let target = function.target;
     let (last, widening) = rewrite.steps.split_last().filter(|(last, _)| last.opcode != Opcode::COPY)?;
     let reg = |index: usize| function.ops(inst)[index].as_reg()?.reg.phys();
@@ -67,4 +88,30 @@ pub fn apply(function: &mut Function, context: &mut Context, inst: InstId, rewri
     function.insert(new, Place::Before(inst));
     function.remove(inst);
     Some(new)
+}
+
+/// The parts of a `REG_SEQUENCE` are in place. What is left only says that the whole is live.
+pub fn sequence(function: &mut Function, inst: InstId) {
+    let (result, mut operands) =
+        (function.reg_op(inst, 0), SmallVec::<[Operand; 8]>::from_slice(&function.ops(inst)[..1]));
+    for index in (1..function.explicit_count(inst)).step_by(2).filter(|&index| !function.reg_op(inst, index).is_undef())
+    {
+        let part = result.reg.phys().and_then(|reg| function.target.subreg(reg, sub_index(function, inst, index + 1)));
+        operands.extend(part.map(|part| Operand::reg(part, SubIdx::NONE, RegFlags::IMPLICIT)));
+    }
+    function[inst].opcode = if operands.len() == 1 { Opcode::IMPLICIT_DEF } else { Opcode::KILL };
+    function.set_ops(inst, &operands);
+}
+
+/// The result of an `INSERT_SUBREG` already holds the rest of the value.
+pub fn insertion(function: &mut Function, inst: InstId) {
+    let [result, rest, source] = [0, 1, 2].map(|index| function.reg_op(inst, index));
+    let Some(part) = result.reg.phys().and_then(|reg| function.target.subreg(reg, sub_index(function, inst, 3))) else {
+        return;
+    };
+    let whole = |flags: RegFlags| Operand::reg(result.reg, SubIdx::NONE, flags | RegFlags::IMPLICIT);
+    let operands =
+        [Operand::def(part), Operand::Reg(source), whole(rest.flags & RegFlags::UNDEF), whole(RegFlags::DEF)];
+    function[inst].opcode = if source.reg == part.into() { Opcode::KILL } else { Opcode::COPY };
+    function.set_ops(inst, &operands);
 }
