@@ -2,8 +2,9 @@
 
 use index_vec::{IndexVec, index_vec};
 
+use super::copies::is_plain_copy;
 use super::fixed::{CellId, first_cell};
-use super::values::{ValueId, Values, is_plain_copy};
+use super::values::{ValueId, Values};
 use crate::mir::{Function, InstId};
 use crate::passes::Context;
 use crate::passes::ssa::phi_inputs;

@@ -92,6 +92,14 @@ impl Families {
         (keeps_choice && (merge.sub.is_none() || target.sub_bits(merge.sub).0 == 0 && is_scalar())).then_some(merge)
     }
 
+    /// Narrows the family of `reg` to the registers in which `reg` has the part `sub`. False if there are none.
+    pub fn require(&mut self, reg: VReg, sub: SubIdx) -> bool {
+        let (root, part) = self.find((reg, sub));
+        let narrowed = self.classes[root].and_then(|class| self.target.class_with_subreg(class, part));
+        self.classes[root] = narrowed.or(self.classes[root]);
+        narrowed.is_some() && part.is_some()
+    }
+
     pub fn commit(&mut self, merge: &Merge) {
         self.parents[merge.inner] = (merge.outer, merge.sub);
         self.classes[merge.outer] = Some(merge.class);

@@ -3,7 +3,7 @@
 
 use smallvec::SmallVec;
 
-use super::values::sub_index;
+use super::copies::sub_index;
 use crate::mir::{Function, InstId, Operand, Place, Reg, RegFlags, RegOperand};
 use crate::passes::Context;
 use crate::passes::context::trace;

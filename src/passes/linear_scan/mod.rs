@@ -6,6 +6,7 @@
 mod buckets;
 mod coalesce;
 mod commute;
+mod copies;
 mod debug;
 mod edges;
 mod families;

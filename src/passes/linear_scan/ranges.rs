@@ -10,12 +10,13 @@ use smallvec::SmallVec;
 
 use super::coalesce::Affinity;
 use super::commute::{Goal, Goals};
+use super::copies::is_plain_copy;
 use super::families::{Part, part_of};
 use super::fixed::{CellId, first_cell};
 use super::line::{DEF, Line, NEVER, Pos, STEP, TIE, USE, gap};
 use super::liveness::Liveness;
 use super::lower;
-use super::values::{ValueId, Values, is_plain_copy};
+use super::values::{ValueId, Values};
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand};
 use crate::passes::Context;
 use crate::target::{Opcode, Props};

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::copies::{is_plain_copy, sub_index};
 use super::families::{compose, part_of};
 use super::fixed::share_cell;
 use super::line::{DEF, Pos, STEP, TIE, USE};
@@ -9,7 +10,6 @@ use super::moves::{Held, Mover};
 use super::scan::Assignment;
 use super::split_edges::{opening, set_live_ins};
 use super::spots::{Holder, Move, Spot, Spots};
-use super::values::{is_plain_copy, sub_index};
 use super::{Problem, lower};
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, RegOperand};
 use crate::passes::Context;
@@ -170,7 +170,7 @@ impl Rewriter<'_, '_, '_, '_> {
         }
         let wholes = self.assign_operands(inst, conversion.is_some())?;
         if let Some(rewrite) = conversion {
-            inst = lower::apply(self.function, self.context, inst, &rewrite).unwrap_or_else(|| self.tie_by_copy(inst));
+            inst = lower::untie(self.function, self.context, inst, &rewrite);
         }
         let function = &mut *self.function;
         match function[inst].opcode {

@@ -1,11 +1,12 @@
 //! Where the bits of an operand are at some position, once the scan is done.
 
 use super::Problem;
+use super::copies::is_plain_copy;
 use super::families::{Part, compose, part_of};
 use super::line::Pos;
 use super::scan::Assignment;
 use super::slots::Slots;
-use super::values::{Feed, ValueId, is_plain_copy};
+use super::values::{Feed, ValueId};
 use super::webs::WebId;
 use crate::mir::{FrameIndex, Function, InstId, RegOperand};
 use crate::passes::Context;

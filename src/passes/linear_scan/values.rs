@@ -6,10 +6,9 @@ use std::ops::Index;
 use fixedbitset::FixedBitSet;
 use index_vec::{IndexVec, index_vec};
 
-use super::families::{Families, compose, part_of};
-use crate::mir::{
-    BlockId, Diagnostic, Function, InstFlags, InstId, Operand, Reg, RegFlags, RegOperand, VReg, dense_id, print,
-};
+use super::copies::{implied_parts, is_bundled, is_plain_copy, simplify};
+use super::families::{Families, part_of};
+use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand, VReg, dense_id, print};
 use crate::passes::allocation::Orders;
 use crate::passes::physical::Writers;
 use crate::passes::{Context, rematerialize};
@@ -66,20 +65,6 @@ impl Index<ValueId> for Values {
     fn index(&self, value: ValueId) -> &Value {
         &self.all[value]
     }
-}
-
-pub fn is_bundled(function: &Function, inst: InstId) -> bool {
-    function[inst].flags.intersects(InstFlags::BUNDLED_WITH_PREVIOUS | InstFlags::BUNDLED_WITH_NEXT)
-}
-
-/// A `COPY` that does nothing else, so that a load may stand for it.
-pub fn is_plain_copy(function: &Function, inst: InstId) -> bool {
-    function[inst].opcode == Opcode::COPY && function.ops(inst).len() == 2 && !is_bundled(function, inst)
-}
-
-/// The subregister index in operand `index`.
-pub fn sub_index(function: &Function, inst: InstId, index: usize) -> SubIdx {
-    SubIdx(function.ops(inst)[index].as_imm().unwrap_or(0) as u16)
 }
 
 impl Values {
@@ -261,6 +246,12 @@ impl Finder<'_, '_, '_> {
             }
             return Ok(false);
         }
+        for (reg, sub) in implied_parts(function, inst) {
+            if !self.families.require(reg, sub) {
+                let (name, part) = (print::reg(function, reg, SubIdx::NONE), function.target.sub_name(sub));
+                return Err(function.error_at(inst, format!("no register that {name} can be has a part {part}")));
+            }
+        }
         simplify(function, inst);
         let is_undefined = function[inst].opcode == Opcode::IMPLICIT_DEF && function.ops(inst).len() == 1;
         let result = (is_undefined || is_plain_copy(function, inst)).then(|| function.reg_op(inst, 0));
@@ -301,33 +292,4 @@ impl Finder<'_, '_, '_> {
         }
         Ok(())
     }
-}
-
-/// Writes the kin of `COPY` that move one thing as a `COPY`, and a `COPY` of nothing as an `IMPLICIT_DEF`.
-fn simplify(function: &mut Function, inst: InstId) {
-    let target = function.target.target;
-    let operand = |index: usize| {
-        let RegOperand { reg, sub, flags, .. } = function.reg_op(inst, index);
-        RegOperand::new(reg, sub, flags)
-    };
-    let narrowed = |index: usize, sub: usize, flags: RegFlags| {
-        let (whole, sub) = (operand(index), sub_index(function, inst, sub));
-        match whole.reg {
-            Reg::Phys(reg) if whole.is_use() => Some(RegOperand::new(target.subreg(reg, sub)?, whole.sub, whole.flags)),
-            Reg::Virt(reg) => Some(RegOperand::new(reg, compose(target, whole.sub, sub), whole.flags | flags)),
-            _ => None,
-        }
-    };
-    let pair = match function[inst].opcode {
-        Opcode::COPY if function.ops(inst).len() == 2 && operand(1).is_undef() => Some((operand(0), operand(1))),
-        Opcode::EXTRACT_SUBREG => Some(operand(0)).zip(narrowed(1, 2, RegFlags::empty())),
-        Opcode::INSERT_SUBREG if operand(2).is_undef() => Some((operand(0), operand(1))),
-        Opcode::INSERT_SUBREG if operand(1).is_undef() => narrowed(0, 3, RegFlags::UNDEF).zip(Some(operand(2))),
-        Opcode::SUBREG_TO_REG => narrowed(0, 3, RegFlags::UNDEF).zip(Some(operand(2))),
-        _ => None,
-    };
-    let Some((result, source)) = pair else { return };
-    let operands = [result, source].map(Operand::Reg);
-    function[inst].opcode = if source.is_undef() { Opcode::IMPLICIT_DEF } else { Opcode::COPY };
-    function.set_ops(inst, &operands[..if source.is_undef() { 1 } else { 2 }]);
 }

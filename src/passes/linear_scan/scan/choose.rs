@@ -3,12 +3,12 @@
 use smallvec::SmallVec;
 
 use super::Scan;
-use crate::passes::linear_scan::Problem;
+use crate::passes::linear_scan::copies::is_plain_copy;
 use crate::passes::linear_scan::families::part_of;
 use crate::passes::linear_scan::fixed::{CellId, cells, first_cell, first_overlap};
 use crate::passes::linear_scan::line::{NEVER, Pos, TIE, gap};
-use crate::passes::linear_scan::values::is_plain_copy;
 use crate::passes::linear_scan::webs::WebId;
+use crate::passes::linear_scan::{Problem, lower};
 use crate::target::{ClassId, Opcode, PhysReg};
 
 /// What saving and restoring one more callee-saved register is taken to cost, in runs of the function.
@@ -95,7 +95,11 @@ impl<'s> Scan<'s, '_, '_> {
         let mut hints = self.usual_hints(web, at);
         if let Some(source) = self.moved_from(web, at).and_then(|reg| first_cell(self.target, reg)) {
             hints.insert(0, source);
-            let is_urgent = |weight: f32| weight >= self.problem.line.frequency(at);
+            // A move is as cheap now as later, unless it is hotter there or the def can make it for nothing.
+            let line = &self.problem.line;
+            let moves_anyway =
+                |inst| self.function[inst].opcode == Opcode::REG_SEQUENCE || lower::may_convert(self.function, inst);
+            let is_urgent = |weight: f32| weight > line.frequency(at) || line.first_inst(at).is_some_and(moves_anyway);
             self.problem.webs[web]
                 .hint
                 .filter(|hint| is_urgent(hint.weight))

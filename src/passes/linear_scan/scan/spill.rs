@@ -9,9 +9,9 @@ use crate::mir::{Operand, Place, RegOperand};
 use crate::passes::allocation::spill_code;
 use crate::passes::context::trace;
 use crate::passes::linear_scan::Problem;
+use crate::passes::linear_scan::copies::is_bundled;
 use crate::passes::linear_scan::line::{Pos, TIE, USE, gap};
 use crate::passes::linear_scan::ranges::Access;
-use crate::passes::linear_scan::values::is_bundled;
 use crate::passes::linear_scan::webs::WebId;
 use crate::target::Opcode;
 

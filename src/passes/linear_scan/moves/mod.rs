@@ -4,6 +4,8 @@
 //! free register or a slot. A move that no one instruction makes goes through a *temporary*: a free register, or else
 //! one whose contents are saved before and restored after.
 
+mod code;
+
 use std::cell::OnceCell;
 use std::cmp::Reverse;
 
@@ -12,13 +14,12 @@ use smallvec::SmallVec;
 
 use super::Problem;
 use super::fixed::{cells, share_cell};
-use super::line::{DEF, Pos, TIE};
+use super::line::{DEF, Pos};
 use super::slots::Slots;
-use super::spots::{Holder, Move, Spot, part_of_reg};
+use super::spots::{Holder, Move, Spot};
 use super::values::ValueId;
-use crate::mir::{Diagnostic, FrameIndex, Function, InstId, Operand, Place, RegFlags};
-use crate::passes::allocation::spill_code;
-use crate::target::{ClassId, Opcode, PhysReg, SubIdx};
+use crate::mir::{Diagnostic, FrameIndex, Function, Place};
+use crate::target::{ClassId, PhysReg, SubIdx};
 
 /// A register with a value of a class.
 pub type Held = (PhysReg, ClassId);
@@ -146,9 +147,7 @@ impl<'m, 'a> Mover<'m, 'a> {
     fn make(&mut self, each: &Move) -> Result<(), Diagnostic> {
         let (target, Move { from, to, origin, .. }) = (self.function.target, *each);
         match (from.holder, from.reg(&target), to.holder, to.reg(&target)) {
-            (Holder::Undefined, _, _, Some(reg)) => {
-                self.add(Opcode::IMPLICIT_DEF, &[renamable(reg, RegFlags::DEF)], origin)
-            }
+            (Holder::Undefined, _, _, Some(reg)) => self.undefine(reg, origin),
             (_, Some(source), _, Some(reg)) => self.copy(reg, source, origin),
             (_, Some(source), Holder::Slot(slot), _) if target.class_contains(to.class, source) => {
                 self.store((source, to.class), slot, origin)?;
@@ -237,86 +236,4 @@ impl<'m, 'a> Mover<'m, 'a> {
         self.filled.truncate(depth);
         Ok(())
     }
-
-    fn insert(&mut self, inst: InstId) {
-        self.function[inst].debug_location = None;
-        self.function.insert(inst, self.place);
-    }
-
-    /// Inserts an instruction whose register `reg` a later pass may change.
-    fn insert_renamable(&mut self, inst: InstId, reg: PhysReg) {
-        let operands = self.function.regs_mut(inst).filter(|operand| operand.reg == reg.into());
-        operands.for_each(|operand| operand.flags |= RegFlags::RENAMABLE);
-        self.insert(inst);
-    }
-
-    fn add(&mut self, opcode: Opcode, operands: &[Operand], origin: InstId) {
-        let inst = self.function.create(opcode, operands, origin);
-        self.insert(inst);
-    }
-
-    /// The operand for `reg`, which is renamable unless the code itself names it here.
-    fn operand(&self, reg: PhysReg, flags: RegFlags) -> Operand {
-        let is_fixed =
-            self.function.reserved.contains(reg) || self.problem.fixed.is_taken(reg, self.at, self.at + DEF + 1);
-        if is_fixed { Operand::reg(reg, SubIdx::NONE, flags) } else { renamable(reg, flags) }
-    }
-
-    fn copy(&mut self, to: PhysReg, from: PhysReg, origin: InstId) {
-        if to != from {
-            self.add(Opcode::COPY, &[self.operand(to, RegFlags::DEF), self.operand(from, RegFlags::empty())], origin);
-        }
-    }
-
-    fn store(&mut self, (reg, class): Held, slot: FrameIndex, origin: InstId) -> Result<(), Diagnostic> {
-        let inst = spill_code::spill(self.function, reg.into(), class, slot, false, origin)?;
-        self.insert_renamable(inst, reg);
-        Ok(())
-    }
-
-    fn load(&mut self, from: &Spot, whole: PhysReg, origin: InstId) -> Result<(), Diagnostic> {
-        let inst = match from.holder {
-            Holder::Slot(slot) => spill_code::reload(self.function, whole.into(), from.class, slot, origin)?,
-            Holder::Recipe(value) => self.recompute(value, whole),
-            Holder::Register(_) | Holder::Undefined => unreachable!("only memory is loaded from"),
-        };
-        if self.operand(whole, RegFlags::DEF) == renamable(whole, RegFlags::DEF) {
-            self.insert_renamable(inst, whole);
-        } else {
-            self.insert(inst);
-        }
-        Ok(())
-    }
-
-    fn recompute(&mut self, value: ValueId, whole: PhysReg) -> InstId {
-        let (target, def) = (self.function.target, self.problem.values[value].def);
-        let part = self.problem.within_value(&target, value, (self.problem.values[value].reg, SubIdx::NONE));
-        let (reg, function) = (part_of_reg(&target, whole, part), &mut *self.function);
-        let count = self.problem.values[value].remat.map_or(1, |remat| remat.operands);
-        let mut operands = SmallVec::<[Operand; 8]>::from_slice(&function.ops(def)[..count]);
-        operands[0] = Operand::def(reg);
-        let clobbered =
-            operands[1..].iter().filter_map(|operand| operand.as_reg().filter(|it| it.is_def())?.reg.phys());
-        let is_live = |reg: PhysReg| self.problem.fixed.is_taken(reg, self.at, self.at + TIE);
-        let harmless =
-            clobbered.into_iter().any(is_live).then(|| target.hooks.without_clobber(&target, function[def].opcode));
-        let inst = match harmless.flatten() {
-            Some((opcode, constant)) => function.create(opcode, &[operands[0], Operand::Imm(constant)], def),
-            None => {
-                let inst = function.duplicate(def);
-                function.set_ops(inst, &operands);
-                function.regs_mut(inst).for_each(|operand| operand.flags -= RegFlags::KILL);
-                function.apply_descriptor(inst);
-                inst
-            }
-        };
-        if reg != whole {
-            function.push_op(inst, Operand::reg(whole, SubIdx::NONE, RegFlags::DEF | RegFlags::IMPLICIT));
-        }
-        inst
-    }
-}
-
-fn renamable(reg: PhysReg, flags: RegFlags) -> Operand {
-    Operand::reg(reg, SubIdx::NONE, flags | RegFlags::RENAMABLE)
 }
