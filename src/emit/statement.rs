@@ -154,7 +154,8 @@ impl Address<'_> {
         else {
             return None;
         };
-        let scale = if index.is_some() { scale.number().filter(|scale| [1, 2, 4, 8].contains(scale))? as u32 } else { 1 };
+        let scale =
+            if index.is_some() { scale.number().filter(|scale| [1, 2, 4, 8].contains(scale))? as u32 } else { 1 };
         Some(Address { base, scale, index, displacement, segment })
     }
 }

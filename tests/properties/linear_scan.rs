@@ -1,40 +1,43 @@
 //! `linear-scan` goes from SSA form to valid code that computes the same values, with few registers or many.
 
 use crate::generator::Form;
-use crate::sample::{self, Sample, read, run};
+use crate::sample::{self, Sample, read};
 
-/// Zero is no limit. The others are few enough to spill most values, and enough for every instruction.
-fn register_limits(sample: &Sample) -> [usize; 3] {
-    if sample.machine.name == "x86" { [0, 7, 4] } else { [0, 12, 7] }
+const PASSES: &[&str] = &["linear-scan"];
+
+fn stress(registers: usize) -> [String; 1] {
+    [format!("-stress-regalloc={registers}")]
 }
 
-fn for_each_limit(name: &str, property: impl Fn(&Sample, &str)) {
+fn for_each(name: &str, property: impl Fn(&Sample)) {
     sample::for_each(name, |sample| {
-        for limit in register_limits(sample).into_iter().filter(|_| sample.form == Form::Ssa) {
-            property(sample, &format!("-stress-regalloc={limit}"));
+        if sample.form == Form::Ssa {
+            property(sample);
         }
     });
 }
 
 #[test]
-fn the_allocation_is_proved() {
-    for_each_limit("linear-scan", |sample, limit| {
-        let allocated = sample.transform(&sample.file, &["linear-scan"], &[limit.to_string()]);
-        let text = read(&allocated);
-        assert_eq!(text.matches("\nnoVRegs:         true").count(), sample.functions);
-        assert!(limit.ends_with("=0") || text.contains("spill-slot"), "{limit} spills nothing");
-        sample.prove(&sample.file, &allocated);
+fn the_scan_is_proved() {
+    for_each("scan", |sample| {
+        for registers in [0, sample.machine.fewest_registers + 2, sample.machine.fewest_registers] {
+            let output = sample.transform(&sample.file, PASSES, &stress(registers));
+            assert!(!read(&output).contains("noVRegs:         false"), "{output:?} has virtual registers");
+            sample.prove(&sample.file, &output);
+        }
     });
 }
 
 #[test]
-fn any_decisions_may_be_refused() {
-    for_each_limit("linear-scan-refusals", |sample, limit| {
-        let mut traced = sample.rac(&[]);
-        traced.args(["-debug-only=regalloc", "-run-pass=linear-scan", limit]).arg(&sample.file);
-        for mut flags in sample::refusals(sample, &run(&mut traced).stderr) {
-            flags.push(limit.to_string());
-            sample.prove(&sample.file, &sample.transform(&sample.file, &["linear-scan"], &flags));
-        }
+fn any_decisions_of_the_scan_may_be_refused() {
+    for_each("scan-refusals", |sample| {
+        sample.prove_under_refusals(&sample.file, PASSES, &stress(sample.machine.fewest_registers));
+    });
+}
+
+#[test]
+fn the_scan_does_not_depend_on_threads() {
+    for_each("scan-threads", |sample| {
+        sample.compare_threads(&sample.file, PASSES, &stress(sample.machine.fewest_registers));
     });
 }

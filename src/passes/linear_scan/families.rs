@@ -87,9 +87,11 @@ impl Families {
             _ => return None,
         };
         let order = orders.of(class);
+        // The low part of a spilled register must lie at the start of its slot.
+        let is_low = target.sub_bits(merge.sub).0 == 0 && !target.triple.is_big_endian;
         let is_scalar = || target.class_bits(class) <= WIDEST_BITS && target.pieces(order[0]).len() == 1;
         let keeps_choice = 4 * order.len() >= 3 * orders.of(class_a).len().max(orders.of(class_b).len()).max(1);
-        (keeps_choice && (merge.sub.is_none() || target.sub_bits(merge.sub).0 == 0 && is_scalar())).then_some(merge)
+        (keeps_choice && (merge.sub.is_none() || is_low && is_scalar())).then_some(merge)
     }
 
     /// Narrows the family of `reg` to the registers in which `reg` has the part `sub`. False if there are none.
