@@ -7,7 +7,7 @@ use std::process::Command;
 use iced_x86::{Decoder, DecoderOptions, Formatter, IntelFormatter, OpKind};
 use rustc_hash::FxHashSet;
 
-use super::lower::checked;
+use super::lower::{checked, shorten};
 use super::object::Encoder;
 use super::statement::{Argument, Arguments, Instruction, Label, Writer};
 use super::text::{self, Printer};
@@ -30,6 +30,11 @@ struct Generator {
 }
 
 impl Generator {
+    fn new() -> Generator {
+        let target = Subtarget::new(Triple::parse("x86_64").expect("a triple"), "", "", &[]);
+        Generator { target, random: fastrand::Rng::with_seed(6) }
+    }
+
     /// A member of the operand's class that is not `taken`, and that can stand beside any other.
     fn register(&mut self, opcode: Opcode, index: usize, taken: &[Argument]) -> PhysReg {
         let class = self.target.operand_class(&self.target.desc(opcode).operands()[index]).expect("a register");
@@ -112,8 +117,8 @@ fn sample(instruction: &Instruction, encoder: &mut Encoder) -> ([String; 2], Res
 }
 
 fn samples() -> Vec<Sample> {
-    let target = Subtarget::new(Triple::parse("x86_64").expect("a triple"), "", "", &[]);
-    let mut generator = Generator { target, random: fastrand::Rng::with_seed(6) };
+    let mut generator = Generator::new();
+    let target = generator.target;
     let (mut encoder, mut samples) = (Encoder::new(), Vec::new());
     for opcode in (0..x86().opcode_names().count() as u16).map(Opcode) {
         let (Some(encoding), name) = (Encoding::of(opcode), x86().opcode_name(opcode)) else { continue };
@@ -173,14 +178,6 @@ fn is_known_to_iced(probe: &[u8]) -> bool {
     !decoded.is_invalid() && decoded.len() == probe.len() && !probe.starts_with(&[0x0f, 0x0f])
 }
 
-/// LLVM's text for these also stands for another instruction, which its assembler prefers.
-fn is_ambiguous(name: &str, syntax: Syntax) -> bool {
-    const IN_INTEL: &str = "FARCALL16m FARJMP16m LRET16 LRETI16 MOV16rs POPF16 POPFS64 POPGS64 PUSH16i PUSH16i8 PUSHF16 \
-                            PUSHFS64 PUSHGS64";
-    name.starts_with("XCHG") && name.ends_with('r')
-        || syntax == Syntax::Intel && IN_INTEL.split(' ').any(|each| each == name)
-}
-
 #[test]
 fn every_form_agrees_with_llvm_mc() {
     let samples = samples();
@@ -193,7 +190,9 @@ fn every_form_agrees_with_llvm_mc() {
         for (sample, theirs) in samples.iter().zip(assembled) {
             let agrees = |ours: &Vec<u8>| *ours == theirs || meaning(ours) == meaning(&theirs);
             let is_same = sample.bytes.as_ref().ok().is_none_or(agrees) || sample.commuted.as_ref().is_some_and(agrees);
-            if theirs.is_empty() || !is_same && !is_ambiguous(sample.name, syntax) {
+            // The assembler may exchange the registers of an exchange.
+            let is_exchange = sample.name.starts_with("XCHG") && sample.name.ends_with('r');
+            if theirs.is_empty() || !is_same && !is_exchange {
                 let text = sample.texts[syntax as usize].trim();
                 faults.push(format!(
                     "{}: '{text}' is {theirs:02x?} to llvm-mc, and {:02x?} to us",
@@ -212,4 +211,28 @@ fn every_form_agrees_with_llvm_mc() {
         "only {} opcodes",
         encoded.len()
     );
+}
+
+#[test]
+fn a_shorter_opcode_means_the_same() {
+    let (mut generator, mut encoder, mut count) = (Generator::new(), Encoder::new(), 0);
+    let opcodes = (0..x86().opcode_names().count() as u16).map(Opcode);
+    for (opcode, encoding) in opcodes.filter_map(|opcode| Some((opcode, Encoding::of(opcode)?))) {
+        let name = x86().opcode_name(opcode);
+        let ends_in_immediate = encoding.operands().last().is_some_and(|last| last.role() == Role::Immediate);
+        for immediate in [1, -128, 127, 128].into_iter().filter(|_| ends_in_immediate && !name.starts_with('V')) {
+            let mut arguments = generator.arguments(opcode, encoding, 0);
+            *arguments.last_mut().expect("it has one") = Argument::Value(immediate.into());
+            let mut bytes_of = |opcode, arguments: &Arguments| sample(&checked(opcode, arguments)?, &mut encoder).1;
+            let Ok(long) = bytes_of(opcode, &arguments) else { continue };
+            let shorter = shorten(&generator.target, opcode, &mut arguments);
+            let short = bytes_of(shorter, &arguments).unwrap_or_else(|error| panic!("{name}: {error}"));
+            assert!(
+                short.len() <= long.len() && meaning(&short) == meaning(&long),
+                "{name}: {short:02x?} for {long:02x?}"
+            );
+            count += usize::from(short.len() < long.len());
+        }
+    }
+    assert!(count > 200, "only {count} became shorter");
 }

@@ -135,7 +135,7 @@ impl Encoding {
         self.0.flags & PLAIN_STORE != 0
     }
 
-    /// Whether LLVM's own assembler refuses the Intel text.
+    /// Whether LLVM's own assembler refuses the Intel text, or takes it for another instruction.
     pub fn is_only_att(self) -> bool {
         self.0.flags & ONLY_ATT != 0
     }

@@ -79,12 +79,24 @@ bool replaceWord(std::string &text, const std::string &word, const std::string &
 
 std::string placeholder(char kind, size_t index) { return {'@', kind, static_cast<char>('A' + index)}; }
 
+/// Keeps the instructions that an assembler reads.
+struct Recorder : MCStreamer {
+  explicit Recorder(MCContext &context) : MCStreamer(context) {}
+
+  void emitInstruction(const MCInst &inst, const MCSubtargetInfo &) override { insts.push_back(inst); }
+  bool emitSymbolAttribute(MCSymbol *, MCSymbolAttr) override { return true; }
+  void emitCommonSymbol(MCSymbol *, uint64_t, Align) override {}
+
+  std::vector<MCInst> insts;
+};
+
 /// LLVM's printers, encoder and assembler for x86-64.
 class Oracle {
 public:
   explicit Oracle(const Probe &probe)
       : probe(probe), machine(*probe.machine), target(machine.getTarget()),
-        context(machine.getTargetTriple(), machine.getMCAsmInfo(), machine.getMCRegisterInfo(), probe.subtarget, nullptr, &machine.Options.MCOptions),
+        context(machine.getTargetTriple(), machine.getMCAsmInfo(), machine.getMCRegisterInfo(), probe.subtarget,
+                nullptr, &machine.Options.MCOptions),
         encoder(target.createMCCodeEmitter(*probe.instructions, context)) {
     for (const unsigned syntax : {0, 1})
       printers.at(syntax).reset(target.createMCInstPrinter(machine.getTargetTriple(), syntax, *machine.getMCAsmInfo(),
@@ -112,11 +124,12 @@ public:
     return counted;
   }
 
-  /// What belongs to the 16-bit and 32-bit modes does not assemble. A comment marks a pseudo in disguise.
-  bool assembles(const MCInst &inst, unsigned syntax) const {
+  /// What the assembler takes the text for, in AT&T syntax. It is empty for what belongs to the 16-bit and 32-bit
+  /// modes, and for the pseudos that only a comment gives away.
+  std::string reread(const MCInst &inst, unsigned syntax) const {
     const std::string text = print(inst, syntax).first;
     if (StringRef(text).contains('#'))
-      return false;
+      return "";
     SourceMgr sources;
     sources.AddNewSourceBuffer(MemoryBuffer::getMemBufferCopy(text + "\n"), SMLoc());
     sources.setDiagHandler([](const SMDiagnostic &, void *) {});
@@ -124,13 +137,18 @@ public:
                       &sources, &machine.Options.MCOptions);
     const std::unique_ptr<MCObjectFileInfo> sections(target.createMCObjectFileInfo(scratch, false));
     scratch.setObjectFileInfo(sections.get());
-    const std::unique_ptr<MCStreamer> streamer(target.createNullStreamer(scratch));
-    const std::unique_ptr<MCAsmParser> parser(createMCAsmParser(sources, scratch, *streamer, *machine.getMCAsmInfo()));
+    Recorder recorder(scratch);
+    const std::unique_ptr<MCAsmParser> parser(createMCAsmParser(sources, scratch, recorder, *machine.getMCAsmInfo()));
     const std::unique_ptr<MCTargetAsmParser> targetParser(
         target.createMCAsmParser(*probe.subtarget, *parser, *probe.instructions, machine.Options.MCOptions));
     parser->setTargetParser(*targetParser);
     parser->setAssemblerDialect(syntax);
-    return !parser->Run(false);
+    std::string understood;
+    if (!parser->Run(false))
+      for (const MCInst &read : recorder.insts)
+        understood += print(read).first;
+    erase_if(understood, isSpace);
+    return understood;
   }
 
 private:
@@ -286,8 +304,9 @@ private:
   std::string addressText(size_t start, unsigned syntax) const {
     const std::string base = registerName(start);
     const std::string index = registerName(start + 2);
-    return syntax == 0 ? utostr(probeDisplacement) + "(%" + base + ",%" + index + "," + utostr(probeScale) + ")"
-                       : "[" + base + " + " + utostr(probeScale) + "*" + index + " + " + utostr(probeDisplacement) + "]";
+    return syntax == 0
+               ? utostr(probeDisplacement) + "(%" + base + ",%" + index + "," + utostr(probeScale) + ")"
+               : "[" + base + " + " + utostr(probeScale) + "*" + index + " + " + utostr(probeDisplacement) + "]";
   }
 
   std::vector<unsigned> taken;
@@ -300,9 +319,9 @@ public:
       : oracle(probe), slot(probe.function->getFrameInfo().CreateSpillStackObject(64, Align(1))) {}
 
   void add(Sample sample) {
-    const bool isEncodable = !sample.desc.isPseudo() && (sample.desc.TSFlags & formatMask) != 0 &&
-                             oracle.assembles(sample.inst(), 0);
-    const std::vector<FormRecord> found = isEncodable ? formsOf(sample) : std::vector<FormRecord>();
+    const bool isPseudo = sample.desc.isPseudo() || (sample.desc.TSFlags & formatMask) == 0;
+    const std::string meaning = isPseudo ? "" : oracle.reread(sample.inst(), 0);
+    const std::vector<FormRecord> found = meaning.empty() ? std::vector<FormRecord>() : formsOf(sample);
     OpcodeRecord record{};
     if (!found.empty()) {
       record.forms = forms.add(found);
@@ -311,7 +330,7 @@ public:
       record.operandCount = narrow<uint32_t>(sample.operands.size());
       record.flags = sample.transferFlags(slot);
       // Intel syntax has no way to branch to a number.
-      record.flags |= sample.find(Role::Target) || oracle.assembles(sample.inst(), 1) ? 0 : onlyAtt;
+      record.flags |= sample.find(Role::Target) || oracle.reread(sample.inst(), 1) == meaning ? 0 : onlyAtt;
       addComments(sample, record);
     }
     opcodes.push_back(record);

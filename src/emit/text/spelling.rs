@@ -76,6 +76,7 @@ impl<'t> Spelling<'t> {
     /// Without AT&T's dollar sign.
     pub fn immediate(&mut self, value: &Expression) -> &mut Self {
         let is_address = self.syntax == Syntax::Intel && value.label.is_some() && !self.text.ends_with('[');
+        self.is_misread |= is_address && value.minus.is_some();
         self.push(if is_address { "offset " } else { "" }).expression(value)
     }
 
