@@ -102,6 +102,9 @@ const OPERATIONS: &[&str] = &[
     "early-clobber {new vreg_64} = V_MQSAD_PK_U16_U8_e64 {use vreg_64}, {use vgpr_32}, {use vreg_64}, 0, implicit $exec",
     "{def vreg_64} = GLOBAL_LOAD_DWORDX2 {use vreg_64}, {imm}, 0, implicit $exec :: (load (s64), addrspace 1)",
     "{def vreg_128} = GLOBAL_LOAD_DWORDX4 {use vreg_64}, {imm}, 0, implicit $exec :: (load (s128), addrspace 1)",
+    "{new vgpr_32} = V_NOT_B32_e32 {use vgpr_32}, implicit $exec [ ; \
+       {new vreg_64} = V_LSHLREV_B64_e64 {use vgpr_32}, {use vreg_64}, implicit $exec ; ]
+     S_NOP 0, implicit {second}",
     "{def vgpr_32} = COPY {use sreg_32}",
     "{def vreg_64} = COPY {use sreg_64}",
     "{def vreg_128} = COPY {use sgpr_128}",
@@ -128,6 +131,7 @@ const SSA_OPERATIONS: &[&str] = &[
 pub static AMDGPU: Machine = Machine {
     name: "amdgpu",
     flags: &["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx900"],
+    fewest_registers: 14,
     header: "machineFunctionInfo:\n  scratchRSrcReg: $sgpr0_sgpr1_sgpr2_sgpr3\n  stackPtrOffsetReg: $sgpr32\n",
     classes: CLASSES,
     arguments: &[("$vgpr0", V), ("$vgpr1", V), ("$vgpr2_vgpr3", "vreg_64"), ("$sgpr4_sgpr5", "sgpr_64")],

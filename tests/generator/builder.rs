@@ -217,9 +217,10 @@ impl Builder {
         let mut pieces = Vec::new();
         for (index, chunk) in line.split(['{', '}']).enumerate() {
             let piece = match chunk.split_once(' ').unwrap_or((chunk, "")) {
-                _ if index % 2 == 0 => text(chunk),
+                _ if index % 2 == 0 => text(chunk.replace('[', "{").replace(']', "}").replace(" ; ", "\n    ")),
                 ("imm", _) => text(self.dice.u8(..8).to_string()),
                 ("first", _) => Piece::Read(written[0]),
+                ("second", _) => Piece::Read(written[1]),
                 ("new", class) => Piece::Write(self.new_value(class)),
                 ("def", class) => Piece::Write(self.destination(class, written)),
                 ("tied", class) if self.form == Form::Lowered => Piece::Read(self.tie(written[0], class)),

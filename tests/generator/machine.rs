@@ -9,7 +9,10 @@
 //! | `{use CLASS}` | a register or subregister that has a value, or now and then an `undef` one |
 //! | `{tied CLASS}` | the same, but outside SSA it is the template's first `def` |
 //! | `{first}` | a read of the `new` that opens the template |
+//! | `{second}` | a read of the next `new`. LLVM allows no dead result in a bundle after its first instruction |
 //! | `{imm}` | a small number |
+//!
+//! A bundle is one line, with brackets for its braces and ` ; ` between its instructions.
 
 pub type Lanes = u8;
 
@@ -17,6 +20,8 @@ pub struct Machine {
     pub name: &'static str,
     /// The flags that select it.
     pub flags: &'static [&'static str],
+    /// The least `-stress-regalloc` that leaves every instruction enough registers.
+    pub fewest_registers: usize,
     /// Keys for each function's document.
     pub header: &'static str,
     pub classes: &'static [Class],

@@ -71,6 +71,17 @@ const OPERATIONS: &[&str] = &[
     "{def gr32} = MOVZX32rr8 {use gr8}",
     "{def gr64} = MOVSX64rr32 {use gr32}",
     "{def gr32} = MOV32rm {use gr64}, 1, $noreg, {imm}, $noreg :: (load (s32))",
+    "{def gr64} = MOV64rm %fixed-stack.0, 1, $noreg, 0, $noreg :: (load (s64) from %fixed-stack.0)",
+    "{def vr128} = MOVAPSrm $rip, 1, $noreg, %const.0, $noreg :: (load (s128) from constant-pool)",
+    "{def gr64} = MOV64rm %stack.0, 1, $noreg, 0, $noreg :: (load (s64) from %stack.0)",
+    "MOV64mr %stack.0, 1, $noreg, 0, $noreg, {use gr64} :: (store (s64) into %stack.0)",
+    "{def gr64} = LEA64r %stack.0, 1, $noreg, 0, $noreg",
+    "{new gr32} = MOV32rr {use gr32}
+     TEST32rr {first}, {first}, implicit-def $eflags
+     {new gr8} = SETCCr 4, implicit $eflags",
+    "{new gr32} = MOVZX32rr8 {use gr8} [ ; {new gr64} = MOVSX64rr32 {use gr32} ; ]
+     MOV64mr $rsp, 1, $noreg, 0, $noreg, {second}",
+    "STACKMAP {imm}, 0, {use gr64}, {use gr32}",
     "{def fr32} = COPY {use gr32}",
     "{def vr128} = COPY {use fr32}",
     "{def fr32} = COPY {use vr128}",
@@ -108,7 +119,11 @@ const OPERATIONS: &[&str] = &[
 pub static X86: Machine = Machine {
     name: "x86",
     flags: &["-mtriple=x86_64-unknown-linux-gnu"],
-    header: "frameInfo:\n  adjustsStack: true\n  hasCalls: true\n",
+    fewest_registers: 4,
+    header: "frameInfo:\n  adjustsStack: true\n  hasCalls: true\n\
+             fixedStack:\n  - { id: 0, size: 8, alignment: 8, isImmutable: true }\n\
+             stack:\n  - { id: 0, size: 8, alignment: 8 }\n\
+             constants:\n  - { id: 0, value: '<4 x i32> <i32 1, i32 2, i32 3, i32 4>', alignment: 16 }\n",
     classes: CLASSES,
     arguments: &[("$edi", "gr32"), ("$esi", "gr32"), ("$rdx", "gr64"), ("$xmm0", "vr128")],
     result: "$eax",

@@ -6,6 +6,7 @@
 #[path = "../generator/mod.rs"]
 mod generator;
 
+mod allocators;
 mod checker;
 mod passes;
 mod reading;

@@ -6,7 +6,7 @@ use std::path::Path;
 use regex::{Captures, Regex};
 
 use crate::generator::Form;
-use crate::sample::{self, Sample, read, run};
+use crate::sample::{self, Sample, read};
 
 /// The passes from SSA form on, in steps after each of which the file may be printed and read again.
 const STEPS: &[&[&str]] = &[
@@ -44,32 +44,13 @@ fn the_pipeline_is_proved() {
     });
 }
 
-/// The pipeline with its trace.
-fn traced(sample: &Sample) -> std::process::Command {
-    let mut command = sample.rac(&[]);
-    command.args(["-debug-only=regalloc", "-run-pass", &pipeline(sample).join(",")]).arg(&sample.file);
-    command
-}
-
 #[test]
 fn any_decisions_may_be_refused() {
-    sample::for_each("refusals", |sample| {
-        let trace = String::from_utf8(run(&mut traced(sample)).stderr).unwrap();
-        let name = |line| str::strip_prefix(line, "\tdecision ")?.strip_suffix(": taken");
-        let decisions: Vec<&str> = trace.lines().filter_map(name).collect();
-        assert!(decisions.len() >= sample.functions / 2, "the trace names only {} decisions", decisions.len());
-        let mut dice = fastrand::Rng::with_seed(sample.seed);
-        for percent in [10, 50, 100] {
-            // A command line has room for no more.
-            let refused = decisions.iter().filter(|_| dice.u8(..100) < percent).take(15_000);
-            let flags: Vec<_> = refused.map(|name| format!("-refuse={name}")).collect();
-            sample.prove(&sample.file, &sample.transform(&sample.file, &pipeline(sample), &flags));
-        }
-    });
+    sample::for_each("refusals", |sample| sample.prove_under_refusals(&sample.file, &pipeline(sample), &[]));
 }
 
 /// The body of each function under its name, with registers and blocks numbered by their first mention.
-fn renumbered(file: &Path) -> Vec<(String, String)> {
+pub fn renumbered(file: &Path) -> Vec<(String, String)> {
     let number = Regex::new(r"(%|bb\.)\d+").unwrap();
     let function = |document: &str| {
         let mut numbers = HashMap::new();
@@ -88,17 +69,11 @@ fn the_printed_file_is_the_whole_state() {
     sample::for_each("state", |sample| {
         let whole = sample.transform(&sample.file, &pipeline(sample), &[]);
         let stepped = steps(sample).iter().fold(sample.file.clone(), |file, step| sample.transform(&file, step, &[]));
-        let (ours, theirs) = (renumbered(&whole), renumbered(&stepped));
-        assert_eq!((ours.len(), theirs.len()), (sample.functions, sample.functions));
-        let differing: Vec<_> = ours.iter().zip(&theirs).filter(|(a, b)| a != b).map(|(a, _)| &a.0).collect();
-        assert!(differing.is_empty(), "{whole:?} and {stepped:?} differ in {differing:?}");
+        sample.assert_alike(renumbered(&whole), renumbered(&stepped), [&whole, &stepped]);
     });
 }
 
 #[test]
 fn output_does_not_depend_on_threads() {
-    sample::for_each("threads", |sample| {
-        let [one, many] = ["1", "7"].map(|threads| run(traced(sample).env("RAYON_NUM_THREADS", threads)));
-        assert!(one == many, "{:?} prints something else on seven threads", traced(sample));
-    });
+    sample::for_each("threads", |sample| sample.compare_threads(&sample.file, &pipeline(sample), &[]));
 }

@@ -97,4 +97,38 @@ impl Sample {
         let (counts, report) = self.verdicts(before, after);
         assert_eq!(counts, [self.functions, 0, 0], "{report}");
     }
+
+    /// Each list has the name and the body of every function in one of `files`.
+    pub fn assert_alike(&self, ours: Vec<(String, String)>, theirs: Vec<(String, String)>, files: [&PathBuf; 2]) {
+        assert_eq!((ours.len(), theirs.len()), (self.functions, self.functions));
+        let differing: Vec<_> = ours.iter().zip(&theirs).filter(|(a, b)| a != b).map(|(a, _)| &a.0).collect();
+        assert!(differing.is_empty(), "{files:?} differ in {differing:?}");
+    }
+
+    fn traced(&self, input: &Path, passes: &[&str], flags: &[String]) -> Command {
+        let mut command = self.rac(&[]);
+        command.args(["-debug-only=regalloc", "-run-pass", &passes.join(",")]).args(flags).arg(input);
+        command
+    }
+
+    /// Proves the result of `passes` when a tenth, half and all of their decisions are refused.
+    pub fn prove_under_refusals(&self, input: &Path, passes: &[&str], flags: &[String]) {
+        let trace = String::from_utf8(run(&mut self.traced(input, passes, flags)).stderr).unwrap();
+        let name = |line| Some(str::strip_prefix(line, "\tdecision ")?.split_once(": taken")?.0);
+        let decisions: Vec<&str> = trace.lines().filter_map(name).collect();
+        assert!(decisions.len() >= self.functions / 2, "the trace names only {} decisions", decisions.len());
+        let mut dice = fastrand::Rng::with_seed(self.seed);
+        for percent in [10, 50, 100] {
+            // A command line has room for no more.
+            let refused = decisions.iter().filter(|_| dice.u8(..100) < percent).take(15_000);
+            let flags: Vec<_> = refused.map(|name| format!("-refuse={name}")).chain(flags.to_vec()).collect();
+            self.prove(input, &self.transform(input, passes, &flags));
+        }
+    }
+
+    pub fn compare_threads(&self, input: &Path, passes: &[&str], flags: &[String]) {
+        let command = || self.traced(input, passes, flags);
+        let [one, many] = ["1", "7"].map(|threads| run(command().env("RAYON_NUM_THREADS", threads)));
+        assert!(one == many, "{:?} prints something else on seven threads", command());
+    }
 }

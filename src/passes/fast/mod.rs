@@ -41,7 +41,10 @@ struct Allocator<'r, 'a, 'p> {
 }
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
-    if function.all_insts().any(|inst| open_tie(function, inst)) {
+    if let Some(phi) = function.all_insts().find(|&inst| function[inst].opcode.is_phi()) {
+        return Err(function.error_at(phi, "regallocfast cannot allocate a phi; run phi-node-elimination first"));
+    }
+    if function.all_insts().any(|inst| function[inst].opcode == Opcode::REG_SEQUENCE || open_tie(function, inst)) {
         super::ssa::two_address::run(function, context)?;
     }
     function.all_insts().try_for_each(|inst| check(function, inst))?;
@@ -80,9 +83,7 @@ fn check(function: &Function, inst: InstId) -> Result<(), Diagnostic> {
     let is_generic = |reg: VReg| function.class_of(reg).is_none() && !function[inst].opcode.is_debug();
     let is_call = function.ops(inst).iter().any(|operand| matches!(operand, Operand::RegMask(_)));
     let is_other = |&other: &InstId| other != inst && function[other].opcode != Opcode::BUNDLE;
-    let cause = if function[inst].opcode.is_phi() {
-        "a phi; run phi-node-elimination first"
-    } else if function.regs(inst).filter_map(|operand| operand.reg.virt()).any(is_generic) {
+    let cause = if function.regs(inst).filter_map(|operand| operand.reg.virt()).any(is_generic) {
         "a register that has no class"
     } else if open_tie(function, inst) {
         "tied operands that name different registers"

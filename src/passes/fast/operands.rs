@@ -68,7 +68,7 @@ pub fn set_register(function: &mut Function, (inst, index): (InstId, usize), reg
 fn name_whole(function: &mut Function, inst: InstId, whole: PhysReg, flags: RegFlags) {
     let (target, end) = (function.target.target, flags - RegFlags::DEF);
     let mut is_named = false;
-    for index in (0..function.ops(inst).len()).rev() {
+    for index in 0..function.ops(inst).len() {
         let Some(&operand) = function.ops(inst)[index].as_reg() else { continue };
         let is_alike =
             if flags.contains(RegFlags::DEF) { operand.is_def() } else { operand.is_use() && operand.reads() };
@@ -76,8 +76,6 @@ fn name_whole(function: &mut Function, inst: InstId, whole: PhysReg, flags: RegF
         if reg == whole {
             is_named = true;
             function.reg_op_mut(inst, index).flags |= end;
-        } else if operand.is(end) && operand.is_implicit() && !function[inst].opcode.is_inline_asm() {
-            function.remove_op(inst, index);
         } else {
             function.reg_op_mut(inst, index).flags -= end;
         }

@@ -17,6 +17,9 @@ impl Lowering<'_, '_> {
         let mut slots =
             (0..function.ops(inst).len()).filter(|&index| spill_slot(function, &function.ops(inst)[index]).is_some());
         let Some(index) = slots.next() else { return Ok(target.has_memory_forms() && self.split_load(inst)) };
+        if matches!(opcode, Opcode::STACKMAP | Opcode::PATCHPOINT | Opcode::STATEPOINT) {
+            return self.stack_map(inst).map(|()| true);
+        }
         let is_at = |operand: u8| usize::from(operand) == index && slots.clone().next().is_none();
         if let Some(load) = target.hooks.extending_load(target, opcode).filter(|_| is_at(1)) {
             self.extending_reload(inst, &load)?;
@@ -76,6 +79,11 @@ impl Lowering<'_, '_> {
     fn slot(&self, inst: InstId, index: usize, bits: u32, scale: u32) -> Checked<Span> {
         let (function, target) = (self.function, &self.function.target);
         let offset = target.hooks.slot_offset(&function.view(inst).args[index + 1..function.explicit_count(inst)]);
+        self.slot_at(inst, index, offset, bits).map(|span| Span { len: bits * scale, ..span })
+    }
+
+    pub(super) fn slot_at(&self, inst: InstId, index: usize, offset: Option<i64>, bits: u32) -> Checked<Span> {
+        let function = self.function;
         let (Operand::Frame(FrameIndex::Stack(id)), Some(offset)) = (function.ops(inst)[index], offset) else {
             return self.finding("the address in a spill slot is not a known constant").undecided();
         };
@@ -90,7 +98,7 @@ impl Lowering<'_, '_> {
         if !(object.alignment | u64::from(offset)).is_multiple_of(alignment) {
             return self.finding(format!("the address in %stack.{id} is not a multiple of {alignment}")).wrong();
         }
-        Ok(Span { cell: self.program.cells.slot(id), start: 8 * u32::from(offset), len: bits * scale })
+        Ok(Span { cell: self.program.cells.slot(id), start: 8 * u32::from(offset), len: bits })
     }
 
     fn demanded_alignment(&self, opcode: Opcode) -> u64 {

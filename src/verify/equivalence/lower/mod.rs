@@ -4,6 +4,7 @@ mod clobbers;
 mod memory;
 mod moves;
 mod operations;
+mod stack_maps;
 
 use rustc_hash::FxHashMap;
 
@@ -24,6 +25,8 @@ struct Lowering<'l, 'f> {
     /// It says which registers are reserved.
     before: &'f Function<'f>,
     graph: &'l Graph,
+    /// For each statepoint of AFTER, that of BEFORE with as many statepoints above it.
+    twins: &'l FxHashMap<InstId, InstId>,
     clobbers: &'l mut Clobbers,
     program: Program<'f>,
     node: NodeId,
@@ -40,6 +43,7 @@ type PhiOperands = FxHashMap<(BlockId, BlockId), Vec<(InstId, usize)>>;
 
 pub fn lower<'f>(functions: [&'f Function<'f>; 2], graph: &Graph) -> Checked<[Program<'f>; 2]> {
     let mut clobbers = Clobbers::new(functions);
+    let twins = stack_maps::twins(functions);
     let mut lower_side = |side: Side| {
         let function = functions[side];
         let program = Program {
@@ -57,6 +61,7 @@ pub fn lower<'f>(functions: [&'f Function<'f>; 2], graph: &Graph) -> Checked<[Pr
             function,
             before,
             graph,
+            twins: &twins,
             clobbers,
             program,
             node: 0,
