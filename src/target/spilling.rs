@@ -36,7 +36,7 @@ impl Subtarget {
 
     pub fn stack_alignment(&self) -> u64 {
         match self.triple.arch {
-            Arch::X86 if !self.triple.is_64_bit && self.triple.system == System::Windows => 4,
+            Arch::X86 if !(self.triple.is_64_bit || self.triple.is_linux || self.triple.system == System::Darwin) => 4,
             Arch::RiscV if self.has("e") => 4 << u8::from(self.triple.is_64_bit),
             _ => 16,
         }
@@ -78,8 +78,9 @@ impl Subtarget {
         match self.triple.arch {
             Arch::X86 => {
                 let is_high = |reg| self.class("gr8_abcd_h").is_some_and(|high| self.class_contains(high, reg));
-                if self.triple.is_64_bit && reg.is_some_and(is_high) {
-                    form.opcode = self.opcode(if stores { "MOV8mr_NOREX" } else { "MOV8rm_NOREX" })?;
+                if reg.is_some_and(is_high) || name.ends_with("_NOREX") {
+                    let suffix = if self.triple.is_64_bit { "_NOREX" } else { "" };
+                    form.opcode = self.opcode(&format!("{}{suffix}", name.trim_end_matches("_NOREX")))?;
                 }
             }
             Arch::AArch64 => {}

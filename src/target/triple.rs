@@ -30,6 +30,7 @@ pub struct Triple {
     /// 32-bit pointers on a 64-bit machine.
     pub(super) ilp32: bool,
     pub(super) system: System,
+    pub(super) is_linux: bool,
 }
 
 impl Triple {
@@ -65,7 +66,8 @@ impl Triple {
             System::Other
         };
         let ilp32 = name.ends_with("_32") || names(&["gnux32", "muslx32", "gnu_ilp32"]);
-        Some(Triple { arch, is_64_bit, is_big_endian: name.ends_with("_be"), ilp32, system })
+        let (is_big_endian, is_linux) = (name.ends_with("_be"), names(&["linux"]));
+        Some(Triple { arch, is_64_bit, is_big_endian, ilp32, system, is_linux })
     }
 
     /// Whether it is x86-64 with 64-bit pointers, the System V conventions and ELF files.

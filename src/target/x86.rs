@@ -1,6 +1,5 @@
 //! Hooks for x86, in its 64-bit and 32-bit modes.
 
-use super::triple::System;
 use super::{
     Arg, FrameShape, FunctionFacts, Hooks, InstView, Meaning, Opcode, PhysReg, Props, RegisterFile, Reserved, SubIdx,
     Subtarget, Sum, Triple,
@@ -67,8 +66,7 @@ impl Hooks for X86 {
     }
 
     fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {
-        let Triple { is_64_bit, system, .. } = subtarget.triple;
-        let stack_alignment = if is_64_bit || system != System::Windows { 16 } else { 4 };
+        let (is_64_bit, stack_alignment) = (subtarget.triple.is_64_bit, subtarget.stack_alignment());
         let shape = FrameShape::of(function, stack_alignment);
         if shape.has_frame_pointer || function.spares_frame_pointer() {
             reserved.add(subtarget.known_reg("rbp"));

@@ -10,7 +10,8 @@ use crate::passes::{pipeline, renumbered};
 use crate::sample::{self, Sample, read};
 
 /// Each in steps, after each of which the file may be printed and read again.
-const ALLOCATORS: &[&[&str]] = &[&["regallocfast", "stack-slot-coloring"]];
+const ALLOCATORS: &[&[&str]] =
+    &[&["regallocfast", "stack-slot-coloring"], &["greedy", "virtregrewriter", "stack-slot-coloring"]];
 
 /// Code in SSA form is allocated as it comes out of the coalescer, and other code as it was drawn.
 fn input(sample: &Sample) -> PathBuf {
@@ -108,7 +109,8 @@ fn debug_values_change_no_choice() {
         let outputs = [input, &with_debug_values(sample)].map(|file| sample.transform(file, passes, flags));
         assert!(read(&outputs[1]).contains("DBG_VALUE %stack."), "no debug value follows a spill in {outputs:?}");
         let [plain, described] = outputs.each_ref().map(|output| {
-            let code = |body: &str| body.lines().filter(|line| !line.contains("DBG_VALUE")).collect::<String>();
+            let code =
+                |body: &str| body.lines().filter(|line| !line.contains("DBG_VALUE")).map(str::trim).collect::<String>();
             renumbered(output).into_iter().map(|(name, body)| (name, code(&body))).collect()
         });
         sample.assert_alike(plain, described, outputs.each_ref());

@@ -11,4 +11,5 @@ mod checker;
 mod passes;
 mod reading;
 mod sample;
+mod shortages;
 mod vectors;

@@ -14,7 +14,7 @@ use super::allocation::spill_code::as_transfer;
 use super::context::trace;
 use crate::analysis::Frequencies;
 use crate::mir::{
-    Diagnostic, FrameFlags, FrameIndex, FrameObject, Function, InstId, ObjectKind, Operand, Pointer, Properties,
+    Diagnostic, FrameFlags, FrameIndex, FrameObject, Function, InstId, ObjectKind, Operand, Pointer, Properties, Reg,
     RegFlags,
 };
 use liveness::{Liveness, Slot};
@@ -155,9 +155,25 @@ fn drop_store_back(function: &mut Function, context: &mut Context, load: InstId)
     let reason = || "it stores what the slot holds".to_string();
     if is_idle && is_alone(load) && is_alone(store) && context.allows_because(function, "drop", store, None, reason) {
         let has_one_def = function.regs(load).filter(|operand| operand.is_def()).count() == 1;
-        if stored.is(RegFlags::KILL) && has_one_def && function.next(load) == Some(store) {
+        if stored.is(RegFlags::KILL) && has_one_def {
+            let below = std::iter::successors(function.next(load), |&inst| function.next(inst));
+            let between: Vec<InstId> = below.take_while(|&inst| inst != store).collect();
+            between.into_iter().for_each(|debug| forget_register(function, debug, loaded.reg));
             function.remove(load);
         }
         function.remove(store);
+    }
+}
+
+/// Makes the operands of `debug` that overlap `reg` undefined.
+fn forget_register(function: &mut Function, debug: InstId, reg: Reg) {
+    for index in 0..function.ops(debug).len() {
+        let overlaps = match (function.ops(debug)[index].as_reg().map(|operand| operand.reg), reg) {
+            (Some(Reg::Phys(named)), Reg::Phys(reg)) => function.target.overlap(named, reg),
+            (named, _) => named == Some(reg),
+        };
+        if overlaps {
+            set_undefined(function, debug, index);
+        }
     }
 }
