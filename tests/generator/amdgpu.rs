@@ -102,7 +102,7 @@ const OPERATIONS: &[&str] = &[
     "early-clobber {new vreg_64} = V_MQSAD_PK_U16_U8_e64 {use vreg_64}, {use vgpr_32}, {use vreg_64}, 0, implicit $exec",
     "{def vreg_64} = GLOBAL_LOAD_DWORDX2 {use vreg_64}, {imm}, 0, implicit $exec :: (load (s64), addrspace 1)",
     "{def vreg_128} = GLOBAL_LOAD_DWORDX4 {use vreg_64}, {imm}, 0, implicit $exec :: (load (s128), addrspace 1)",
-    "{new vgpr_32} = V_NOT_B32_e32 {use vgpr_32}, implicit $exec [ ; \
+    "early-clobber {new vgpr_32} = V_NOT_B32_e32 {use vgpr_32}, implicit $exec [ ; \
        {new vreg_64} = V_LSHLREV_B64_e64 {use vgpr_32}, {use vreg_64}, implicit $exec ; ]
      S_NOP 0, implicit {second}",
     "{def vgpr_32} = COPY {use sreg_32}",

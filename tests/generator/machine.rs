@@ -13,6 +13,7 @@
 //! | `{imm}` | a small number |
 //!
 //! A bundle is one line, with brackets for its braces and ` ; ` between its instructions.
+//! As LLVM demands, what it writes before its last read is an early clobber.
 
 pub type Lanes = u8;
 

@@ -79,7 +79,7 @@ const OPERATIONS: &[&str] = &[
     "{new gr32} = MOV32rr {use gr32}
      TEST32rr {first}, {first}, implicit-def $eflags
      {new gr8} = SETCCr 4, implicit $eflags",
-    "{new gr32} = MOVZX32rr8 {use gr8} [ ; {new gr64} = MOVSX64rr32 {use gr32} ; ]
+    "early-clobber {new gr32} = MOVZX32rr8 {use gr8} [ ; {new gr64} = MOVSX64rr32 {use gr32} ; ]
      MOV64mr $rsp, 1, $noreg, 0, $noreg, {second}",
     "STACKMAP {imm}, 0, {use gr64}, {use gr32}",
     "{def fr32} = COPY {use gr32}",

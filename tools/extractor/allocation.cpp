@@ -37,10 +37,10 @@ std::vector<Variant> platformsOf(const std::string &target) {
         platforms.push_back({system + suffix, triple, "", list});
   };
   if (target == "x86")
-    cross({{"64", "x86_64-linux-gnu"}, {"windows", "x86_64-windows"}, {"32", "i386-linux-gnu"}},
+    cross({{"64", "x86_64-linux-gnu"}, {"windows", "x86_64-pc-windows"}, {"32", "i386-linux-gnu"}},
           {{"", "-sse"}, {"-sse", "+sse2"}, {"-avx", "+avx"}, {"-avx512", "+avx512f"}});
   if (target == "aarch64")
-    cross({{"base", "aarch64-linux-gnu"}, {"darwin", "arm64-apple-darwin"}, {"windows", "aarch64-windows"}},
+    cross({{"base", "aarch64-linux-gnu"}, {"darwin", "arm64-apple-darwin"}, {"windows", "aarch64-pc-windows"}},
           {{"", ""}});
   if (target == "riscv")
     cross({{"32", "riscv32-linux-gnu"}, {"64", "riscv64-linux-gnu"}},
