@@ -5,8 +5,8 @@ use super::forms::{self, has_opcode};
 use super::history::{Source, Value};
 use super::program::{Input, Kind, Load, Op};
 use super::rules::{Claim, Rules, Way};
-use crate::mir::{MemOperand, Reg, RegOperand};
-use crate::target::{Meaning, Sum};
+use crate::mir::{MemOperand, Reg, RegFlags, RegOperand};
+use crate::target::{Meaning, SubIdx, Sum};
 
 impl Rules<'_> {
     /// Whether they run at such places that equal inputs give equal results.
@@ -110,9 +110,10 @@ impl Rules<'_> {
     /// A physical register is read where it is, whether or not AFTER lists it. A virtual one has the same rank there.
     fn match_implicit(&self, old: &Op, new: &Op, claims: &mut Vec<Claim>) -> bool {
         let [before, after] = self.programs;
-        let mut counterparts = after.implicit(new, false);
+        let mut counterparts = after.implicit(new, false).peekable();
         before.implicit(old, false).all(|&operand| {
-            let counterpart = counterparts.next().copied();
+            let merged = self.merged_part(&operand, counterparts.peek().copied(), new);
+            let counterpart = merged.or_else(|| counterparts.next().copied());
             let Some(counterpart) = (if operand.reg.virt().is_some() { counterpart } else { Some(operand) }) else {
                 return false;
             };
@@ -120,6 +121,17 @@ impl Rules<'_> {
             self.is_ignored(old, &operand)
                 || self.match_input(&input(operand, old), &input(counterpart, new), ANY_WIDTH, claims)
         })
+    }
+
+    /// llc drops an implicit use of a subregister when it adds one that kills the whole register. This is the part
+    /// of that register which `operand` names, if `next`, the use with its rank, is not such a part itself.
+    fn merged_part(&self, operand: &RegOperand, next: Option<&RegOperand>, new: &Op) -> Option<RegOperand> {
+        let (before, after) = (self.programs[0].function, &self.programs[1]);
+        let (target, class) = (&before.target, before.class_of(operand.reg.virt().filter(|_| operand.sub.is_some())?)?);
+        target.matching_superreg(next?.reg.phys()?, operand.sub, class).is_none().then_some(())?;
+        let killed = after.implicit(new, false).filter(|whole| whole.is(RegFlags::KILL));
+        let whole = killed.filter_map(|whole| whole.reg.phys()).find(|&whole| target.class_contains(class, whole))?;
+        Some(RegOperand::new(target.subreg(whole, operand.sub)?, SubIdx::NONE, RegFlags::IMPLICIT))
     }
 
     pub fn is_ignored(&self, op: &Op, implicit: &RegOperand) -> bool {
