@@ -108,10 +108,15 @@ fn debug_values_change_no_choice() {
         }
         let outputs = [input, &with_debug_values(sample)].map(|file| sample.transform(file, passes, flags));
         assert!(read(&outputs[1]).contains("DBG_VALUE %stack."), "no debug value follows a spill in {outputs:?}");
+        // Slots are numbered as they are first needed, which a debug value may hasten.
+        let slot = Regex::new(r"%stack\.\d+").unwrap();
         let [plain, described] = outputs.each_ref().map(|output| {
             let code =
                 |body: &str| body.lines().filter(|line| !line.contains("DBG_VALUE")).map(str::trim).collect::<String>();
-            renumbered(output).into_iter().map(|(name, body)| (name, code(&body))).collect()
+            renumbered(output)
+                .into_iter()
+                .map(|(name, body)| (name, code(&slot.replace_all(&body, "%stack"))))
+                .collect()
         });
         sample.assert_alike(plain, described, outputs.each_ref());
     });
