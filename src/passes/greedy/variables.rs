@@ -15,7 +15,7 @@ use crate::mir::{BlockId, Function, InstId, Reg, RegFlags, VReg, dense_id};
 use crate::passes::allocation::spill_code::first_recorded;
 use crate::passes::physical::Writers;
 use crate::passes::rematerialize;
-use crate::target::{ClassId, Opcode, PhysReg, SubIdx};
+use crate::target::{ClassId, Lanes, Opcode, PhysReg, SubIdx};
 
 dense_id!(AccessId, "{}");
 
@@ -106,6 +106,33 @@ pub struct Window {
     pub exit: Point,
 }
 
+/// Where each group of lanes of `reg` is live. An early clobber may not overlap an input even in undefined lanes, so
+/// all that an operand reads is taken while the instruction writes early.
+fn lane_spans(function: &Function, layout: &Layout, reg: VReg, accesses: &[Access]) -> Vec<(Lanes, Spans)> {
+    let interval = &layout.live[reg];
+    let mut groups: Vec<_> =
+        interval.subranges.iter().map(|sub| (sub.lanes, layout.points.spans(&sub.range))).collect();
+    let mut guarded = Vec::new();
+    for access in accesses.iter().filter(|access| access.reads && interval.has_subranges()) {
+        let operands = function.bundle(access.inst).flat_map(|inst| function.regs(inst));
+        if operands.clone().any(|operand| operand.is(RegFlags::EARLY_CLOBBER)) {
+            let reads = operands.filter(|operand| operand.reg == reg.into() && operand.is_use() && operand.reads());
+            let span = Span::new(access.at.early(), access.at.write());
+            guarded.extend(reads.map(|operand| (function.operand_lanes(reg, operand.sub), span)));
+        }
+    }
+    if !guarded.is_empty() {
+        let read = guarded.iter().fold(Lanes::NONE, |all, (lanes, _)| all | *lanes);
+        let never_written = groups.iter().fold(read, |rest, (lanes, _)| rest & !*lanes);
+        groups.extend((!never_written.is_empty()).then(|| (never_written, Spans::new())));
+        for (lanes, spans) in &mut groups {
+            let more = guarded.iter().filter(|(read, _)| read.overlaps(*lanes)).map(|&(_, span)| span);
+            *spans = sorted(spans.iter().copied().chain(more).collect());
+        }
+    }
+    groups
+}
+
 impl Variables {
     /// Every register that an instruction names has a class.
     pub fn new(function: &Function, layout: &Layout) -> Variables {
@@ -140,7 +167,7 @@ impl Variables {
             let calls = accesses.iter().filter(|access| access.outlasts).map(|call| Span::new(call.at, call.at.over()));
             spans = sorted(spans.into_iter().chain(calls).collect());
         }
-        let lanes = interval.subranges.iter().map(|sub| (sub.lanes, layout.points.spans(&sub.range))).collect();
+        let lanes = lane_spans(function, layout, reg, accesses);
         Variable {
             class,
             widest,
