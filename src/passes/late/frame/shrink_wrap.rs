@@ -126,7 +126,7 @@ fn way_out(function: &Function, lowering: &Lowering, dominators: &Dominators, st
         ([], []) => inside().find(is_last).map(WayOut::Block),
         ([end], []) if is_last(end) => Some(WayOut::Block(*end)),
         ([], [target, others @ ..]) if others.iter().all(|other| other == target) => {
-            sources.iter().all(|&from| flow::only_branches(function, from)).then(|| WayOut::Edges(sources, *target))
+            sources.iter().all(|&from| flow::only_branches(function, from)).then_some(WayOut::Edges(sources, *target))
         }
         _ => None,
     }
