@@ -110,10 +110,9 @@ impl Allocator<'_, '_, '_> {
                 self.allocate(head)?;
             }
         }
-        self.writer.reload_on_entry(self.function, block, &self.state.placed())?;
-        self.state.placed().into_iter().for_each(|(reg, _)| {
-            self.state.value_mut(reg).has_slot = self.writer.slots[reg].is_some();
-        });
+        let expected = self.state.placed();
+        self.writer.reload_on_entry(self.function, block, &expected)?;
+        expected.iter().for_each(|&(reg, _)| self.state.value_mut(reg).has_slot = self.writer.slots[reg].is_some());
         self.writer.debug.leave_block(self.function);
         self.identities.drain(..).for_each(|copy| self.function.remove(copy));
         for (value, origin) in leaving {
