@@ -1,4 +1,4 @@
-//! In which order registers are handed out, what they cost, and which of them a function must preserve.
+//! In which order registers are handed out, and which of them a function must preserve.
 //!
 //! The records come from `tools/extractor/allocation.cpp`, which also names the levels and the platforms.
 
@@ -27,8 +27,6 @@ struct Priority {
 struct Tables {
     /// By level and class. An empty list stands for the members of the class.
     orders: &'static [List],
-    /// By level and register.
-    costs: &'static [u8],
     priorities: &'static [Priority],
     /// `platform/convention/mark`. A mark that changes nothing has no key.
     saved_keys: Names,
@@ -54,7 +52,6 @@ impl Subtarget {
             };
             Tables {
                 orders: file.section("orders"),
-                costs: file.section("costs"),
                 priorities: file.section("priorities"),
                 saved_keys: file.names("saved"),
                 saved: file.section("saved"),
@@ -63,24 +60,12 @@ impl Subtarget {
         })
     }
 
-    fn allocation_level(&self) -> usize {
-        usize::from(match self.triple.arch {
-            Arch::X86 => self.triple.is_64_bit,
-            Arch::RiscV => self.has("zca") || self.has("c"),
-            Arch::AArch64 | Arch::Amdgpu => false,
-        })
-    }
-
     /// The registers of `class` that may be handed out, the best first, reserved ones included.
     pub fn raw_order(&self, class: ClassId) -> &'static [PhysReg] {
         let tables = self.allocation_tables();
-        let order = tables.orders[self.allocation_level() * tables.priorities.len() + usize::from(class.0)];
+        let level = usize::from(self.triple.arch == Arch::X86 && self.triple.is_64_bit);
+        let order = tables.orders[level * tables.priorities.len() + usize::from(class.0)];
         if order.count == 0 { self.members(class) } else { tables.list(order) }
-    }
-
-    /// More than zero for a register that makes the instructions that name it longer.
-    pub fn cost_per_use(&self, reg: PhysReg) -> u8 {
-        self.allocation_tables().costs[self.allocation_level() * self.reg_names().count() + usize::from(reg.0)]
     }
 
     /// Below 32. Classes with a higher one are harder to place.

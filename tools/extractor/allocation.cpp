@@ -1,4 +1,4 @@
-// Allocation orders, costs, priorities and callee-saved registers: the records of `src/target/allocation.rs`.
+// Allocation orders, priorities and callee-saved registers: the records of `src/target/allocation.rs`.
 #include "llvm/IR/CallingConv.h"
 #include "llvm/IR/IRBuilder.h"
 
@@ -16,12 +16,12 @@ struct PriorityRecord {
   uint8_t priority, global;
 };
 
-/// The subtargets that order or price their registers differently.
+/// The subtargets that order their registers differently.
 std::vector<Variant> levelsOf(const std::string &target) {
   const std::map<std::string, std::vector<Variant>> levels{
       {"x86", {{"32", "i386-linux-gnu", "", ""}, {"64", "x86_64-linux-gnu", "", ""}}},
       {"aarch64", {{"base", "aarch64-linux-gnu", "", ""}}},
-      {"riscv", {{"base", "riscv64-linux-gnu", "", "+d,+v"}, {"compressed", "riscv64-linux-gnu", "", "+d,+v,+c"}}},
+      {"riscv", {{"base", "riscv64-linux-gnu", "", "+d,+v"}}},
       {"amdgpu", {{"base", "amdgcn", "gfx900", ""}}},
   };
   return levels.at(target);
@@ -135,7 +135,6 @@ void addCalleeSaved(const std::string &target, Pool<uint16_t> &lists, TableFile 
 TableFile extractAllocation(const std::string &target) {
   Pool<uint16_t> lists;
   std::vector<ListRecord> orders;
-  std::vector<uint8_t> costs;
   std::vector<PriorityRecord> priorities;
   for (const Variant &level : levelsOf(target)) {
     const Probe probe(level);
@@ -146,11 +145,9 @@ TableFile extractAllocation(const std::string &target) {
       orders.push_back(isPlain ? ListRecord{} : ListRecord{lists.add(order.vec()), narrow<uint32_t>(order.size())});
       priorities.push_back({regClass->AllocationPriority, narrow<uint8_t>(regClass->GlobalPriority)});
     }
-    append_range(costs, probe.registers->getRegisterCosts(*probe.function));
   }
   TableFile file;
   file.add("orders", orders);
-  file.add("costs", costs);
   file.add("priorities", priorities);
   addCalleeSaved(target, lists, file);
   file.add("lists", lists.records);

@@ -115,7 +115,8 @@ impl Allocator<'_, '_, '_> {
         expected.iter().for_each(|&(reg, _)| self.state.value_mut(reg).has_slot = self.writer.slots[reg].is_some());
         self.writer.debug.leave_block(self.function);
         self.identities.drain(..).for_each(|copy| self.function.remove(copy));
-        for (value, origin) in leaving {
+        let Some(origin) = self.function.blocks[block].last() else { return Ok(()) };
+        for value in leaving {
             for successor in self.function.blocks[block].succs.clone() {
                 self.writer.spill_on_entry(self.function, successor, value, false, origin)?;
             }
@@ -138,7 +139,7 @@ impl Allocator<'_, '_, '_> {
 
     /// Finds registers in which the results of terminators last until the successors spill them, by allocating a
     /// reader of them all at the end of the block.
-    fn hold_to_the_end(&mut self, block: BlockId) -> Result<Vec<((VReg, PhysReg), InstId)>, Diagnostic> {
+    fn hold_to_the_end(&mut self, block: BlockId) -> Result<Vec<(VReg, PhysReg)>, Diagnostic> {
         let mut values = edges::written_last(self.function, block);
         values.retain(|reg| self.survey.is_exposed(*reg));
         let Some(last) = self.function.blocks[block].last().filter(|_| !values.is_empty()) else {
@@ -150,7 +151,7 @@ impl Allocator<'_, '_, '_> {
         values.iter().for_each(|&reg| self.survey.add_use(reg));
         self.allocate(reader)?;
         self.function.remove(reader);
-        Ok(self.site.needs.iter().filter_map(|need| Some(((need.reg, need.input?), last))).collect())
+        Ok(self.site.needs.iter().filter_map(|need| Some((need.reg, need.input?))).collect())
     }
 
     fn follow_debug_values(&mut self, head: InstId) {
