@@ -95,6 +95,9 @@ fn match_unused(solver: &mut Solver, partners: &mut Partners, node: NodeId) -> C
             let is_alike = partners[0][old as usize].is_none() && solver.rules.have_same_opcode(before.op(old), op);
             suspect = suspect.or(is_alike.then_some(old));
         }
+        if partners[1][id as usize].is_none() && op.kind == Kind::Mobile && repeats_earlier_load(solver, id)? {
+            continue;
+        }
         match (partners[1][id as usize], suspect) {
             (None, Some(old)) => return explain::failure(solver, partners, Goal::Ops([old, id])),
             (None, None) if may_trap => {
@@ -111,6 +114,20 @@ fn match_unused(solver: &mut Solver, partners: &mut Partners, node: NodeId) -> C
         }
     }
     Ok(())
+}
+
+/// Whether a load of AFTER reads constant memory that BEFORE has read on every path to it, so that it cannot trap.
+fn repeats_earlier_load(solver: &mut Solver, id: OpId) -> Checked<bool> {
+    let ([before, after], dominance) = (solver.rules.programs, &solver.rules.graph.dominance);
+    let new = after.op(id);
+    for (old, op) in (0..).zip(&before.ops) {
+        let is_above = op.node != new.node && dominance.dominates(op.node, new.node);
+        let is_alike = op.kind == Kind::Mobile && op.load.is_some() == new.load.is_some();
+        if is_above && is_alike && before.function.may_load(op.inst) && solver.refute(Goal::Ops([old, id]))?.is_none() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn changes_reserved(program: &Program, op: &Op) -> bool {
