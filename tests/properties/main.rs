@@ -8,6 +8,7 @@ mod generator;
 
 mod allocators;
 mod checker;
+mod linear_scan;
 mod passes;
 mod reading;
 mod sample;

@@ -8,7 +8,9 @@ use index_vec::{IndexVec, index_vec};
 
 use super::copies::{implied_parts, is_bundled, is_plain_copy, simplify};
 use super::families::{Families, part_of};
-use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand, VReg, dense_id, print};
+use crate::mir::{
+    BlockFlags, BlockId, Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand, VReg, dense_id, print,
+};
 use crate::passes::allocation::Orders;
 use crate::passes::physical::Writers;
 use crate::passes::{Context, rematerialize};
@@ -30,6 +32,8 @@ pub struct Remat {
     pub loads: bool,
     /// The one phi that reads it. Others compute it again on their edges.
     phi: Option<ValueId>,
+    /// Its block ends in a computed jump, whose edges have no room for that. So all phis read it.
+    is_dispatched: bool,
 }
 
 pub struct Value {
@@ -110,7 +114,9 @@ impl Values {
     pub fn feed(&self, phi: ValueId, input: &RegOperand) -> Feed {
         match self.read_by(input) {
             None => Feed::Undefined,
-            Some(value) if self[value].remat.is_some_and(|remat| remat.phi != Some(phi)) => Feed::Recomputed(value),
+            Some(value) if self[value].remat.is_some_and(|remat| remat.phi != Some(phi) && !remat.is_dispatched) => {
+                Feed::Recomputed(value)
+            }
             Some(value) => Feed::Read(value),
         }
     }
@@ -233,7 +239,7 @@ impl Finder<'_, '_, '_> {
         let loads = function.may_load(def);
         let is_cheap =
             !loads && (is_copy || !desc.is(Props::PSEUDO) || target.hooks.is_cheap(target, &function.view(def)));
-        Some(Remat { operands: function.ops(def).len(), is_cheap, loads, phi: None })
+        Some(Remat { operands: function.ops(def).len(), is_cheap, loads, phi: None, is_dispatched: false })
     }
 
     /// Whether `inst` defines no new value, and can go.
@@ -282,12 +288,15 @@ impl Finder<'_, '_, '_> {
     /// A constant that a predecessor makes for a phi is best made in the phi's register.
     fn visit_inputs(&mut self, phi: ValueId) -> Result<(), Diagnostic> {
         let Value { def, block, is_phi, .. } = self.values[phi];
-        let is_entered_early = !self.function.blocks[block].flags.is_empty();
+        let is_entered_early =
+            self.function.blocks[block].flags.intersects(BlockFlags::LANDING_PAD | BlockFlags::ASM_BRANCH_TARGET);
         for index in (1..self.function.ops(def).len()).step_by(2).take_while(|_| is_phi) {
             let Some(input) = self.check_read(def, index)? else { continue };
             let (input, pred) = (&mut self.values.all[input], self.function.ops(def)[index + 1].as_block());
             if let Some(remat) = input.remat.as_mut().filter(|_| pred == Some(input.block) && !is_entered_early) {
                 remat.phi.get_or_insert(phi);
+                let last = self.function.blocks[input.block].last();
+                remat.is_dispatched = last.is_some_and(|last| self.function.desc(last).is(Props::INDIRECT_BRANCH));
             }
         }
         Ok(())

@@ -10,6 +10,7 @@ use crate::mir::BlockId;
 use crate::passes::linear_scan::Problem;
 use crate::passes::linear_scan::edges::{Edge, Way};
 use crate::passes::linear_scan::families::part_of;
+use crate::passes::linear_scan::fixed::first_cell;
 use crate::passes::linear_scan::line::{NEVER, Pos, STEP, Stretch};
 use crate::passes::linear_scan::liveness::Input;
 use crate::passes::linear_scan::values::Feed;
@@ -178,12 +179,22 @@ impl Scan<'_, '_, '_> {
             if !rigid.clone().any(|edge| edge.from == block && edge.leave > at) {
                 continue;
             }
-            let model = rigid.next().map(|first| first.leave).filter(|&leave| leave < at).unwrap_or(line[next].start);
-            let phis = live.inputs(values, line, block, next).iter().map(|input| input.phi);
-            for web in live.live_in(next).iter().copied().chain(phis).map(|value| webs.of(value)) {
-                let is_open =
-                    model < at && self.states[web].pinned != at && webs.covers(web, model) && webs.covers(web, at);
-                if let Some(reg) = self.assignment[web].at(model).filter(|_| is_open) {
+            let model = rigid.next().filter(|first| first.leave < at);
+            let there = model.map_or(line[next].start, |model| model.leave);
+            if there >= at {
+                continue;
+            }
+            let passed = live.live_in(next).iter().map(|&value| (Feed::Read(value), Feed::Read(value)));
+            let theirs = model.map(|model| live.inputs(values, line, model.from, next));
+            let counterpart = |index: usize, input: &Input| theirs.map_or(Feed::Read(input.phi), |all| all[index].feed);
+            let inputs = live.inputs(values, line, block, next).iter().enumerate();
+            for pair in passed.chain(inputs.map(|(index, input)| (input.feed, counterpart(index, input)))) {
+                let (Feed::Read(own), Feed::Read(other)) = pair else { continue };
+                let (web, other) = (webs.of(own), webs.of(other));
+                let is_open = self.states[web].pinned != at && webs.covers(other, there) && webs.covers(web, at);
+                let cell = self.assignment[other].at(there).and_then(|reg| first_cell(self.target, reg));
+                let mut regs = self.candidates(webs[web].class).iter().map(|candidate| candidate.reg);
+                if let Some(reg) = regs.find(|&reg| is_open && first_cell(self.target, reg) == cell) {
                     self.pin(web, at, reg);
                 }
             }
