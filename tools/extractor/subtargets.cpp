@@ -1,6 +1,8 @@
 // Features, processors, variants and data layouts: the records of `src/target/features.rs`.
 #include <array>
 
+#include "llvm/TargetParser/AArch64TargetParser.h"
+
 #include "probe.h"
 
 using namespace llvm;
@@ -46,6 +48,19 @@ void addDataLayouts(const Probes &probes, TableFile &file) {
   file.addNames("layout", texts);
 }
 
+/// Each processor by name. AArch64 has second names, such as `apple-m1`, that its descriptions lack.
+std::map<std::string, const SubtargetSubTypeKV *> processors(const Probe &probe) {
+  std::map<std::string, const SubtargetSubTypeKV *> found;
+  for (const SubtargetSubTypeKV &cpu : probe.subtarget->getAllProcessorDescriptions())
+    found[cpu.Key] = &cpu;
+  SmallVector<StringRef> names;
+  if (probe.machine->getTargetTriple().isAArch64())
+    AArch64::fillValidCPUArchList(names);
+  for (const StringRef name : names)
+    found.try_emplace(name.str(), found.at(AArch64::resolveCPUAlias(name).str()));
+  return found;
+}
+
 } // namespace
 
 void extractSubtargets(const Probes &probes, TableFile &file) {
@@ -62,10 +77,10 @@ void extractSubtargets(const Probes &probes, TableFile &file) {
   std::vector<std::string> cpuNames;
   std::vector<FeatureSet> cpuFeatures;
   std::vector<FeatureSet> cpuTuning;
-  for (const SubtargetSubTypeKV &cpu : probes[0]->subtarget->getAllProcessorDescriptions()) {
-    cpuNames.emplace_back(cpu.Key);
-    cpuFeatures.push_back(closure(features, cpu.Implies.getAsBitset()));
-    cpuTuning.push_back(closure(features, cpu.TuneImplies.getAsBitset()));
+  for (const auto &[name, cpu] : processors(*probes[0])) {
+    cpuNames.push_back(name);
+    cpuFeatures.push_back(closure(features, cpu->Implies.getAsBitset()));
+    cpuTuning.push_back(closure(features, cpu->TuneImplies.getAsBitset()));
   }
   file.addNames("cpu", cpuNames);
   file.add("cpu", cpuFeatures);
