@@ -33,8 +33,11 @@ struct Template {
     slots: SmallVec<[(usize, Slot); 4]>,
 }
 
-/// By form. `None` where iced-x86 does not know the instruction.
-static TEMPLATES: LazyLock<Box<[OnceLock<Option<Box<Template>>>]>> =
+/// `None` where iced-x86 does not know the instruction.
+type LazyTemplate = OnceLock<Option<Box<Template>>>;
+
+/// By form.
+static TEMPLATES: LazyLock<Box<[LazyTemplate]>> =
     LazyLock::new(|| (0..Form::count()).map(|_| OnceLock::new()).collect());
 
 /// By `PhysReg`. [`Register::None`] where iced-x86 lacks it.

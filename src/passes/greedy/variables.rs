@@ -167,7 +167,9 @@ impl Variables {
             let calls = accesses.iter().filter(|access| access.outlasts).map(|call| Span::new(call.at, call.at.over()));
             spans = sorted(spans.into_iter().chain(calls).collect());
         }
-        let lanes = lane_spans(function, layout, reg, accesses);
+        // Where lanes are tracked only on request, a register may have units that no lane of its class names.
+        let is_narrow = interval.has_subranges() && function.target.hooks.tracks_lanes();
+        let lanes = if is_narrow { lane_spans(function, layout, reg, accesses) } else { Vec::new() };
         Variable {
             class,
             widest,
@@ -177,7 +179,7 @@ impl Variables {
             write_frequency: accesses.iter().filter(|access| access.writes).map(|access| access.frequency).sum(),
             pieces: SmallVec::new(),
             is_cut: false,
-            is_narrow: interval.has_subranges(),
+            is_narrow,
         }
     }
 

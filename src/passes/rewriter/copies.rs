@@ -1,5 +1,6 @@
 //! Copies between physical registers: bundles of them, and those that move nothing.
 
+use crate::analysis::live::LiveIntervals;
 use crate::mir::{Diagnostic, Function, InstFlags, InstId, Place};
 use crate::passes::physical;
 use crate::target::Opcode;
@@ -24,6 +25,19 @@ pub fn unbundle(function: &mut Function, head: InstId) -> Result<(), Diagnostic>
         function.insert(copies.remove(ready), place);
     }
     Ok(())
+}
+
+/// Makes a copy that will move nothing a `KILL`, if it is all that defines some live lanes of its result.
+pub fn keep_as_def(function: &mut Function, live: &LiveIntervals, inst: InstId) {
+    if !function.is_full_copy(inst) {
+        return;
+    }
+    let [to, from] = [0, 1].map(|index| function.reg_op(inst, index).reg.virt());
+    let (Some(to), Some(from), Some(slot)) = (to, from, live.slots.get(inst)) else { return };
+    let gained = live[to].live_lanes(slot.dead()) & function.lanes_of(to) & !live[from].live_lanes(slot);
+    if live[from].has_subranges() && gained.any() && function.vregs[to].hint == function.vregs[from].hint {
+        function[inst].opcode = Opcode::KILL;
+    }
 }
 
 /// A copy of a register to itself stays as a `KILL` if it tells anything about liveness.

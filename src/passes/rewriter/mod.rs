@@ -18,6 +18,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     liveness::add_kill_flags(function, &mut live);
     liveness::add_live_ins(function, &live);
     let insts: Vec<InstId> = function.all_insts().collect();
+    insts.iter().for_each(|&inst| copies::keep_as_def(function, &live, inst));
     let mut lost = Vec::new();
     for &inst in &insts {
         match function[inst].opcode.is_debug() {
@@ -32,6 +33,6 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     lost.into_iter().for_each(|inst| function.remove(inst));
     function.vregs.clear();
     function.live_ins.iter_mut().for_each(|(_, copy)| *copy = None);
-    function.properties = function.properties - Properties::IS_SSA | Properties::NO_VREGS;
+    function.properties = (function.properties - Properties::IS_SSA) | Properties::NO_VREGS;
     Ok(())
 }
