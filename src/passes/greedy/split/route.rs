@@ -75,7 +75,8 @@ impl Route {
     pub fn survey(&mut self, function: &Function, layout: &Layout, board: &Board, id: PieceId) {
         self.stops.clear();
         self.legs.clear();
-        self.exits.clear();
+        // Clearing would cost as much as the largest piece so far.
+        self.exits = FxHashMap::default();
         self.entries.clear();
         let mut survey = Survey { function, layout, board, id, done: 0 };
         for (block, span) in board.pieces[id].shape.spans.iter().flat_map(|&span| layout.points.by_block(span)) {
