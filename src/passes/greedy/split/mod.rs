@@ -23,7 +23,7 @@ const CANDIDATES: usize = 24;
 /// A long piece tries fewer, so that about this many stops are examined.
 const SEARCH_SIZE: usize = 60_000;
 const FEWEST_CANDIDATES: usize = 4;
-/// A piece with more stops than this has one region cut out of it, and its parts have no more.
+/// A piece with more stops than this is not searched for regions until its hot parts have been isolated.
 const HUGE: usize = 20_000;
 /// A share of a gain that may be an error of rounding.
 const NEGLIGIBLE: f32 = 1e-4;
@@ -116,8 +116,8 @@ impl Allocator<'_, '_, '_> {
         }
         self.survey(id);
         let is_huge = self.splitter.route.stops.len() > HUGE;
-        let plan = Plan { regions: if is_huge { plan.regions.min(1) } else { plan.regions }, ..plan };
         if plan.regions > 0
+            && !is_huge
             && let Some(region) = self.best_region(id, true)
             && self.divide(id, region, "region", [Plan { regions: plan.regions - 1, ..plan }; 2])
         {
