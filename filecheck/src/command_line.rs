@@ -33,12 +33,17 @@ pub fn parse(invocation: &Invocation) -> Result<Options, Stop> {
 }
 
 fn command(program: &str, words: &[Vec<u8>]) -> Command {
-    let command = Options::command().no_binary_name(true).name("FileCheck").bin_name(program);
-    // The help is clearer without each switch's optional value.
-    if words.iter().any(|word| asks_for_help(word)) {
-        return command.mut_arg("color", |color| color.action(ArgAction::SetTrue));
-    }
-    command.mut_args(|arg| if is_switch(&arg) { with_optional_value(arg) } else { arg })
+    let command = if words.iter().any(|word| asks_for_help(word)) {
+        described()
+    } else {
+        Options::command().mut_args(|arg| if is_switch(&arg) { with_optional_value(arg) } else { arg })
+    };
+    command.no_binary_name(true).name("FileCheck").bin_name(program)
+}
+
+/// The flags as help and completions show them, which is clearer without each switch's optional value.
+pub fn described() -> Command {
+    Options::command().mut_arg("color", |color| color.action(ArgAction::SetTrue))
 }
 
 fn asks_for_help(word: &[u8]) -> bool {

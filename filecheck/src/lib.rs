@@ -1,4 +1,4 @@
-//! A drop-in for LLVM 22's FileCheck, as a library with one entry point: [`run`].
+//! A drop-in for LLVM 22's FileCheck, as a library. Its entry point is [`run`].
 //!
 //! A run touches nothing but its [`Invocation`] and the files that its arguments name, so any
 //! number of runs can share a process.
@@ -76,4 +76,9 @@ pub struct Invocation<'a> {
 /// ```
 pub fn run(invocation: Invocation<'_>) -> u8 {
     driver::run(invocation) as u8
+}
+
+/// A description of the flags that [`run`] takes, from which to make shell completions.
+pub fn flags() -> clap::Command {
+    command_line::described()
 }

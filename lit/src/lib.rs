@@ -60,6 +60,11 @@ pub use tools::{count, not, split_file};
 /// Refreshes a failing test for `--update-tests`, and says whether it changed the file.
 pub type Updater = fn(&Path, &mut Script) -> Result<bool, String>;
 
+/// A description of the flags that [`Lit::main`] takes, from which to make shell completions.
+pub fn flags() -> clap::Command {
+    <options::Options as clap::CommandFactory>::command()
+}
+
 /// The test runner, with the tools that it runs in-process.
 #[derive(Clone)]
 pub struct Lit {

@@ -40,9 +40,17 @@ pub enum Order {
     Smart,
 }
 
-/// Runs tests that are written as RUN lines, as LLVM's lit does.
+const EPILOGUE: &str = "\
+Exit status: 0 if no test fails, 1 if one does, 2 if the tests cannot be run.
+
+Examples:
+  lit tests                            # run a suite
+  lit -v --filter=coalescer tests      # run some of it, and show what failed
+  lit --update-tests tests/new.mir     # refresh the generated checks of a failing test";
+
+/// Run tests that are written as RUN lines, as LLVM's lit does
 #[derive(Parser)]
-#[command(name = "lit", version, args_override_self = true, infer_long_args = true)]
+#[command(name = "lit", version, args_override_self = true, infer_long_args = true, after_help = EPILOGUE)]
 pub struct Options {
     /// Tests, or folders of tests
     #[arg(required = true, value_name = "PATH")]

@@ -6,6 +6,23 @@ use std::time::Duration;
 use clap::{Arg, ArgAction, Command, Parser};
 use rac_lit::Process;
 
+use super::{Failure, finish};
+
+/// Runs a command whose every failure, bad usage included, is status 1.
+pub fn run<Flags: Parser>(
+    process: &mut Process,
+    args: &[OsString],
+    command: impl FnOnce(&mut Process, Flags) -> Result<(), Failure>,
+) -> u8 {
+    match parse(process, args, 1) {
+        Ok(flags) => {
+            let result = command(process, flags);
+            finish(process, result)
+        }
+        Err(status) => status,
+    }
+}
+
 /// The parsed flags, or the status to exit with once help or an error has been printed.
 pub fn parse<Flags: Parser>(process: &mut Process, args: &[OsString], bad_usage: u8) -> Result<Flags, u8> {
     let command = Flags::command().bin_name(process.name).no_binary_name(true).args_override_self(true);

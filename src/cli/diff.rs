@@ -14,15 +14,19 @@ use crate::mir::{Function, Source};
 use crate::workflow::decision_log;
 use crate::workflow::diff::{FunctionDiff, NEW, OLD, logs, report};
 
+const EXAMPLES: &str = "\
+Examples:
+  rac diff old.mir new.mir
+  rac diff --max-increase=2 old.mir new.mir
+  rac diff old.jsonl new.jsonl";
+
 /// Show the spill code that came and went between two MIR files, or where two decision logs part
 ///
 /// Renamed registers, slots and blocks and changed kill flags are no difference. Exits with 0 if there is none, 1 if
 /// there is, and 2 on bad input.
 #[derive(Parser)]
-#[command(
-    after_help = "Examples:\n  rac diff old.mir new.mir\n  rac diff --max-increase=2 old.mir new.mir\n  rac diff old.jsonl new.jsonl"
-)]
-struct Flags {
+#[command(after_help = EXAMPLES)]
+pub struct Flags {
     /// A MIR file from rac or llc, or the file of -decisions; `-` is stdin
     old: PathBuf,
     /// Another file of the same sort

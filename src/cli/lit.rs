@@ -2,7 +2,7 @@
 
 use rac_lit::{Lit, Process};
 
-use super::{Failure, filecheck, finish, run_pass, update_checks};
+use super::{Failure, filecheck, finish, own_executable, run_pass, update_checks};
 
 pub fn run(process: &mut Process) -> u8 {
     match runner() {
@@ -12,9 +12,7 @@ pub fn run(process: &mut Process) -> u8 {
 }
 
 pub fn runner() -> Result<Lit, Failure> {
-    let executable =
-        std::env::current_exe().map_err(|error| format!("rac: error: cannot find its own executable: {error}\n"))?;
-    Ok(Lit::new(executable)
+    Ok(Lit::new(own_executable()?)
         .tool("rac", super::rac)
         .tool("llc", run_pass::run)
         .tool("FileCheck", filecheck::run)

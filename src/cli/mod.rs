@@ -3,10 +3,12 @@
 
 mod arguments;
 mod bisect;
+mod completions;
 mod diff;
 mod filecheck;
 mod files;
 mod functions;
+mod links;
 mod lit;
 mod llc_flags;
 mod output;
@@ -20,25 +22,92 @@ mod verify;
 mod view;
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use clap::CommandFactory;
 use rac_lit::{Process, Tool};
 
 /// A message for stderr, which ends the command with status 1.
 type Failure = String;
 
-/// The name on the command line, a summary for `--help`, and the command.
-const COMMANDS: &[(&str, &str, Tool)] = &[
-    ("filecheck", "Check text against CHECK lines, as FileCheck does", filecheck::run),
-    ("lit", "Run a suite of tests with RUN lines, as lit does", lit::run),
-    ("verify", "Prove that a file after allocation computes what it did before", verify::run),
-    ("update-checks", "Write the CHECK lines of MIR tests from what their RUN lines print", update_checks::run),
-    ("stats", "Count each function's spill code, and weigh it by block frequency", stats::run),
-    ("diff", "Show the spill code that came and went, or where two decision logs part", diff::run),
-    ("bisect", "Find the functions or the decisions that make a command fail", bisect::run),
-    ("reduce", "Shrink a MIR file for as long as a command finds it interesting", reduce::run),
-    ("view", "Write a page that shows code beside its live intervals, before and after each pass", view::run),
+/// What a first argument can name.
+struct Command {
+    name: &'static str,
+    /// For `rac --help`.
+    summary: &'static str,
+    run: Tool,
+    /// For completions.
+    flags: fn() -> clap::Command,
+}
+
+const COMMANDS: &[Command] = &[
+    Command {
+        name: "filecheck",
+        summary: "Check text against CHECK lines, as FileCheck does",
+        run: filecheck::run,
+        flags: rac_filecheck::flags,
+    },
+    Command {
+        name: "lit",
+        summary: "Run a suite of tests with RUN lines, as lit does",
+        run: lit::run,
+        flags: rac_lit::flags,
+    },
+    Command {
+        name: "verify",
+        summary: "Prove that a file after allocation computes what it did before",
+        run: verify::run,
+        flags: verify::Flags::command,
+    },
+    Command {
+        name: "update-checks",
+        summary: "Write the CHECK lines of MIR tests from what their RUN lines print",
+        run: update_checks::run,
+        flags: update_checks::Flags::command,
+    },
+    Command {
+        name: "stats",
+        summary: "Count each function's spill code, and weigh it by block frequency",
+        run: stats::run,
+        flags: stats::Flags::command,
+    },
+    Command {
+        name: "diff",
+        summary: "Show the spill code that came and went, or where two decision logs part",
+        run: diff::run,
+        flags: diff::Flags::command,
+    },
+    Command {
+        name: "bisect",
+        summary: "Find the functions or the decisions that make a command fail",
+        run: bisect::run,
+        flags: bisect::Flags::command,
+    },
+    Command {
+        name: "reduce",
+        summary: "Shrink a MIR file for as long as a command finds it interesting",
+        run: reduce::run,
+        flags: reduce::Flags::command,
+    },
+    Command {
+        name: "view",
+        summary: "Write a page that shows code beside its live intervals, before and after each pass",
+        run: view::run,
+        flags: view::Flags::command,
+    },
+    Command {
+        name: "links",
+        summary: "Make the links in a folder through which rac is llc, FileCheck and lit",
+        run: links::run,
+        flags: links::Flags::command,
+    },
+    Command {
+        name: "completions",
+        summary: "Print the completion script for bash, zsh or fish",
+        run: completions::run,
+        flags: completions::Flags::command,
+    },
 ];
 
 /// What rac is when it is called through a link of that name.
@@ -72,23 +141,26 @@ pub fn main() -> ExitCode {
     ExitCode::from(status)
 }
 
-/// A first argument that names a command runs it. Anything else is a pass pipeline.
+/// A first argument that names a command runs it, and `help WORDS` is `WORDS --help`. Anything else is a pass pipeline.
 fn rac(process: &mut Process) -> u8 {
-    let Some(&(name, _, command)) =
-        COMMANDS.iter().find(|(name, ..)| process.args.first().is_some_and(|first| first == name))
-    else {
-        return run_pass::run(process);
-    };
-    let Process { args, cwd, env, stdin, stdout, stderr, .. } = process;
-    command(&mut Process {
-        name: &format!("rac {name}"),
-        args: &args[1..],
-        cwd,
-        env,
-        stdin: *stdin,
-        stdout: *stdout,
-        stderr: *stderr,
-    })
+    let Some((first, rest)) = process.args.split_first() else { return run_pass::run(process) };
+    if first == "help" {
+        return call(rac, process.name, &[rest, &["--help".into()]].concat(), process);
+    }
+    match COMMANDS.iter().find(|command| first == command.name) {
+        Some(command) => call(command.run, &format!("rac {}", command.name), rest, process),
+        None => run_pass::run(process),
+    }
+}
+
+/// Runs `tool` in `process`, under another name and with other arguments.
+fn call(tool: Tool, name: &str, args: &[OsString], process: &mut Process) -> u8 {
+    let Process { cwd, env, stdin, stdout, stderr, .. } = process;
+    tool(&mut Process { name, args, cwd, env, stdin: *stdin, stdout: *stdout, stderr: *stderr })
+}
+
+fn own_executable() -> Result<PathBuf, Failure> {
+    std::env::current_exe().map_err(|error| format!("rac: error: cannot find its own executable: {error}\n"))
 }
 
 /// The status for a command's result, whose failure is printed.

@@ -37,7 +37,7 @@ const REASONS_SHOWN: usize = 8;
 /// Shrink a MIR file for as long as a command finds it interesting
 #[derive(Parser)]
 #[command(after_help = EPILOGUE)]
-struct Flags {
+pub struct Flags {
     /// The MIR file; `-` is stdin
     file: PathBuf,
     /// Where the best file so far is kept

@@ -10,7 +10,7 @@ use rac_lit::Process;
 use super::arguments::{self, suggestion};
 use super::output::{Attempt, FileType};
 use super::pass_flags::{PassFlags, TargetFlags};
-use super::{COMMANDS, Failure, files, finish, llc_flags};
+use super::{COMMANDS, Failure, files, llc_flags};
 use crate::emit::{self, Emitter};
 use crate::mir::{Function, Module, Source, TargetChoice, print};
 use crate::passes::{Outcome, PASSES, Pipeline};
@@ -19,7 +19,7 @@ use crate::workflow::decision_log;
 
 /// A workbench for register allocation on LLVM MIR
 #[derive(Parser)]
-#[command(name = "rac", version, after_help = more_help(), override_usage = "rac run-pass=PASS,... [FLAGS] [FILE]\n       rac COMMAND ...")]
+#[command(name = "rac", version, after_help = more_help(), override_usage = USAGE)]
 pub struct Flags {
     /// The MIR file; `-` is stdin
     #[arg(default_value = "-")]
@@ -64,11 +64,21 @@ impl Flags {
     }
 }
 
+const USAGE: &str = "\
+rac run-pass=PASS,... [FLAGS] [FILE]
+       rac -start-before=PASS [FLAGS] [FILE]
+       rac COMMAND ...";
+
+const EPILOGUE: &str = "\
+`rac COMMAND --help` describes each. Flags take one dash or two, and `=` or a space.
+
+Examples:
+  rac run-pass=register-coalescer -debug-only=regalloc test.mir -o out.mir
+  rac -start-before=greedy test.mir -o test.s";
+
 fn more_help() -> String {
-    let commands: String = COMMANDS.iter().map(|(name, summary, _)| format!("  {name:<15}{summary}\n")).collect();
-    format!(
-        "Commands:\n{commands}\nFlags take one dash or two, and `=` or a space.\n\nExample:\n  rac run-pass=register-coalescer -debug-only=regalloc test.mir -o out.mir"
-    )
+    let commands: String = COMMANDS.iter().map(|it| format!("  {:<15}{}\n", it.name, it.summary)).collect();
+    format!("Commands:\n{commands}\n{EPILOGUE}")
 }
 
 /// What became of one function.
@@ -101,13 +111,13 @@ impl Done {
 pub fn run(process: &mut Process) -> u8 {
     let args =
         if process.args.is_empty() { vec!["--help".into()] } else { llc_flags::relevant_to_emitting(process.args) };
-    match arguments::parse::<Flags>(process, &args, 1) {
-        Ok(flags) => {
-            let result = if flags.list_passes { list_passes(process) } else { transform(process, &flags) };
-            finish(process, result)
-        }
-        Err(status) => status,
-    }
+    arguments::run(
+        process,
+        &args,
+        |process, flags: Flags| {
+            if flags.list_passes { list_passes(process) } else { transform(process, &flags) }
+        },
+    )
 }
 
 fn list_passes(process: &mut Process) -> Result<(), Failure> {
@@ -163,7 +173,7 @@ pub fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
 
 /// The error for a first argument that is no file, and close to the name of a command.
 fn mistyped_command(process: &Process, file: &Path) -> Option<String> {
-    let command = suggestion(&file.to_string_lossy(), COMMANDS.iter().map(|&(name, ..)| name));
+    let command = suggestion(&file.to_string_lossy(), COMMANDS.iter().map(|command| command.name));
     let is_typo = !command.is_empty() && file.extension().is_none() && !process.cwd.join(file).exists();
     is_typo.then(|| format!("unknown command '{}'{command}", file.display()))
 }

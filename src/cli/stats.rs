@@ -7,7 +7,7 @@ use rac_lit::Process;
 use serde::Serialize;
 
 use super::pass_flags::TargetFlags;
-use super::{Failure, arguments, files, finish, functions};
+use super::{Failure, arguments, files, functions};
 use crate::mir::Source;
 use crate::workflow::overhead::Stats;
 use crate::workflow::table;
@@ -17,7 +17,7 @@ use crate::workflow::table;
 /// The score weighs each by how often its block runs: a load 4, a store 1, a rematerialization 1 and a copy 0.2.
 #[derive(Parser)]
 #[command(after_help = "Example:\n  llc -run-pass=greedy,virtregrewriter test.mir -o - | rac stats")]
-struct Flags {
+pub struct Flags {
     /// The MIR file, from rac or from llc; `-` is stdin
     #[arg(default_value = "-")]
     file: PathBuf,
@@ -42,16 +42,10 @@ struct Row {
 }
 
 pub fn run(process: &mut Process) -> u8 {
-    match arguments::parse::<Flags>(process, process.args, 1) {
-        Ok(flags) => {
-            let result = report(process, &flags);
-            finish(process, result)
-        }
-        Err(status) => status,
-    }
+    arguments::run(process, process.args, report)
 }
 
-fn report(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
+fn report(process: &mut Process, flags: Flags) -> Result<(), Failure> {
     let (name, bytes) = (files::display_name(&flags.file), files::read(process, &flags.file)?);
     let (source, choice) = (Source::new(&name, &bytes)?, flags.target.choice());
     let functions = functions::map(&source, &choice, |function| Row {

@@ -25,7 +25,7 @@ Example:
 /// Write the CHECK lines of MIR tests from what their RUN lines print
 #[derive(Parser)]
 #[command(after_help = EPILOGUE)]
-struct Flags {
+pub struct Flags {
     /// The tests, which are rewritten in place
     #[arg(required = true, value_name = "TEST")]
     tests: Vec<PathBuf>,

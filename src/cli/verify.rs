@@ -14,11 +14,17 @@ use crate::mir::{Function, Module, Source, inline_asm};
 use crate::verify::equivalence::{self, Note, Verdict};
 use crate::verify::machine;
 
+const EXAMPLE: &str = "\
+Example:
+  llc -run-pass=greedy,virtregrewriter before.mir -o after.mir
+  rac verify before.mir after.mir";
+
 /// Prove that each function of AFTER computes the values that it computes in BEFORE
 ///
 /// Exits with 0 if all are proved, 1 if any is wrong, 2 on bad input, and 3 if some are undecided.
 #[derive(Parser)]
-struct Flags {
+#[command(after_help = EXAMPLE)]
+pub struct Flags {
     /// The MIR before SSA exit, coalescing or allocation; `-` is stdin
     before: PathBuf,
     /// The MIR after it

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::arguments::{self, suggestion};
 use super::pass_flags::{PassFlags, TargetFlags};
-use super::{Failure, files, finish, functions, llc_flags};
+use super::{Failure, files, functions, llc_flags};
 use crate::mir::{Function, Source, TargetChoice};
 use crate::workflow::view::{self, Atoms, Shown};
 
@@ -25,7 +25,7 @@ Examples:
 /// Write a page that shows code beside its live intervals, before and after each pass
 #[derive(Parser)]
 #[command(after_help = EPILOGUE)]
-struct Flags {
+pub struct Flags {
     /// The MIR file; `-` is stdin
     file: PathBuf,
     /// A later version of it, to show in place of the result of passes
@@ -49,13 +49,7 @@ impl Flags {
 }
 
 pub fn run(process: &mut Process) -> u8 {
-    match arguments::parse::<Flags>(process, &llc_flags::relevant(process.args), 1) {
-        Ok(flags) => {
-            let result = write_page(process, &flags);
-            finish(process, result)
-        }
-        Err(status) => status,
-    }
+    arguments::run(process, &llc_flags::relevant(process.args), |process, flags| write_page(process, &flags))
 }
 
 fn write_page(process: &mut Process, flags: &Flags) -> Result<(), Failure> {

@@ -38,3 +38,11 @@ fn with_arguments<A: clap::Parser>(process: &mut Process, run: fn(A, &mut Proces
     };
     process.finish(outcome)
 }
+
+/// The status of printing `help`, if that is all that the arguments ask for.
+fn answer_help(process: &mut Process, help: &str) -> Option<u8> {
+    matches!(process.args, [only] if only == "--help" || only == "-help" || only == "-h").then(|| {
+        let printed = process.print(help.as_bytes());
+        process.finish(printed.map(|()| 0))
+    })
+}

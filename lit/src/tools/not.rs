@@ -6,11 +6,23 @@ use std::process::Command;
 use crate::Process;
 use crate::error::Result;
 
+const HELP: &str = "\
+Succeed if a command fails, or with --crash if it crashes
+
+Usage: not [--crash] COMMAND...
+
+Example:
+  # RUN: not llc -run-pass=none %s 2>&1 | FileCheck %s
+";
+
 /// `not [--crash] COMMAND...`: succeeds if the command fails, or with `--crash` if it crashes.
 ///
 /// The command inherits the real standard streams, not those of `process`: this is for a `main`
 /// to call.
 pub fn not(process: &mut Process) -> u8 {
+    if let Some(status) = super::answer_help(process, HELP) {
+        return status;
+    }
     let outcome = run(process);
     process.finish(outcome)
 }

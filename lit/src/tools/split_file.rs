@@ -11,6 +11,7 @@ use crate::error::{At, Result};
 /// any one character or `//`.
 #[derive(clap::Parser)]
 #[command(name = "split-file", version, args_override_self = true)]
+#[command(after_help = "Example:\n  # RUN: split-file %s %t && llc %t/first.mir")]
 struct Arguments {
     /// Pad each part with empty lines, so that its line numbers are those of FILE
     #[arg(long, overrides_with = "no_leading_lines")]
@@ -18,8 +19,9 @@ struct Arguments {
     /// Do not pad (the default)
     #[arg(long)]
     no_leading_lines: bool,
-    /// `-` is standard input
+    /// The file to split; `-` is standard input
     file: PathBuf,
+    /// Where the parts go
     folder: PathBuf,
 }
 

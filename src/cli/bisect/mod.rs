@@ -15,7 +15,7 @@ use super::{Failure, arguments, llc_flags};
 /// line. The status is 0 if there are some, 1 if COMMAND's answers allow none, and 2 on bad input.
 #[derive(Parser)]
 #[command(after_help = format!("Examples:\n  {}\n  {}", functions::EXAMPLE, decisions::EXAMPLE))]
-struct Flags {
+pub struct Flags {
     #[command(subcommand)]
     what: What,
 }
