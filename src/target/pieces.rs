@@ -62,8 +62,21 @@ impl Subtarget {
             wholes.dedup_by_key(|whole| whole.unit);
             let mut placed: Vec<_> = wholes.into_iter().map(|whole| self.piece_of(reg, whole)).collect();
             placed.sort_by_key(|&(index, _)| (self.sub_bits(index).0, index));
-            placed.into_iter().map(|(_, piece)| piece).collect()
+            let is_special = |piece: &Bits| layout.wholes[usize::from(piece.whole.unit.0)].is_none();
+            // A class of tuples may use only the low bits of each element, as x86's pairs of masks do.
+            let is_tuple = placed.len() > 1 && placed.iter().all(|(_, piece)| is_special(piece));
+            let share = is_tuple.then(|| self.widest_class_bits(reg)).flatten().map(|bits| bits / placed.len() as u32);
+            placed
+                .into_iter()
+                .map(|(_, piece)| Bits { len: piece.len.min(share.unwrap_or(u32::MAX)), ..piece })
+                .collect()
         })
+    }
+
+    /// Classes of flags have a nominal size, which does not count.
+    fn widest_class_bits(&self, reg: PhysReg) -> Option<u32> {
+        let holders = self.all_classes().filter(|&class| self.class_contains(class, reg));
+        holders.map(|class| self.class_bits(class)).max().filter(|&bits| bits >= 8)
     }
 
     fn layout(&self) -> Layout {
@@ -82,9 +95,7 @@ impl Subtarget {
     fn special(&self, unit: Unit) -> Whole {
         const FILE: &RegisterFile = &RegisterFile::plain("");
         let reg = self.unit_roots(unit).next().expect("a unit has a root");
-        let holders = self.all_classes().filter(|&class| self.class_contains(class, reg));
-        let bits = holders.map(|class| self.class_bits(class)).max().filter(|&bits| bits >= 8).unwrap_or(32);
-        Whole { reg, unit, bits, file: FILE }
+        Whole { reg, unit, bits: self.widest_class_bits(reg).unwrap_or(32), file: FILE }
     }
 
     /// The part of `reg` that lies in `whole`, and the index at which `reg` has it.

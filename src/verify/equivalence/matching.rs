@@ -8,6 +8,9 @@ use super::rules::{Claim, Rules, Way};
 use crate::mir::{MemOperand, Reg, RegFlags, RegOperand};
 use crate::target::{Meaning, SubIdx, Sum};
 
+/// The solver numbers them in a byte.
+const MOST_WAYS: usize = u8::MAX as usize;
+
 impl Rules<'_> {
     /// Whether they run at such places that equal inputs give equal results.
     pub fn are_in_step(old: &Op, new: &Op) -> bool {
@@ -49,7 +52,7 @@ impl Rules<'_> {
                 && self.match_all(before.inputs(old), new, claims)
                 && self.match_implicit(old, new, claims)
         } else {
-            let Some(form) = forms::form(before, old, way) else { return Way::Exhausted };
+            let Some(form) = forms::form(before, old, way) else { return self.match_merged(old, new, way, claims) };
             new.load.is_none()
                 && (has_opcode(after, new, form.opcode) || form.opcode == old.opcode && self.have_same_opcode(old, new))
                 && self.match_all(&form.inputs, new, claims)
@@ -132,6 +135,35 @@ impl Rules<'_> {
         let killed = after.implicit(new, false).filter(|whole| whole.is(RegFlags::KILL));
         let whole = killed.filter_map(|whole| whole.reg.phys()).find(|&whole| target.class_contains(class, whole))?;
         Some(RegOperand::new(target.subreg(whole, operand.sub)?, SubIdx::NONE, RegFlags::IMPLICIT))
+    }
+
+    /// Once the coalescer has made a register part of a wider one, neither side says which part that is. So the ways
+    /// after the last form try, for each implicit use of a virtual register, each part of what AFTER kills.
+    fn match_merged(&self, old: &Op, new: &Op, way: usize, claims: &mut Vec<Claim>) -> Way {
+        let [before, after] = self.programs;
+        let (target, uses) = (&after.function.target, || before.implicit(old, false));
+        if way >= MOST_WAYS || uses().all(|operand| operand.reg.virt().is_none()) || !self.have_same_opcode(old, new) {
+            return Way::Exhausted;
+        }
+        let mut guess = (1..way).filter(|&earlier| forms::form(before, old, earlier).is_none()).count();
+        let input = |operand: RegOperand, op: &Op| Input::Register { operand, width: ANY_WIDTH, at: op.at };
+        let bits = |spans: &[Span]| spans.iter().map(|span| span.len).sum::<u32>();
+        let mut fits = self.may_load_as(old, new) && self.match_all(before.inputs(old), new, claims);
+        for &operand in uses().filter(|operand| !self.is_ignored(old, operand)) {
+            let mut places = vec![operand];
+            if operand.reg.virt().is_some() {
+                let wanted = bits(&before.spans(&input(operand, old)));
+                let killed = after.implicit(new, false).filter(|whole| whole.is(RegFlags::KILL));
+                let parts = killed.filter_map(|whole| whole.reg.phys()).flat_map(|whole| target.subregs(whole));
+                let parts = parts.map(|(_, part)| RegOperand::new(part, SubIdx::NONE, RegFlags::IMPLICIT));
+                places = after.implicit(new, false).copied().chain(parts).collect();
+                places.retain(|&place| bits(&after.spans(&input(place, new))) == wanted);
+            }
+            let Some(index) = guess.checked_rem(places.len()) else { return Way::Exhausted };
+            fits = fits && self.match_input(&input(operand, old), &input(places[index], new), ANY_WIDTH, claims);
+            guess /= places.len();
+        }
+        if guess == 0 && fits { Way::Fits } else { Way::Exhausted }
     }
 
     pub fn is_ignored(&self, op: &Op, implicit: &RegOperand) -> bool {
