@@ -51,7 +51,7 @@ struct Wire {
     from: RegOperand,
     to: VReg,
     route: Route,
-    /// The two sides have no lanes in common, so the wire counts as a use of all and a def of all.
+    /// The two sides have no lanes in common, so the wire defines all, and uses all if any is needed.
     is_opaque: bool,
 }
 
@@ -115,18 +115,17 @@ impl Network {
         for inst in function.all_insts().filter(|&inst| !function[inst].opcode.is_debug()) {
             network.add(function, inst, defs);
         }
-        let passable: Vec<(VReg, Wire)> = network
-            .wires
-            .iter()
-            .filter(|wire| !wire.is_opaque)
-            .filter_map(|&wire| Some((wire.from.reg.virt()?, wire)))
-            .collect();
+        let wires = network.wires.iter().filter_map(|&wire| Some((wire.from.reg.virt()?, wire)));
+        let passable = wires.clone().filter(|(_, wire)| !wire.is_opaque);
         let target = &function.target;
-        spread(&mut network.defined, passable.iter().map(|&(from, wire)| (from, wire.to, wire)), |wire, _, lanes| {
+        spread(&mut network.defined, passable.map(|(from, wire)| (from, wire.to, wire)), |wire, _, lanes| {
             wire.forward(function, target.narrow_lanes(wire.from.sub, lanes))
         });
-        spread(&mut network.used, passable.iter().map(|&(from, wire)| (wire.to, from, wire)), |wire, from, lanes| {
-            target.widen_lanes(wire.from.sub, wire.backward(function, lanes)) & function.lanes_of(from)
+        spread(&mut network.used, wires.map(|(from, wire)| (wire.to, from, wire)), |wire, from, lanes| {
+            match wire.backward(function, lanes) {
+                needed if wire.is_opaque && !needed.is_empty() => function.operand_lanes(from, wire.from.sub),
+                needed => target.widen_lanes(wire.from.sub, needed) & function.lanes_of(from),
+            }
         });
         network
     }
@@ -152,18 +151,16 @@ impl Network {
                 let wire = Wire::new(function, inst, index, to, route(function, inst, index).unwrap_or(Route::Same));
                 let wire = Wire { is_opaque: wire.is_opaque || operand.is_implicit(), ..wire };
                 self.wires.push(wire);
-                if !wire.is_opaque {
-                    continue;
+                if wire.is_opaque {
+                    self.defined[to] |= wire.forward(function, Lanes::ALL);
                 }
-                self.defined[to] |= wire.forward(function, Lanes::ALL);
-            }
-            if let Some(reg) = operand.reg.virt().filter(|_| opcode != Opcode::KILL) {
+            } else if let Some(reg) = operand.reg.virt().filter(|_| opcode != Opcode::KILL) {
                 self.used[reg] |= function.operand_lanes(reg, operand.sub);
             }
         }
     }
 
-    /// Returns whether an opaque wire was cut, so that less may be used than was thought.
+    /// Returns whether an opaque wire was cut, so that less may be defined than was thought.
     fn flag(&self, function: &mut Function) -> bool {
         let target = function.target.target;
         for inst in (0..function.inst_count()).map(InstId::new) {
