@@ -1,12 +1,13 @@
 //! Properties of the `rac` binary on random functions.
 //!
 //! `RAC_TEST_FUNCTIONS` sets how many functions each file has, and `RAC_TEST_SEED` the seed of the first. A failure
-//! prints its command, whose files stay under `target/tmp`.
+//! prints its command, whose files stay under `target/tmp`. `RAC_TEST_BINARY` names another build of rac to test.
 
 #[path = "../generator/mod.rs"]
 mod generator;
 
 mod allocators;
+mod campaign;
 mod checker;
 mod linear_scan;
 mod passes;

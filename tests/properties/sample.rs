@@ -26,15 +26,25 @@ pub fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |text| text.parse().unwrap_or_else(|_| panic!("{name} must be a number")))
 }
 
+/// The rac under test.
+pub fn binary() -> String {
+    std::env::var("RAC_TEST_BINARY").unwrap_or_else(|_| env!("CARGO_BIN_EXE_rac").to_string())
+}
+
+pub fn fresh_folder(name: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
+    let _ = fs::remove_dir_all(&folder);
+    fs::create_dir_all(&folder).unwrap();
+    folder
+}
+
 /// Calls `property` for each machine and form, with and without the liveness of lanes.
 pub fn for_each(name: &str, property: impl Fn(&Sample)) {
     let (seed, count) = (setting("RAC_TEST_SEED", 0), setting("RAC_TEST_FUNCTIONS", DEFAULT_FUNCTIONS));
     for (machine, form) in [&X86, &AMDGPU].into_iter().flat_map(|it| [(it, Form::Ssa), (it, Form::Lowered)]) {
         let text: String = (seed..seed + count).map(|seed| generator::function(machine, form, seed)).collect();
         for tracks_lanes in [false, true] {
-            let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join(name);
-            let _ = fs::remove_dir_all(&folder);
-            fs::create_dir_all(&folder).unwrap();
+            let folder = fresh_folder(name);
             let (file, functions) = (folder.join(format!("{}-{form:?}.mir", machine.name)), count as usize);
             fs::write(&file, &text).unwrap();
             property(&Sample { machine, form, file, functions, seed, tracks_lanes, folder, files: Cell::new(0) });
@@ -69,7 +79,7 @@ impl Sample {
     }
 
     pub fn rac(&self, subcommand: &[&str]) -> Command {
-        self.command(env!("CARGO_BIN_EXE_rac"), subcommand)
+        self.command(&binary(), subcommand)
     }
 
     pub fn new_file(&self) -> PathBuf {

@@ -29,7 +29,7 @@ impl Sample {
 
     /// The file of the result, and the trace.
     fn split(&self, flags: &[String]) -> (PathBuf, String) {
-        let (mut command, result) = (Command::new(env!("CARGO_BIN_EXE_rac")), self.file.with_extension("split.mir"));
+        let (mut command, result) = (Command::new(sample::binary()), self.file.with_extension("split.mir"));
         command.args(["-run-pass=split-vectors", "-verify-machineinstrs", "-mtriple", self.triple]).args(flags);
         let output = sample::run(command.arg(&self.file).arg("-o").arg(&result));
         (result, String::from_utf8(output.stderr).unwrap())
