@@ -58,10 +58,15 @@ impl Subtarget {
         }
     }
 
-    /// For the instructions that bracket a call and its arguments, whether it is the first of the two.
-    pub fn opens_call_frame(&self, opcode: Opcode) -> Option<bool> {
-        let direction = self.opcode_name(opcode).strip_prefix("ADJCALLSTACK")?;
-        Some(direction.starts_with("UP") == (self.triple.arch == Arch::Amdgpu))
+    /// The pseudos that bracket a call and its arguments: the first, and the second.
+    pub fn call_frame_opcodes(&self) -> [Opcode; 2] {
+        let names = match self.triple.arch {
+            Arch::X86 if self.triple.is_64_bit && !self.triple.ilp32 => ["ADJCALLSTACKDOWN64", "ADJCALLSTACKUP64"],
+            Arch::X86 => ["ADJCALLSTACKDOWN32", "ADJCALLSTACKUP32"],
+            Arch::AArch64 | Arch::RiscV => ["ADJCALLSTACKDOWN", "ADJCALLSTACKUP"],
+            Arch::Amdgpu => ["ADJCALLSTACKUP", "ADJCALLSTACKDOWN"],
+        };
+        names.map(|name| self.opcode(name).expect("every target has its call-frame pseudos"))
     }
 
     /// Whether an entry of a jump table may be given another block.

@@ -3,6 +3,7 @@
 //! It accepts what llc accepts, and its messages open with llc's words. It works in stages, and a stage runs only
 //! if those before it found nothing, so each may rely on them, as the passes rely on all.
 
+mod call_frames;
 mod findings;
 mod flow;
 mod forms;
@@ -15,11 +16,15 @@ mod virtual_reads;
 
 use crate::analysis::live::LiveIntervals;
 use crate::mir::{Diagnostic, Function, Properties};
+pub use call_frames::call_frame_size;
 use findings::Findings;
 
 /// What is malformed in `function`, and in `intervals` as a description of it.
 pub fn verify(function: &Function, intervals: Option<&LiveIntervals>) -> Vec<Diagnostic> {
     let mut findings = check_form(function);
+    if findings.is_empty() {
+        call_frames::check(function, &mut findings);
+    }
     if findings.is_empty() && function.is(Properties::TRACKS_LIVENESS) {
         physical_reads::check(function, &mut findings);
         virtual_reads::check(function, &mut findings);
@@ -33,6 +38,13 @@ pub fn verify(function: &Function, intervals: Option<&LiveIntervals>) -> Vec<Dia
 /// What is malformed in `function`, leaving aside whether the registers that it reads hold anything.
 pub fn verify_form(function: &Function) -> Vec<Diagnostic> {
     check_form(function).into_diagnostics()
+}
+
+/// Whether the call frames of `function` pair up. Its edges must be well formed.
+pub fn has_sound_call_frames(function: &Function) -> bool {
+    let mut findings = Findings::new(function);
+    call_frames::check(function, &mut findings);
+    findings.is_empty()
 }
 
 fn check_form<'f>(function: &'f Function) -> Findings<'f> {

@@ -154,7 +154,8 @@ fn retain_numbering<T>(items: &mut Vec<T>, mut is_kept: impl FnMut(u32) -> bool)
 /// The settings of the function, its frame, its registers and its blocks, one by one.
 pub fn flags(function: &mut Function, picker: &mut Picker) {
     // llc's verifier demands the flag of a function that has call frames.
-    let has_frames = function.all_insts().any(|inst| function.target.opens_call_frame(function[inst].opcode).is_some());
+    let pseudos = function.target.call_frame_opcodes();
+    let has_frames = function.all_insts().any(|inst| pseudos.contains(&function[inst].opcode));
     let needed = if has_frames { FrameFlags::ADJUSTS_STACK } else { FrameFlags::empty() };
     let frame = &mut function.frame;
     picker.among((frame.flags - needed).iter()).into_iter().for_each(|flag| frame.flags -= flag);

@@ -1,7 +1,7 @@
 //! Makes a function valid again after instructions, blocks or edges have gone. Valid code stays as it is.
 //!
 //! A read of a register that some path leaves without a value becomes `undef`, and a block is no longer told that
-//! such a register is live. Halves of call frames go: llc checks that they pair up, as rac's verifier does not.
+//! such a register is live. Halves of call frames go.
 
 use std::rc::Rc;
 
@@ -18,7 +18,7 @@ use crate::verify::machine;
 
 pub fn repair(function: &mut Function) {
     let dominators = Rc::new(Dominators::new(function));
-    if !call_frames_pair_up(function, &dominators) {
+    if !machine::has_sound_call_frames(function) {
         drop_unpaired_call_frames(function);
     }
     define_generic_registers(function);
@@ -31,36 +31,14 @@ pub fn repair(function: &mut Function) {
     }
 }
 
-/// Whether the instruction opens or closes a call frame, and of what size.
-fn call_frame(function: &Function, inst: InstId) -> Option<(bool, Option<i64>)> {
-    Some((function.target.opens_call_frame(function[inst].opcode)?, function.ops(inst).first()?.as_imm()))
-}
-
-fn call_frames_pair_up(function: &Function, dominators: &Dominators) -> bool {
-    // For each block that has been reached, the size of the frame that is open at its start, if one is.
-    let mut at_start: IndexVec<BlockId, Option<Option<Option<i64>>>> = index_vec![None; function.blocks.len()];
-    dominators.reverse_postorder().iter().all(|&block| {
-        let mut open = *at_start[block].get_or_insert(None);
-        let is_declared = open.is_some() == (function.blocks[block].call_frame_size != 0) || open == Some(Some(0));
-        let mut frames = function.insts(block).filter_map(|inst| call_frame(function, inst));
-        let alternate =
-            frames.all(|(opens, size)| if opens { open.replace(size).is_none() } else { open.take() == Some(size) });
-        let successors = &function.blocks[block].succs;
-        let is_left_open = successors.is_empty() && open.is_some();
-        is_declared
-            && alternate
-            && !is_left_open
-            && successors.iter().all(|&to| *at_start[to].get_or_insert(open) == open)
-    })
-}
-
 /// Keeps the frames that open and close in one block.
 fn drop_unpaired_call_frames(function: &mut Function) {
-    let mut unpaired = Vec::new();
+    let (mut unpaired, opcodes) = (Vec::new(), function.target.call_frame_opcodes());
     for &block in &function.layout {
         let mut open = None;
-        for (inst, (opens, size)) in function.insts(block).filter_map(|inst| Some((inst, call_frame(function, inst)?)))
-        {
+        for inst in function.insts(block).filter(|&inst| opcodes.contains(&function[inst].opcode)) {
+            let opens = function[inst].opcode == opcodes[0];
+            let size = machine::call_frame_size(function, inst, opens);
             match open.take() {
                 Some((_, opened)) if !opens && opened == size => continue,
                 earlier => unpaired.extend(earlier.map(|(opener, _)| opener)),
