@@ -8,6 +8,47 @@ use super::{
 
 pub struct Amdgpu;
 
+/// Those without a default are optional, or llc derives them from the function and the processor when it reads them.
+const INFO_FIELDS: &[(&str, &str)] = &[
+    ("explicitKernArgSize", "0"),
+    ("maxKernArgAlign", "1"),
+    ("ldsSize", "0"),
+    ("gdsSize", "0"),
+    ("dynLDSAlign", "1"),
+    ("isEntryFunction", "false"),
+    ("isChainFunction", "false"),
+    ("noSignedZerosFPMath", "false"),
+    ("memoryBound", "false"),
+    ("waveLimiter", "false"),
+    ("hasSpilledSGPRs", "false"),
+    ("hasSpilledVGPRs", "false"),
+    ("numWaveDispatchSGPRs", "0"),
+    ("numWaveDispatchVGPRs", "0"),
+    ("scratchRSrcReg", "'$private_rsrc_reg'"),
+    ("frameOffsetReg", "'$fp_reg'"),
+    ("stackPtrOffsetReg", "'$sp_reg'"),
+    ("bytesInStackArgArea", "0"),
+    ("returnsVoid", "true"),
+    ("argumentInfo", ""),
+    ("psInputAddr", "0"),
+    ("psInputEnable", "0"),
+    ("maxMemoryClusterDWords", "8"),
+    ("mode", ""),
+    ("highBitsOf32BitAddress", "0"),
+    ("occupancy", ""),
+    ("spillPhysVGPRs", ""),
+    ("wwmReservedRegs", ""),
+    ("scavengeFI", ""),
+    ("vgprForAGPRCopy", ""),
+    ("sgprForEXECCopy", "''"),
+    ("longBranchReservedReg", "''"),
+    ("hasInitWholeWave", "false"),
+    ("dynamicVGPRBlockSize", ""),
+    ("scratchReservedForDynamicVGPRs", "0"),
+    ("numKernargPreloadSGPRs", "0"),
+    ("isWholeWaveFunction", "false"),
+];
+
 impl Hooks for Amdgpu {
     fn defaults(&self, triple: Triple) -> (&'static str, &'static str) {
         if triple.system == System::AmdHsa { ("generic-hsa", "+trap-handler") } else { ("generic", "") }
@@ -25,10 +66,6 @@ impl Hooks for Amdgpu {
 
     fn tracks_lanes(&self) -> bool {
         true
-    }
-
-    fn thread_mask(&self, subtarget: &Subtarget) -> Option<PhysReg> {
-        subtarget.reg("exec")
     }
 
     fn is_per_thread(&self, subtarget: &Subtarget, class: ClassId) -> bool {
@@ -108,6 +145,10 @@ impl Hooks for Amdgpu {
 
     fn parse_immediate_mnemonic(&self, subtarget: &Subtarget, opcode: Opcode, text: &str) -> Option<i64> {
         (0..1 << 11).find(|&value| self.immediate_mnemonic(subtarget, opcode, value).as_deref() == Some(text))
+    }
+
+    fn default_info(&self) -> &'static [(&'static str, &'static str)] {
+        INFO_FIELDS
     }
 
     fn info_field(&self, parent: &str, key: &str) -> Option<InfoField> {

@@ -147,11 +147,6 @@ pub trait Hooks: Sync {
         None
     }
 
-    /// The register that says which threads run, on a target that runs many in step.
-    fn thread_mask(&self, _: &Subtarget) -> Option<PhysReg> {
-        None
-    }
-
     /// Whether a register of the class has a value for each thread, so that a move reaches only those that run.
     fn is_per_thread(&self, _: &Subtarget, _: ClassId) -> bool {
         false
@@ -208,7 +203,8 @@ pub trait Hooks: Sync {
         None
     }
 
-    /// The fields that llc prints in `machineFunctionInfo` even when the input has none.
+    /// The fields of `machineFunctionInfo` in llc's order, each with what is printed when the input lacks it. That is
+    /// empty for a field that is then left out.
     fn default_info(&self) -> &'static [(&'static str, &'static str)] {
         &[]
     }

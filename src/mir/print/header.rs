@@ -226,16 +226,12 @@ impl Header<'_, '_> {
     }
 
     fn target_info(self, yaml: &mut Writer) {
-        let given = &self.0.tables.info;
-        let missing = self
-            .0
-            .target
-            .hooks
-            .default_info()
-            .iter()
-            .filter(|(key, _)| !yaml.simplify && given.iter().all(|(found, _)| found != key));
-        let fields: Vec<_> =
-            given.iter().cloned().chain(missing.map(|&(key, value)| (key, Info::Scalar(value)))).collect();
+        let (given, known) = (&self.0.tables.info, self.0.target.hooks.default_info());
+        let is_missing = |key| !yaml.simplify && given.iter().all(|&(found, _)| found != key);
+        let missing = known.iter().filter(|&&(key, default)| !default.is_empty() && is_missing(key));
+        let mut fields: Vec<_> =
+            given.iter().cloned().chain(missing.map(|&(key, default)| (key, Info::Scalar(default)))).collect();
+        fields.sort_by_cached_key(|field| known.iter().position(|&(key, _)| key == field.0).unwrap_or(usize::MAX));
         self.info_field(yaml, "machineFunctionInfo", &Info::Map(fields), 0);
     }
 

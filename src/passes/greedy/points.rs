@@ -164,7 +164,7 @@ impl Points {
         let gap_after = |is_skipped: &dyn Fn(InstId) -> bool| {
             insts.clone().find(|&(_, inst)| !is_skipped(inst)).map_or(end_gap, |(at, _)| at).min(last_gap)
         };
-        let thread_mask = function.target.hooks.thread_mask(&function.target);
+        let thread_mask = function.target.execution_mask();
         let sets_threads = |inst: InstId| {
             let mut written = function.regs(inst).filter(|op| op.is_def()).filter_map(|op| op.reg.phys());
             function[inst].opcode != Opcode::COPY
