@@ -67,6 +67,7 @@ fn allocate(function: &mut Function, context: &mut Context) -> Result<(), Diagno
         return Err(function.error("linear-scan cannot allocate a function with exception funclets"));
     }
     ssa::unreachable::run(function, context)?;
+    warn_of_threads(function, context);
     let problem = analyze(function, context)?;
     let mut slots = Slots::new(function, &problem.webs);
     let assignment = scan::run(function, context, &problem, &mut slots)?;
@@ -77,6 +78,21 @@ fn allocate(function: &mut Function, context: &mut Context) -> Result<(), Diagno
     debug::rewrite(function, &spots);
     rewrite::run(function, context, &mut spots, plan.inside)?;
     split_edges::emit(function, context, &mut spots, plan.batches)
+}
+
+/// A move reaches only the threads that run, and the scan places moves with no regard to which those are.
+fn warn_of_threads(function: &Function, context: &mut Context) {
+    let Some(mask) = function.target.execution_mask() else { return };
+    let operands = function.all_insts().flat_map(|inst| function.regs(inst));
+    let mut written = operands.filter(|operand| operand.is_def()).filter_map(|def| def.reg.phys());
+    if written.any(|reg| function.target.overlap(reg, mask)) {
+        context.log += &format!(
+            "warning: function '{}' changes ${}, but linear-scan allocates it as one thread; \
+             the result may be wrong on a GPU, so use greedy there\n",
+            function.name,
+            function.target.reg_name(mask),
+        );
+    }
 }
 
 fn analyze(function: &mut Function, context: &mut Context) -> Result<Problem, Diagnostic> {
