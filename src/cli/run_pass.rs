@@ -166,9 +166,9 @@ pub fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
         let pieces = emitter.finish(&name, functions.into_iter().filter_map(|done| done.code).collect());
         return files::write(process, &flags.output, pieces.map_err(failure)?.iter().map(Vec::as_slice));
     }
-    let ir = print::ir_document(&module, &name, &functions.iter().map(|done| done.name.as_str()).collect::<Vec<_>>());
-    let pieces = ir.iter().map(|piece| piece.as_bytes()).chain(functions.iter().map(|done| &done.text[..]));
-    files::write(process, &flags.output, pieces.filter(|_| flags.filetype != FileType::Null))
+    let documents: Vec<_> = functions.iter().map(|done| (done.name.as_str(), &done.text[..])).collect();
+    let pieces = if flags.filetype == FileType::Null { Vec::new() } else { print::file(&module, &name, &documents) };
+    files::write(process, &flags.output, pieces.iter().map(|piece| &**piece))
 }
 
 /// The error for a first argument that is no file, and close to the name of a command.

@@ -1,7 +1,9 @@
 //! The embedded LLVM IR. It is kept as text; this is an index of the names and facts that MIR refers to.
 
 mod function;
+mod marks;
 pub mod names;
+mod numbering;
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -10,6 +12,8 @@ use rustc_hash::FxHashMap;
 
 use super::types::PointerWidths;
 pub use function::{IrFunction, Locals};
+pub use marks::numbers;
+pub use numbering::Numbering;
 
 #[derive(Default)]
 pub struct Ir<'a> {

@@ -6,9 +6,11 @@ mod inst;
 mod listing;
 mod memory;
 mod operand;
+mod renumber;
 mod text;
 mod yaml;
 
+use std::borrow::Cow;
 use std::fmt::Write;
 
 use super::ir::names;
@@ -16,6 +18,7 @@ use super::{Function, InstId, Module, Operand, Reg};
 use crate::target::SubIdx;
 use inst::Printer;
 pub use listing::{Label, listing};
+use renumber::Renumberer;
 use text::Text;
 
 /// The YAML document of a function. `simplify` leaves out what reading would fill in.
@@ -28,14 +31,30 @@ pub fn function(function: &Function, simplify: bool) -> Vec<u8> {
     out.into_bytes()
 }
 
+/// A whole file, in pieces. Each of `functions` is a name and what [`function`] printed.
+pub fn file<'p>(module: &Module<'p>, file_name: &str, functions: &[(&str, &'p [u8])]) -> Vec<Cow<'p, [u8]>> {
+    let ir = ir_document(module, file_name, &functions.iter().map(|&(name, _)| name).collect::<Vec<_>>());
+    let documents = functions.iter().map(|&(_, document)| document);
+    let Some(mut renumberer) = Renumberer::new(module) else {
+        let bytes = |piece| match piece {
+            Cow::Borrowed(text) => Cow::Borrowed(str::as_bytes(text)),
+            Cow::Owned(text) => Cow::Owned(String::into_bytes(text)),
+        };
+        return ir.into_iter().map(bytes).chain(documents.map(Cow::Borrowed)).collect();
+    };
+    let ir = renumberer.ir(&ir.concat());
+    let documents = documents.map(|document| renumberer.function(&String::from_utf8_lossy(document)));
+    [ir].into_iter().chain(documents).map(|text| text.into_bytes().into()).collect()
+}
+
 /// The document of the IR, in pieces. A file without IR gets an empty function for each of `functions`, as in llc.
-pub fn ir_document<'a>(module: &Module<'a>, file_name: &str, functions: &[&str]) -> Vec<std::borrow::Cow<'a, str>> {
+fn ir_document<'a>(module: &Module<'a>, file_name: &str, functions: &[&str]) -> Vec<Cow<'a, str>> {
     let mut pieces = vec!["--- |\n".into()];
     match module.ir.as_ref().filter(|ir| ir.pieces().any(|piece| !piece.trim_ascii().is_empty())) {
         Some(ir) => pieces.extend(ir.pieces().filter(|piece| !piece.is_empty()).map(Into::into)),
         None => pieces.push(placeholder_ir(module, file_name, functions).into()),
     }
-    let is_open = pieces.last().is_some_and(|last: &std::borrow::Cow<str>| !last.ends_with('\n'));
+    let is_open = pieces.last().is_some_and(|last: &Cow<str>| !last.ends_with('\n'));
     pieces.push(if is_open { "\n...\n" } else { "...\n" }.into());
     pieces
 }
