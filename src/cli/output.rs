@@ -8,7 +8,7 @@ use clap::ValueEnum;
 use super::Failure;
 use crate::emit::{self, Format};
 use crate::mir::{Diagnostic, Module, Source};
-use crate::passes::Pipeline;
+use crate::passes::{Pipeline, is_placeless_in_llc};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum FileType {
@@ -32,6 +32,8 @@ pub struct Attempt<'r> {
     pub source: &'r Source<'r>,
     pub module: &'r Module<'r>,
     pub pipeline: &'r Pipeline,
+    /// The name that rac was called by.
+    pub program: &'r str,
     pub args: &'r [OsString],
     pub file: &'r Path,
 }
@@ -45,11 +47,21 @@ impl Attempt<'_> {
         // The verifier's findings often follow from each other, so the first are enough. A pass's errors do not.
         let shown =
             errors.clone().enumerate().filter(|(count, error)| *count < 50 || !error.message.starts_with("*** Bad"));
-        let mut failure: Failure = shown.map(|(_, error)| self.source.error(error)).collect();
+        let mut failure: Failure = shown.map(|(_, error)| self.render(error)).collect();
         if errors.into_iter().any(emit::is_refusal) {
             failure += &format!("note: llc can finish the file:\n{}", self.commands());
         }
         failure
+    }
+
+    /// Tests that call llc match its `<unknown>:0:0:`, so for them the place follows in a note.
+    fn render(&self, error: &Diagnostic) -> String {
+        if self.program != "llc" || !is_placeless_in_llc(error) {
+            return self.source.error(error);
+        }
+        let (place, excerpt) = self.source.locate(error.offset);
+        let (headline, details) = error.message.split_once('\n').unwrap_or((&error.message, ""));
+        format!("error: <unknown>:0:0: {headline}\n{place}: note: at this instruction\n{excerpt}{details}\n")
     }
 
     /// rac allocates, if that was part of the run, and llc does the rest.

@@ -137,8 +137,14 @@ pub fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
     let source = Source::new(&name, &bytes)?;
     let module = Module::open(&source, &choice).map_err(|errors| source.read_errors(&errors))?;
     let mut log = unknown_target_names(&module, &choice);
-    let attempt =
-        Attempt { source: &source, module: &module, pipeline: &pipeline, args: process.args, file: &flags.file };
+    let attempt = Attempt {
+        source: &source,
+        module: &module,
+        pipeline: &pipeline,
+        program: process.name,
+        args: process.args,
+        file: &flags.file,
+    };
     let failure = |error| attempt.failure([&error].into_iter());
     let format = flags.filetype.format().filter(|_| flags.passes.runs_to_end());
     let emitter = format.map(|format| Emitter::new(&module, &flags.code, format)).transpose().map_err(failure)?;

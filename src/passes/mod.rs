@@ -25,6 +25,7 @@ mod ssa;
 mod stack_slots;
 mod table;
 
+pub use allocation::is_placeless_in_llc;
 pub use context::Context;
 pub use decisions::{Record, Refusals};
 pub use manager::{Outcome, Pipeline};

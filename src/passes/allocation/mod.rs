@@ -8,5 +8,5 @@ pub mod spill_code;
 mod stack_maps;
 
 pub use orders::Orders;
-pub use shortage::shortage;
+pub use shortage::{is_placeless_in_llc, shortage};
 pub use stack_maps::{first_recorded, records_contents};

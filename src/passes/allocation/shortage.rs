@@ -6,6 +6,14 @@ use super::Orders;
 use crate::mir::{Diagnostic, Function, InstId, print};
 use crate::target::{ClassId, PhysReg};
 
+const EMPTY_CLASS: &str = "no registers from class available to allocate";
+const TOO_FEW: &str = "ran out of registers during register allocation";
+
+/// Whether `error` is a shortage for which llc names no place.
+pub fn is_placeless_in_llc(error: &Diagnostic) -> bool {
+    [EMPTY_CLASS, TOO_FEW].iter().any(|sentence| error.message.starts_with(sentence))
+}
+
 /// No register of `class` is left at `inst`. `occupant` says what is in the way in each, such as `%3` or `clobbered`.
 pub fn shortage(
     function: &Function,
@@ -16,9 +24,9 @@ pub fn shortage(
 ) -> Diagnostic {
     let (target, order) = (&function.target, orders.of(class));
     let sentence = match function[inst].opcode.is_inline_asm() {
-        _ if order.is_empty() => "no registers from class available to allocate",
+        _ if order.is_empty() => EMPTY_CLASS,
         true => "inline assembly requires more registers than available",
-        false => "ran out of registers during register allocation",
+        false => TOO_FEW,
     };
     let size = match order.len() {
         0 => "all of whose registers are reserved".to_string(),
