@@ -61,7 +61,7 @@ impl fmt::Display for Decision<'_> {
     }
 }
 
-/// A decision that was asked for. The fields are the keys of the [log](crate::workflow::decision_log), a stored format.
+/// A decision that was asked for. The fields are the keys of the decision log, a stored format.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Record {
     pub name: String,
