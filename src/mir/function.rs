@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
-use super::inst::Link;
 use super::ir::IrFunction;
+use super::order::Link;
 use super::side_tables::SideTables;
 use super::{
     Block, BlockId, Diagnostic, Frame, Inst, InstId, MaskRef, MemOperand, Operand, Reg, Symbol, SymbolId, TextId, Type,
