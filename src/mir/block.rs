@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use smallvec::SmallVec;
 
-use super::{Function, InstId, Operand, SymbolKind, dense_id};
+use super::{Function, InstId, Operand, RegOperand, SymbolKind, dense_id};
 use crate::target::{Lanes, PhysReg, Props};
 
 dense_id!(
@@ -138,5 +138,25 @@ impl Function<'_> {
         let is_terminator = |&inst: &InstId| self.bundle_is(inst, Props::TERMINATOR);
         let heads = self.insts_rev(block).filter(|&inst| !self[inst].is_inside_bundle());
         heads.take_while(|inst| is_terminator(inst) || self[*inst].opcode.is_debug()).filter(is_terminator).last()
+    }
+
+    /// The instructions from the first terminator of `block` on, with debug instructions and members of bundles.
+    pub fn terminators(&self, block: BlockId) -> impl Iterator<Item = InstId> + Clone {
+        std::iter::successors(self.first_terminator(block), |&inst| self.next(inst))
+    }
+
+    /// The phis that open `block`.
+    pub fn phis(&self, block: BlockId) -> impl Iterator<Item = InstId> + Clone {
+        self.insts(block).take_while(|&inst| self[inst].opcode.is_phi())
+    }
+
+    /// Each input of a phi, with the block that it comes from.
+    pub fn phi_inputs(&self, phi: InstId) -> impl DoubleEndedIterator<Item = (RegOperand, BlockId)> + Clone {
+        self.ops(phi)[1..].chunks_exact(2).filter_map(|pair| Some((*pair[0].as_reg()?, pair[1].as_block()?)))
+    }
+
+    /// Whether `block` lists any part of `reg` among its live-ins.
+    pub fn is_live_in(&self, block: BlockId, reg: PhysReg) -> bool {
+        self.blocks[block].live_ins.iter().any(|&(live, _)| self.target.overlap(live, reg))
     }
 }

@@ -2,7 +2,7 @@
 
 use index_vec::{IndexVec, index_vec};
 
-use super::{BlockId, Function, InstId, Operand, SymbolKind};
+use super::{Block, BlockId, Function, InstId, Operand, Place, Probability, SymbolKind};
 use crate::target::Branch;
 
 impl Function<'_> {
@@ -14,6 +14,21 @@ impl Function<'_> {
                 self.blocks[successor].preds.push(block);
             }
         }
+    }
+
+    /// A new empty block, not yet in the layout, whose one successor is `target`. It is for splitting an edge.
+    pub fn new_block_into(&mut self, target: BlockId) -> BlockId {
+        let call_frame_size = self.blocks[target].call_frame_size;
+        let block = self.blocks.push(Block { call_frame_size, ..Block::default() });
+        self.add_edge(block, target, Probability::ONE);
+        block
+    }
+
+    /// Ends `block` with a jump that stems from `parent`. The edge is the caller's to add.
+    pub fn add_jump(&mut self, block: BlockId, target: BlockId, parent: InstId) -> InstId {
+        let jump = self.create_whole(self.target.jump_opcode(), &[Operand::Block(target)], parent);
+        self.insert(jump, Place::End(block));
+        jump
     }
 
     /// Makes each operand of `inst` that names a block name `replace` of it.

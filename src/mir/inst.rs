@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut, Range};
 
 use super::order::Link;
 use super::{Function, MemOperand, Operand, RegFlags, RegOperand, TextId, dense_id};
-use crate::target::{Desc, Opcode, Props};
+use crate::target::{Desc, Opcode, Props, SubIdx};
 
 dense_id!(InstId, "{}");
 
@@ -180,6 +180,19 @@ impl<'a> Function<'a> {
         self.set_ops(inst, operands);
         self.regs_mut(inst).for_each(|operand| operand.tie = 0);
         self.apply_descriptor(inst);
+        inst
+    }
+
+    /// Like [`Function::create`], with the implicit operands of the descriptor.
+    pub fn create_whole(&mut self, opcode: Opcode, operands: &[Operand], parent: InstId) -> InstId {
+        let inst = self.create(opcode, operands, parent);
+        let (target, desc) = (self.target, self.desc(inst));
+        for (regs, flags) in [(desc.implicit_defs(), RegFlags::DEF), (desc.implicit_uses(), RegFlags::empty())] {
+            for &reg in regs {
+                let reg = target.hooks.implicit_register(&target, reg);
+                self.push_op(inst, Operand::reg(reg, SubIdx::NONE, flags | RegFlags::IMPLICIT));
+            }
+        }
         inst
     }
 

@@ -4,7 +4,7 @@ use std::iter::successors;
 
 use fixedbitset::FixedBitSet;
 
-use crate::mir::{BlockId, Function, InstId, Operand, RegFlags};
+use crate::mir::{Function, InstId, Operand, RegFlags};
 use crate::target::{PhysReg, Unit};
 
 /// How far [`is_surely_dead_after`] looks each way. It is llc's reach, and it shows in the code that both choose.
@@ -47,10 +47,6 @@ pub fn reads(function: &Function, inst: InstId, reg: PhysReg) -> bool {
     effect(function, inst, reg).reads
 }
 
-fn is_live_in(function: &Function, block: BlockId, reg: PhysReg) -> bool {
-    function.blocks[block].live_ins.iter().any(|&(live, _)| function.target.overlap(live, reg))
-}
-
 /// Whether `reg` is needed after `inst`, if the next `reach` instructions tell.
 fn look_ahead(function: &Function, inst: InstId, reg: PhysReg, reach: usize) -> Option<bool> {
     let mut later = successors(function.next(inst), |&inst| function.next(inst))
@@ -60,7 +56,7 @@ fn look_ahead(function: &Function, inst: InstId, reg: PhysReg, reach: usize) -> 
         return Some(decisive.reads);
     }
     let successors = &function.blocks[function.parent(inst)].succs;
-    later.next().is_none().then(|| successors.iter().any(|&block| is_live_in(function, block, reg)))
+    later.next().is_none().then(|| successors.iter().any(|&block| function.is_live_in(block, reg)))
 }
 
 /// Whether `reg` holds a value after `inst`, if that and the few instructions before it tell.
@@ -71,7 +67,7 @@ fn look_back(function: &Function, inst: InstId, reg: PhysReg) -> Option<bool> {
     if let Some(last) = effects.find(|effect| effect.reads || effect.writes || effect.replaces) {
         return Some(last.leaves_value || !last.replaces && (last.writes || !last.kills));
     }
-    earlier.next().is_none().then(|| is_live_in(function, function.parent(inst), reg))
+    earlier.next().is_none().then(|| function.is_live_in(function.parent(inst), reg))
 }
 
 /// Whether `reg` may be clobbered right after `inst`. False where the neighbourhood does not tell.

@@ -4,14 +4,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::mir::{Block, BlockFlags, BlockId, Diagnostic, Function, InstId, Operand, Probability, VReg};
-use crate::passes::ssa::phis::branches::add_jump;
+use crate::mir::{BlockFlags, BlockId, Diagnostic, Function, InstId, Operand, Probability, VReg};
 use crate::target::{Opcode, Props};
-
-/// The terminators of `block`, with the members of their bundles.
-fn terminators(function: &Function, block: BlockId) -> impl Iterator<Item = InstId> {
-    std::iter::successors(function.first_terminator(block), |&inst| function.next(inst))
-}
 
 fn virtual_defs(function: &Function, inst: InstId) -> impl Iterator<Item = VReg> {
     function.regs(inst).filter(|operand| operand.is_def()).filter_map(|operand| operand.reg.virt())
@@ -20,7 +14,7 @@ fn virtual_defs(function: &Function, inst: InstId) -> impl Iterator<Item = VReg>
 /// The virtual registers that the terminators of `block` write, each once.
 pub fn written_last(function: &Function, block: BlockId) -> SmallVec<[VReg; 2]> {
     let mut found: SmallVec<[VReg; 2]> =
-        terminators(function, block).flat_map(|inst| virtual_defs(function, inst)).collect();
+        function.terminators(block).flat_map(|inst| virtual_defs(function, inst)).collect();
     found.sort_unstable();
     found.dedup();
     found
@@ -50,17 +44,17 @@ pub fn isolate(function: &mut Function, is_wanted: impl Fn(VReg) -> bool) -> Res
             asm.map_or_else(Vec::new, |asm| targets(function, asm).iter().map(|&to| (asm, to)).collect())
         {
             let names = |inst| targets(function, inst).contains(&target);
-            let has_other_way = follower == Some(target) || terminators(function, block).any(names);
+            let has_other_way = follower == Some(target) || function.terminators(block).any(names);
             if has_other_way || target == block || is_shared(function, target) {
                 let middle = divert(function, block, target, &[asm], has_other_way);
                 function.blocks[middle].flags |= BlockFlags::ASM_BRANCH_TARGET | BlockFlags::ADDRESS_TAKEN;
-                add_jump(function, middle, target, asm);
+                function.add_jump(middle, target, asm);
             }
         }
         if !written_last(function, block).into_iter().any(&is_wanted) {
             continue;
         }
-        let branches: SmallVec<[InstId; 2]> = terminators(function, block).collect();
+        let branches: SmallVec<[InstId; 2]> = function.terminators(block).collect();
         for target in function.blocks[block].succs.clone() {
             if !function.blocks[block].succs.contains(&target) || target != block && !is_shared(function, target) {
                 continue;
@@ -74,7 +68,7 @@ pub fn isolate(function: &mut Function, is_wanted: impl Fn(VReg) -> bool) -> Res
             if follower == Some(target) {
                 followers.insert(block, middle);
             } else {
-                add_jump(function, middle, target, branches[0]);
+                function.add_jump(middle, target, branches[0]);
             }
         }
     }
@@ -91,10 +85,8 @@ pub fn isolate(function: &mut Function, is_wanted: impl Fn(VReg) -> bool) -> Res
 
 /// A new empty block that `branches` of `block` lead to, in place of `target`, and whose successor that is.
 fn divert(function: &mut Function, block: BlockId, target: BlockId, branches: &[InstId], keeps_edge: bool) -> BlockId {
-    let Block { live_ins, call_frame_size, .. } = function.blocks[target].clone();
-    let middle = function.blocks.push(Block::default());
-    (function.blocks[middle].live_ins, function.blocks[middle].call_frame_size) = (live_ins, call_frame_size);
-    function.add_edge(middle, target, Probability::ONE);
+    let middle = function.new_block_into(target);
+    function.blocks[middle].live_ins = function.blocks[target].live_ins.clone();
     for &branch in branches {
         function.retarget(branch, |named| if named == target { middle } else { named });
     }

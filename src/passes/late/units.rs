@@ -75,10 +75,6 @@ pub fn changes(function: &Function, inst: InstId, reg: PhysReg) -> bool {
         || mask(function, inst).is_some_and(|mask| !reg.is_in(mask))
 }
 
-pub fn is_live_in(function: &Function, block: BlockId, reg: PhysReg) -> bool {
-    function.blocks[block].live_ins.iter().any(|&(live, _)| function.target.overlap(live, reg))
-}
-
 pub fn add_live_in(function: &mut Function, block: BlockId, reg: PhysReg) {
     let live_ins = &mut function.blocks[block].live_ins;
     match live_ins.iter_mut().find(|(live, _)| *live == reg) {

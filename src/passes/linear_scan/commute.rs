@@ -7,7 +7,6 @@ use super::fixed::{CellId, first_cell};
 use super::values::{ValueId, Values};
 use crate::mir::{Function, InstId};
 use crate::passes::Context;
-use crate::passes::ssa::phi_inputs;
 use crate::target::Props;
 
 /// How many ties and phis are followed from an instruction.
@@ -27,7 +26,7 @@ impl Goals {
     pub fn new(function: &Function, values: &Values) -> Goals {
         let mut goals = index_vec![None; values.all.len()];
         for (phi, value) in values.all.iter_enumerated().filter(|(_, value)| value.is_phi) {
-            for input in phi_inputs(function, value.def).filter_map(|(input, _)| values.read_by(&input)) {
+            for input in function.phi_inputs(value.def).filter_map(|(input, _)| values.read_by(&input)) {
                 goals[input].get_or_insert(Goal::Phi(phi));
             }
         }

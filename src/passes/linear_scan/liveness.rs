@@ -6,7 +6,6 @@ use super::buckets::Buckets;
 use super::line::Line;
 use super::values::{Feed, ValueId, Values};
 use crate::mir::{BlockId, Diagnostic, Function, RegOperand, print};
-use crate::passes::ssa::phi_inputs;
 use crate::target::SubIdx;
 
 /// What one phi takes from one predecessor.
@@ -36,7 +35,7 @@ impl Liveness {
         let mut last_visitor: IndexVec<BlockId, Option<ValueId>> = index_vec![None; block_count];
         let mut inputs = Vec::new();
         for (phi, value) in values.all.iter_enumerated().filter(|(_, value)| value.is_phi) {
-            for (operand, pred) in phi_inputs(function, value.def) {
+            for (operand, pred) in function.phi_inputs(value.def) {
                 if last_visitor[pred].replace(phi) == Some(phi) {
                     continue;
                 }

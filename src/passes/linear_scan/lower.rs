@@ -7,7 +7,6 @@ use super::copies::sub_index;
 use crate::mir::{Function, InstId, Operand, Place, Reg, RegFlags, RegOperand};
 use crate::passes::Context;
 use crate::passes::context::trace;
-use crate::passes::ssa::create_whole;
 use crate::target::{Opcode, PhysReg, Piece, Props, Rewrite, SubIdx};
 
 /// Whether it is worth asking for the form of `inst`.
@@ -77,7 +76,7 @@ fn convert(function: &mut Function, context: &mut Context, inst: InstId, rewrite
         operands.iter().zip(infos).all(suits) && !(is_early && (1..function.explicit_count(inst)).any(is_hit));
     (is_legal && context.allows(function, "convert", inst)).then_some(())?;
     trace!(context, "converting {} to {}", function[inst].origin, target.opcode_name(last.opcode));
-    let new = create_whole(function, last.opcode, &operands, inst);
+    let new = function.create_whole(last.opcode, &operands, inst);
     for index in (function.explicit_count(inst)..function.ops(inst).len()).filter(|_| rewrite.keeps_implicit) {
         function.push_op(new, function.ops(inst)[index]);
     }

@@ -8,10 +8,9 @@ use super::edges::{Edge, Way};
 use super::moves::Mover;
 use super::resolve::Batch;
 use super::spots::{Holder, Spots};
-use crate::mir::{Block, BlockId, Diagnostic, Function, InstId, Place, Probability};
+use crate::mir::{Block, BlockId, Diagnostic, Function, InstId, Place};
 use crate::passes::Context;
 use crate::passes::context::trace;
-use crate::passes::ssa::phis::branches::add_jump;
 use crate::target::{Lanes, PhysReg};
 
 /// Where code goes that is to run first in `block`.
@@ -82,9 +81,7 @@ struct Splitter {
 impl Splitter {
     fn split(&mut self, function: &mut Function, problem: &Problem, edge: &Edge, origin: InstId) -> BlockId {
         let Edge { from, to, .. } = *edge;
-        let mut middle = Block::default();
-        middle.call_frame_size = function.blocks[to].call_frame_size;
-        let middle = function.blocks.push(middle);
+        let middle = function.new_block_into(to);
         if function.may_fall_through(from) && to != from + 1 {
             self.outcasts.push(middle);
         } else {
@@ -98,8 +95,7 @@ impl Splitter {
         let table = problem.edges.jump_tables.get(&from).map(|&table| &mut function.tables.jump_tables[table]);
         let targets = function.blocks[from].succs.iter_mut().chain(table.into_iter().flatten());
         targets.filter(|target| **target == to).for_each(|target| *target = middle);
-        function.add_edge(middle, to, Probability::ONE);
-        let jump = add_jump(function, middle, to, origin);
+        let jump = function.add_jump(middle, to, origin);
         function[jump].debug_location = None;
         middle
     }

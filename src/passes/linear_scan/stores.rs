@@ -16,7 +16,6 @@ use crate::analysis::Dominators;
 use crate::mir::Function;
 use crate::passes::Context;
 use crate::passes::context::trace;
-use crate::passes::ssa::phi_inputs;
 use crate::target::Props;
 
 /// How many earlier stores of a value are asked whether they dominate one.
@@ -162,7 +161,7 @@ impl Planner<'_, '_> {
         self.clean.extend(reached.iter().map(|value| value.index()));
         while let Some(&value) = reached.get(done) {
             done += 1;
-            let inputs = || phi_inputs(function, values[value].def).map(|(input, _)| input).filter(|it| !it.is_undef());
+            let inputs = || function.phi_inputs(values[value].def).map(|(input, _)| input).filter(|it| !it.is_undef());
             let inherits = values[value].is_phi
                 && !self.starts_in_memory(value)
                 && inputs().all(|input| self.problem.is_joined(&function.target, value, &input));

@@ -7,8 +7,8 @@ pub mod two_address;
 pub mod unreachable;
 
 use super::Context;
-use crate::mir::{BlockId, Function, InstId, Operand, Reg, RegFlags, RegOperand};
-use crate::target::{ClassId, Opcode, SubIdx};
+use crate::mir::{Function, InstId, Operand, Reg, RegFlags, RegOperand};
+use crate::target::{ClassId, SubIdx};
 
 /// Which analysis of liveness ran before the pass. As in llc, the passes do less without one.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,19 +34,6 @@ impl Mode {
 
 fn read_of(reg: impl Into<Reg>, sub: SubIdx) -> Operand {
     Operand::reg(reg, sub, RegFlags::empty())
-}
-
-/// Like [`Function::create`], with the implicit operands of the descriptor.
-pub fn create_whole(function: &mut Function, opcode: Opcode, operands: &[Operand], parent: InstId) -> InstId {
-    let inst = function.create(opcode, operands, parent);
-    let (target, desc) = (function.target, function.desc(inst));
-    for (regs, flags) in [(desc.implicit_defs(), RegFlags::DEF), (desc.implicit_uses(), RegFlags::empty())] {
-        for &reg in regs {
-            let reg = target.hooks.implicit_register(&target, reg);
-            function.push_op(inst, Operand::reg(reg, SubIdx::NONE, flags | RegFlags::IMPLICIT));
-        }
-    }
-    inst
 }
 
 fn is_read_of(operand: &RegOperand, reg: Reg) -> bool {
@@ -85,14 +72,4 @@ fn shared_class(function: &Function, reg: Reg, other: Reg) -> Option<ClassId> {
 fn constrain_like(function: &mut Function, reg: Reg, other: Reg) -> bool {
     let narrowed = reg.virt().zip(shared_class(function, reg, other));
     narrowed.inspect(|&(reg, class)| function.set_class(reg, class)).is_some()
-}
-
-/// The phis that open `block`.
-fn phis_of(function: &Function, block: BlockId) -> impl Iterator<Item = InstId> + Clone {
-    function.insts(block).take_while(|&inst| function[inst].opcode.is_phi())
-}
-
-/// Each input of a phi, with the block that it comes from.
-pub fn phi_inputs(function: &Function, phi: InstId) -> impl DoubleEndedIterator<Item = (RegOperand, BlockId)> + Clone {
-    function.ops(phi)[1..].chunks_exact(2).filter_map(|pair| Some((*pair[0].as_reg()?, pair[1].as_block()?)))
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{constrain_like, phi_inputs, phis_of};
+use super::constrain_like;
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Place, Properties, Reg, VReg};
 use crate::passes::Context;
 use crate::target::Opcode;
@@ -12,7 +12,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     let is_reachable = |block: BlockId| dominators.is_reachable(block);
     let mut replacements = FxHashMap::default();
     for block in dominators.reverse_postorder().iter().copied() {
-        let phis: Vec<InstId> = phis_of(function, block).collect();
+        let phis: Vec<InstId> = function.phis(block).collect();
         for phi in phis {
             drop_inputs(function, phi, is_reachable);
             if function.ops(phi).len() == 3 {
@@ -40,10 +40,10 @@ fn names_unreachable(function: &Function, is_reachable: impl Fn(BlockId) -> bool
 }
 
 fn drop_inputs(function: &mut Function, phi: InstId, is_reachable: impl Fn(BlockId) -> bool) {
-    if phi_inputs(function, phi).all(|(_, pred)| is_reachable(pred)) {
+    if function.phi_inputs(phi).all(|(_, pred)| is_reachable(pred)) {
         return;
     }
-    let kept = phi_inputs(function, phi).filter(|&(_, pred)| is_reachable(pred));
+    let kept = function.phi_inputs(phi).filter(|&(_, pred)| is_reachable(pred));
     let mut operands = vec![function.ops(phi)[0]];
     operands.extend(kept.flat_map(|(input, pred)| [Operand::Reg(input), Operand::Block(pred)]));
     function.set_ops(phi, &operands);
@@ -64,7 +64,7 @@ fn dissolve(function: &mut Function, phi: InstId, replacements: &mut FxHashMap<V
         replacements.insert(virtual_result, input.reg);
     } else {
         let copy = function.create(Opcode::COPY, &[Operand::def(result), Operand::Reg(input)], phi);
-        let last = phis_of(function, function.parent(phi)).last().unwrap_or(phi);
+        let last = function.phis(function.parent(phi)).last().unwrap_or(phi);
         function.insert(copy, Place::After(last));
     }
     function.remove(phi);

@@ -242,10 +242,9 @@ fn ordinary_successors(function: &Function, block: BlockId) -> SmallVec<[BlockId
 }
 
 fn terminators(function: &Function, block: BlockId) -> Vec<InstId> {
-    let rest = std::iter::successors(function.first_terminator(block), |&inst| function.next(inst));
-    rest.filter(|&inst| !function[inst].is_inside_bundle()).collect()
+    function.terminators(block).filter(|&inst| !function[inst].is_inside_bundle()).collect()
 }
 
 fn phis(function: &Function, block: BlockId) -> Vec<InstId> {
-    function.insts(block).take_while(|&inst| function[inst].opcode.is_phi()).collect()
+    function.phis(block).collect()
 }

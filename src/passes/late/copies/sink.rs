@@ -63,8 +63,7 @@ impl Sinker {
             && !function[inst].is_inside_bundle()
             && !units::written(function, inst).any(|reg| self.named.overlaps(reg))
             && !units::read(function, inst).any(|reg| self.written.overlaps(reg));
-        let is_needed =
-            |next: &BlockId| units::written(function, inst).any(|reg| units::is_live_in(function, *next, reg));
+        let is_needed = |next: &BlockId| units::written(function, inst).any(|reg| function.is_live_in(*next, reg));
         let mut needing = function.blocks[function.parent(inst)].succs.iter().copied().filter(is_needed);
         let next = needing.next().filter(|_| is_free && needing.next().is_none())?;
         let block = &function.blocks[next];

@@ -4,7 +4,7 @@
 
 use index_vec::IndexVec;
 
-use super::{branch_before, edit, has_other_entries, inherit_successors, jump, redirect, sole_exit, terminators};
+use super::{branch_before, edit, has_other_entries, inherit_successors, jump, redirect, sole_exit};
 use crate::analysis::Dominators;
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Place};
 use crate::passes::Context;
@@ -70,7 +70,7 @@ fn hoist_undefined_values(function: &mut Function, block: BlockId, defs: &[InstI
     for pred in function.blocks[block].preds.clone().into_iter().filter(|_| !defs.is_empty()) {
         let mut live = units::Units::new(function);
         live.start_at_end(function, pred);
-        terminators(function, pred).flat_map(|inst| units::read(function, inst)).for_each(|reg| live.set(reg, true));
+        function.terminators(pred).flat_map(|inst| units::read(function, inst)).for_each(|reg| live.set(reg, true));
         for &def in defs {
             if !units::written(function, def).any(|reg| live.overlaps(reg)) {
                 let copy = function.duplicate(def);

@@ -7,8 +7,6 @@ pub mod duplicate;
 pub mod fold;
 pub mod placement;
 
-use std::iter::successors;
-
 use index_vec::index_vec;
 use rustc_hash::FxHashMap;
 
@@ -46,10 +44,6 @@ fn has_other_entries(block: &Block) -> bool {
     !block.flags.is_empty() || !block.ir_address_taken.is_empty()
 }
 
-fn terminators<'f>(function: &'f Function, block: BlockId) -> impl Iterator<Item = InstId> + 'f {
-    successors(function.first_terminator(block), |&inst| function.next(inst))
-}
-
 fn kind(function: &Function, inst: InstId) -> Option<Branch> {
     let is_candidate = function.desc(inst).is(Props::BRANCH) && !function[inst].is_inside_bundle();
     is_candidate.then(|| function.target.branch(&function.view(inst))).flatten()
@@ -61,7 +55,7 @@ fn target(function: &Function, inst: InstId) -> Option<BlockId> {
 
 /// Whether `block` leaves only by branches that name their targets.
 pub(super) fn only_branches(function: &Function, block: BlockId) -> bool {
-    terminators(function, block).all(|inst| kind(function, inst).is_some())
+    function.terminators(block).all(|inst| kind(function, inst).is_some())
 }
 
 /// The jump that ends `block`, with its target.
@@ -86,7 +80,7 @@ fn invert(function: &mut Function, branch: InstId, jump: InstId) {
 
 pub(super) fn add_jump(function: &mut Function, block: BlockId, to: BlockId) {
     let opcode = function.target.jump_opcode();
-    let location = terminators(function, block).next().and_then(|inst| function[inst].debug_location);
+    let location = function.terminators(block).next().and_then(|inst| function[inst].debug_location);
     if let Some(mut writer) = Writer::before(function, None, block) {
         writer.location = location;
         writer.add_plain(opcode, Operand::Block(to));

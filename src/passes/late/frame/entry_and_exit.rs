@@ -25,7 +25,7 @@ pub fn insert(function: &mut Function, plan: &Plan, lowered: i64) {
             _ => (entry, function.layout.iter().copied().filter(|&block| is_return(block)).collect()),
         };
     let first = prologue_place(function, start);
-    let keeps_flags = units::is_live_in(function, start, plan.lowering.flags());
+    let keeps_flags = function.is_live_in(start, plan.lowering.flags());
     if let Some(writer) = Writer::before(function, first, start) {
         Builder::new(writer, plan, InstFlags::FRAME_SETUP, keeps_flags).prologue(start, lowered);
     }
@@ -51,9 +51,9 @@ fn prologue_place(function: &Function, block: BlockId) -> Option<InstId> {
 
 fn are_flags_live_at_end(function: &Function, plan: &Plan, block: BlockId) -> bool {
     let flags = plan.lowering.flags();
-    let mut terminators = std::iter::successors(function.first_terminator(block), |&inst| function.next(inst));
+    let mut terminators = function.terminators(block);
     terminators.any(|inst| units::read(function, inst).any(|reg| reg == flags))
-        || function.blocks[block].succs.iter().any(|&next| units::is_live_in(function, next, flags))
+        || function.blocks[block].succs.iter().any(|&next| function.is_live_in(next, flags))
 }
 
 /// A register that holds nothing for `exit` or for the caller.
@@ -136,7 +136,7 @@ impl<'f, 'a> Builder<'f, 'a> {
 
     /// A register that also brings an argument lives on after its push.
     fn save(&mut self, block: BlockId, reg: PhysReg) {
-        let is_needed = units::is_live_in(self.writer.function, block, reg);
+        let is_needed = self.writer.function.is_live_in(block, reg);
         let push = self.writer.add(&self.lowering.push(Part::Use(reg)));
         self.writer.function.reg_op_mut(push, 0).flags.set(RegFlags::KILL, !is_needed);
         units::add_live_in(self.writer.function, block, reg);

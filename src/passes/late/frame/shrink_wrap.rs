@@ -114,7 +114,7 @@ fn is_skipped_by_some_path(function: &Function, start: BlockId) -> bool {
 
 fn way_out(function: &Function, lowering: &Lowering, dominators: &Dominators, start: BlockId) -> Option<WayOut> {
     let is_on_cycle = reached(function, function.blocks[start].succs.to_vec(), None)[start];
-    if is_on_cycle || units::is_live_in(function, start, lowering.flags()) {
+    if is_on_cycle || function.is_live_in(start, lowering.flags()) {
         return None;
     }
     let inside = || function.layout.iter().copied().filter(|&block| dominators.dominates(start, block));

@@ -3,8 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::analysis::Mentions;
-use crate::mir::{BlockId, Function, InstId, Operand, Place, SymbolKind, TextId};
-use crate::passes::ssa::create_whole;
+use crate::mir::{BlockId, Function, InstId, Operand, SymbolKind, TextId};
 use crate::target::{Branch, Props};
 
 /// The end of a block that only branches to blocks that it names, or falls through.
@@ -57,7 +56,7 @@ impl Exits {
             }
             (_, Some(otherwise)) if otherwise != new => {
                 if let (None, Some((inst, _))) = (self.jump, last) {
-                    add_jump(function, block, otherwise, inst);
+                    function.add_jump(block, otherwise, inst);
                 }
                 return;
             }
@@ -68,14 +67,7 @@ impl Exits {
 }
 
 fn terminators(function: &Function, block: BlockId) -> impl Iterator<Item = InstId> {
-    std::iter::successors(function.first_terminator(block), |&inst| function.next(inst))
-        .filter(|&inst| !function[inst].opcode.is_debug())
-}
-
-pub fn add_jump(function: &mut Function, block: BlockId, target: BlockId, parent: InstId) -> InstId {
-    let jump = create_whole(function, function.target.jump_opcode(), &[Operand::Block(target)], parent);
-    function.insert(jump, Place::End(block));
-    jump
+    function.terminators(block).filter(|&inst| !function[inst].opcode.is_debug())
 }
 
 /// The jump table that `block` ends by dispatching on: one that the branch names, or that its target address is

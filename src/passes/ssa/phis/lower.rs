@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::LiveInputs;
 use crate::mir::{BlockFlags, BlockId, Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, RegOperand, VReg};
 use crate::passes::Context;
-use crate::passes::ssa::{add_kill, create_whole, defines, kills, phi_inputs, phis_of, read_of, reads, remove_kill};
+use crate::passes::ssa::{add_kill, defines, kills, read_of, reads, remove_kill};
 use crate::target::{Opcode, PhysReg, Props, SubIdx};
 
 type Inputs = Vec<(RegOperand, BlockId)>;
@@ -37,7 +37,7 @@ pub fn lower_phis(function: &mut Function, context: &mut Context, live: Option<&
         let defs = function.regs(inst).filter(|operand| operand.is_def());
         defs.filter_map(|operand| operand.reg.virt()).for_each(|reg| has_value.insert(reg.index()));
         if live.is_some() && function[inst].opcode.is_phi() {
-            let inputs = phi_inputs(function, inst).filter(|(input, _)| !input.is_undef());
+            let inputs = function.phi_inputs(inst).filter(|(input, _)| !input.is_undef());
             inputs.for_each(|(input, pred)| *pending_reads.entry((input.reg, pred)).or_default() += 1);
         }
     }
@@ -78,7 +78,7 @@ fn remove_unread_implicit_defs(function: &mut Function, mut regs: FixedBitSet) {
 impl Lowering<'_, '_, '_> {
     fn lower_block(&mut self, block: BlockId) -> Result<(), Diagnostic> {
         let function = &*self.function;
-        let Some(last_phi) = phis_of(function, block).last() else { return Ok(()) };
+        let Some(last_phi) = function.phis(block).last() else { return Ok(()) };
         let opening = function.insts(block).take_while(|&inst| self.opens_block(inst)).last().unwrap_or(last_phi);
         let preds = &function.blocks[block].preds;
         let may_share = preds.len() > 1 && preds.iter().all(|&pred| function.blocks[pred].succs.len() > 1);
@@ -109,7 +109,7 @@ impl Lowering<'_, '_, '_> {
         let Some(reg) = result.reg.virt() else {
             return Err(self.function.error_at(phi, "a phi must define a virtual register"));
         };
-        let inputs: smallvec::SmallVec<[_; 8]> = phi_inputs(self.function, phi).collect();
+        let inputs: smallvec::SmallVec<[_; 8]> = self.function.phi_inputs(phi).collect();
         let has_value = inputs.iter().any(|(input, _)| input.reg != result.reg && !self.is_undefined(input));
         self.has_value.set(reg.index(), has_value);
         let dead = if self.live.is_some() { result.flags & RegFlags::DEAD } else { RegFlags::empty() };
@@ -249,7 +249,7 @@ impl Lowering<'_, '_, '_> {
                 let Some((opcode, mask)) = function.target.terminator_copy(bits).zip(self.execution_mask) else {
                     return Err(function.error_at(def, "cannot copy the result of a terminator into a phi"));
                 };
-                let copy = create_whole(function, opcode, &operands, phi);
+                let copy = function.create_whole(opcode, &operands, phi);
                 function.push_op(copy, Operand::reg(mask, SubIdx::NONE, RegFlags::IMPLICIT));
                 (copy, Place::After(def))
             }

@@ -2,22 +2,22 @@
 //!
 //! Where liveness is known, critical edges are split first if a copy before them could not be coalesced.
 
-pub mod branches;
+mod branches;
 mod lower;
 mod split;
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::Mode;
 use super::block_liveness::{Events, Walk};
-use super::{Mode, phi_inputs, phis_of};
 use crate::mir::{BlockId, Diagnostic, Function, Properties, Reg, VReg};
 use crate::passes::Context;
 pub use split::private_jump_tables;
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     let mode = Mode::enter(context);
-    if function.layout.iter().any(|&block| phis_of(function, block).next().is_some()) {
+    if function.layout.iter().any(|&block| function.phis(block).next().is_some()) {
         let mut live = (mode != Mode::Blind).then(|| LiveInputs::new(function));
         if let Some(live) = live.as_mut().filter(|_| !context.tuning.disable_phi_elim_edge_splitting) {
             split::split_edges(function, context, live);
@@ -39,8 +39,8 @@ impl LiveInputs {
     fn new(function: &Function) -> LiveInputs {
         let mut inputs = FixedBitSet::with_capacity(function.vregs.len());
         let mut asked = FixedBitSet::with_capacity(function.blocks.len());
-        for phi in function.layout.iter().flat_map(|&block| phis_of(function, block)) {
-            for (input, pred) in phi_inputs(function, phi) {
+        for phi in function.layout.iter().flat_map(|&block| function.phis(block)) {
+            for (input, pred) in function.phi_inputs(phi) {
                 inputs.extend(input.reg.virt().map(VReg::index));
                 asked.insert(pred.index());
             }

@@ -6,10 +6,9 @@ use rustc_hash::FxHashMap;
 use super::LiveInputs;
 use super::branches::{self, Exits};
 use crate::analysis::{Loops, Mentions};
-use crate::mir::{Block, BlockFlags, BlockId, Function, InstId, Probability, Reg};
+use crate::mir::{BlockFlags, BlockId, Function, InstId, Reg};
 use crate::passes::Context;
 use crate::passes::context::trace;
-use crate::passes::ssa::{phi_inputs, phis_of};
 
 struct Splitter<'s, 'a, 'p> {
     function: &'s mut Function<'a>,
@@ -62,10 +61,10 @@ impl Splitter<'_, '_, '_> {
         }
         // For each predecessor that was tried, the block that the phis now come from.
         let mut tried: FxHashMap<BlockId, BlockId> = FxHashMap::default();
-        let phis: Vec<InstId> = phis_of(self.function, block).collect();
+        let phis: Vec<InstId> = self.function.phis(block).collect();
         let mut inputs = Vec::new();
         for &phi in &phis {
-            inputs.extend(phi_inputs(self.function, phi));
+            inputs.extend(self.function.phi_inputs(phi));
             for (input, pred) in inputs.drain(..) {
                 if !tried.contains_key(&pred) && self.is_worth_splitting(pred, block, input.reg) {
                     tried.insert(pred, self.split(pred, block, phi).unwrap_or(pred));
@@ -74,7 +73,7 @@ impl Splitter<'_, '_, '_> {
         }
         for &phi in phis.iter().filter(|_| !tried.is_empty()) {
             self.function.retarget(phi, |pred| tried.get(&pred).copied().unwrap_or(pred));
-            let moved = phi_inputs(self.function, phi).filter(|(_, pred)| self.live.successors.contains_key(pred));
+            let moved = self.function.phi_inputs(phi).filter(|(_, pred)| self.live.successors.contains_key(pred));
             self.live.pairs.extend(moved.filter_map(|(input, pred)| Some((input.reg.virt()?, pred))));
         }
     }
@@ -105,10 +104,8 @@ impl Splitter<'_, '_, '_> {
         if !self.context.allows_because(function, "split", function.blocks[pred].last().unwrap_or(phi), None, reason) {
             return None;
         }
-        let Block { live_ins, call_frame_size, .. } = &function.blocks[block];
-        let mut middle = Block::default();
-        (middle.live_ins, middle.call_frame_size) = (live_ins.clone(), *call_frame_size);
-        let middle = function.blocks.push(middle);
+        let middle = function.new_block_into(block);
+        function.blocks[middle].live_ins = function.blocks[block].live_ins.clone();
         trace!(self.context, "splitting the edge from {pred} to {block} with {middle}");
         let follower = self.followers[pred].replace(middle);
         self.followers.push(follower);
@@ -117,9 +114,8 @@ impl Splitter<'_, '_, '_> {
         let entries = table.into_iter().zip(Some(&mut function.tables.jump_tables)).flat_map(|(at, all)| &mut all[at]);
         let targets = function.blocks[pred].succs.iter_mut().chain(entries);
         targets.filter(|target| **target == block).for_each(|target| *target = middle);
-        function.add_edge(middle, block, Probability::ONE);
         if follower != Some(block) {
-            let jump = branches::add_jump(function, middle, block, phi);
+            let jump = function.add_jump(middle, block, phi);
             function[jump].debug_location = location;
         }
         self.live.successors.insert(middle, block);

@@ -6,7 +6,7 @@ use super::index::only;
 use super::{Rewriter, Tie};
 use crate::mir::{Function, InstId, Operand, Place, Reg, RegFlags, RegOperand, TextKind, VReg};
 use crate::passes::context::trace;
-use crate::passes::ssa::{Mode, add_kill, create_whole, kills, reads, remove_kill};
+use crate::passes::ssa::{Mode, add_kill, kills, reads, remove_kill};
 use crate::target::{ClassId, Opcode, Piece, Rewrite, SubIdx};
 
 type Operands = SmallVec<[Operand; 12]>;
@@ -52,7 +52,7 @@ impl Rewriter<'_, '_, '_> {
         for step in &rewrite.steps {
             let operands: Operands =
                 step.pieces.iter().map(|&piece| operand_for(self.function, inst, piece, &mut temps)).collect();
-            let new = create_whole(self.function, step.opcode, &operands, inst);
+            let new = self.function.create_whole(step.opcode, &operands, inst);
             self.insert_passed(new, inst);
             last = Some(new);
         }

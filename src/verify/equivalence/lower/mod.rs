@@ -78,7 +78,7 @@ pub fn lower<'f>(functions: [&'f Function<'f>; 2], graph: &Graph) -> Checked<[Pr
 fn phi_operands(function: &Function) -> PhiOperands {
     let mut operands = PhiOperands::default();
     for &block in &function.layout {
-        for phi in function.insts(block).take_while(|&inst| function[inst].opcode.is_phi()) {
+        for phi in function.phis(block) {
             for (index, from) in
                 function.ops(phi).iter().enumerate().filter_map(|(index, op)| Some((index, op.as_block()?)))
             {
