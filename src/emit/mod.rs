@@ -4,6 +4,7 @@
 //! statements of `statement`. `text` prints those, and `object` assembles them. Each function becomes a [`Part`] on
 //! its own thread, and [`Emitter::finish`] joins the parts.
 
+mod decimal;
 mod limits;
 mod lower;
 mod object;

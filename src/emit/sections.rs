@@ -1,8 +1,6 @@
-//! ELF sections, and which one each function, variable and table goes to.
+//! ELF sections, and the one that each kind of content has by default.
 
 use std::sync::Arc;
-
-use super::program::{Global, Placement, Program};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -96,21 +94,3 @@ impl Section {
 
 /// An empty section of this name tells the linker that the stack holds no code.
 pub const NO_EXECUTABLE_STACK: &str = ".note.GNU-stack";
-
-/// The section for `content` that belongs to `owner`. With `is_apart`, it holds nothing of another's.
-pub fn choose(program: &Program, owner: &Global, placement: &Placement, content: Content, is_apart: bool) -> Section {
-    let mut section = Section { group: placement.comdat.clone(), ..content.section() };
-    let is_retained = program.is_retained(owner);
-    section.flags.set(Flags::RETAINED, is_retained);
-    if let Some(name) = &placement.section {
-        return Section { name: name.clone(), flags: section.flags - Flags::STRINGS, entry_size: 0, ..section };
-    }
-    let is_apart = is_apart && section.entry_size == 0 || is_retained || section.group.is_some();
-    section.name = match (placement.heat, is_apart) {
-        ("", false) => return section,
-        ("", true) => format!("{}.{}", section.name, owner.name),
-        (heat, _) => format!("{}.{heat}.{}", section.name, if is_apart { &owner.name } else { "" }),
-    }
-    .into();
-    section
-}

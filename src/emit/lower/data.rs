@@ -2,9 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
+use super::placement::section_for;
 use crate::emit::limits::refusal;
 use crate::emit::program::{Constant, Global, Kind, Linkage, Parser, Placement, Program, Read, Shape};
-use crate::emit::sections::{self, Content, Flags, NO_EXECUTABLE_STACK, Section};
+use crate::emit::sections::{Content, Flags, NO_EXECUTABLE_STACK, Section};
 use crate::emit::statement::{Attribute, Datum, Expression, Label, Statement, Writer};
 use crate::mir::{Diagnostic, names, position_in};
 use crate::target::Syntax;
@@ -88,7 +89,7 @@ impl<'p> Variable<'p> {
             _ if is_zeros => Content::Zeros,
             _ => Content::Data,
         };
-        let section = sections::choose(program, global, &placement, content, program.options.data_sections);
+        let section = section_for(program, global, &placement, content, program.options.data_sections);
         if (section.is_zeros() || global.linkage == Linkage::Common) && !value.is_zero() {
             return start.fail(format!("@{} is put where only zeros can be", global.spelling));
         }

@@ -1,7 +1,8 @@
 //! The comment that shows what a load puts in a vector register: `xmm0 = [1.5E+0,0.0E+0]` or `xmm0 = mem[0],zero`.
 
 use super::Lowering;
-use crate::emit::program::{Constant, Shape, numbers};
+use crate::emit::decimal::decimal;
+use crate::emit::program::{Constant, Shape};
 use crate::emit::statement::{Datum, Expression, Instruction, Label};
 use crate::emit::x86;
 use crate::target::Role;
@@ -92,7 +93,7 @@ fn elements(constant: &Constant) -> Option<(Vec<String>, String)> {
     let element = if let Shape::Vector(_, element) = &constant.ty.shape { element } else { &constant.ty };
     let show = |bits: u64| match element.shape {
         Shape::Integer(8..=64) => Some(bits.to_string()),
-        Shape::Float(ty) => numbers::decimal(ty, bits, 0),
+        Shape::Float(ty) => decimal(ty, bits, 0),
         _ => None,
     };
     let (zero, mut texts) = (show(0)?, Vec::new());

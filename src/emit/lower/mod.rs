@@ -6,14 +6,16 @@ mod inline_asm;
 mod instructions;
 mod loaded;
 mod operands;
+mod placement;
 mod pools;
 mod shorter;
 
 use super::program::{Global, Placement, Program};
-use super::sections::{self, Content};
+use super::sections::Content;
 use super::statement::{Attribute, Label, Statement, Writer};
 use crate::mir::{Diagnostic, Function, IrFunction, names};
 pub use data::{head, tail};
+use placement::section_for;
 #[cfg(test)]
 pub use {instructions::checked, shorter::shorten};
 
@@ -68,7 +70,7 @@ pub fn function(
 impl Lowering<'_> {
     fn switch_to(&mut self, content: Content, placement: &Placement) {
         let is_apart = self.program.options.function_sections;
-        let section = sections::choose(self.program, self.symbol, placement, content, is_apart);
+        let section = section_for(self.program, self.symbol, placement, content, is_apart);
         self.writer.write(Statement::Section(&section));
     }
 

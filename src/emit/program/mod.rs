@@ -3,7 +3,7 @@
 mod constants;
 mod cursor;
 mod globals;
-pub mod numbers;
+mod numbers;
 mod types;
 
 use std::borrow::Cow;

@@ -6,7 +6,7 @@ mod spelling;
 use std::fmt::{self, Write};
 use std::ops::Range;
 
-use super::program::numbers;
+use super::decimal::decimal;
 use super::sections::{Flags, Section};
 use super::statement::{Datum, Instruction, Statement, Writer};
 use crate::target::Syntax;
@@ -113,7 +113,7 @@ impl Writer for Printer {
             Statement::Blank if !self.is_verbose => return,
             Statement::Datum(&Datum::Integer { bits, .. }) => self.comment(format_args!("{bits:#x}")),
             Statement::Datum(&Datum::Float { bits, ty, .. }) => {
-                numbers::decimal(ty, bits, 3).inspect(|value| self.comment(format_args!("{ty} {value}")));
+                decimal(ty, bits, 3).inspect(|value| self.comment(format_args!("{ty} {value}")));
             }
             _ => {}
         }
