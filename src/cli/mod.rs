@@ -11,7 +11,6 @@ mod functions;
 mod links;
 mod lit;
 mod llc_flags;
-mod output;
 mod pass_flags;
 mod reduce;
 mod refusal_flags;

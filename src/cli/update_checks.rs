@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::Parser;
 use rac_lit::{Lit, Process, Script};
 
-use super::{Failure, arguments, files, finish, lit};
+use super::{Failure, arguments, files, lit};
 use crate::mir::Source;
 use crate::workflow::update_checks::{Selection, is_generated, update};
 
@@ -44,13 +44,7 @@ pub struct Flags {
 }
 
 pub fn run(process: &mut Process) -> u8 {
-    match arguments::parse::<Flags>(process, process.args, 1) {
-        Ok(flags) => {
-            let result = update_all(process, &flags);
-            finish(process, result)
-        }
-        Err(status) => status,
-    }
+    arguments::run(process, process.args, |process, flags| update_all(process, &flags))
 }
 
 /// A test that fails does not stop the rest.

@@ -1,21 +1,24 @@
 //! The default command, and `llc`: read MIR, run passes, print MIR or emit code.
 
-use std::fmt::Write;
-use std::path::{Path, PathBuf};
-use std::time::Duration;
+mod attempt;
+mod timing;
+mod warnings;
 
-use clap::Parser;
+use std::path::{Path, PathBuf};
+
+use clap::{Parser, ValueEnum};
 use rac_lit::Process;
 
 use super::arguments::{self, suggestion};
-use super::output::{Attempt, FileType};
 use super::pass_flags::{PassFlags, TargetFlags};
 use super::{COMMANDS, Failure, files, llc_flags};
-use crate::emit::{self, Emitter};
-use crate::mir::{Function, Module, Source, TargetChoice, print};
+use crate::emit::{self, Emitter, Format};
+use crate::mir::{Function, Module, Source, print};
 use crate::passes::{Outcome, PASSES, Pipeline};
-use crate::target::Target;
 use crate::workflow::decision_log;
+use attempt::Attempt;
+use timing::timing_report;
+use warnings::{unknown_target_names, unmet_names};
 
 /// A workbench for register allocation on LLVM MIR
 #[derive(Parser)]
@@ -51,6 +54,23 @@ pub struct Flags {
     pub passes: PassFlags,
     #[command(flatten)]
     code: emit::Options,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+enum FileType {
+    Asm,
+    Obj,
+    Null,
+}
+
+impl FileType {
+    fn format(self) -> Option<Format> {
+        match self {
+            FileType::Asm => Some(Format::Text),
+            FileType::Obj => Some(Format::Object),
+            FileType::Null => None,
+        }
+    }
 }
 
 impl Flags {
@@ -182,47 +202,4 @@ fn mistyped_command(process: &Process, file: &Path) -> Option<String> {
     let command = suggestion(&file.to_string_lossy(), COMMANDS.iter().map(|command| command.name));
     let is_typo = !command.is_empty() && file.extension().is_none() && !process.cwd.join(file).exists();
     is_typo.then(|| format!("unknown command '{}'{command}", file.display()))
-}
-
-/// llc's warnings for a processor or a feature that the target does not have.
-fn unknown_target_names(module: &Module, choice: &TargetChoice) -> String {
-    let target = Target::of(module.triple.arch);
-    let features = choice.features.split(',').map(|item| ("feature", item, target.feature_names()));
-    let mut warnings = String::new();
-    for (what, item, names) in [("processor", choice.cpu.as_str(), target.cpu_names())].into_iter().chain(features) {
-        let name = item.trim_start_matches(['+', '-']);
-        if !name.is_empty() && names.find(name).is_none() {
-            let _ = writeln!(
-                warnings,
-                "'{item}' is not a recognized {what} for this target (ignoring {what}){}",
-                suggestion(name, names.iter())
-            );
-        }
-    }
-    warnings
-}
-
-/// Warnings for the names on the command line that matched nothing, as a misspelled one would not.
-fn unmet_names(program: &str, pipeline: &Pipeline, functions: &[Done]) -> String {
-    let met: rustc_hash::FxHashSet<&String> = functions.iter().flat_map(|done| &done.outcome.met_names).collect();
-    let given = pipeline.refusals.names.union(&pipeline.refusals.allowed);
-    let mut decisions: Vec<_> = given.filter(|name| !met.contains(name)).map(|name| ("decision", name)).collect();
-    decisions.sort();
-    let named = pipeline.refusals.functions.iter().chain(&pipeline.watched);
-    let absent = named.filter(|&name| functions.iter().all(|done| done.name != *name)).map(|name| ("function", name));
-    absent.chain(decisions).map(|(what, name)| format!("{program}: warning: no {what} is named '{name}'\n")).collect()
-}
-
-fn timing_report(pipeline: &Pipeline, functions: &[Done]) -> String {
-    let seconds = |position: usize| {
-        functions.iter().filter_map(|done| done.outcome.times.get(position)).sum::<Duration>().as_secs_f64()
-    };
-    let total: f64 = (0..pipeline.passes.len()).map(seconds).sum();
-    let rule = format!("==={}===\n", "-".repeat(73));
-    let mut report = format!("{rule}{:^79}\n{rule}   ---Wall Time---  --- Name ---\n", "Pass execution timing report");
-    let rows = pipeline.passes.iter().enumerate().map(|(position, pass)| (seconds(position), pass.title));
-    for (time, title) in rows.chain([(total, "Total")]) {
-        let _ = writeln!(report, "{time:9.4} ({:5.1}%)  {title}", 100.0 * time / total.max(f64::MIN_POSITIVE));
-    }
-    report
 }

@@ -1,31 +1,12 @@
-//! The kinds of file that the default command writes, and the commands by which llc writes what rac refuses.
+//! The errors of a run, with the commands by which llc writes what rac refuses.
 
 use std::ffi::OsString;
 use std::path::Path;
 
-use clap::ValueEnum;
-
-use super::Failure;
-use crate::emit::{self, Format};
+use crate::cli::Failure;
+use crate::emit;
 use crate::mir::{Diagnostic, Module, Source};
 use crate::passes::{Pipeline, is_placeless_in_llc};
-
-#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum FileType {
-    Asm,
-    Obj,
-    Null,
-}
-
-impl FileType {
-    pub fn format(self) -> Option<Format> {
-        match self {
-            FileType::Asm => Some(Format::Text),
-            FileType::Obj => Some(Format::Object),
-            FileType::Null => None,
-        }
-    }
-}
 
 /// The run that an error stopped, from which follows how llc can take over.
 pub struct Attempt<'r> {

@@ -1,20 +1,23 @@
-//! `rac reduce`: the command line, the progress report and the files.
+//! `rac reduce`: shrinks a file for as long as a command finds it interesting.
 
-use std::cmp::Reverse;
+mod emit_test;
+mod report;
+
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use clap::Parser;
 use rac_lit::Process;
 use regex::{Regex, RegexBuilder};
 
 use super::pass_flags::TargetFlags;
-use super::{Failure, arguments, files, finish, run_pass, update_checks};
+use super::{Failure, arguments, files, finish};
 use crate::mir::{Source, TargetChoice};
 use crate::workflow::command::{Interrupt, UserCommand, scratch_folder};
-use crate::workflow::reduce::{Candidate, Event, Goal, Property, Search, Size, Stop, TestKind};
+use crate::workflow::reduce::{Candidate, Goal, Property, Search, Size, Stop};
+use report::Report;
 
 const EPILOGUE: &str = "\
 {} in COMMAND is the candidate file; without one, that is the last argument. `rac` as its first word is this rac.
@@ -28,11 +31,6 @@ Examples:
   rac reduce big.mir -o crash.mir --fails -- llc -run-pass=greedy -verify-machineinstrs -o /dev/null {}
   rac reduce big.mir -o wrong.mir --wrong -- rac -run-pass=greedy,virtregrewriter {}
   rac reduce big.mir -o test.mir --matches 'from %stack' --emit-test -- rac -run-pass=greedy {}";
-
-/// A step that takes longer than this reports as it goes.
-const HEARTBEAT: Duration = Duration::from_secs(5);
-/// How many reasons for rejection the summary lists.
-const REASONS_SHOWN: usize = 8;
 
 /// Shrink a MIR file for as long as a command finds it interesting
 #[derive(Parser)]
@@ -121,7 +119,7 @@ fn reduce(process: &mut Process, flags: &Flags, input: Input, choice: &TargetCho
     if flags.output == Path::new("-") {
         return Err(Stop::Failed("-o must name a file, in which the best result so far is kept".to_string()));
     }
-    let run_lines = run_lines(process, flags).map_err(Stop::Failed)?;
+    let run_lines = emit_test::run_lines(process, flags).map_err(Stop::Failed)?;
     let (cwd, env, words) = (process.cwd, process.env, command_words(&flags.command)?);
     let interrupt = Interrupt::watch().map_err(|error| Stop::Failed(format!("cannot watch for Ctrl-C: {error}")))?;
     let scratch = scratch_folder(cwd, env).map_err(Stop::Failed)?;
@@ -130,7 +128,7 @@ fn reduce(process: &mut Process, flags: &Flags, input: Input, choice: &TargetCho
     let command = UserCommand { words: &words, cwd, env, time_limit: flags.timeout, interrupt: &interrupt };
     let mut property = Property { command, goal: flags.goal(), pattern: flags.matches.as_ref(), choice, failure: None };
 
-    let mut report = Report { process, flags, last_line: Instant::now() };
+    let mut report = Report::new(process, flags);
     report.line("input", input.size, 0);
     check_input(&mut property, &input, &files[0], &files::display_name(&flags.file))?;
     property.failure.iter().for_each(|failure| report.say(&format!("the command {failure}")));
@@ -143,7 +141,7 @@ fn reduce(process: &mut Process, flags: &Flags, input: Input, choice: &TargetCho
         let warning = format!("the command is flaky: on a second run with the result, {}", rejection.reason);
         report.say(&format!("{}: warning: {warning}", report.process.name));
     }
-    run_lines.map_or(Ok(()), |run_lines| report.make_test(&(run_lines + &search.best.text)))
+    run_lines.map_or(Ok(()), |run_lines| emit_test::finish(&mut report, &(run_lines + &search.best.text)))
 }
 
 fn command_words(command: &[OsString]) -> Result<Vec<OsString>, Stop> {
@@ -163,121 +161,4 @@ fn check_input(property: &mut Property, input: &Input, file: &Path, name: &str) 
         None => format!("the property holds for {name}, but not once rac has printed it, without its comments"),
     };
     Err(Stop::Failed(format!("{subject}: {}\n{}", rejection.reason, rejection.output)))
-}
-
-/// What `--emit-test` puts before the result. Flags that would fail in the end are refused now.
-fn run_lines(process: &mut Process, flags: &Flags) -> Result<Option<String>, String> {
-    let llc_flags = match &flags.emit_test {
-        None => return Ok(None),
-        Some(Some(given)) => shlex::split(given).ok_or("--emit-test has an unclosed quote")?,
-        Some(None) => flags_of_llc(&flags.command)
-            .ok_or("the command is not rac or llc, so give the test's flags, as in --emit-test=-run-pass=greedy")?,
-    };
-    let kind = TestKind::of(flags.goal());
-    if kind == TestKind::Checked {
-        let args: Vec<OsString> = llc_flags.iter().map(OsString::from).chain(["-".into()]).collect();
-        let (status, errors) = run_quietly(process, run_pass::run, &args);
-        if status != 0 {
-            return Err(format!(
-                "rac cannot write checks for these flags; give others with --emit-test=FLAGS\n{errors}"
-            ));
-        }
-    }
-    kind.run_lines(&llc_flags).map(Some)
-}
-
-/// The words of a command that is rac or llc, without its input and its output.
-fn flags_of_llc(command: &[OsString]) -> Option<Vec<String>> {
-    let program = Path::new(&command[0]).file_name()?.to_str()?;
-    if !matches!(program, "rac" | "llc") && !program.starts_with("llc-") {
-        return None;
-    }
-    let (mut words, mut kept) = (command[1..].iter().map(|word| word.to_string_lossy()), Vec::new());
-    while let Some(word) = words.next() {
-        match &*word {
-            "-o" => drop(words.next()),
-            _ if word.contains("{}") || word.starts_with("-o=") => {}
-            _ if word.starts_with("run-pass") => kept.push(format!("-{word}")),
-            _ => kept.push(word.into_owned()),
-        }
-    }
-    Some(kept)
-}
-
-/// Runs another command of rac with no input. Returns its status and its stderr.
-fn run_quietly(process: &Process, command: rac_lit::Tool, args: &[OsString]) -> (u8, String) {
-    let (mut stdin, mut stdout, mut stderr) = (std::io::empty(), std::io::sink(), Vec::new());
-    let Process { name, cwd, env, .. } = *process;
-    let status =
-        command(&mut Process { name, args, cwd, env, stdin: &mut stdin, stdout: &mut stdout, stderr: &mut stderr });
-    (status, String::from_utf8_lossy(&stderr).into_owned())
-}
-
-struct Report<'r, 'p> {
-    process: &'r mut Process<'p>,
-    flags: &'r Flags,
-    last_line: Instant,
-}
-
-impl Report<'_, '_> {
-    fn say(&mut self, line: &str) {
-        let _ = writeln!(self.process.stderr, "{line}");
-        self.last_line = Instant::now();
-    }
-
-    fn line(&mut self, step: &str, news: impl std::fmt::Display, runs: usize) {
-        self.say(&format!("{runs:>6} runs  {step:<18}{news}"));
-    }
-
-    fn save(&mut self, text: &str) -> Result<(), Stop> {
-        let output = &self.flags.output;
-        let saved = files::replace(&self.process.cwd.join(output), |file| file.write_all(text.as_bytes()));
-        saved.map_err(|error| Stop::Failed(format!("cannot write {}: {error}", output.display())))
-    }
-
-    fn observe(&mut self, event: Event, runs: usize) -> Result<(), Stop> {
-        let is_due = self.flags.verbose || self.last_line.elapsed() > HEARTBEAT;
-        match event {
-            Event::Finished { step, size } => self.line(step, size, runs),
-            Event::Improved { step, best } => {
-                self.save(&best.text)?;
-                if is_due {
-                    self.line(step, format_args!("so far {}", best.size), runs);
-                }
-            }
-            Event::Rejected { step, items, reason } if is_due => {
-                self.line(step, format_args!("without {} to {}, {reason}", items.start + 1, items.end), runs);
-            }
-            Event::Rejected { .. } => {}
-        }
-        Ok(())
-    }
-
-    fn summarize(&mut self, search: &Search, is_complete: bool) {
-        let mut reasons: Vec<_> = search.reasons.iter().collect();
-        reasons.sort_by_key(|&(_, count)| Reverse(count));
-        if !reasons.is_empty() {
-            self.say("rejected candidates:");
-        }
-        reasons.iter().take(REASONS_SHOWN).for_each(|(reason, count)| self.say(&format!("{count:>6}  {reason}")));
-        let others: usize = reasons.iter().skip(REASONS_SHOWN).map(|&(_, count)| count).sum();
-        if others > 0 {
-            self.say(&format!("{others:>6}  for other reasons, which --verbose shows"));
-        }
-        let (output, state) = (self.flags.output.display(), if is_complete { "" } else { " is the best so far" });
-        self.say(&format!("{output}{state}: {}, after {} runs", search.best.size, search.runs));
-    }
-
-    fn make_test(&mut self, text: &str) -> Result<(), Stop> {
-        self.save(text)?;
-        let output = &self.flags.output;
-        if TestKind::of(self.flags.goal()) != TestKind::Checked {
-            self.say(&format!("{} is a test that fails until the fault is fixed", output.display()));
-            return Ok(());
-        }
-        match run_quietly(self.process, update_checks::run, &["--".into(), output.into()]) {
-            (0, _) => Ok(()),
-            (_, errors) => Err(Stop::Failed(format!("{} has its RUN line, but no checks\n{errors}", output.display()))),
-        }
-    }
 }

@@ -1,0 +1,38 @@
+//! Warnings for names on the command line that mean nothing.
+
+use std::fmt::Write;
+
+use super::Done;
+use crate::cli::arguments::suggestion;
+use crate::mir::{Module, TargetChoice};
+use crate::passes::Pipeline;
+use crate::target::Target;
+
+/// llc's warnings for a processor or a feature that the target does not have.
+pub fn unknown_target_names(module: &Module, choice: &TargetChoice) -> String {
+    let target = Target::of(module.triple.arch);
+    let features = choice.features.split(',').map(|item| ("feature", item, target.feature_names()));
+    let mut warnings = String::new();
+    for (what, item, names) in [("processor", choice.cpu.as_str(), target.cpu_names())].into_iter().chain(features) {
+        let name = item.trim_start_matches(['+', '-']);
+        if !name.is_empty() && names.find(name).is_none() {
+            let _ = writeln!(
+                warnings,
+                "'{item}' is not a recognized {what} for this target (ignoring {what}){}",
+                suggestion(name, names.iter())
+            );
+        }
+    }
+    warnings
+}
+
+/// Warnings for the names on the command line that matched nothing, as a misspelled one would not.
+pub(super) fn unmet_names(program: &str, pipeline: &Pipeline, functions: &[Done]) -> String {
+    let met: rustc_hash::FxHashSet<&String> = functions.iter().flat_map(|done| &done.outcome.met_names).collect();
+    let given = pipeline.refusals.names.union(&pipeline.refusals.allowed);
+    let mut decisions: Vec<_> = given.filter(|name| !met.contains(name)).map(|name| ("decision", name)).collect();
+    decisions.sort();
+    let named = pipeline.refusals.functions.iter().chain(&pipeline.watched);
+    let absent = named.filter(|&name| functions.iter().all(|done| done.name != *name)).map(|name| ("function", name));
+    absent.chain(decisions).map(|(what, name)| format!("{program}: warning: no {what} is named '{name}'\n")).collect()
+}
