@@ -1,4 +1,4 @@
-//! The command line: one file a command. A command sees the world only through a [`Process`], so lit can run it
+//! The command line: one module a command. A command sees the world only through a [`Process`], so lit can run it
 //! on a thread.
 
 mod arguments;

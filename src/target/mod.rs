@@ -1,7 +1,7 @@
 //! What rac knows of each target: tables extracted from LLVM, and hooks for what a table cannot say.
 //!
 //! A [`Target`] is the same for every function. A [`Subtarget`] adds the triple and the features, and
-//! dereferences to its target. Nothing outside this folder names an opcode or a register of a target.
+//! dereferences to its target. No pass names an opcode or a register of a target.
 
 mod aarch64;
 mod allocation;
