@@ -31,7 +31,7 @@ pub struct Options {
     pub syntax: Syntax,
     /// Put comments in the assembly text
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = true)]
-    pub asm_verbose: bool,
+    asm_verbose: bool,
     /// `static` lets constants that hold addresses be read-only from the start [default: pic]
     #[arg(long, value_name = "MODEL")]
     pub relocation_model: Option<String>,

@@ -9,7 +9,7 @@ pub struct Pass {
     /// As `llc -run-pass` knows it.
     pub name: &'static str,
     /// As `llc -passes` knows it.
-    pub new_names: &'static [&'static str],
+    new_names: &'static [&'static str],
     /// As llc calls it in dumps and timings. `-print-after` prints it.
     pub title: &'static str,
     pub run: Run,

@@ -17,7 +17,7 @@ const BEYOND_LOOP: f32 = 1e6;
 
 impl<'s> Scan<'s, '_, '_> {
     /// The header of the innermost loop at `at`, if `web` is live all round that loop.
-    pub(super) fn loop_around(&self, web: WebId, at: Pos) -> Option<&'s Stretch> {
+    fn loop_around(&self, web: WebId, at: Pos) -> Option<&'s Stretch> {
         let line = &self.problem.line;
         Some(&line[line[line.block_at(at)].header?]).filter(|header| self.problem.webs.covers(web, header.start))
     }
