@@ -207,7 +207,7 @@ fn is_test(config: &Config, file: &Path) -> bool {
             false => text.ends_with(suffix),
         })
     };
-    let has_run_line = || std::fs::read(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, b"RUN:").is_some());
+    let has_run_line = || files::read(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, b"RUN:").is_some());
     !text.starts_with('.')
         && !is_excluded(config, name)
         && (ends_with(&config.suffixes) || ends_with(&config.possible_suffixes) && has_run_line())

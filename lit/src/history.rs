@@ -19,7 +19,7 @@ impl<'a> History<'a> {
         let mut suites = BTreeMap::new();
         for suite in tests.iter().map(|test| &test.suite) {
             suites.entry(&*suite.exec_root).or_insert_with(|| {
-                let read = |root: &Path| std::fs::read_to_string(root.join(FILE_NAME));
+                let read = |root: &Path| files::read_text(&root.join(FILE_NAME));
                 let text = read(&suite.exec_root).or_else(|_| read(&suite.source_root));
                 text.unwrap_or_default().lines().filter_map(entry).collect()
             });

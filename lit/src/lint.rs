@@ -98,7 +98,7 @@ impl Linter {
     fn unread_checks(&self, test: &Test, directives: &Directives) -> Result<Vec<Finding>> {
         let file = test.source();
         let readers = Readers::of(test, directives)?;
-        let bytes = std::fs::read(&file).at(&file)?;
+        let bytes = crate::files::read(&file).at(&file)?;
         let text = String::from_utf8_lossy(&bytes);
         let (mut seen, mut findings) = (HashSet::new(), Vec::new());
         for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {

@@ -251,7 +251,7 @@ pub fn words(process: &Process) -> Result<Vec<OsString>> {
     for word in process.args {
         match word.to_str().and_then(|word| word.strip_prefix('@')) {
             Some(file) => {
-                let text = std::fs::read_to_string(process.cwd.join(file)).at(Path::new(file))?;
+                let text = crate::files::read_text(&process.cwd.join(file)).at(Path::new(file))?;
                 let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
                 words.extend(lines.filter(|line| !line.is_empty()).map(OsString::from));
             }

@@ -7,6 +7,7 @@ use std::io::{Read, Write};
 use std::path::Path;
 
 use crate::error::{At, Result};
+use crate::files;
 
 pub(crate) type Environment = BTreeMap<OsString, OsString>;
 
@@ -74,10 +75,8 @@ impl Process<'_> {
     /// The bytes of the file `name`, where `-` is stdin.
     pub(crate) fn read(&mut self, name: &Path) -> Result<Vec<u8>> {
         if name != Path::new("-") {
-            return std::fs::read(self.cwd.join(name)).at(name);
+            return files::read(&self.cwd.join(name)).at(name);
         }
-        let mut bytes = Vec::new();
-        self.stdin.read_to_end(&mut bytes).at(name)?;
-        Ok(bytes)
+        files::read_all(self.stdin, 0).at(name)
     }
 }

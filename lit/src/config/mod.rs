@@ -177,7 +177,8 @@ impl<'a> Loader<'a> {
     fn find(&self, folder: &Path, endings: &[&str]) -> Option<PathBuf> {
         let prefix = &self.options.config_prefix;
         let mut files = endings.iter().map(|it| folder.join(format!("{prefix}.{it}")));
-        files.find(|file| file.is_file())
+        // A link that leads nowhere counts, so that the suite does not silently run without its settings.
+        files.find(|file| file.symlink_metadata().is_ok_and(|metadata| !metadata.is_dir()))
     }
 
     fn python(&mut self) -> Result<&mut Python> {

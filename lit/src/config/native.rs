@@ -114,7 +114,7 @@ impl Finder<'_> {
 
 pub fn load(loader: &Loader, home: &Path, file: Option<&Path>) -> Result<Suite> {
     let manifest = match file {
-        Some(file) => toml::from_str(&std::fs::read_to_string(file).at(file)?).at(file)?,
+        Some(file) => toml::from_str(&files::read_text(file).at(file)?).at(file)?,
         None => Manifest::default(),
     };
     let exec_root = match &manifest.output {

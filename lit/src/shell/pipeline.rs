@@ -19,7 +19,7 @@ use super::invocation::{Invocation, Program};
 use super::streams::{self, Captured, Input, Output, Streams};
 use super::{Command, Halt, Shell, transcript};
 use crate::job::Job;
-use crate::{ABORTED, Process, Tool, panics};
+use crate::{ABORTED, Process, Tool, files, panics};
 
 /// How much an in-process tool may write to one stream that is no file.
 const MAX_BUFFERED: usize = 1 << 30;
@@ -63,7 +63,7 @@ impl Shell {
             return Ok(None);
         };
         let path = self.cwd.join(streams::target(redirection, &self.cwd)?);
-        std::fs::read(&path).map(Some).map_err(|error| streams::cannot_open(&path, error))
+        files::read(&path).map(Some).map_err(|error| streams::cannot_open(&path, error))
     }
 
     /// Starts one command, and returns the next one's input with it.

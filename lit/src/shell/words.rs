@@ -6,6 +6,7 @@ use glob::{MatchOptions, Pattern};
 
 use super::Halt;
 use super::syntax::Word;
+use crate::files;
 
 /// The arguments that `word` stands for: at least one.
 pub fn expand(word: &Word, cwd: &Path) -> Result<Vec<String>, Halt> {
@@ -24,7 +25,7 @@ fn matches(word: &Word, cwd: &Path) -> Vec<PathBuf> {
     let mut paths = vec![if word.text.starts_with('/') { "/".into() } else { cwd.to_owned() }];
     let mut offset = 0;
     for name in word.text.split('/') {
-        paths = match name_pattern(name, |at| word.wildcards.contains(&(offset + at))) {
+        paths = match name_pattern(name, |at| word.wildcards.binary_search(&(offset + at)).is_ok()) {
             Some(pattern) => paths.iter().flat_map(|folder| entries(folder, &pattern)).collect(),
             None => paths.iter().map(|folder| folder.join(name)).collect(),
         };
@@ -59,7 +60,7 @@ fn read_files(mut text: &str, cwd: &Path) -> Result<String, Halt> {
     while let Some((before, after)) = text.split_once("%{readfile:")
         && let Some((file, after)) = after.split_once('}')
     {
-        let contents = std::fs::read_to_string(cwd.join(file));
+        let contents = files::read_text(&cwd.join(file));
         let contents = contents.map_err(|error| Halt::Refused(format!("%{{readfile:{file}}}: {error}")))?;
         expanded.extend([before, &contents]);
         text = after;

@@ -98,7 +98,7 @@ impl Parser<'_> {
 
     fn term(&mut self, depth: usize) -> Result<Node> {
         if depth > MAX_DEPTH {
-            Err("it is nested too deeply".into())
+            Err(format!("it is nested too deeply: the limit is {MAX_DEPTH}").into())
         } else if self.take("!") {
             Ok(Node::Not(Box::new(self.term(depth + 1)?)))
         } else if self.take("(") {

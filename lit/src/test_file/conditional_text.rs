@@ -28,7 +28,7 @@ impl<'a> Chooser<'a> {
     /// Reads to the end of the text, or, inside a branch, through its `%}`.
     fn sequence(&mut self, rest: &mut &str, depth: usize) -> Result<String> {
         if depth > MAX_DEPTH {
-            return Err("`%if` is nested too deeply".into());
+            return Err(format!("`%if` is nested too deeply: the limit is {MAX_DEPTH}").into());
         }
         let mut chosen = String::new();
         loop {

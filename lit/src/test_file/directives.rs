@@ -7,6 +7,7 @@ use memchr::memmem;
 use super::Condition;
 use super::conditional_text::Chooser;
 use crate::error::{At, Error, Result};
+use crate::files;
 
 const KEYWORDS: [&str; 8] =
     ["RUN:", "DEFINE:", "REDEFINE:", "REQUIRES:", "UNSUPPORTED:", "XFAIL:", "ALLOW_RETRIES:", "END."];
@@ -32,7 +33,7 @@ pub struct Step {
 
 impl Directives {
     pub fn read(file: &Path) -> Result<Self> {
-        let bytes = std::fs::read(file).at(file)?;
+        let bytes = files::read(file).at(file)?;
         let mut directives = Self::default();
         for step in join_continuations(file, scan(file, &bytes)?)? {
             let line = step.line;

@@ -5,13 +5,14 @@ use std::sync::Arc;
 
 use super::conditional_text::Chooser;
 use super::paths::{PERCENT, Standard, quote_protected};
+use super::substitution::check_length;
 use super::{Directives, Substitution};
 use crate::config::Config;
 use crate::discovery::Test;
 use crate::error::{Error, Result};
 
-/// Stops substitutions that multiply before they fill the memory.
-const MAX_LENGTH: usize = 1 << 20;
+/// Each line is searched for each of them.
+const MAX_SUBSTITUTIONS: usize = 10_000;
 
 /// A command line for the shell.
 pub struct RunLine {
@@ -76,9 +77,7 @@ impl Expander<'_> {
             if let Some(replaced) = substitution.apply(&text)? {
                 text = replaced.replace("%%", PERCENT);
             }
-            if text.len() > MAX_LENGTH {
-                return Err("the substitutions make this line longer than a megabyte".into());
-            }
+            check_length(text.len())?;
         }
         Ok(self.standard.apply(&text))
     }
@@ -92,6 +91,9 @@ impl Expander<'_> {
         }
         let new = Arc::new(Substitution::word(name.to_owned(), value.trim().to_owned()));
         let list = self.substitutions.to_mut();
+        if list.len() >= MAX_SUBSTITUTIONS {
+            return Err(format!("a test has at most {MAX_SUBSTITUTIONS} substitutions").into());
+        }
         let clashes: Vec<_> = (0..list.len()).filter(|&index| list[index].key.contains(name)).collect();
         match (again, &clashes[..], self.standard.defines(name)) {
             (false, [], false) => list.insert(0, new),

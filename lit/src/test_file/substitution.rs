@@ -49,7 +49,11 @@ impl Substitution {
     /// `line` with every match replaced, if it may have one.
     pub fn apply(&self, line: &str) -> Result<Option<String>> {
         let Some(pattern) = &self.pattern else {
-            return Ok(line.contains(&self.key).then(|| line.replace(&self.key, &self.value)));
+            if !line.contains(&self.key) {
+                return Ok(None);
+            }
+            check_length(line.matches(&self.key).count().saturating_mul(self.value.len()))?;
+            return Ok(Some(line.replace(&self.key, &self.value)));
         };
         if !line.contains(&pattern.required) {
             return Ok(None);
@@ -63,10 +67,16 @@ impl Substitution {
             let range = captures.get(0).map_or(copied..copied, |whole| whole.range());
             replaced += &line[copied..range.start];
             fill_template(&self.value, &captures, &mut replaced).map_err(|error| fault(&error))?;
+            check_length(replaced.len())?;
             copied = range.end;
         }
         Ok(Some(replaced + &line[copied..]))
     }
+}
+
+/// Stops substitutions that multiply before they fill the memory.
+pub fn check_length(bytes: usize) -> Result<()> {
+    if bytes > 1 << 20 { Err("the substitutions make this line longer than a megabyte".into()) } else { Ok(()) }
 }
 
 /// Respells the few things that Python's patterns mean differently.

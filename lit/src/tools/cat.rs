@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::Process;
 use crate::error::{At, Result};
+use crate::{Process, files};
 
 /// Prints files, or else standard input.
 #[derive(clap::Parser)]
@@ -30,7 +30,7 @@ fn run(arguments: Arguments, process: &mut Process) -> Result<u8> {
     for file in &arguments.files {
         let bytes = match file == Path::new("/dev/stdin") {
             true => process.read(Path::new("-"))?,
-            false => std::fs::read(process.cwd.join(file)).at(file)?,
+            false => files::read(&process.cwd.join(file)).at(file)?,
         };
         print(process, bytes)?;
     }

@@ -1,11 +1,12 @@
 //! `split-file`.
 
+use std::collections::HashSet;
 use std::ffi::OsString;
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use crate::Process;
 use crate::error::{At, Result};
+use crate::{Process, files};
 
 /// Writes each part of a file to a folder. A part starts at a line `#--- NAME`, where `#` may be
 /// any one character or `//`.
@@ -65,19 +66,14 @@ fn run(arguments: Arguments, process: &mut Process) -> Result<u8> {
     for part in parts {
         let padding = newline.repeat(if arguments.leading_lines { part.line } else { 0 });
         let path = folder.join(part.name.trim_start_matches('/'));
-        write(&path, &[padding, part.contents].concat()).at(&path)?;
+        files::replace(&path, &[padding, part.contents].concat())?;
     }
     Ok(0)
 }
 
-fn write(path: &Path, contents: &[u8]) -> std::io::Result<()> {
-    fs::create_dir_all(path.parent().unwrap_or(path))?;
-    fs::write(path, contents)
-}
-
 /// The parts of `text`, or the number of a line and what is wrong with it.
 fn parts(text: &[u8]) -> Result<Vec<Part<'_>>, (usize, String)> {
-    let mut parts: Vec<Part> = Vec::new();
+    let (mut parts, mut names) = (Vec::<Part>::new(), HashSet::new());
     for (bytes, line) in text.split_inclusive(|&byte| byte == b'\n').zip(1..) {
         let marker = if bytes.starts_with(b"//") { 2 } else { 1 };
         let Some(name) = bytes[marker..].strip_prefix(b"--- ") else {
@@ -92,7 +88,7 @@ fn parts(text: &[u8]) -> Result<Vec<Part<'_>>, (usize, String)> {
             "empty part name".to_owned()
         } else if name.trim() != name {
             "part name cannot have leading or trailing space".to_owned()
-        } else if parts.iter().any(|part| part.name == name) {
+        } else if !names.insert(name) {
             format!("'{}' occurs more than once", String::from_utf8_lossy(bytes.trim_ascii_end()))
         } else {
             parts.push(Part { name, line, contents: Vec::new() });
