@@ -68,7 +68,7 @@ fn words(invocation: &Invocation) -> Result<Vec<Vec<u8>>, String> {
     let mut words = split(variable.as_encoded_bytes(), "FILECHECK_OPTS")?;
     for word in invocation.args.iter().map(|argument| argument.as_encoded_bytes()) {
         let file = word.strip_prefix(b"@").map(|path| invocation.cwd.join(&*show(path)));
-        match file.and_then(|file| std::fs::read(file).ok()) {
+        match file.and_then(|file| crate::files::read(&file).ok()) {
             Some(text) => words.extend(split(&plain_lines(&text), &show(word))?),
             None => words.push(word.to_vec()),
         }

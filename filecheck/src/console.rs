@@ -7,6 +7,8 @@ use std::ops::Range;
 use crate::source::{Problem, Source};
 
 const TAB_STOP: usize = 8;
+/// After this much output no more source lines are shown, as many faults on one long line would fill the memory.
+const MAX_ECHOED: usize = 16 << 20;
 
 /// The parameters of a terminal's "select graphic rendition" sequence.
 #[derive(Clone, Copy)]
@@ -80,7 +82,9 @@ impl Console {
         self.styled(Style::BOLD, format_args!("{}:{}:{}: ", source.name, position.line, position.column));
         self.styled(style, word);
         self.styled(Style::BOLD, format_args!("{message}\n"));
-
+        if self.bytes.len() > MAX_ECHOED {
+            return;
+        }
         let start = source.line_start(span.start);
         let line = &source.text[start..source.line_end(span.start)];
         self.print_aligned(line, line.iter().map(|&byte| if byte == b'\t' { b' ' } else { byte }));

@@ -23,8 +23,7 @@ impl Loader<'_> {
         let (name, text) = if is_stdin(path) {
             ("<stdin>".to_owned(), read_all(stdin, 0))
         } else {
-            let read = |file: File| read_all(&mut &file, file.metadata()?.len());
-            (path.display().to_string(), File::open(self.cwd.join(path)).and_then(read))
+            (path.display().to_string(), read(&self.cwd.join(path)))
         };
         let text = text.map_err(|error| {
             let cause = error.to_string();
@@ -37,6 +36,12 @@ impl Loader<'_> {
     pub fn is_large_file(self, path: &Path) -> bool {
         !is_stdin(path) && self.cwd.join(path).metadata().is_ok_and(|file| file.len() >= LARGE_SIZE)
     }
+}
+
+/// All of a file, within the limit.
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let file = File::open(path)?;
+    read_all(&mut &file, file.metadata()?.len())
 }
 
 fn is_stdin(path: &Path) -> bool {

@@ -88,6 +88,12 @@ impl<'a> Pattern<'a> {
         self.substitutions().next().is_some() || self.definitions().next().is_some()
     }
 
+    /// Whether the string variables that it uses hold more than 256 MiB, counting each use.
+    pub fn is_oversized(&self, values: &Values<'a>) -> bool {
+        let strings = self.substitutions().filter(|substitution| matches!(substitution, Substitution::String(_)));
+        strings.filter_map(|string| string.value(values).ok()).map(|text| text.len() as u64).sum::<u64>() > 1 << 28
+    }
+
     /// Replaces the contents of `program`. `unresolved` stands in for a substitution with no value.
     pub fn compile(
         &self,

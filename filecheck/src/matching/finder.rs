@@ -38,6 +38,9 @@ impl<'a> Finder<'a> {
 
     /// Fixes the pattern that [`Self::search`] looks for.
     pub fn prepare(&mut self, directive: &Directive<'a>) -> Result<&Program, Vec<Problem>> {
+        if directive.pattern.is_oversized(&self.values) {
+            return Err(Problem::new(directive.at, "the variables of this pattern hold more than 256 MiB").into());
+        }
         let mut problems = Vec::new();
         let collect = |_: &mut Program, more| problems.extend(more);
         directive.pattern.compile(&mut self.program, &self.values, self.ignore_case, collect);

@@ -192,6 +192,9 @@ impl<'a, 'r> Reporter<'a, 'r> {
     }
 
     fn substitutions(&mut self, directive: &'a Directive<'a>, outcome: Outcome, at: usize, finder: &Finder<'a>) {
+        if directive.pattern.is_oversized(&finder.values) {
+            return;
+        }
         for substitution in directive.pattern.substitutions() {
             if let Ok(value) = substitution.value(&finder.values) {
                 let note = format!("with \"{}\" equal to {}", escape(substitution.written()), quote(&value));

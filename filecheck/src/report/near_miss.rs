@@ -4,7 +4,7 @@ use rapidfuzz::distance::levenshtein::{Args, BatchComparator};
 
 use crate::cursor::is_blank;
 
-/// How far into the searched text to look.
+/// How far into the searched text to look, and how much of a pattern to compare.
 const HORIZON: usize = 4096;
 /// Costs are in lines passed over. An edit costs this many.
 const EDIT_COST: usize = 100;
@@ -12,6 +12,7 @@ const MAX_EDITS: usize = 50;
 
 /// The offset in `text` of the best likeness of `sketch`, unless that is at the very start.
 pub fn find(sketch: &[u8], text: &[u8]) -> Option<usize> {
+    let sketch = &sketch[..sketch.len().min(HORIZON)];
     let comparator = BatchComparator::new(sketch.iter().copied());
     let (mut best, mut best_cost, mut lines) = (None, MAX_EDITS * EDIT_COST, 0);
     for (at, &byte) in text.iter().enumerate().take(HORIZON) {

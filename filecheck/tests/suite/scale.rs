@@ -66,9 +66,25 @@ fn limits_are_named() {
     expect(&format!("CHECK: {{{{{}}}}}", nested("a")), "a", 2, "nested more than 100 deep");
     expect(&format!("CHECK: [[#{}]]", nested("1")), "1", 2, "nested more than 100 deep");
     expect("CHECK: {{((((ab){255}){255}){255})}}", "a", 2, "more than 50000 elements");
+    let repeated = format!("CHECK: [[A:a+]]\nCHECK: {}", "[[A]]".repeat(2_000));
+    expect(&repeated, &"a".repeat(200_000), 1, "hold more than 256 MiB");
     expect("CHECK: [[#%.256u,X:]]", "1", 2, "a precision above 255 needs an expression");
     expect("CHECK: [[#%.99999999999u,N]]", "1", 2, "the limit is 4096");
     expect("CHECK: [[#X:]]\nCHECK: [[#X]]", &"9".repeat(1_000_000), 1, "overflow error");
+}
+
+#[test]
+fn many_faults_on_one_line_do_not_each_repeat_it() {
+    let uses: String = (0..1_000).map(|index| format!("[[V{index}]]{}", "a".repeat(100))).collect();
+    let output = Case::new("--dump-input=never", &format!("CHECK: {uses}"), "a").run().output;
+    assert!(output.contains("undefined variable: V999") && output.len() < 32 << 20);
+}
+
+#[test]
+fn a_long_pattern_gets_its_near_miss() {
+    let text = "a".repeat(300_000);
+    let output = Case::new("--dump-input=never", &format!("CHECK: {text}b"), &format!("x{text}")).run().output;
+    assert!(output.contains(":1:2: note: possible intended match"));
 }
 
 #[test]
