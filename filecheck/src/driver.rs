@@ -25,15 +25,13 @@ pub enum Status {
 pub fn run(mut invocation: Invocation) -> Status {
     let options = match command_line::parse(&invocation) {
         Ok(options) => options,
-        Err(Stop::Information(text)) => {
-            return end(invocation.stdout, text.as_bytes(), Status::Passed);
-        }
+        Err(Stop::Information(text)) => return inform(&mut invocation, text.as_bytes()),
         Err(Stop::Usage(text)) => return end(invocation.stderr, text.as_bytes(), Status::Failed),
     };
     if options.dump_input() == DumpInput::Help {
         let mut console = Console::new(options.color.unwrap_or_default());
         dump::print_legend(&mut console);
-        return end(invocation.stdout, &console.bytes, Status::Passed);
+        return inform(&mut invocation, &console.bytes);
     }
     let mut console = Console::new(options.color.unwrap_or_else(|| wants_color(&invocation)));
     let loader = Loader { cwd: invocation.cwd, strict_whitespace: options.strict_whitespace };
@@ -44,6 +42,17 @@ pub fn run(mut invocation: Invocation) -> Status {
         driver.check(loader.is_large_file(path).then(|| scope.spawn(load)))
     });
     end(invocation.stderr, &console.bytes, result.err().unwrap_or(Status::Passed))
+}
+
+/// Prints help, whose reader is free to leave early.
+fn inform(invocation: &mut Invocation, text: &[u8]) -> Status {
+    match invocation.stdout.write_all(text).and_then(|()| invocation.stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            let message = format!("{}: error: cannot write to standard output: {error}\n", invocation.program);
+            end(invocation.stderr, message.as_bytes(), Status::Unusable)
+        }
+        _ => Status::Passed,
+    }
 }
 
 fn end(stream: &mut dyn Write, output: &[u8], status: Status) -> Status {

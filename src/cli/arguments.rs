@@ -1,12 +1,13 @@
 //! Command lines in LLVM's style: one dash or two, `=` or a space, and switches that take `=0` or `=1`.
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::time::Duration;
 
 use clap::{Arg, ArgAction, Command, Parser};
 use rac_lit::Process;
 
-use super::{Failure, finish};
+use super::{Failure, files, finish};
 
 /// Runs a command whose every failure, bad usage included, is status 1.
 pub fn run<Flags: Parser>(
@@ -28,10 +29,10 @@ pub fn parse<Flags: Parser>(process: &mut Process, args: &[OsString], bad_usage:
     let command = Flags::command().bin_name(process.name).no_binary_name(true).args_override_self(true);
     let args = for_clap(&command, args);
     command.try_get_matches_from(args).and_then(|matches| Flags::from_arg_matches(&matches)).map_err(|error| {
-        let (stream, status) =
-            if error.use_stderr() { (&mut *process.stderr, bad_usage) } else { (&mut *process.stdout, 0) };
-        let _ = write!(stream, "{}", error.render());
-        status
+        let text = error.render().to_string();
+        let result =
+            if error.use_stderr() { Err(text) } else { files::write(process, Path::new("-"), [text.as_bytes()]) };
+        finish(process, result) * bad_usage
     })
 }
 

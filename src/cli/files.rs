@@ -61,7 +61,8 @@ pub fn write<'p>(
     };
     match result {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
-            Err(format!("{}: error: cannot write {}: {error}\n", process.name, path.display()))
+            let name = if path == Path::new("-") { "to standard output".into() } else { path.to_string_lossy() };
+            Err(format!("{}: error: cannot write {name}: {error}\n", process.name))
         }
         _ => Ok(()),
     }

@@ -122,6 +122,8 @@ const LINKS: &[(&str, Tool)] = &[
 
 /// Runs rac with the arguments, folder, environment and streams of this process.
 pub fn main() -> ExitCode {
+    // Past `ulimit -f` a write then fails as on a full disk, where the signal would leave a temporary file behind.
+    let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
     let args: Vec<OsString> = std::env::args_os().collect();
     let name = args.first().and_then(|program| Path::new(program).file_name()?.to_str()).unwrap_or("rac");
     let tool = LINKS.iter().find(|(link, _)| *link == name).map_or(rac as Tool, |&(_, tool)| tool);
