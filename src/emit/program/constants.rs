@@ -11,6 +11,8 @@ use crate::mir::names;
 
 /// A splat is written out, so it may not be longer.
 const MAX_SPLAT: u64 = 1 << 16;
+/// Reading an integer takes quadratic time.
+const MAX_DIGITS: usize = 100_000;
 
 /// A constant with its type. The data fill the type's size.
 pub struct Constant {
@@ -165,6 +167,9 @@ impl Parser<'_> {
     }
 
     fn integer(&mut self, bits: u64, size: u64, data: &mut Vec<Datum>) -> Read<()> {
+        if self.cursor.token.len() > MAX_DIGITS {
+            return self.cursor.fail(refusal(format!("integers of more than {MAX_DIGITS} digits")));
+        }
         let Some(words) = numbers::integer(bits, self.cursor.token) else {
             if size > 8 {
                 return self.cursor.fail(refusal("constant expressions of more than 64 bits"));

@@ -19,8 +19,10 @@ pub fn integer(bits: u64, literal: &str) -> Option<SmallVec<[u64; 2]>> {
             product >> 64
         });
     };
-    for digit in digits.chars() {
-        multiply_and_add(&mut words, 10, digit.to_digit(10)?);
+    for (index, digit) in digits.chars().enumerate() {
+        // A word holds 19 digits.
+        let used = words.len().min(index / 19 + 1);
+        multiply_and_add(&mut words[..used], 10, digit.to_digit(10)?);
     }
     if literal.starts_with('-') {
         words.iter_mut().for_each(|word| *word = !*word);
