@@ -168,8 +168,14 @@ impl<'a> Parser<'_, 'a> {
             let comma = self.token.text;
             self.advance()?;
             match (self.token.text, METADATA_KEYS.iter().position(|&key| key == self.token.text)) {
-                (_, Some(key)) => {
+                (word, Some(key)) => {
                     self.advance()?;
+                    if word == "!range" && self.eat(b'<')? {
+                        // llc prints a range that it made itself as an address. A range is only a hint, so it can go.
+                        self.take(Kind::Hex, "expected a metadata node")?;
+                        self.expect(b'>')?;
+                        continue;
+                    }
                     annotations[key] = self.metadata("expected a metadata node")?;
                     spelled = Some(self.since(spelled.unwrap_or(comma)));
                 }
