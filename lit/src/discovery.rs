@@ -9,7 +9,7 @@ use walkdir::WalkDir;
 
 use crate::config::{Config, Loader, Suite};
 use crate::error::{At, Result};
-use crate::files;
+use crate::{files, locate};
 
 const NEVER_SEARCHED: [&str; 3] = ["Output", ".git", ".svn"];
 
@@ -38,7 +38,7 @@ impl Test {
     }
 
     fn folder_in(&self, root: &Path) -> PathBuf {
-        files::absolute(root, self.path.parent().unwrap_or(Path::new("")))
+        locate::absolute(root, self.path.parent().unwrap_or(Path::new("")))
     }
 
     /// Where its commands start.
@@ -67,7 +67,7 @@ pub fn discover(loader: &mut Loader, cwd: &Path, inputs: &[PathBuf]) -> Result<V
     for input in inputs {
         let before = search.tests.len();
         search.visited.clear();
-        search.input(&files::absolute(cwd, input))?;
+        search.input(&locate::absolute(cwd, input))?;
         if search.tests.len() == before {
             search.loader.warn(format!("input '{}' contained no tests", input.display()));
         }

@@ -37,6 +37,7 @@ mod files;
 mod history;
 mod job;
 mod lint;
+mod locate;
 mod options;
 mod panics;
 mod pool;

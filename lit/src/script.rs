@@ -11,7 +11,7 @@ use crate::job::Job;
 use crate::options::Options;
 use crate::shell::{self, Halt, Shell, Toolbox};
 use crate::test_file::{self, Directives};
-use crate::{Lit, Process, files};
+use crate::{Lit, Process, locate};
 
 /// The RUN lines of one test, ready to run piece by piece in one shell.
 pub struct Script {
@@ -37,7 +37,7 @@ impl Script {
     pub(crate) fn load(lit: &Lit, file: &Path, process: &mut Process) -> Result<Self> {
         let options = Options::plain();
         let mut loader = Loader::new(lit, &options, process);
-        let test = discovery::single(&mut loader, &files::absolute(process.cwd, file));
+        let test = discovery::single(&mut loader, &locate::absolute(process.cwd, file));
         loader.relay_messages(process);
         let mut script = Self::new(&Arc::new(Toolbox::new(lit, true)), &test?, &Arc::default())?;
         script._configuration = Some(loader.into_keepalive());

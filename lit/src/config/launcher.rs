@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use super::Loader;
-use crate::files;
+use crate::locate;
 
 pub struct Installation {
     /// The interpreter and its leading arguments: never empty.
@@ -18,7 +18,7 @@ pub struct Installation {
 /// `LIT_PYTHON` if it is set, else the Python of the installed lit, else `python3`.
 pub fn find(loader: &Loader) -> Installation {
     let search_path = loader.env.get(OsStr::new("PATH")).cloned().unwrap_or_default();
-    let on_path = files::programs("lit", &search_path, loader.cwd).map(|(path, _)| path);
+    let on_path = locate::programs("lit", &search_path, loader.cwd).map(|(path, _)| path);
     let mut launchers = on_path.chain(std::iter::once_with(debian_launchers).flatten());
     let installed = launchers.find_map(|launcher| Some((interpreter(&launcher)?, package_beside(&launcher))));
     let (python, package) = installed.unwrap_or_else(|| (vec!["python3".into()], None));

@@ -10,7 +10,8 @@ use serde::Deserialize;
 
 use super::{Config, Loader, Suite, scratch};
 use crate::error::{At, Result};
-use crate::files::{self, Identity};
+use crate::files;
+use crate::locate::{self, Identity};
 use crate::test_file::{Substitution, protect};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
@@ -107,7 +108,7 @@ struct Finder<'a> {
 impl Finder<'_> {
     fn find(&self, candidates: &Candidates) -> Option<PathBuf> {
         let names = candidates.names().iter();
-        let mut found = names.flat_map(|name| files::programs(name, &self.search_path, self.home));
+        let mut found = names.flat_map(|name| locate::programs(name, &self.search_path, self.home));
         Some(found.find(|(_, identity)| Some(*identity) != self.own)?.0)
     }
 }
@@ -118,7 +119,7 @@ pub fn load(loader: &Loader, home: &Path, file: Option<&Path>) -> Result<Suite> 
         None => Manifest::default(),
     };
     let exec_root = match &manifest.output {
-        Some(output) => files::absolute(home, output),
+        Some(output) => locate::absolute(home, output),
         None => scratch::suite_folder(loader.env, home)?,
     };
     let mut config = manifest.plain_settings(loader);
@@ -162,8 +163,8 @@ impl Manifest {
 
     /// Sets PATH, and all that follows from it.
     fn add_programs(&self, config: &mut Config, loader: &Loader, home: &Path, exec_root: &Path) -> Result<()> {
-        let from_flags = loader.options.path.iter().map(|it| files::absolute(loader.cwd, it));
-        let from_file = self.path.iter().map(|it| files::absolute(home, it));
+        let from_flags = loader.options.path.iter().map(|it| locate::absolute(loader.cwd, it));
+        let from_file = self.path.iter().map(|it| locate::absolute(home, it));
         let mut folders: Vec<_> = from_flags.chain(from_file).collect();
         let inherited = config.environment.get(OsStr::new("PATH"));
         folders.extend(inherited.into_iter().flat_map(std::env::split_paths));

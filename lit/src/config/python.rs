@@ -14,7 +14,7 @@ use clap::ValueEnum;
 
 use super::{Config, Loader, Suite, launcher};
 use crate::error::{At, Result};
-use crate::files;
+use crate::locate;
 use crate::test_file::Substitution;
 
 pub struct Python {
@@ -56,7 +56,7 @@ impl Python {
     pub fn suite(&mut self, home: &Path, file: &Path) -> Result<Suite> {
         let records = self.evaluate("", file).at(file)?;
         let value = |key| records.iter().find(|record| record.0 == key).map(|record| &record.1);
-        let root = |key| value(key).map_or(home.to_owned(), |root| files::absolute(&self.cwd, root));
+        let root = |key| value(key).map_or(home.to_owned(), |root| locate::absolute(&self.cwd, root));
         Ok(Suite {
             name: value("name").map(|name| name.display().to_string()).unwrap_or_default(),
             home: home.to_owned(),
@@ -124,7 +124,7 @@ fn arguments(loader: &Loader, package: Option<PathBuf>) -> Vec<OsString> {
     ];
     pairs.extend(package.map(|folder| ("package", folder.into())));
     pairs.extend(options.params.iter().map(|param| ("param", param.into())));
-    pairs.extend(options.path.iter().map(|it| ("path", files::absolute(loader.cwd, it).into())));
+    pairs.extend(options.path.iter().map(|it| ("path", locate::absolute(loader.cwd, it).into())));
     let switches = [("debug", options.debug), ("no-execute", options.no_execute), ("update", options.update_tests)];
     pairs.extend(switches.iter().filter(|it| it.1).map(|it| (it.0, "".into())));
     pairs.into_iter().flat_map(|(name, value)| [name.into(), value]).collect()

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use super::Shell;
 use super::invocation::Program;
-use crate::{files, tools};
+use crate::{locate, tools};
 
 /// Why a builtin did not succeed.
 pub enum Fault {
@@ -48,7 +48,7 @@ fn only(args: &[String]) -> Result<&str, Fault> {
 }
 
 fn cd(shell: &mut Shell, args: &[String]) -> Result<Vec<u8>, Fault> {
-    shell.cwd = files::absolute(&shell.cwd, only(args)?);
+    shell.cwd = locate::absolute(&shell.cwd, only(args)?);
     Ok(Vec::new())
 }
 

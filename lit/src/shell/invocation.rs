@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::builtins::{self, Builtin};
 use super::{Command, Halt, Shell, words};
-use crate::files::{self, Identity};
+use crate::locate::{self, Identity};
 use crate::process::Environment;
 use crate::{Tool, tools};
 
@@ -147,7 +147,7 @@ impl Invocation {
         }
         let search_path = [self.env(shell), &shell.env].into_iter().find_map(|env| env.get(OsStr::new("PATH")));
         let search_path = search_path.map_or(OsStr::new("/usr/bin:/bin"), |it| it);
-        match files::programs(name, search_path, &shell.cwd).next() {
+        match locate::programs(name, search_path, &shell.cwd).next() {
             Some((path, identity)) => Ok((path.into(), Some(identity) == toolbox.identity)),
             None if tools::EXPORTED.iter().any(|tool| tool.0 == name) => Ok(((&toolbox.lit.executable).into(), true)),
             None => Err(Halt::Refused(format!("'{}': command not found", name.escape_default()))),
