@@ -20,7 +20,7 @@ impl Style {
     pub const GREY: Self = Self("0;1;30");
     pub const RED: Self = Self("0;1;31");
     pub const GREEN: Self = Self("0;1;32");
-    pub const BLUE: Self = Self("0;1;34");
+    const BLUE: Self = Self("0;1;34");
     pub const MAGENTA: Self = Self("0;1;35");
     pub const CYAN: Self = Self("0;1;36");
     pub const ON_CYAN: Self = Self("0;1;46");

@@ -7,6 +7,7 @@ use crate::cli::Failure;
 use crate::emit;
 use crate::mir::{Diagnostic, Module, Source};
 use crate::passes::{Pipeline, is_placeless_in_llc};
+use crate::workflow::shell_word::shell_word;
 
 /// The run that an error stopped, from which follows how llc can take over.
 pub struct Attempt<'r> {
@@ -82,10 +83,5 @@ impl Attempt<'_> {
 }
 
 fn shell_line(words: &[String]) -> String {
-    let quoted = |word: &String| {
-        let is_plain =
-            !word.is_empty() && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-=+,./_".contains(&byte));
-        if is_plain { word.clone() } else { format!("'{}'", word.replace('\'', r"'\''")) }
-    };
-    format!("  {}\n", words.iter().map(quoted).collect::<Vec<_>>().join(" "))
+    format!("  {}\n", words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" "))
 }

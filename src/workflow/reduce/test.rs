@@ -1,6 +1,7 @@
 //! The RUN lines that make a reduced file a test.
 
 use super::Goal;
+use crate::workflow::shell_word::shell_word;
 
 /// What the test demands of llc with some flags.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -47,8 +48,5 @@ fn quote(word: &str) -> Result<String, String> {
     if word.contains(['\n', '\r']) {
         return Err(format!("a RUN line cannot hold the flag {word:?}"));
     }
-    let is_plain =
-        !word.is_empty() && word.chars().all(|each| each.is_ascii_alphanumeric() || "-_=,.:+/".contains(each));
-    let quoted = if is_plain { word.into() } else { shlex::try_quote(word).map_err(|error| error.to_string())? };
-    Ok(quoted.replace('%', "%%"))
+    Ok(shell_word(word).replace('%', "%%"))
 }
