@@ -76,14 +76,14 @@ fn limits_are_named() {
 #[test]
 fn many_faults_on_one_line_do_not_each_repeat_it() {
     let uses: String = (0..1_000).map(|index| format!("[[V{index}]]{}", "a".repeat(100))).collect();
-    let output = Case::new("--dump-input=never", &format!("CHECK: {uses}"), "a").run().output;
+    let output = Case::new("--dump-input=never", format!("CHECK: {uses}"), "a").run().output;
     assert!(output.contains("undefined variable: V999") && output.len() < 32 << 20);
 }
 
 #[test]
 fn a_long_pattern_gets_its_near_miss() {
     let text = "a".repeat(300_000);
-    let output = Case::new("--dump-input=never", &format!("CHECK: {text}b"), &format!("x{text}")).run().output;
+    let output = Case::new("--dump-input=never", format!("CHECK: {text}b"), format!("x{text}")).run().output;
     assert!(output.contains(":1:2: note: possible intended match"));
 }
 
