@@ -13,3 +13,5 @@ mod verify;
 mod workflow;
 
 pub use cli::main;
+#[cfg(feature = "fuzzing")]
+pub use cli::run_passes;

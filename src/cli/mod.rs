@@ -26,6 +26,8 @@ use std::process::ExitCode;
 
 use clap::CommandFactory;
 use rac_lit::{Process, Tool};
+#[cfg(feature = "fuzzing")]
+pub use run_pass::run as run_passes;
 
 /// A message for stderr, which ends the command with status 1.
 type Failure = String;
