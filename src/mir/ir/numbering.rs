@@ -93,14 +93,28 @@ impl<'a> Numbering<'a> {
             let own = reference.filter(|&new| !std::mem::replace(&mut is_labelled[new as usize], true));
             let label = own.unwrap_or(numbering.count);
             numbering.count += u32::from(own.is_none());
-            let is_stray = reference.is_none() && !node.is_distinct && node.text.starts_with("!DILocation(line: ");
-            let stray_location = Some(node.text).filter(|text| is_stray && !text.contains('\n'));
+            let is_stray = reference.is_none() && !node.is_distinct;
+            let stray_location = Some(node.text).filter(|text| is_stray && is_plain_location(text));
             numbering.nodes.insert(number, Renumbered { label, reference: reference.unwrap_or(label), stray_location });
         }
         let changes =
             |(&old, new): (&u32, &Renumbered)| new.label != old || new.reference != old || new.stray_location.is_some();
         numbering.nodes.iter().any(changes).then_some(numbering)
     }
+}
+
+/// Whether `text` is a location that may stand in an instruction as it is. The IR allows more, and is not checked.
+fn is_plain_location(text: &str) -> bool {
+    let is_plain = |field: &str| match field.trim_matches(' ').split_once(": ") {
+        Some(("line" | "column" | "atomGroup" | "atomRank", value)) => value.parse::<u64>().is_ok(),
+        Some(("scope" | "inlinedAt", value)) => value.strip_prefix('!').is_some_and(super::names::is_number),
+        Some(("isImplicitCode", value)) => matches!(value, "true" | "false"),
+        _ => false,
+    };
+    let fields = text.strip_prefix("!DILocation(").and_then(|text| text.strip_suffix(')'));
+    fields.is_some_and(|fields| {
+        fields.starts_with("line: ") && fields.contains("scope:") && fields.split(',').all(is_plain)
+    })
 }
 
 type Definitions<'a> = Vec<(u32, Node<'a>)>;
