@@ -11,7 +11,7 @@ use object::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::chunk::{self, Chunk, Fixup, Mark};
-use super::symbols::{Place, Symbols};
+use super::symbols::{Place, Symbols, check_name};
 use super::unwind::{self, Frame};
 use super::{Fact, MOST_BYTES, Part};
 use crate::emit::limits::refusal;
@@ -47,7 +47,10 @@ pub fn join(parts: impl Iterator<Item = Part>) -> Result<Vec<u8>, String> {
         if part.is_too_large {
             return Err(too_large());
         }
-        part.file_name.map(|name| builder.object.add_file_symbol(name));
+        if let Some(name) = part.file_name {
+            check_name(&name)?;
+            builder.object.add_file_symbol(name);
+        }
         builder.add_idents(&part.idents);
         part.chunks.into_iter().try_for_each(|chunk| builder.add_chunk(chunk))?;
         facts.extend(part.facts);
@@ -110,6 +113,7 @@ impl Builder {
     }
 
     fn add_chunk(&mut self, chunk: Chunk) -> Result<(), String> {
+        check_name(chunk.section.name.as_bytes())?;
         let index = self.index_of(&chunk.section);
         let (id, size) = self.sections[index];
         let (start, is_zeros) = (size.next_multiple_of(chunk.alignment), chunk.section.is_zeros());

@@ -112,13 +112,23 @@ impl Symbols {
             return Err(format!("Undefined temporary symbol {label}"));
         }
         symbol.is_thread_local |= is_thread_local;
-        Ok(*symbol.id.insert(object.add_symbol(symbol.entry(label, place))))
+        let entry = symbol.entry(label, place);
+        check_name(&entry.name)?;
+        Ok(*symbol.id.insert(object.add_symbol(entry)))
     }
 
     /// Adds the symbols that no relocation has needed.
     pub fn add_rest(mut self, object: &mut Object) -> Result<(), String> {
         let order = std::mem::take(&mut self.order);
         order.iter().filter(|label| !is_private(label)).try_for_each(|label| self.id(object, label, false).map(drop))
+    }
+}
+
+/// ELF ends each name with a NUL.
+pub fn check_name(name: &[u8]) -> Result<(), String> {
+    match name.contains(&0) {
+        true => Err(format!("NUL character is not allowed in names: '{}'", name.escape_ascii())),
+        false => Ok(()),
     }
 }
 
