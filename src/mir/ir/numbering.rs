@@ -94,7 +94,7 @@ impl<'a> Numbering<'a> {
             let label = own.unwrap_or(numbering.count);
             numbering.count += u32::from(own.is_none());
             let is_stray = reference.is_none() && !node.is_distinct;
-            let stray_location = Some(node.text).filter(|text| is_stray && is_plain_location(text));
+            let stray_location = Some(node.text).filter(|text| is_stray && is_plain_location(text, &by_number));
             numbering.nodes.insert(number, Renumbered { label, reference: reference.unwrap_or(label), stray_location });
         }
         let changes =
@@ -104,10 +104,15 @@ impl<'a> Numbering<'a> {
 }
 
 /// Whether `text` is a location that may stand in an instruction as it is. The IR allows more, and is not checked.
-fn is_plain_location(text: &str) -> bool {
+fn is_plain_location(text: &str, nodes: &FxHashMap<u32, Node>) -> bool {
+    let kind = |reference: &str| {
+        let node = nodes.get(&reference.strip_prefix('!')?.parse().ok()?)?;
+        Some(super::names::leading(&node.text[1..]))
+    };
     let is_plain = |field: &str| match field.trim_matches(' ').split_once(": ") {
         Some(("line" | "column" | "atomGroup" | "atomRank", value)) => value.parse::<u64>().is_ok(),
-        Some(("scope" | "inlinedAt", value)) => value.strip_prefix('!').is_some_and(super::names::is_number),
+        Some(("scope", value)) => matches!(kind(value), Some("DISubprogram" | "DILexicalBlock" | "DILexicalBlockFile")),
+        Some(("inlinedAt", value)) => kind(value) == Some("DILocation"),
         Some(("isImplicitCode", value)) => matches!(value, "true" | "false"),
         _ => false,
     };
@@ -131,7 +136,8 @@ fn definitions_and_roots(ir: &str) -> Option<(Definitions<'_>, Vec<Mark<'_>>)> {
         searched = start;
         match mark.number() {
             Some(number) if ir[start + mark.text.len()..].trim_ascii_start().starts_with('=') => {
-                let node = all.next().filter(|node| node.number().is_none())?;
+                // The reader knows only the definitions that start a line.
+                let node = all.next().filter(|node| node.number().is_none() && line.len() == ir.len() - start)?;
                 let is_distinct = node.is_distinct || numbers(node.text).any(|(_, other)| other == number);
                 definitions.push((number, Node { text: node.text, is_distinct }));
             }
