@@ -1,6 +1,6 @@
 //! For each virtual register, the instructions that name it.
 
-use index_vec::{IndexVec, index_vec};
+use index_vec::IndexVec;
 use smallvec::SmallVec;
 
 use crate::mir::{Function, InstId, Reg, RegOperand, VReg};
@@ -12,19 +12,32 @@ pub struct Mentions(IndexVec<VReg, SmallVec<[InstId; 4]>>);
 impl Mentions {
     /// Each list is in layout order.
     pub fn new(function: &Function) -> Mentions {
-        let mut mentions = Mentions(index_vec![SmallVec::new(); function.vregs.len()]);
+        let mut mentions = Mentions::empty(function);
         function.all_insts().for_each(|inst| mentions.note(function, inst));
         mentions
     }
 
+    pub fn empty(function: &Function) -> Mentions {
+        Mentions(function.vregs.iter().map(|_| SmallVec::new()).collect())
+    }
+
     /// Records a new instruction.
     pub fn note(&mut self, function: &Function, inst: InstId) {
-        for reg in function.regs(inst).filter_map(|operand| operand.reg.virt()) {
-            let list = self.list(reg);
-            if list.last() != Some(&inst) {
-                list.push(inst);
-            }
+        function.regs(inst).filter_map(|operand| operand.reg.virt()).for_each(|reg| self.push_once(reg, inst));
+    }
+
+    /// Records that `inst` names `reg`, where it can be in the list only as the last.
+    #[inline]
+    pub fn push_once(&mut self, reg: VReg, inst: InstId) {
+        let list = self.list(reg);
+        if list.last() != Some(&inst) {
+            list.push(inst);
         }
+    }
+
+    /// At most this many instructions name `reg`.
+    pub fn count(&self, reg: VReg) -> usize {
+        self.0.get(reg).map_or(0, SmallVec::len)
     }
 
     /// Records that `inst` names `reg`, where it cannot be in the list yet.
@@ -39,6 +52,7 @@ impl Mentions {
         }
     }
 
+    #[inline]
     fn list(&mut self, reg: VReg) -> &mut SmallVec<[InstId; 4]> {
         if reg.index() >= self.0.len() {
             self.0.resize(reg.index() + 1, SmallVec::new());

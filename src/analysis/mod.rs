@@ -1,5 +1,6 @@
 //! Facts about a function: dominators, loops, frequencies, slot indexes and live intervals.
 
+mod chains;
 mod dominators;
 mod frequencies;
 pub mod live;
@@ -7,6 +8,7 @@ mod loops;
 mod mentions;
 mod slots;
 
+pub use chains::Chains;
 pub use dominators::Dominators;
 pub use frequencies::{Frequencies, edge_probabilities};
 pub use loops::{Loops, loop_depths};

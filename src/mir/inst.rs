@@ -3,8 +3,10 @@
 use std::fmt;
 use std::ops::{Index, IndexMut, Range};
 
+use index_vec::IndexVec;
+
 use super::order::Link;
-use super::{Function, MemOperand, Operand, RegFlags, RegOperand, TextId, dense_id};
+use super::{Function, MemOperand, Operand, RegFlags, RegOperand, TextId, VReg, VRegInfo, dense_id};
 use crate::target::{Desc, Opcode, Props, SubIdx};
 
 dense_id!(InstId, "{}");
@@ -131,12 +133,26 @@ impl<'a> Function<'a> {
         &mut self.operands[widen(&self.insts[inst].operands)]
     }
 
+    /// For changing operands by what the registers say.
+    pub fn ops_and_vregs_mut(&mut self, inst: InstId) -> (&mut [Operand], &IndexVec<VReg, VRegInfo<'a>>) {
+        (&mut self.operands[widen(&self.insts[inst].operands)], &self.vregs)
+    }
+
     pub fn regs(&self, inst: InstId) -> impl DoubleEndedIterator<Item = &RegOperand> + Clone {
         self.ops(inst).iter().filter_map(Operand::as_reg)
     }
 
     pub fn regs_mut(&mut self, inst: InstId) -> impl Iterator<Item = &mut RegOperand> {
         self.ops_mut(inst).iter_mut().filter_map(Operand::as_reg_mut)
+    }
+
+    /// Those of all instructions, and some that have been removed, in no order.
+    pub fn all_regs(&self) -> impl Iterator<Item = &RegOperand> {
+        self.operands.iter().filter_map(Operand::as_reg)
+    }
+
+    pub fn all_regs_mut(&mut self) -> impl Iterator<Item = &mut RegOperand> {
+        self.operands.iter_mut().filter_map(Operand::as_reg_mut)
     }
 
     /// Operand `index`, which the verifier has found to be a register.

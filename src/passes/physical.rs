@@ -3,6 +3,7 @@
 use std::iter::successors;
 
 use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
 
 use crate::mir::{Function, InstId, Operand, RegFlags};
 use crate::target::{PhysReg, Unit};
@@ -80,16 +81,6 @@ pub fn is_unit_live_after(function: &Function, inst: InstId, unit: Unit) -> bool
     function.target.unit_roots(unit).any(|root| look_ahead(function, inst, root, usize::MAX) != Some(false))
 }
 
-/// The units that the code names, less the reserved ones.
-pub fn named_units(function: &Function) -> FixedBitSet {
-    let mut regs = FixedBitSet::with_capacity(function.target.reg_names().count());
-    let operands = function.all_insts().flat_map(|inst| function.regs(inst)).filter_map(|operand| operand.reg.phys());
-    let live_ins = function.blocks.iter().flat_map(|block| &block.live_ins).map(|&(reg, _)| reg);
-    operands.chain(live_ins).for_each(|reg| regs.insert(reg.0.into()));
-    let units = regs.ones().flat_map(|reg| function.target.units(PhysReg(reg as u16)));
-    units.filter(|&unit| !function.reserved.contains_unit(unit)).map(|unit| usize::from(unit.0)).collect()
-}
-
 /// Of copies that take place at once, each a destination and a source, the first that overwrites no other's source.
 pub fn first_ready_copy(function: &Function, copies: &[(PhysReg, PhysReg)]) -> Option<usize> {
     let harms = |copy: usize, other: usize| copy != other && function.target.overlap(copies[copy].0, copies[other].1);
@@ -98,13 +89,29 @@ pub fn first_ready_copy(function: &Function, copies: &[(PhysReg, PhysReg)]) -> O
 
 /// For the units that are asked about, the instructions that write them.
 #[derive(Default)]
-pub struct Writers(rustc_hash::FxHashMap<Unit, Vec<InstId>>);
+pub struct Writers {
+    by_unit: FxHashMap<Unit, Vec<InstId>>,
+    /// A register that any instruction writes is among them.
+    written: Option<FixedBitSet>,
+}
 
 impl Writers {
+    /// For a caller that has seen which registers are written.
+    pub fn knowing(written: FixedBitSet) -> Writers {
+        Writers { written: Some(written), ..Writers::default() }
+    }
+
     /// In layout order as of the first question. Some may have been removed since.
     pub fn of(&mut self, function: &Function, unit: Unit) -> &[InstId] {
-        self.0.entry(unit).or_insert_with(|| {
+        self.by_unit.entry(unit).or_insert_with(|| {
             let holds = |reg: PhysReg| function.target.units(reg).any(|held| held == unit);
+            let written = self.written.get_or_insert_with(|| {
+                let defs = function.all_regs().filter(|operand| operand.is_def());
+                defs.filter_map(|operand| operand.reg.phys()).map(|reg| usize::from(reg.0)).collect()
+            });
+            if !written.ones().any(|reg| holds(PhysReg(reg as u16))) {
+                return Vec::new();
+            }
             let writes = |&inst: &InstId| {
                 function.regs(inst).any(|operand| operand.is_def() && operand.reg.phys().is_some_and(holds))
             };
@@ -114,7 +121,8 @@ impl Writers {
 
     /// Call it when an instruction has come to write `reg`.
     pub fn forget(&mut self, function: &Function, reg: PhysReg) {
-        function.target.units(reg).for_each(|unit| _ = self.0.remove(&unit));
+        function.target.units(reg).for_each(|unit| _ = self.by_unit.remove(&unit));
+        self.written.iter_mut().for_each(|written| written.grow_and_insert(reg.0.into()));
     }
 
     /// Whether `reg` has one value throughout the function.

@@ -23,8 +23,8 @@ pub fn is_repeatable(function: &Function, def: InstId, reg: VReg, writers: &mut 
         Reg::None => true,
     };
     function.is_safe_to_move(def, true)
-        && (function.target.hooks.is_rematerializable(&function.target, &function.view(def))
-            || function.regs(def).all(is_harmless))
+        && (function.regs(def).all(is_harmless)
+            || function.target.hooks.is_rematerializable(&function.target, &function.view(def)))
 }
 
 /// Whether every register that `def` reads has the same value at the instruction at `slot`.

@@ -182,7 +182,7 @@ impl Target {
 
     /// The register of `class` whose subregister at `index` is `reg`.
     pub fn matching_superreg(&self, reg: PhysReg, index: SubIdx, class: ClassId) -> Option<PhysReg> {
-        let holds = |outer: &PhysReg| self.overlap(*outer, reg) && self.subreg(*outer, index) == Some(reg);
+        let holds = |outer: &PhysReg| self.may_cover(*outer, reg) && self.subreg(*outer, index) == Some(reg);
         self.members(class).iter().copied().find(holds)
     }
 }

@@ -108,6 +108,17 @@ impl Subtarget {
         index.get(&(opcode.0, operand)).copied()
     }
 
+    /// For each opcode, a bit for each of its operands that has a [`Subtarget::fold_of`]. Later opcodes have none.
+    pub fn foldable_operands(&self) -> &'static [u16] {
+        static INDEXES: [OnceLock<Vec<u16>>; 4] = [const { OnceLock::new() }; 4];
+        INDEXES[self.triple.arch as usize].get_or_init(|| {
+            let folds = self.fold_tables().1;
+            let mut operands = vec![0; folds.iter().map(|fold| usize::from(fold.opcode) + 1).max().unwrap_or(0)];
+            folds.iter().for_each(|fold| operands[usize::from(fold.opcode)] |= 1 << fold.operand);
+            operands
+        })
+    }
+
     /// What `opcode` moves, if some level of the target spills or reloads with it.
     pub fn transfer(&self, opcode: Opcode) -> Option<&'static Transfer> {
         let (transfers, _) = self.fold_tables();

@@ -38,6 +38,7 @@ impl SubIdx {
 const CONSTANT: u16 = 1;
 const ALLOCATABLE: u16 = 2;
 const ALWAYS_RESERVED: u16 = 4;
+const ARTIFICIAL: u16 = 8;
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -207,6 +208,15 @@ impl Target {
         self.index_of(outer, inner).is_some()
     }
 
+    /// A quick test that is true wherever [`Target::covers`] is.
+    #[inline]
+    pub(super) fn may_cover(&self, outer: PhysReg, inner: PhysReg) -> bool {
+        let (outer, first) = (self.registers.record(outer), self.registers.record(inner).first_unit);
+        let reach =
+            || slice(self.registers.unit_lanes, outer.units, outer.unit_count).last().map_or(0, |last| last.delta);
+        first.checked_sub(outer.first_unit).is_some_and(|delta| u64::from(delta) <= reach())
+    }
+
     pub fn unit_count(&self) -> usize {
         self.registers.units.len()
     }
@@ -229,6 +239,11 @@ impl Target {
     /// The smallest registers that hold `unit`.
     pub fn unit_roots(&self, unit: Unit) -> impl Iterator<Item = PhysReg> + use<> {
         self.registers.units[usize::from(unit.0)].roots.into_iter().filter(|root| root.0 != 0)
+    }
+
+    /// Whether `unit` only stands for the bits that no subregister has. Registers that share it share a real unit too.
+    pub fn is_artificial(&self, unit: Unit) -> bool {
+        self.registers.record(self.registers.units[usize::from(unit.0)].roots[0]).flags & ARTIFICIAL != 0
     }
 
     pub fn unit_name(&self, unit: Unit) -> String {

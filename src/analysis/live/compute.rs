@@ -112,7 +112,7 @@ impl LiveIntervals {
 }
 
 /// A range with a value at each of `defs`. The last def is value 0, as in LLVM.
-pub(super) fn with_dead_defs(defs: impl Iterator<Item = Slot>) -> LiveRange {
+fn with_dead_defs(defs: impl Iterator<Item = Slot>) -> LiveRange {
     let mut range = LiveRange { defs: defs.collect(), ..LiveRange::default() };
     range.defs.sort_unstable();
     range.defs.dedup_by_key(|def| def.base());

@@ -2,14 +2,21 @@
 
 use std::fmt::Write;
 
+use rustc_hash::FxHashMap;
+
 use super::LiveIntervals;
 use crate::mir::Function;
+use crate::target::Unit;
 
 impl LiveIntervals {
     /// The `INTERVALS` and `MACHINEINSTRS` sections.
     pub fn dump(&mut self, function: &Function) -> String {
         let mut text = String::from("********** INTERVALS **********\n");
-        for (unit, range) in self.unit_ranges(function, &self.watched_units.clone()) {
+        let watched = self.watched_units.clone();
+        let mut ranges: FxHashMap<_, _> =
+            self.unit_ranges(function, |unit| watched.contains(unit.0.into())).into_iter().collect();
+        for unit in watched.ones().map(|unit| Unit(unit as u16)) {
+            let range = ranges.remove(&unit).unwrap_or_default();
             let _ = writeln!(text, "{} {range}", function.target.unit_name(unit));
         }
         for (reg, interval) in

@@ -39,11 +39,17 @@ pub struct Scratch {
     states: IndexVec<BlockId, (u32, BlockState)>,
     epoch: u32,
     entered: Vec<BlockId>,
+    added: Vec<Segment>,
 }
 
 impl Scratch {
     pub fn new(function: &Function) -> Scratch {
-        Scratch { states: index_vec![(0, BlockState::default()); function.blocks.len()], epoch: 0, entered: Vec::new() }
+        Scratch {
+            states: index_vec![(0, BlockState::default()); function.blocks.len()],
+            epoch: 0,
+            entered: Vec::new(),
+            added: Vec::new(),
+        }
     }
 
     pub fn reset(&mut self) {
@@ -159,7 +165,9 @@ impl Search<'_> {
     }
 
     fn place_values(&mut self) {
-        self.scratch.entered.sort_unstable_by_key(|&block| (self.dominators.rank(block), block));
+        self.scratch
+            .entered
+            .sort_unstable_by_key(|&block| u64::from(self.dominators.rank(block)) << 32 | u64::from(block.raw()));
         let mut changed = true;
         while std::mem::take(&mut changed) {
             for index in 0..self.scratch.entered.len() {
@@ -197,9 +205,9 @@ impl Search<'_> {
     }
 
     fn add_segments(&mut self, sole_value: Option<Value>) {
-        let Scratch { states, entered, .. } = self.scratch;
-        entered.sort_unstable_by_key(|&block| self.slots.start(block));
-        self.range.add_segments(entered.iter().filter_map(|&block| {
+        let Scratch { states, entered, added, .. } = self.scratch;
+        added.clear();
+        added.extend(entered.iter().filter_map(|&block| {
             let state = &states[block].1;
             Some(Segment {
                 start: self.slots.start(block),
@@ -207,5 +215,7 @@ impl Search<'_> {
                 value: sole_value.or(state.value_in)?,
             })
         }));
+        added.sort_unstable_by_key(|segment| segment.start);
+        self.range.merge_segments(added);
     }
 }

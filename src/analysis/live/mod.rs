@@ -11,6 +11,7 @@ mod interval;
 mod range;
 mod repair;
 mod shrink;
+mod sweep;
 mod units;
 
 use std::rc::Rc;
@@ -23,7 +24,7 @@ pub use interval::{Interval, SubRange};
 pub use range::{LiveRange, Query, Segment, Value};
 
 use super::{Dominators, Mentions, Slot, SlotIndexes};
-use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, VReg};
+use crate::mir::{BlockId, Diagnostic, Function, InstId, VReg};
 
 pub struct LiveIntervals {
     pub slots: SlotIndexes,
@@ -41,20 +42,33 @@ pub struct LiveIntervals {
 impl LiveIntervals {
     /// The function must have passed the verifier.
     pub fn compute(function: &mut Function, dominators: Rc<Dominators>) -> Result<LiveIntervals, Diagnostic> {
-        let slots = SlotIndexes::new(function)?;
-        let has_mask = |&inst: &InstId| function.ops(inst).iter().any(|operand| matches!(operand, Operand::RegMask(_)));
         let mut live = LiveIntervals {
-            slots,
-            mentions: Mentions::new(function),
+            slots: SlotIndexes::new(function)?,
+            mentions: Mentions::empty(function),
             intervals: function.vregs.iter().map(|_| Interval::default()).collect(),
-            mask_insts: function.all_insts().filter(has_mask).collect(),
+            mask_insts: Vec::new(),
             watched_units: FixedBitSet::with_capacity(function.target.unit_count()),
             dominators,
             scratch: extend::Scratch::new(function),
         };
         live.watch_incoming_units(function);
-        for reg in live.intervals.indices() {
-            live.recompute(function, reg);
+        let (open, mut intervals) = (live.sweep(function), std::mem::take(&mut live.intervals));
+        let mut to_check = Vec::new();
+        for (reg, Interval { main, .. }) in intervals.iter_mut_enumerated().filter(|(_, found)| !found.main.is_empty())
+        {
+            let has_lanes = function.tracks_lanes_of(reg);
+            if !has_lanes {
+                live.close(function, main, &open, reg.index());
+            }
+            if has_lanes || main.segments.iter().any(|segment| segment.end.is_dead()) {
+                to_check.push((reg, has_lanes));
+            }
+        }
+        live.intervals = intervals;
+        for (reg, has_lanes) in to_check {
+            if has_lanes {
+                live.recompute(function, reg);
+            }
             if live.mark_dead_values(function, reg, &mut Vec::new()) {
                 live.split_components(function, reg);
             }

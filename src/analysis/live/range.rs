@@ -174,6 +174,27 @@ impl LiveRange {
         self.fuse();
     }
 
+    /// Like [`LiveRange::add_segments`], for sorted ones that overlap none. It uses up `added`.
+    pub(super) fn merge_segments(&mut self, added: &mut Vec<Segment>) {
+        // Backward, so that the result can take the place of what has been read.
+        let (mut old, mut new) = (self.segments.len(), added.len());
+        added.extend_from_slice(&self.segments);
+        let mut first = added.len();
+        while old + new > 0 {
+            let is_old = new == 0 || old > 0 && self.segments[old - 1].start > added[new - 1].start;
+            let earlier = if is_old { self.segments[old - 1] } else { added[new - 1] };
+            *(if is_old { &mut old } else { &mut new }) -= 1;
+            match added.get_mut(first).filter(|later| later.value == earlier.value && later.start <= earlier.end) {
+                Some(later) => (later.start, later.end) = (earlier.start, later.end.max(earlier.end)),
+                None => {
+                    first -= 1;
+                    added[first] = earlier;
+                }
+            }
+        }
+        self.segments = SmallVec::from_slice(&added[first..]);
+    }
+
     /// Restores the invariant of sorted `segments` by fusing neighbours of one value.
     pub fn fuse(&mut self) {
         self.segments.dedup_by(|later, earlier| {

@@ -2,10 +2,9 @@
 
 use fixedbitset::FixedBitSet;
 
-use super::compute::with_dead_defs;
+use super::sweep::OpenReads;
 use super::{LiveIntervals, LiveRange};
-use crate::analysis::Slot;
-use crate::mir::{BlockId, Function, InstId, RegFlags};
+use crate::mir::{BlockId, Function, Operand, Reg, RegFlags, RegOperand};
 use crate::target::Unit;
 
 /// The units that hold a value on entry to the function or to a landing pad, each with that block.
@@ -24,9 +23,9 @@ fn incoming<'f>(function: &'f Function) -> impl Iterator<Item = (Unit, BlockId)>
 }
 
 impl LiveIntervals {
-    pub(super) fn watch_incoming_units(&mut self, function: &mut Function) {
-        let units: Vec<Unit> = incoming(function).map(|(unit, _)| unit).collect();
-        self.watch_units(function, units);
+    /// The sweep drops their kill flags.
+    pub(super) fn watch_incoming_units(&mut self, function: &Function) {
+        self.watched_units.extend(incoming(function).map(|(unit, _)| usize::from(unit.0)));
     }
 
     /// Adds `units` to those that a dump shows, and drops the kill flags on them. LLVM does both for each unit
@@ -35,45 +34,78 @@ impl LiveIntervals {
         let target = function.target.target;
         let is_new = |unit: &Unit| !self.watched_units.put(unit.0.into()) && !function.reserved.contains_unit(*unit);
         let added: FixedBitSet = units.into_iter().filter(is_new).map(|unit| usize::from(unit.0)).collect();
-        for inst in (0..function.inst_count()).map(InstId::new).take_while(|_| !added.is_empty()) {
-            for operand in function.regs_mut(inst).filter(|operand| operand.is(RegFlags::KILL)) {
-                if operand.reg.phys().is_some_and(|reg| target.units(reg).any(|unit| added.contains(unit.0.into()))) {
-                    operand.flags -= RegFlags::KILL;
-                }
+        if added.is_empty() {
+            return;
+        }
+        for operand in function.all_regs_mut().filter(|operand| operand.is(RegFlags::KILL)) {
+            if operand.reg.phys().is_some_and(|reg| target.units(reg).any(|unit| added.contains(unit.0.into()))) {
+                operand.flags -= RegFlags::KILL;
             }
         }
     }
 
-    /// The range of each of `units`, in their order. That of a reserved unit has only its defs.
-    pub fn unit_ranges(&mut self, function: &Function, units: &FixedBitSet) -> Vec<(Unit, LiveRange)> {
-        let wanted: Vec<Unit> = units.ones().map(|unit| Unit(unit as u16)).collect();
-        let mut accesses: Vec<(Vec<Slot>, Vec<Slot>)> = vec![Default::default(); wanted.len()];
-        let position = |unit: Unit| wanted.binary_search(&unit).ok();
-        for (unit, block) in incoming(function) {
-            position(unit).inspect(|&index| accesses[index].0.push(self.slots.start(block)));
-        }
-        for inst in
-            function.all_insts().filter(|&inst| self.slots.get(inst).is_some() && !function[inst].opcode.is_debug())
-        {
-            for (index, operand) in function.ops(inst).iter().enumerate() {
-                let Some(operand) = operand.as_reg().filter(|operand| operand.is_def() || operand.reads()) else {
-                    continue;
-                };
-                for found in
-                    operand.reg.phys().into_iter().flat_map(|reg| function.target.units(reg)).filter_map(position)
-                {
-                    let (defs, reads) = &mut accesses[found];
-                    if operand.is_def() { defs } else { reads }.push(self.access_slot(function, inst, index));
+    /// The range of each unit that the code names and that `is_wanted`. That of a reserved unit has only its defs.
+    pub fn unit_ranges(&mut self, function: &Function, is_wanted: impl Fn(Unit) -> bool) -> Vec<(Unit, LiveRange)> {
+        let target = function.target.target;
+        let mut ranges = UnitRanges { positions: vec![UNSEEN; target.unit_count()], found: Vec::with_capacity(32) };
+        let (mut open, mut entering) = (OpenReads::new(target.unit_count()), incoming(function).peekable());
+        // The registers that have turned out to have no wanted unit.
+        let mut ignored = FixedBitSet::new();
+        for &block in &function.layout {
+            let block_start = self.slots.start(block);
+            while let Some((unit, _)) = entering.next_if(|&(_, entered)| entered == block) {
+                ranges.of(unit, &is_wanted).into_iter().for_each(|range| range.meet_def(block_start));
+            }
+            for inst in function.insts(block).filter(|&inst| !function[inst].opcode.is_debug()) {
+                let Some(base) = self.slots.get(inst) else { continue };
+                for (index, operand) in function.ops(inst).iter().enumerate() {
+                    let Operand::Reg(operand @ RegOperand { reg: Reg::Phys(reg), .. }) = operand else { continue };
+                    if ignored.contains(reg.0.into()) {
+                        continue;
+                    }
+                    let mut is_ignored = true;
+                    let is_plain = operand.tied_to().is_none() && !operand.is(RegFlags::EARLY_CLOBBER);
+                    let slot = if is_plain { base.reg() } else { self.access_slot(function, inst, index) };
+                    for unit in target.units(*reg) {
+                        let Some(range) = ranges.of(unit, &is_wanted) else { continue };
+                        is_ignored = false;
+                        if operand.is_def() {
+                            range.meet_def(slot);
+                        } else if operand.reads()
+                            && !function.reserved.contains_unit(unit)
+                            && !range.meet_read(slot, block_start)
+                        {
+                            open.push(unit.0.into(), slot);
+                        }
+                    }
+                    if is_ignored {
+                        ignored.grow_and_insert(reg.0.into());
+                    }
                 }
             }
         }
-        let range = |(&unit, (defs, reads)): (&Unit, (Vec<Slot>, Vec<Slot>))| {
-            let mut range = with_dead_defs(defs.into_iter());
-            if !function.reserved.contains_unit(unit) {
-                self.extend(function, &mut range, reads, &[]);
-            }
-            (unit, range)
-        };
-        wanted.iter().zip(accesses).map(range).collect()
+        ranges.found.iter_mut().for_each(|(unit, range)| self.close(function, range, &open, unit.0.into()));
+        ranges.found
+    }
+}
+
+const UNSEEN: u16 = u16::MAX;
+const UNWANTED: u16 = u16::MAX - 1;
+
+struct UnitRanges {
+    /// By unit: its place in `found`, or [`UNSEEN`] or [`UNWANTED`].
+    positions: Vec<u16>,
+    found: Vec<(Unit, LiveRange)>,
+}
+
+impl UnitRanges {
+    #[inline]
+    fn of(&mut self, unit: Unit, is_wanted: impl Fn(Unit) -> bool) -> Option<&mut LiveRange> {
+        let position = &mut self.positions[usize::from(unit.0)];
+        if *position == UNSEEN {
+            *position = if is_wanted(unit) { self.found.len() as u16 } else { UNWANTED };
+            self.found.extend(is_wanted(unit).then(|| (unit, LiveRange::default())));
+        }
+        self.found.get_mut(usize::from(*position)).map(|(_, range)| range)
     }
 }

@@ -41,7 +41,7 @@ impl<'a> IrFunction<'a> {
 
     /// The value of `"name"="value"`, or `""` for an attribute without one.
     pub fn attribute(&self, name: &str) -> Option<&'a str> {
-        self.attributes.iter().find_map(|text| {
+        self.attributes.iter().filter(|text| text.contains(name)).find_map(|text| {
             memchr::memmem::find_iter(text.as_bytes(), name).find_map(|start| {
                 let (before, after) = (&text[..start], &text[start + name.len()..]);
                 match after.strip_prefix('"').filter(|_| before.ends_with('"')) {

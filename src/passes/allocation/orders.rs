@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 
 use fixedbitset::FixedBitSet;
+use smallvec::SmallVec;
 
 use crate::mir::Function;
 use crate::passes::Tuning;
@@ -37,8 +38,10 @@ impl Orders {
     pub fn of(&self, class: ClassId) -> &[PhysReg] {
         self.by_class[usize::from(class.0)].get_or_init(|| {
             let usable = self.target.raw_order(class).iter().copied().filter(|&reg| !self.reserved.contains(reg));
-            let (saved, free): (Vec<_>, Vec<_>) = usable.partition(|&reg| self.is_callee_saved(reg));
-            free.into_iter().chain(saved).take(self.limit).collect()
+            let (saved, mut order): (SmallVec<[_; 32]>, SmallVec<[_; 32]>) =
+                usable.partition(|&reg| self.is_callee_saved(reg));
+            order.extend_from_slice(&saved);
+            order[..order.len().min(self.limit)].into()
         })
     }
 

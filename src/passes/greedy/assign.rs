@@ -33,9 +33,10 @@ type Victims = SmallVec<[PieceId; 8]>;
 
 impl Allocator<'_, '_, '_> {
     pub fn run(&mut self) -> Result<(), Diagnostic> {
+        self.board.pieces.reserve(self.board.variables.all.len() * 3 / 2);
         for variable in self.board.variables.all.indices() {
             if !self.board.variables.all[variable].shape.spans.is_empty() {
-                let id = self.board.add_whole(self.function, self.layout, variable, Plan::WHOLE);
+                let id = self.board.add_whole(variable, Plan::WHOLE);
                 self.enqueue(id);
             }
         }
@@ -75,7 +76,10 @@ impl Allocator<'_, '_, '_> {
 
     pub fn usable_hints(&self, id: PieceId) -> Hints {
         let mut hints = self.board.hints(self.function, self.layout, id);
-        hints.retain(|(reg, _)| self.orders.of(self.board.pieces[id].class).contains(reg));
+        if !hints.is_empty() {
+            let order = self.orders.of(self.board.pieces[id].class);
+            hints.retain(|(reg, _)| order.contains(reg));
+        }
         hints
     }
 
@@ -91,13 +95,18 @@ impl Allocator<'_, '_, '_> {
     }
 
     pub fn free_register(&self, id: PieceId, hints: &Hints) -> Option<PhysReg> {
-        let mut free =
-            self.candidates(id, hints).filter(|&reg| self.board.matrix.fits(&self.board.pieces[id].shape, reg));
-        let first = free.next()?;
-        if !self.is_untouched_callee_saved(first) {
-            return Some(first);
+        let (shape, matrix) = (&self.board.pieces[id].shape, &self.board.matrix);
+        let (is_clobbered, mut untouched) = (matrix.clobber_test(&shape.spans), None);
+        for reg in self.candidates(id, hints).filter(|&reg| !is_clobbered(reg)) {
+            if untouched.is_some() && self.is_untouched_callee_saved(reg) || !matrix.fits_but_for_calls(shape, reg) {
+                continue;
+            }
+            if !self.is_untouched_callee_saved(reg) {
+                return Some(reg);
+            }
+            untouched = Some(reg);
         }
-        free.find(|&reg| !self.is_untouched_callee_saved(reg)).or(Some(first))
+        untouched
     }
 
     /// Assigns the free `reg`, unless a hinted register is easy to clear or `id` is better off without one.
@@ -107,6 +116,7 @@ impl Allocator<'_, '_, '_> {
             return self.spill(id, "nothing reads it, and the slot is cheaper than copies");
         }
         if let Some(&(hinted, cost)) = hints.first().filter(|&&(_, cost)| cost > saving(hints, reg))
+            && !self.board.matrix.is_clobbered(hinted, &piece.shape.spans)
             && let Some((_, victims)) = self.victims(id, hinted, f32::INFINITY)
             && victims
                 .iter()
@@ -129,10 +139,9 @@ impl Allocator<'_, '_, '_> {
         let mut gain = saving(hints, reg);
         for (neighbour, gap) in self.board.neighbours(self.layout, id) {
             let frequency = self.layout.frequencies[self.layout.points.block(gap)];
-            gain += match self.board.neighbour(variable, gap, true) == Some(neighbour) {
-                true => frequency * (variables.fill_cost(self.function, self.layout, variable, gap) - costs::COPY),
-                false => variables.leave_cost(self.layout, variable, gap) - frequency * costs::COPY,
-            };
+            let is_before = self.board.neighbour(variable, gap, true) == Some(neighbour);
+            let saved = variables.move_costs(self.layout, variable, gap, frequency)[usize::from(is_before)];
+            gain += saved - frequency * costs::COPY;
         }
         gain > 0.0
     }
@@ -150,7 +159,8 @@ impl Allocator<'_, '_, '_> {
     fn evict_for(&mut self, id: PieceId, hints: &Hints) -> bool {
         let (mut best, mut least) = (None, f32::INFINITY);
         let length = self.board.pieces[id].length as f32 / 4.0 + costs::PADDING;
-        for reg in self.candidates(id, hints) {
+        let is_clobbered = self.board.matrix.clobber_test(&self.board.pieces[id].shape.spans);
+        for reg in self.candidates(id, hints).filter(move |&reg| !is_clobbered(reg)) {
             let bonus = saving(hints, reg) / length;
             if let Some((damage, victims)) = self.victims(id, reg, least + bonus) {
                 (least, best) = (damage - bonus, Some((reg, victims)));
@@ -160,9 +170,10 @@ impl Allocator<'_, '_, '_> {
     }
 
     /// What `id` would have to evict from `reg`, with their total weight, if it may and that is below `limit`.
+    /// No call may clobber `reg` there.
     fn victims(&self, id: PieceId, reg: PhysReg, limit: f32) -> Option<(f32, Victims)> {
         let (piece, matrix) = (&self.board.pieces[id], &self.board.matrix);
-        if piece.evictions == 0 && piece.rank == Rank::Normal || matrix.is_clobbered(reg, &piece.shape.spans) {
+        if piece.evictions == 0 && piece.rank == Rank::Normal {
             return None;
         }
         let (mut damage, mut count) = (0.0, 0);
@@ -174,7 +185,7 @@ impl Allocator<'_, '_, '_> {
             let is_lighter = victim.rank == Rank::Normal && victim.weight < piece.weight && count <= MOST_VICTIMS;
             (is_lighter || victim.rank < piece.rank) && damage < limit
         })?;
-        (!matrix.is_barred(&piece.shape, reg)).then_some((damage, victims))
+        (!matrix.is_named(&piece.shape, reg)).then_some((damage, victims))
     }
 
     /// Gives `reg` to `id`, unless that is optional and refused.

@@ -16,17 +16,23 @@ pub fn check_input(function: &Function, pass: &str) -> Result<(), Diagnostic> {
 fn fault(function: &Function, inst: InstId) -> Option<&'static str> {
     let opcode = function[inst].opcode;
     let is_generic = |reg: Reg| !opcode.is_debug() && reg.virt().is_some_and(|reg| function.class_of(reg).is_none());
-    let is_untied = |operand: &RegOperand| {
-        let other = operand.tied_to().map(|index| function.reg_op(inst, index));
-        other.is_some_and(|other| operand.reg.virt().is_some() && (other.reg, other.sub) != (operand.reg, operand.sub))
-    };
     match opcode {
         _ if opcode.is_phi() => Some("a PHI: run phi-node-elimination first"),
         Opcode::REG_SEQUENCE | Opcode::INSERT_SUBREG => Some("this instruction: run twoaddressinstruction first"),
-        _ if function.regs(inst).any(|operand| is_generic(operand.reg)) => Some("a register that has no class"),
-        _ if function.regs(inst).any(is_untied) => Some("tied operands that differ: run twoaddressinstruction first"),
-        _ => None,
+        _ => function.regs(inst).find_map(|operand| match operand {
+            _ if is_generic(operand.reg) => Some("a register that has no class"),
+            _ if is_untied(function, inst, operand) => {
+                Some("tied operands that differ: run twoaddressinstruction first")
+            }
+            _ => None,
+        }),
     }
+}
+
+#[inline]
+pub fn is_untied(function: &Function, inst: InstId, operand: &RegOperand) -> bool {
+    let other = operand.tied_to().map(|index| function.reg_op(inst, index));
+    other.is_some_and(|other| operand.reg.virt().is_some() && (other.reg, other.sub) != (operand.reg, operand.sub))
 }
 
 /// The intervals, if each virtual register has a `preferred-register` that it may have, and that is its own while it
@@ -44,7 +50,7 @@ pub fn checked_intervals(function: &mut Function, context: &mut Context) -> Resu
         {
             return fail(format!("cannot have ${name}, which is reserved or not of its class"));
         }
-        let id = board.add_whole(function, &layout, variable, Plan::WHOLE);
+        let id = board.add_whole(variable, Plan::WHOLE);
         let shape = &board.pieces[id].shape;
         if !board.matrix.fits(shape, reg) {
             let other = board.matrix.occupants(shape, reg, |_| true).and_then(|others| others.first().copied());

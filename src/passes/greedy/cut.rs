@@ -1,8 +1,8 @@
 //! Minimum cuts. Choosing a region for a register, and the places for stores, are both such problems.
 //!
 //! Each node is inside or outside. A node's bias is what it gains by being inside, and an arc costs its capacity if
-//! it leads from inside to outside. Flow goes from each gaining node to the nearest losing ones, so the search stays
-//! where the gains are. The result is the smallest of the best insides.
+//! it leads from inside to outside. Flow goes from each gaining node to the losing ones that it reaches, so the search
+//! stays where the gains are. The result is the smallest of the best insides.
 
 /// How many times over the arcs may be walked. After that, the gains that are left are given up.
 const EFFORT: usize = 40;
@@ -22,8 +22,21 @@ struct Node {
     first_arc: u32,
     /// The last search that reached it, or [`INSIDE`].
     seen: u32,
-    /// The arc by which it was reached.
-    by: u32,
+    /// The first of its arcs that that search has not exhausted.
+    next_arc: u32,
+    /// It is on the path of that search, or can take no more.
+    is_closed: bool,
+}
+
+/// A node on the path of the search.
+#[derive(Clone, Copy)]
+struct Step {
+    node: u32,
+    /// The arc that is being tried.
+    arc: u32,
+    /// How much more can reach it, and how much has gone on from it.
+    room: f32,
+    sent: f32,
 }
 
 #[derive(Default)]
@@ -34,14 +47,18 @@ pub struct Graph {
     pub bias: Vec<f32>,
     /// By pair of arcs: forward, and backward. Solving uses them up.
     pub capacity: Vec<[f32; 2]>,
-    queue: Vec<u32>,
+    /// What the last search reached.
+    reached: Vec<u32>,
+    path: Vec<Step>,
+    /// How many more steps the searches may take.
+    work: usize,
 }
 
 impl Graph {
     /// Starts over, with no arcs and no bias.
     pub fn reset(&mut self, nodes: usize) {
         self.nodes.clear();
-        self.nodes.resize(nodes, Node { first_arc: NONE, seen: 0, by: NONE });
+        self.nodes.resize(nodes, Node { first_arc: NONE, seen: 0, next_arc: NONE, is_closed: false });
         self.bias.clear();
         self.bias.resize(nodes, 0.0);
         self.arcs.clear();
@@ -68,63 +85,102 @@ impl Graph {
     /// With no effort, only the nodes of infinite bias and what they draw in are inside.
     pub fn solve_with_effort(&mut self, floor: f32, effort: usize) -> Option<f32> {
         self.nodes.iter_mut().for_each(|node| node.seen = 0);
-        let mut gain: f64 = self.bias.iter().filter(|&&bias| bias > 0.0).map(|&bias| f64::from(bias)).sum();
-        let (mut work, mut search) = (effort * (self.arcs.len() + 64), 0);
+        let mut gain: f64 = self.bias.iter().map(|&bias| f64::from(bias.max(0.0))).sum();
+        self.work = effort * (self.arcs.len() + 64);
+        let mut search = 0;
         for source in 0..self.nodes.len() {
             while self.bias[source] > 0.0 && !self.is_inside(source as u32) {
                 if gain <= f64::from(floor) {
                     return None;
                 }
-                search += 1;
-                if work == 0 && self.bias[source].is_finite() {
+                if self.work == 0 && self.bias[source].is_finite() {
                     gain -= f64::from(std::mem::take(&mut self.bias[source]));
-                } else if let Some(sink) = self.nearest_sink(source as u32, search) {
-                    work = work.saturating_sub(self.queue.len());
-                    gain -= f64::from(self.push_flow(source, sink));
-                } else {
-                    self.queue.iter().for_each(|&node| self.nodes[node as usize].seen = INSIDE);
+                    break;
+                }
+                search += 1;
+                let flow = self.drain(source as u32, search);
+                gain -= f64::from(flow);
+                if flow == 0.0 {
+                    self.reached.iter().for_each(|&node| self.nodes[node as usize].seen = INSIDE);
                 }
             }
         }
         (gain > f64::from(floor)).then_some(gain as f32)
     }
 
-    /// If there is none, the queue holds all that `source` reaches.
-    fn nearest_sink(&mut self, source: u32, search: u32) -> Option<usize> {
-        self.queue.clear();
-        self.queue.push(source);
-        self.nodes[source as usize].seen = search;
-        let mut next = 0;
-        while let Some(&node) = self.queue.get(next) {
-            next += 1;
-            let mut index = self.nodes[node as usize].first_arc;
-            while let Some(&arc) = self.arcs.get(index as usize) {
-                let reached = &mut self.nodes[arc.to as usize];
-                if reached.seen < search && self.capacity.as_flattened()[index as usize] > 0.0 {
-                    (reached.seen, reached.by) = (search, index);
-                    if self.bias[arc.to as usize] < 0.0 {
-                        return Some(arc.to as usize);
-                    }
-                    self.queue.push(arc.to);
+    /// Sends the gain of `source` to the losing nodes that one depth-first search finds, and returns how much went.
+    /// If that is nothing, `reached` holds all that `source` reaches.
+    fn drain(&mut self, source: u32, search: u32) -> f32 {
+        self.reached.clear();
+        self.open(source, search);
+        let mut step = self.enter(source, self.bias[source as usize], 0.0);
+        loop {
+            if let Some(arc) = self.next_arc(&mut step, search) {
+                let room = step.room.min(self.capacity.as_flattened()[step.arc as usize]);
+                let taken = room.min(-self.bias[arc.to as usize]).max(0.0);
+                self.bias[arc.to as usize] += taken;
+                if taken == room {
+                    self.send(&mut step, taken);
+                } else {
+                    self.path.push(step);
+                    step = self.enter(arc.to, room - taken, taken);
                 }
-                index = arc.next;
+                continue;
             }
+            let node = &mut self.nodes[step.node as usize];
+            (node.next_arc, node.is_closed) = (step.arc, step.room > 0.0);
+            let Some(mut parent) = self.path.pop() else { break };
+            // A sum of parts may be rounded, and the arc or the room must be used up exactly.
+            let offered = parent.room.min(self.capacity.as_flattened()[parent.arc as usize]);
+            self.send(&mut parent, if step.room > 0.0 { step.sent } else { offered });
+            step = parent;
+        }
+        self.bias[source as usize] = step.room;
+        step.sent
+    }
+
+    #[inline]
+    fn open(&mut self, node: u32, search: u32) {
+        let state = &mut self.nodes[node as usize];
+        (state.seen, state.next_arc, state.is_closed) = (search, state.first_arc, false);
+        self.reached.push(node);
+    }
+
+    #[inline]
+    fn enter(&mut self, node: u32, room: f32, sent: f32) -> Step {
+        self.work = self.work.saturating_sub(1);
+        self.nodes[node as usize].is_closed = true;
+        Step { node, arc: self.nodes[node as usize].next_arc, room, sent }
+    }
+
+    /// Moves `step` on to an arc by which more may go.
+    #[inline]
+    fn next_arc(&mut self, step: &mut Step, search: u32) -> Option<Arc> {
+        while let Some(&arc) = self.arcs.get(step.arc as usize).filter(|_| step.room > 0.0) {
+            if self.capacity.as_flattened()[step.arc as usize] > 0.0 {
+                let Node { seen, is_closed, .. } = self.nodes[arc.to as usize];
+                if seen < search {
+                    self.open(arc.to, search);
+                }
+                if seen < search || seen == search && !is_closed {
+                    return Some(arc);
+                }
+            }
+            step.arc = arc.next;
         }
         None
     }
 
-    fn push_flow(&mut self, source: usize, sink: usize) -> f32 {
-        let arc_into = |node: usize| (node != source).then(|| self.nodes[node].by as usize);
-        let path = std::iter::successors(arc_into(sink), |&arc| arc_into(self.arcs[arc ^ 1].to as usize));
+    /// `flow` is all that the arc of `step` takes, unless it uses up the room.
+    #[inline]
+    fn send(&mut self, step: &mut Step, flow: f32) {
         let capacity = self.capacity.as_flattened_mut();
-        let flow = path.clone().map(|arc| capacity[arc]).fold(self.bias[source].min(-self.bias[sink]), f32::min);
-        for arc in path {
-            capacity[arc] -= flow;
-            capacity[arc ^ 1] += flow;
+        capacity[step.arc as usize] -= flow;
+        capacity[step.arc as usize ^ 1] += flow;
+        (step.room, step.sent) = (step.room - flow, step.sent + flow);
+        if step.room > 0.0 {
+            step.arc = self.arcs[step.arc as usize].next;
         }
-        self.bias[source] -= flow;
-        self.bias[sink] += flow;
-        flow
     }
 }
 

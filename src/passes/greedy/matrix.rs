@@ -1,18 +1,13 @@
 //! The interference matrix: which register units are taken at which points, by the code itself or by pieces.
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::pieces::PieceId;
 use super::points::{Point, Points, Span, Spans, within};
-use super::row::{Overlay, Row};
+use super::row::Row;
 use crate::analysis::live::LiveIntervals;
 use crate::mir::{BlockFlags, Function, Operand};
-use crate::passes::physical::named_units;
 use crate::target::{Lanes, PhysReg, Target, Unit};
-
-/// A long span has a mark at each multiple of this, so that finding its owner takes a few steps.
-const MARK_STRIDE: u32 = 512;
 
 /// A stretch after a copy between a variable and a physical register, in which both hold one value. The variable may
 /// have that register there, although the code names it.
@@ -33,24 +28,31 @@ pub struct Shape {
     /// If there are any, a unit is taken only in the spans of the lanes that it holds.
     pub lanes: Vec<(Lanes, Spans)>,
     /// Sorted by their start.
-    pub shares: Vec<Share>,
+    pub shares: SmallVec<[Share; 1]>,
 }
 
 impl Shape {
+    /// Whether `test` holds for a span in which the shape takes a unit with the lanes `unit`.
+    #[inline]
+    fn any_span(&self, unit: Lanes, mut test: impl FnMut(Span) -> bool) -> bool {
+        if self.lanes.is_empty() {
+            return self.spans.iter().any(|&span| test(span));
+        }
+        self.spans_of(unit).any(|spans| spans.iter().any(|&span| test(span)))
+    }
+
     fn spans_of(&self, unit: Lanes) -> impl Iterator<Item = &[Span]> {
-        let narrow = self.lanes.iter().filter(move |(lanes, _)| lanes.overlaps(unit)).map(|(_, spans)| &spans[..]);
-        self.lanes.is_empty().then_some(&self.spans[..]).into_iter().chain(narrow)
+        self.lanes.iter().filter(move |(lanes, _)| lanes.overlaps(unit)).map(|(_, spans)| &spans[..])
     }
 }
 
 pub struct Matrix {
     target: &'static Target,
+    tracks_lanes: bool,
     end: Point,
     units: Vec<Row>,
     /// Each distinct call mask, with the points at which it clobbers.
     masks: Vec<(Vec<u32>, Row)>,
-    /// The piece at each mark. Entries outlive their marks.
-    owners: FxHashMap<(Unit, Point), PieceId>,
     /// For each unit, how many pieces have it, and one more if the code writes it.
     users: Vec<u32>,
 }
@@ -59,15 +61,26 @@ impl Matrix {
     pub fn new(function: &Function, live: &mut LiveIntervals, points: &Points) -> Matrix {
         let (target, count) = (function.target.target, function.target.unit_count());
         let (units, users) = (vec![Row::default(); count], vec![0; count]);
-        let mut matrix = Matrix { target, end: points.end(), units, masks: Vec::new(), owners: <_>::default(), users };
-        for (unit, range) in live.unit_ranges(function, &named_units(function)) {
+        let mut matrix = Matrix {
+            target,
+            tracks_lanes: function.target.tracks_lanes,
+            end: points.end(),
+            units,
+            masks: Vec::new(),
+            users,
+        };
+        let is_contested = |unit| {
+            !function.reserved.contains_unit(unit) && (function.target.tracks_lanes || !target.is_artificial(unit))
+        };
+        for (unit, range) in live.unit_ranges(function, is_contested) {
             let row = &mut matrix.units[usize::from(unit.0)];
-            for span in points.spans(&range) {
+            for segment in &range.segments {
+                let span = Span::new(points.of(segment.start), points.of(segment.end));
                 row.update(span, matrix.end, |word, bits| word.fixed |= bits);
-            }
-            for (_, def) in range.used_values().filter(|(_, def)| !def.is_base()) {
-                row.update(single(points.of(def)), matrix.end, |word, bits| word.written |= bits);
-                matrix.users[usize::from(unit.0)] = 1;
+                if !segment.start.is_base() {
+                    row.update(single(span.from), matrix.end, |word, bits| word.written |= bits);
+                    matrix.users[usize::from(unit.0)] = 1;
+                }
             }
         }
         for &inst in &live.mask_insts {
@@ -101,9 +114,25 @@ impl Matrix {
         self.target.units(reg).any(|unit| self.users[usize::from(unit.0)] > 0)
     }
 
+    fn clobbering(&self, reg: PhysReg) -> impl Iterator<Item = &Row> {
+        self.masks.iter().filter(move |(mask, _)| !reg.is_in(mask)).map(|(_, row)| row)
+    }
+
     pub fn is_clobbered(&self, reg: PhysReg, spans: &[Span]) -> bool {
-        let mut clobbering = self.masks.iter().filter(|(mask, _)| !reg.is_in(mask));
-        clobbering.any(|(_, row)| spans.iter().any(|&span| row.find(span, |word| word.fixed).is_some()))
+        self.clobbering(reg).any(|row| spans.iter().any(|&span| row.find(span, |word| word.fixed).is_some()))
+    }
+
+    /// The first call in `span`.
+    pub fn next_call(&self, span: Span) -> Option<Point> {
+        self.masks.iter().filter_map(|(_, row)| row.find(span, |word| word.fixed)).min()
+    }
+
+    /// Like [`Matrix::is_clobbered`], for many registers: each mask is looked for only once.
+    pub fn clobber_test(&self, spans: &[Span]) -> impl Fn(PhysReg) -> bool {
+        let is_met = |row: &Row| spans.iter().any(|&span| row.find(span, |word| word.fixed).is_some());
+        let met = self.masks.iter().filter(|(_, row)| is_met(row)).map(|(mask, _)| &mask[..]);
+        let met: SmallVec<[&[u32]; 2]> = met.collect();
+        move |reg| met.iter().any(|mask| !reg.is_in(mask))
     }
 
     /// Whether the code itself needs `unit` of `reg` in `span`, for another value than that of `shares`.
@@ -132,14 +161,18 @@ impl Matrix {
         shares.is_empty() || self.is_fixed(unit, reg, rest, shares) || row.find(rest, |word| word.held).is_some()
     }
 
+    #[inline]
     fn any_part(&self, shape: &Shape, reg: PhysReg, mut test: impl FnMut(Unit, Span) -> bool) -> bool {
-        let mut units = self.target.unit_lanes(reg);
-        units.any(|(unit, lanes)| shape.spans_of(lanes).any(|spans| spans.iter().any(|&span| test(unit, span))))
+        let mut units = self.target.unit_lanes(reg).filter(|&(unit, _)| !self.row(unit).words().is_empty());
+        units.any(|(unit, lanes)| shape.any_span(lanes, |span| test(unit, span)))
     }
 
     pub fn fits(&self, shape: &Shape, reg: PhysReg) -> bool {
-        !self.is_clobbered(reg, &shape.spans)
-            && !self.any_part(shape, reg, |unit, span| self.is_taken(unit, reg, span, &shape.shares))
+        !self.is_clobbered(reg, &shape.spans) && self.fits_but_for_calls(shape, reg)
+    }
+
+    pub fn fits_but_for_calls(&self, shape: &Shape, reg: PhysReg) -> bool {
+        !self.any_part(shape, reg, |unit, span| self.is_taken(unit, reg, span, &shape.shares))
     }
 
     /// Whether the part of `shape` in `window` fits. The shape is live throughout the window.
@@ -155,18 +188,9 @@ impl Matrix {
                 .any(|(unit, lanes)| shape.spans_of(lanes).any(|spans| is_taken(unit, spans)))
     }
 
-    /// A quicker [`Matrix::fits_within`] for many windows of one shape and one register.
-    pub fn window_test<'t>(
-        &'t self,
-        shape: &'t Shape,
-        reg: PhysReg,
-        overlay: &'t mut Overlay,
-    ) -> impl Fn(Span) -> bool + 't {
-        let clobbering = self.masks.iter().filter(|(mask, _)| !reg.is_in(mask)).map(|(_, row)| row);
-        let rows: SmallVec<[&Row; 8]> = clobbering.chain(self.target.units(reg).map(|unit| self.row(unit))).collect();
-        overlay.draw(&shape.spans, &rows);
-        let may_overlap = !shape.lanes.is_empty() || shape.shares.iter().any(|share| share.whole == reg);
-        move |window| overlay.is_clear(window) || may_overlap && self.fits_within(shape, window, reg)
+    /// The rows that tell where `reg` is taken.
+    pub fn rows_of(&self, reg: PhysReg) -> impl Iterator<Item = &Row> {
+        self.clobbering(reg).chain(self.target.units(reg).map(|unit| self.row(unit)))
     }
 
     /// Whether all of `reg` is free in `span`.
@@ -176,8 +200,12 @@ impl Matrix {
 
     /// Whether `shape` could not have `reg` even if no piece were assigned.
     pub fn is_barred(&self, shape: &Shape, reg: PhysReg) -> bool {
-        self.is_clobbered(reg, &shape.spans)
-            || self.any_part(shape, reg, |unit, span| self.is_fixed(unit, reg, span, &shape.shares))
+        self.is_clobbered(reg, &shape.spans) || self.is_named(shape, reg)
+    }
+
+    /// Whether the code itself names `reg` where `shape` would have it.
+    pub fn is_named(&self, shape: &Shape, reg: PhysReg) -> bool {
+        self.any_part(shape, reg, |unit, span| self.is_fixed(unit, reg, span, &shape.shares))
     }
 
     /// The pieces that keep `shape` from `reg`, or `None` as soon as `accepts` rejects one.
@@ -189,11 +217,7 @@ impl Matrix {
     ) -> Option<SmallVec<[PieceId; 8]>> {
         let mut found = SmallVec::new();
         let is_rejected = self.any_part(shape, reg, |unit, span| {
-            let row = self.row(unit);
-            let next = |from: Point| row.find(Span::new(Point(from.0 + 1), span.to), |word| word.marked);
-            let first = row.mark_of(span.from).or_else(|| next(span.from));
-            std::iter::successors(first, |&mark| next(mark.max(span.from))).any(|mark| {
-                let owner = self.owners[&(unit, mark)];
+            self.row(unit).holders(span).any(|owner| {
                 !found.contains(&owner) && {
                     found.push(owner);
                     !accepts(owner)
@@ -203,30 +227,30 @@ impl Matrix {
         (!is_rejected).then_some(found)
     }
 
+    /// The units in whose rows a piece is entered.
+    fn held_units(&self, reg: PhysReg) -> impl Iterator<Item = (usize, Lanes)> + use<> {
+        let (target, holds_all) = (self.target, self.tracks_lanes);
+        let held = target.unit_lanes(reg).filter(move |&(unit, _)| holds_all || !target.is_artificial(unit));
+        held.map(|(unit, lanes)| (usize::from(unit.0), lanes))
+    }
+
     pub fn add(&mut self, shape: &Shape, reg: PhysReg, owner: PieceId) {
-        for (unit, lanes) in self.target.unit_lanes(reg) {
-            self.users[usize::from(unit.0)] += 1;
-            let row = &mut self.units[usize::from(unit.0)];
-            for &span in shape.spans_of(lanes).flatten() {
-                row.update(span, self.end, |word, bits| word.held |= bits);
-                let later = ((span.from.0 + 1).next_multiple_of(MARK_STRIDE)..span.to.0).step_by(MARK_STRIDE as usize);
-                for mark in std::iter::once(span.from).chain(later.map(Point)) {
-                    row.update(single(mark), self.end, |word, bits| word.marked |= bits);
-                    self.owners.insert((unit, mark), owner);
-                }
-            }
+        for (unit, lanes) in self.held_units(reg) {
+            self.users[unit] += 1;
+            shape.any_span(lanes, |span| {
+                self.units[unit].hold(span, self.end, owner);
+                false
+            });
         }
     }
 
     pub fn remove(&mut self, shape: &Shape, reg: PhysReg) {
-        for (unit, lanes) in self.target.unit_lanes(reg) {
-            self.users[usize::from(unit.0)] -= 1;
-            for &span in shape.spans_of(lanes).flatten() {
-                self.units[usize::from(unit.0)].update(span, self.end, |word, bits| {
-                    word.held &= !bits;
-                    word.marked &= !bits;
-                });
-            }
+        for (unit, lanes) in self.held_units(reg) {
+            self.users[unit] -= 1;
+            shape.any_span(lanes, |span| {
+                self.units[unit].release(span);
+                false
+            });
         }
     }
 

@@ -7,6 +7,7 @@ mod assign;
 mod check;
 mod costs;
 mod cut;
+mod describe;
 mod finish;
 mod lanes;
 mod matrix;
@@ -52,7 +53,6 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
 }
 
 fn survey(function: &mut Function, context: &mut Context) -> Result<(Layout, Board), Diagnostic> {
-    check::check_input(function, context.pass)?;
     // Intervals that earlier passes have kept up have other slots than those of a reread.
     context.intervals = None;
     let mut live = context.take_intervals(function)?;
@@ -60,7 +60,7 @@ fn survey(function: &mut Function, context: &mut Context) -> Result<(Layout, Boa
     let points = Points::new(function, &live.slots);
     let matrix = Matrix::new(function, &mut live, &points);
     let layout = Layout { live, points, frequencies };
-    let board = Board::new(Variables::new(function, &layout), matrix);
+    let board = Board::new(Variables::new(function, &layout, context.pass)?, matrix);
     Ok((layout, board))
 }
 
@@ -72,11 +72,14 @@ fn record_registers(
     orders: &Orders,
 ) -> Result<(), Diagnostic> {
     for (reg, variable) in board.variables.all.iter_enumerated() {
+        if let Some(own) = variable.pieces.first().and_then(|&whole| board.pieces[whole].reg) {
+            function.vregs[reg].hint = own.into();
+            continue;
+        }
         let Some((inst, ..)) = layout.live.mentions.operands(function, reg).next() else { continue };
-        let own = variable.pieces.first().and_then(|&whole| board.pieces[whole].reg);
         let any = orders.of(variable.class).first().copied();
         let none = || shortage(function, inst, variable.class, orders, |_| String::new());
-        function.vregs[reg].hint = own.or(any).ok_or_else(none)?.into();
+        function.vregs[reg].hint = any.ok_or_else(none)?.into();
     }
     Ok(())
 }

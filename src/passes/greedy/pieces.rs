@@ -57,6 +57,9 @@ pub struct Piece {
     pub saved: f32,
     /// It has been split or spilled.
     pub is_retired: bool,
+    /// One of its accesses has a partner; and one that is a physical register.
+    pub has_copy: bool,
+    pub has_fixed_copy: bool,
 }
 
 /// Registers that would save copies, each with the cost of those copies. The best comes first.
@@ -77,10 +80,13 @@ impl Board {
     }
 
     /// A piece that is all of `variable`.
-    pub fn add_whole(&mut self, function: &Function, layout: &Layout, variable: VReg, plan: Plan) -> PieceId {
+    pub fn add_whole(&mut self, variable: VReg, plan: Plan) -> PieceId {
         let whole = &self.variables.all[variable];
-        let (shape, class, accesses) = (whole.shape.clone(), whole.class, whole.access_ids().collect());
-        self.add(function, layout, variable, (shape, class), accesses, plan)
+        let Shape { spans, lanes, shares } = &whole.shape;
+        let shape =
+            Shape { spans: Spans::from_slice(spans), lanes: lanes.clone(), shares: SmallVec::from_slice(shares) };
+        let (class, accesses) = (whole.class, whole.access_ids().collect());
+        self.add(variable, (shape, class), accesses, plan)
     }
 
     /// A piece with the largest class that its own accesses allow.
@@ -102,7 +108,7 @@ impl Board {
         }
         let class = self.class_for(function, variable, accesses.iter().copied());
         let shape = self.variables.shape(variable, spans);
-        self.add(function, layout, variable, (shape, class), accesses, plan)
+        self.add(variable, (shape, class), accesses, plan)
     }
 
     pub fn class_for(&self, function: &Function, variable: VReg, accesses: impl Iterator<Item = AccessId>) -> ClassId {
@@ -117,19 +123,22 @@ impl Board {
 
     fn add(
         &mut self,
-        function: &Function,
-        layout: &Layout,
         variable: VReg,
         (shape, class): (Shape, ClassId),
         accesses: SmallVec<[AccessId; 4]>,
         plan: Plan,
     ) -> PieceId {
         let id = self.pieces.next_idx();
-        accesses.iter().for_each(|&access| self.variables.accesses[access].piece = Some(id));
+        let (mut worth, mut has_copy, mut has_fixed_copy) = (0.0, false, false);
+        for &access in &accesses {
+            self.variables.accesses[access].piece = Some(id);
+            let access = &self.variables.accesses[access];
+            worth += access.worth;
+            has_copy |= !matches!(access.partner, Partner::None);
+            has_fixed_copy |= matches!(access.partner, Partner::Fixed(_));
+        }
         self.variables.all[variable].pieces.push(id);
-        let costs =
-            accesses.iter().map(|&id| self.cost_outside(function, layout, variable, &self.variables.accesses[id]));
-        let (worth, length) = (costs.sum(), shape.spans.iter().map(|span| span.to.0 - span.from.0).sum());
+        let length = shape.spans.iter().map(|span| span.to.0 - span.from.0).sum();
         let is_short =
             shape.spans.iter().all(|span| span.to <= span.from.next_gap().write() && span.from != span.from.gap());
         self.pieces.push(Piece {
@@ -146,18 +155,9 @@ impl Board {
             reg: None,
             saved: 0.0,
             is_retired: false,
+            has_copy,
+            has_fixed_copy,
         })
-    }
-
-    /// What `access` costs if its variable is in no register.
-    pub fn cost_outside(&self, function: &Function, layout: &Layout, variable: VReg, access: &Access) -> f32 {
-        let read = match self.variables.fill_cost(function, layout, variable, access.at) {
-            _ if !access.reads => 0.0,
-            costs::RELOAD if access.may_fold => costs::FOLDED,
-            cost => cost,
-        };
-        let is_stored = access.writes && !self.variables.is_disposable(function, layout, variable, access);
-        access.frequency * (read + if is_stored { costs::STORE } else { 0.0 })
     }
 
     pub fn assign(&mut self, id: PieceId, reg: PhysReg) {
@@ -186,6 +186,7 @@ impl Board {
     }
 
     /// The register with which the copy at `access` would move nothing, as things stand.
+    #[inline]
     pub fn wish(&self, function: &Function, access: &Access) -> Option<PhysReg> {
         match access.partner {
             Partner::None => None,
@@ -198,19 +199,21 @@ impl Board {
     }
 
     pub fn hints(&self, function: &Function, layout: &Layout, id: PieceId) -> Hints {
-        let accesses = self.pieces[id].accesses.iter().map(|&access| &self.variables.accesses[access]);
-        let copies = accesses.filter_map(|access| Some((self.wish(function, access)?, access.frequency)));
-        let joints = self.neighbours(layout, id).filter_map(|(neighbour, gap)| {
-            Some((self.pieces[neighbour].reg?, layout.frequencies[layout.points.block(gap)]))
-        });
-        let preferred = function.vregs[self.pieces[id].variable].hint.phys().map(|reg| (reg, f32::MIN_POSITIVE));
-        let mut hints = Hints::new();
-        for (reg, frequency) in copies.chain(joints).chain(preferred) {
-            match hints.iter_mut().find(|(known, _)| *known == reg) {
-                Some((_, cost)) => *cost += costs::COPY * frequency,
-                None => hints.push((reg, costs::COPY * frequency)),
+        let (piece, mut hints) = (&self.pieces[id], Hints::new());
+        let mut add = |reg: PhysReg, frequency: f32| match hints.iter_mut().find(|(known, _)| *known == reg) {
+            Some((_, cost)) => *cost += costs::COPY * frequency,
+            None => hints.push((reg, costs::COPY * frequency)),
+        };
+        for &access in if piece.has_copy { &piece.accesses[..] } else { &[] } {
+            let access = &self.variables.accesses[access];
+            self.wish(function, access).inspect(|&reg| add(reg, access.frequency));
+        }
+        if self.variables.all[piece.variable].is_cut {
+            for (neighbour, gap) in self.neighbours(layout, id) {
+                self.pieces[neighbour].reg.inspect(|&reg| add(reg, layout.frequencies[layout.points.block(gap)]));
             }
         }
+        function.vregs[piece.variable].hint.phys().inspect(|&reg| add(reg, f32::MIN_POSITIVE));
         hints.sort_by(|a, b| b.1.total_cmp(&a.1));
         hints
     }

@@ -109,6 +109,8 @@ pub struct Bounds {
     /// The gap before the terminators.
     pub last_gap: Point,
     pub end: Point,
+    /// Every variable can be moved at each gap from the label to the terminators.
+    pub is_plain: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -135,7 +137,8 @@ impl Points {
     /// No instruction may have been added to `slots` or removed.
     pub fn new(function: &Function, slots: &SlotIndexes) -> Points {
         let blocks = index_vec![Bounds::default(); function.blocks.len()];
-        let mut points = Points { entries: Vec::new(), by_index: Vec::new(), blocks };
+        let most = function.inst_count() + 2 * function.blocks.len() + 1;
+        let mut points = Points { entries: Vec::with_capacity(most), by_index: Vec::with_capacity(most), blocks };
         for &block in &function.layout {
             let (start, mut before) = (points.end(), slots.start(block).dead());
             points.by_index.push(start);
@@ -175,14 +178,12 @@ impl Points {
         };
         let has_early_successor = function.blocks[block].succs.iter().any(|&next| is_early_successor(function, next));
         let early_exit = has_early_successor.then(|| insts.clone().rev().find(leaves_early)).flatten();
-        Bounds {
-            start,
-            first_gap: gap_after(&|inst| function[inst].opcode.is_position()),
-            first_thread_gap: gap_after(&|inst| function[inst].opcode.is_position() || sets_threads(inst)),
-            early_exit: early_exit.map(|(at, _)| at.min(last_gap)),
-            last_gap,
-            end: self.end(),
-        }
+        let early_exit = early_exit.map(|(at, _)| at.min(last_gap));
+        let first_gap = gap_after(&|inst| function[inst].opcode.is_position());
+        let first_thread_gap = thread_mask
+            .map_or(first_gap, |_| gap_after(&|inst| function[inst].opcode.is_position() || sets_threads(inst)));
+        let is_plain = early_exit.is_none() && first_thread_gap == start.next_gap();
+        Bounds { start, first_gap, first_thread_gap, early_exit, last_gap, end: self.end(), is_plain }
     }
 
     pub fn end(&self) -> Point {

@@ -3,28 +3,20 @@
 //! Long pieces go first, as short ones fill the holes. Those inside one block go in the order of the code, which
 //! colours them optimally. Pieces that have failed go last, when all that they must be cut around is in place.
 
-use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use super::pieces::{Board, PieceId, Rank};
 use super::points::Points;
-use super::variables::Partner;
 use crate::mir::Function;
 use crate::passes::allocation::Orders;
 
-/// The greatest goes first.
-#[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
-    is_fresh: bool,
-    wants_register: bool,
-    is_global: bool,
-    class_priority: u8,
-    measure: u32,
-    piece: Reverse<PieceId>,
-}
-
+/// A turn is one number, whose lowest bits name the piece. The greatest goes first.
 #[derive(Default)]
-pub struct Queue(BinaryHeap<Turn>);
+pub struct Queue(BinaryHeap<u64>);
+
+const PIECE_BITS: u32 = 29;
+/// A function has fewer points.
+const MEASURE_BITS: u32 = 24;
 
 impl Queue {
     pub fn push(&mut self, function: &Function, points: &Points, orders: &Orders, board: &Board, id: PieceId) {
@@ -36,19 +28,20 @@ impl Queue {
         let is_global = !is_local
             || function.target.has_global_priority(piece.class)
             || piece.length as usize / 4 > 2 * orders.of(piece.class).len();
-        let wants_register = function.vregs[piece.variable].hint.phys().is_some()
-            || piece.accesses.iter().any(|&id| matches!(board.variables.accesses[id].partner, Partner::Fixed(_)));
-        self.0.push(Turn {
-            is_fresh,
-            wants_register: is_fresh && wants_register,
-            is_global: if is_fresh { is_global } else { piece.plan.is_deferred },
-            class_priority: if is_fresh { function.target.allocation_priority(piece.class) } else { 0 },
-            measure: if is_global || !is_fresh { piece.length } else { !start.0 },
-            piece: Reverse(id),
-        });
+        let wants_register = function.vregs[piece.variable].hint.phys().is_some() || piece.has_fixed_copy;
+        let most_significant_first = [
+            (1, is_fresh.into()),
+            (1, (is_fresh && wants_register).into()),
+            (1, if is_fresh { is_global } else { piece.plan.is_deferred }.into()),
+            (8, if is_fresh { function.target.allocation_priority(piece.class).into() } else { 0 }),
+            (MEASURE_BITS, if is_global || !is_fresh { piece.length } else { !start.0 }),
+            (PIECE_BITS, !id.raw()),
+        ];
+        let append = |turn: u64, (bits, field): (u32, u32)| turn << bits | u64::from(field & !(!0 << bits));
+        self.0.push(most_significant_first.into_iter().fold(0, append));
     }
 
     pub fn pop(&mut self) -> Option<PieceId> {
-        self.0.pop().map(|turn| turn.piece.0)
+        self.0.pop().map(|turn| PieceId::from_raw(!turn as u32 & !(!0 << PIECE_BITS)))
     }
 }

@@ -32,7 +32,9 @@ impl Allocator<'_, '_, '_> {
         let mut broken: Vec<(PieceId, PhysReg, f32)> = Vec::new();
         for id in assigned {
             let hints = self.usable_hints(id).into_iter().filter(|&(reg, _)| Some(reg) != self.board.pieces[id].reg);
-            broken.extend(hints.take(2).map(|(reg, cost)| (id, reg, cost)));
+            let possible =
+                hints.take(2).filter(|&(reg, _)| !self.board.matrix.is_barred(&self.board.pieces[id].shape, reg));
+            broken.extend(possible.map(|(reg, cost)| (id, reg, cost)));
         }
         broken.sort_by(|a, b| b.2.total_cmp(&a.2));
         let mut attempt = Attempt::default();

@@ -44,10 +44,14 @@ impl Allocator<'_, '_, '_> {
         let whole = &mut self.board.variables.all[variable];
         if !std::mem::replace(&mut whole.is_cut, true) {
             whole.is_narrow = whole.is_narrow && lanes::can_copy_apart(self.function, whole);
+            let count = whole.constants.len();
             whole.constants.retain(|constant| {
                 let reason = || format!("{variable} is cut, and this value needs no slot");
                 self.context.allows_because(self.function, "remat", constant.def, None, reason)
             });
+            if whole.constants.len() < count {
+                self.board.variables.appraise(self.layout, variable);
+            }
         }
         variable
     }
@@ -153,7 +157,7 @@ impl Allocator<'_, '_, '_> {
     }
 
     fn needs_register(&mut self, variable: VReg, access: &Access) -> bool {
-        if self.board.variables.is_disposable(self.function, self.layout, variable, access) {
+        if self.board.variables.is_disposable(self.layout, variable, access) {
             return false;
         }
         // A statepoint may have more operands than there are registers.

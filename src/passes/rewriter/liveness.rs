@@ -1,19 +1,23 @@
 //! Saying with kill flags and live-ins what the intervals knew.
 
+use fixedbitset::FixedBitSet;
+
 use crate::analysis::Slot;
 use crate::analysis::live::{Interval, LiveIntervals, LiveRange};
 use crate::mir::{Function, InstId, RegFlags, VReg};
-use crate::passes::physical;
-use crate::target::Lanes;
+use crate::target::{Lanes, PhysReg, SubIdx};
 
 pub fn add_kill_flags(function: &mut Function, live: &mut LiveIntervals) {
     let target = function.target.target;
     let assigned = function.vregs.iter_enumerated().filter(|(reg, _)| !live[*reg].main.is_empty());
     let assigned: Vec<_> = assigned.filter_map(|(reg, info)| Some((reg, info.hint.phys()?))).collect();
+    let regs: FixedBitSet = assigned.iter().map(|(_, reg)| usize::from(reg.0)).collect();
+    let units = || regs.ones().flat_map(|reg| target.units(PhysReg(reg as u16)));
+    live.watch_units(function, units());
     // A variable may live on in a register past the last read of that register by name.
-    live.watch_units(function, assigned.iter().flat_map(|&(_, reg)| target.units(reg)));
+    let units: FixedBitSet = units().map(|unit| usize::from(unit.0)).collect();
     let mut named = vec![LiveRange::default(); target.unit_count()];
-    for (unit, range) in live.unit_ranges(function, &physical::named_units(function)) {
+    for (unit, range) in live.unit_ranges(function, |unit| units.contains(unit.0.into())) {
         named[usize::from(unit.0)] = range;
     }
     for (variable, reg) in assigned {
@@ -42,6 +46,12 @@ fn ends_all_lanes(function: &Function, interval: &Interval, (inst, end): (InstId
     operands.all(|operand| operand.is_def() || is_own(operand.sub)) && (is_replaced || !interval.main.is_live_at(end))
 }
 
+/// Whether part `sub` of `variable` has its value after the instruction at `slot`.
+pub fn is_there(function: &Function, live: &LiveIntervals, slot: Slot, variable: VReg, sub: SubIdx) -> bool {
+    let lanes = live[variable].live_lanes(slot.dead()) | live[variable].live_lanes(slot.reg());
+    live[variable].main.query(slot).value_out_or_dead.is_some() && lanes.overlaps(function.operand_lanes(variable, sub))
+}
+
 pub fn add_live_ins(function: &mut Function, live: &LiveIntervals) {
     for (variable, interval) in live.intervals.iter_enumerated() {
         let Some(reg) = function.vregs[variable].hint.phys() else { continue };
@@ -57,6 +67,10 @@ pub fn add_live_ins(function: &mut Function, live: &LiveIntervals) {
             }
         }
     }
+    sort_live_ins(function);
+}
+
+pub fn sort_live_ins(function: &mut Function) {
     for block in &mut function.blocks {
         block.live_ins.sort_unstable();
         block.live_ins.dedup_by(|later, earlier| {

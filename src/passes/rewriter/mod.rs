@@ -1,29 +1,51 @@
 //! `virtregrewriter`: puts each virtual register's `preferred-register` in its place.
 //!
-//! It needs the assignment that `greedy` records, and checks one that comes from a file. It adds live-ins and kill flags, takes bundles of
-//! copies apart, and deletes the copies that move nothing.
+//! It needs the assignment that `greedy` records, and checks one that comes from a file. It adds live-ins and kill
+//! flags, takes bundles of copies apart, and deletes the copies that move nothing.
 
 mod copies;
 mod liveness;
 mod operands;
+mod walk;
+
+use walk::Walk;
 
 use super::{Context, greedy};
+use crate::analysis::live::LiveIntervals;
 use crate::mir::{Diagnostic, Function, InstId, Properties};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
-    let mut live = match context.previous_pass {
-        "greedy" => context.take_intervals(function)?,
-        _ => greedy::checked_intervals(function, context)?,
-    };
+    if context.previous_pass != "greedy" {
+        context.intervals = Some(greedy::checked_intervals(function, context)?);
+    } else if context.is_tracing {
+        context.intervals = Some(context.take_intervals(function)?);
+    }
+    match Walk::new(function) {
+        Some(walk) => walk.rewrite(function),
+        None => {
+            let live = context.take_intervals(function)?;
+            rewrite_by_intervals(function, live)?;
+        }
+    }
+    function.vregs.clear();
+    function.live_ins.iter_mut().for_each(|(_, copy)| *copy = None);
+    function.properties = (function.properties - Properties::IS_SSA) | Properties::NO_VREGS;
+    Ok(())
+}
+
+fn rewrite_by_intervals(function: &mut Function, mut live: LiveIntervals) -> Result<(), Diagnostic> {
     liveness::add_kill_flags(function, &mut live);
     liveness::add_live_ins(function, &live);
     let insts: Vec<InstId> = function.all_insts().collect();
     insts.iter().for_each(|&inst| copies::keep_as_def(function, &live, inst));
     let mut lost = Vec::new();
     for &inst in &insts {
-        match function[inst].opcode.is_debug() {
-            true => lost.extend(operands::rewrite_debug(function, &live, inst)),
-            false => operands::rewrite(function, &live, inst),
+        if function[inst].opcode.is_debug() {
+            let slot = live.slots.before(function, inst);
+            let is_there = |function: &Function, reg, sub| liveness::is_there(function, &live, slot, reg, sub);
+            lost.extend(operands::rewrite_debug(function, inst, is_there));
+        } else {
+            operands::rewrite(function, inst, |reg| Some(live[reg].live_lanes(live.slots.get(inst)?)));
         }
     }
     for &inst in &insts {
@@ -31,8 +53,5 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     }
     insts.into_iter().for_each(|inst| copies::drop_identity(function, inst));
     lost.into_iter().for_each(|inst| function.remove(inst));
-    function.vregs.clear();
-    function.live_ins.iter_mut().for_each(|(_, copy)| *copy = None);
-    function.properties = (function.properties - Properties::IS_SSA) | Properties::NO_VREGS;
     Ok(())
 }

@@ -5,9 +5,8 @@
 
 use smallvec::SmallVec;
 
-use crate::analysis::live::LiveIntervals;
 use crate::mir::{Function, InstId, Operand, Reg, RegFlags, RegOperand, VReg};
-use crate::target::{Opcode, PhysReg, Props, SubIdx};
+use crate::target::{Lanes, Opcode, PhysReg, Props, SubIdx};
 
 /// The register of `variable`, and its part `sub`.
 fn assigned(function: &Function, variable: VReg, sub: SubIdx) -> Option<(PhysReg, PhysReg)> {
@@ -15,7 +14,9 @@ fn assigned(function: &Function, variable: VReg, sub: SubIdx) -> Option<(PhysReg
     Some((whole, function.target.subreg(whole, sub)?))
 }
 
-pub fn rewrite(function: &mut Function, live: &LiveIntervals, inst: InstId) {
+/// `live_lanes` is asked about the variables whose lanes are tracked.
+#[inline]
+pub fn rewrite(function: &mut Function, inst: InstId, live_lanes: impl Fn(VReg) -> Option<Lanes>) {
     let desc = function.desc(inst);
     let mut wholes = SmallVec::<[(PhysReg, RegFlags); 4]>::new();
     for index in 0..function.ops(inst).len() {
@@ -28,7 +29,7 @@ pub fn rewrite(function: &mut Function, live: &LiveIntervals, inst: InstId) {
             wholes.extend(is_killed.then_some((whole, RegFlags::KILL)));
             wholes.extend(operand.is_def().then_some((whole, flags & (RegFlags::DEF | RegFlags::DEAD))));
         } else if operand.sub.is_some() && operand.is_use() && operand.reads() {
-            let lanes = live.slots.get(inst).map(|slot| live[variable].live_lanes(slot));
+            let lanes = live_lanes(variable);
             flags.set(
                 RegFlags::UNDEF,
                 lanes.is_some_and(|lanes| !lanes.overlaps(function.target.sub_lanes(operand.sub))),
@@ -42,6 +43,9 @@ pub fn rewrite(function: &mut Function, live: &LiveIntervals, inst: InstId) {
         flags.set(RegFlags::RENAMABLE, !is_fixed);
         let operand = function.reg_op_mut(inst, index);
         (operand.reg, operand.sub, operand.flags) = (part.into(), SubIdx::NONE, flags);
+    }
+    if wholes.is_empty() {
+        return;
     }
     for kind in [RegFlags::KILL, RegFlags::DEF | RegFlags::DEAD, RegFlags::DEF] {
         wholes
@@ -84,16 +88,16 @@ fn say_of_whole(function: &mut Function, inst: InstId, reg: PhysReg, flags: RegF
 }
 
 /// A register that is not live there may hold anything. Returns `inst` if it has nothing left to say.
-pub fn rewrite_debug(function: &mut Function, live: &LiveIntervals, inst: InstId) -> Option<InstId> {
+pub fn rewrite_debug(
+    function: &mut Function,
+    inst: InstId,
+    is_there: impl Fn(&Function, VReg, SubIdx) -> bool,
+) -> Option<InstId> {
     let mut is_lost = false;
     for index in 0..function.ops(inst).len() {
         let Some(&operand) = function.ops(inst)[index].as_reg() else { continue };
         let Some(variable) = operand.reg.virt() else { continue };
-        let slot = live.slots.before(function, inst);
-        let lanes = live[variable].live_lanes(slot.dead()) | live[variable].live_lanes(slot.reg());
-        let is_there = live[variable].main.query(slot).value_out_or_dead.is_some()
-            && lanes.overlaps(function.operand_lanes(variable, operand.sub));
-        let part = assigned(function, variable, operand.sub).filter(|_| is_there);
+        let part = assigned(function, variable, operand.sub).filter(|_| is_there(function, variable, operand.sub));
         is_lost |= part.is_none();
         let operand = function.reg_op_mut(inst, index);
         (operand.reg, operand.sub) = (part.map_or(Reg::None, |(_, part)| part.into()), SubIdx::NONE);

@@ -37,7 +37,7 @@ impl Editor<'_, '_> {
     /// `ends` are the needs at the end of each visit.
     pub fn describe_places(&mut self, timeline: &Timeline, ends: &[Needs], successions: &FxHashMap<InstId, Point>) {
         for (visit, end) in timeline.visits.iter().zip(ends) {
-            let events = &timeline.events[visit.events.clone()];
+            let events = &timeline.events[visit.events()];
             if !events.iter().any(|event| matches!(event.action, Action::Note(_))) {
                 continue;
             }

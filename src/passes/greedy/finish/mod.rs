@@ -28,7 +28,7 @@ pub fn run(
     board: &Board,
     memory: Memory,
 ) -> Result<(), Diagnostic> {
-    let (dominators, successions) = (context.dominators(function), debug::successions(function, layout));
+    let (dominators, mut successions) = (context.dominators(function), None);
     let (mut timeline, mut graph) = (Timeline::new(function), Graph::default());
     let mut editor = Editor::new(function, layout, board, memory);
     for variable in board.variables.all.indices().filter(|&variable| board.variables.all[variable].is_cut) {
@@ -38,7 +38,10 @@ pub fn run(
         let placer = Placer { function, layout, variables: &board.variables, graph: &mut graph };
         let ends = settle(placer, &mut timeline, context);
         editor.apply(&timeline)?;
-        editor.describe_places(&timeline, &ends, &successions);
+        if timeline.has_notes {
+            let successions = successions.get_or_insert_with(|| debug::successions(editor.function, layout));
+            editor.describe_places(&timeline, &ends, successions);
+        }
     }
     editor.commit()
 }
@@ -47,7 +50,7 @@ pub fn run(
 fn settle(mut placer: Placer, timeline: &mut Timeline, context: &mut Context) -> Vec<Needs> {
     let (function, variable, mut served, mut may_move) = (placer.function, timeline.variable, 0, None);
     loop {
-        let ends = needs::mark(function, timeline);
+        let ends = needs::mark(timeline);
         let reads = timeline.events.iter().filter(|event| event.action.reads_slot()).count();
         if std::mem::replace(&mut served, reads) == reads {
             return ends;

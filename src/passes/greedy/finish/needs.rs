@@ -2,8 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::timeline::{Action, Agenda, Source, Timeline};
-use crate::mir::Function;
+use super::timeline::{Action, Event, Source, Timeline};
 
 /// Registers, and the slot.
 #[derive(Clone, Default)]
@@ -19,10 +18,14 @@ impl Needs {
         self.0.iter().copied().min_by_key(|&source| source == Source::Slot)
     }
 
-    fn add(&mut self, source: Source) {
-        if !matches!(source, Source::Constant(_)) && !self.contains(source) {
+    /// Returns whether it is new.
+    #[inline]
+    fn add(&mut self, source: Source) -> bool {
+        let is_new = !matches!(source, Source::Constant(_)) && !self.contains(source);
+        if is_new {
             self.0.push(source);
         }
+        is_new
     }
 
     fn remove(&mut self, source: Source) -> bool {
@@ -42,7 +45,7 @@ impl Needs {
                     self.add(*source);
                 }
             }
-            Action::Read { source, .. } => self.add(*source),
+            Action::Read { source, .. } => _ = self.add(*source),
             Action::Write { reg, is_needed, .. } => {
                 *is_needed |= reg.is_some_and(|reg| self.contains(Source::Register(reg)));
                 self.0.clear();
@@ -53,18 +56,25 @@ impl Needs {
 }
 
 /// Marks the fills and writes that are needed, and leaves marked those that were. Returns the needs at the end of each
-/// visit.
-pub fn mark(function: &Function, timeline: &mut Timeline) -> Vec<Needs> {
-    let mut ends = vec![Needs::default(); timeline.visits.len()];
-    Agenda::run(ends.len(), false, |visit, agenda| {
-        let mut needs = ends[visit].clone();
-        let events = &mut timeline.events[timeline.visits[visit].events.clone()];
-        events.iter_mut().rev().for_each(|event| needs.step_back(&mut event.action));
-        agenda.add(timeline.before(function, visit).filter(|&pred| {
-            let count = ends[pred].0.len();
-            needs.0.iter().for_each(|&source| ends[pred].add(source));
-            ends[pred].0.len() > count
-        }));
-    });
+/// visit. Only debug instructions ask whether the slot is among them, so without those it is not followed.
+pub fn mark(timeline: &mut Timeline) -> Vec<Needs> {
+    let mut ends: Vec<Needs> = timeline.visits.iter().map(|_| Needs::default()).collect();
+    let is_idle = |event: &Event| matches!(event.action, Action::MayStore { is_chosen: false, .. });
+    let mut is_due: Vec<bool> =
+        timeline.visits.iter().map(|visit| !timeline.events[visit.events()].iter().all(is_idle)).collect();
+    while is_due.contains(&true) {
+        for position in (0..ends.len()).rev() {
+            let visit = timeline.ranked(position);
+            if !std::mem::take(&mut is_due[visit]) {
+                continue;
+            }
+            let mut needs = Needs(SmallVec::from_slice(&ends[visit].0));
+            let events = &mut timeline.events[timeline.visits[visit].events()];
+            events.iter_mut().rev().for_each(|event| needs.step_back(&mut event.action));
+            for &source in needs.0.iter().filter(|&&source| source != Source::Slot || timeline.has_notes) {
+                timeline.before(visit).for_each(|pred| is_due[pred] |= ends[pred].add(source));
+            }
+        }
+    }
     ends
 }

@@ -3,9 +3,7 @@
 //! A register goes on holding the value after its piece has ended, until something else takes it or the variable is
 //! written. At the start of a block, it holds the value if it does at the end of every predecessor.
 
-use smallvec::SmallVec;
-
-use super::timeline::{Action, Agenda, Source, Timeline};
+use super::timeline::{Action, Source, Timeline};
 use crate::mir::Function;
 use crate::passes::Context;
 use crate::passes::greedy::pieces::Board;
@@ -13,8 +11,49 @@ use crate::passes::greedy::points::{Point, Span};
 use crate::passes::greedy::variables::{AccessId, Layout};
 use crate::target::{PhysReg, Props};
 
-/// The latest to have been filled is the last.
-type Holders = SmallVec<[PhysReg; 8]>;
+/// The registers that hold the value. The latest to have been filled is the last, and the earliest are forgotten if
+/// there are too many.
+#[derive(Clone, Copy, PartialEq)]
+struct Holders {
+    regs: [PhysReg; 7],
+    count: u16,
+}
+
+impl Holders {
+    const NONE: Holders = Holders { regs: [PhysReg(0); 7], count: 0 };
+
+    #[inline]
+    fn retain(&mut self, mut keeps: impl FnMut(PhysReg) -> bool) {
+        let all = std::mem::replace(self, Holders::NONE);
+        all.iter().filter(|&&reg| keeps(reg)).for_each(|&reg| self.push(reg));
+    }
+
+    #[inline]
+    fn push(&mut self, reg: PhysReg) {
+        if self.len() == self.regs.len() {
+            self.regs.rotate_left(1);
+            self.count -= 1;
+        }
+        self.regs[usize::from(self.count)] = reg;
+        self.count += 1;
+    }
+}
+
+impl std::ops::Deref for Holders {
+    type Target = [PhysReg];
+
+    fn deref(&self) -> &[PhysReg] {
+        &self.regs[..self.count.into()]
+    }
+}
+
+/// What is known of a visit.
+#[derive(Clone, Copy)]
+struct Facts {
+    /// At its start and its end, once it has been looked at.
+    holders: Option<[Holders; 2]>,
+    is_due: bool,
+}
 
 pub struct Tracker<'t> {
     pub function: &'t Function<'t>,
@@ -25,93 +64,94 @@ pub struct Tracker<'t> {
 impl Tracker<'_> {
     /// Gives each event of `timeline` its source.
     pub fn choose_sources(&self, timeline: &mut Timeline, context: &mut Context) {
-        let count = timeline.visits.len();
-        let (mut starts, mut ends): (Vec<Option<Holders>>, Vec<Option<Holders>>) =
-            (vec![None; count], vec![None; count]);
-        Agenda::run(count, true, |visit, agenda| {
-            let start = self.at_start(timeline, visit, starts[visit].as_ref(), &ends);
-            if starts[visit].as_ref() != Some(&start) {
-                let end = Some(self.walk(timeline, visit, start.clone(), |_, _| {}));
-                if ends[visit] != end {
-                    agenda.add(timeline.after(self.function, visit));
+        let mut facts = vec![Facts { holders: None, is_due: true }; timeline.visits.len()];
+        let mut before_events = vec![Holders::NONE; timeline.events.len()];
+        while facts.iter().any(|facts| facts.is_due) {
+            for visit in (0..facts.len()).map(|position| timeline.ranked(position)) {
+                if !std::mem::take(&mut facts[visit].is_due) {
+                    continue;
                 }
-                (starts[visit], ends[visit]) = (Some(start), end);
+                let (known, start) = (facts[visit].holders, self.at_start(timeline, visit, &facts));
+                if known.is_none_or(|[known, _]| known != start) {
+                    let end = self.walk(timeline, visit, start, &mut before_events);
+                    if known.is_none_or(|[_, known]| known != end) {
+                        timeline.after(visit).for_each(|next| facts[next].is_due = true);
+                    }
+                    facts[visit].holders = Some([start, end]);
+                }
             }
-        });
-        let mut chosen = Vec::new();
-        for (visit, start) in starts.into_iter().enumerate() {
-            self.walk(timeline, visit, start.unwrap_or_default(), |event, holders| {
-                chosen.push((event, self.choose(timeline, event, holders, context)));
-            });
         }
-        chosen.into_iter().for_each(|(event, action)| timeline.events[event].action = action);
+        for (event, holders) in before_events.iter().enumerate() {
+            timeline.events[event].action = self.choose(timeline, event, holders, context);
+        }
     }
 
     /// What is known never grows from one look at a block to the next.
-    fn at_start(
-        &self,
-        timeline: &Timeline,
-        visit: usize,
-        known: Option<&Holders>,
-        ends: &[Option<Holders>],
-    ) -> Holders {
-        let mut facts =
-            known.into_iter().chain(timeline.before(self.function, visit).filter_map(|pred| ends[pred].as_ref()));
-        let mut holders = facts.next().cloned().unwrap_or_default();
-        facts.for_each(|other| holders.retain(|reg| other.contains(reg)));
-        let visit = &timeline.visits[visit];
-        let start = self.layout.points.blocks[visit.block].start;
-        let own = timeline.held[visit.held.clone()].first().filter(|(span, _)| span.contains(start));
-        holders.extend(own.map(|&(_, reg)| reg).filter(|reg| !holders.contains(reg)));
+    #[inline]
+    fn at_start(&self, timeline: &Timeline, visit: usize, facts: &[Facts]) -> Holders {
+        let mut holders = facts[visit].holders.map(|[start, _]| start);
+        for [_, end] in timeline.before(visit).filter_map(|pred| facts[pred].holders.as_ref()) {
+            let holders = holders.get_or_insert(*end);
+            if holders != end {
+                holders.retain(|reg| end.contains(&reg));
+            }
+        }
+        let (mut holders, block) = (holders.unwrap_or(Holders::NONE), timeline.visits[visit].block);
+        if let Some(&(span, own)) = timeline.held_from(visit).first()
+            && span.from <= self.layout.points.blocks[block].start
+            && !holders.contains(&own)
+        {
+            holders.push(own);
+        }
         holders
     }
 
-    /// Shows `see` each event with the holders before it, and returns the holders for the successors.
-    fn walk(
-        &self,
-        timeline: &Timeline,
-        visit: usize,
-        mut holders: Holders,
-        mut see: impl FnMut(usize, &Holders),
-    ) -> Holders {
-        let visit = &timeline.visits[visit];
-        let (bounds, mut held) = (&self.layout.points.blocks[visit.block], &timeline.held[visit.held.clone()]);
-        let (mut now, mut late) = (bounds.start, Holders::new());
+    /// Notes the holders before each event, and returns those for the successors.
+    #[inline]
+    fn walk(&self, timeline: &Timeline, visit: usize, mut holders: Holders, before_events: &mut [Holders]) -> Holders {
+        let (mut held, visit) = (timeline.held_from(visit), &timeline.visits[visit]);
+        let bounds = &self.layout.points.blocks[visit.block];
+        let (mut now, mut late) = (bounds.start, Vec::new());
         let mut advance = |holders: &mut Holders, from: Point, to: Point| {
             held = &held[held.iter().take_while(|(span, _)| span.to <= from).count()..];
-            holders.retain(|&mut reg| {
+            holders.retain(|reg| {
                 let own = held.first().filter(|&&(span, own)| own == reg && span.from <= from);
                 let rest = Span::new(own.map_or(from, |(span, _)| span.to), to);
                 rest.is_empty() || self.board.matrix.is_free(rest, reg, &[])
             });
         };
-        for index in visit.events.clone() {
+        for index in visit.events() {
             let event = &timeline.events[index];
             if now < event.at && !matches!(event.action, Action::Write { .. }) {
-                advance(&mut holders, now, event.at);
+                if !holders.is_empty() {
+                    advance(&mut holders, now, event.at);
+                }
                 now = event.at;
             }
-            see(index, &holders);
+            before_events[index] = holders;
             match event.action {
                 Action::Fill { reg, .. } => {
                     late.extend((event.at > visit.exit).then_some(reg));
-                    holders.retain(|other| !self.function.target.overlap(*other, reg));
+                    holders.retain(|other| !self.function.target.overlap(other, reg));
                     holders.push(reg);
                 }
                 Action::Write { reg, .. } => {
-                    (holders, now, late) = (reg.into_iter().collect(), event.at.write(), Holders::new())
+                    (holders, now) = (Holders::NONE, event.at.write());
+                    reg.inspect(|&reg| holders.push(reg));
+                    late.clear();
                 }
                 _ => {}
             }
         }
-        if !visit.is_live_out {
-            return Holders::new();
+        if !visit.is_live_out || holders.is_empty() {
+            return Holders::NONE;
         }
         advance(&mut holders, now, bounds.end);
-        holders.retain(|reg| !late.contains(reg));
+        late.into_iter().for_each(|late| holders.retain(|reg| reg != late));
         holders
     }
 
+    #[inline]
     fn choose(&self, timeline: &Timeline, event: usize, holders: &Holders, context: &mut Context) -> Action {
         let (at, variable) = (timeline.events[event].at, timeline.variable);
         let constant = || self.board.variables.constant_before(self.layout, variable, at).map(|constant| constant.def);

@@ -42,7 +42,7 @@ impl Placer<'_> {
         let mut choices = Vec::new();
         for visit in 0..timeline.visits.len() {
             self.describe(timeline, visit, &mut choices);
-            for next in timeline.after(self.function, visit) {
+            for next in timeline.after(visit) {
                 self.graph.connect(2 * visit as u32 + 1, 2 * next as u32, [f32::INFINITY, 0.0]);
             }
         }
@@ -71,7 +71,7 @@ impl Placer<'_> {
         let frequency = self.layout.frequencies[visit.block];
         let cost = |gap: Option<usize>, factor: f32| gap.map_or(f32::INFINITY, |_| frequency * factor);
         let (mut staleness, mut gap) = (if visit.is_live_in { Staleness::Inherited } else { Staleness::Current }, None);
-        for index in visit.events.clone() {
+        for index in visit.events() {
             match timeline.events[index].action {
                 Action::MayStore { from: Some(_), .. } => gap = gap.or(Some(index)),
                 Action::Write { access, reg, .. } => {

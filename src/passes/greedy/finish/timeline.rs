@@ -78,30 +78,44 @@ pub struct Event {
 
 pub struct Visit {
     pub block: BlockId,
-    pub events: Range<usize>,
-    /// The spans of `Timeline::held` that touch the block.
-    pub held: Range<usize>,
+    events: Range<u32>,
+    /// The first span of `Timeline::held` that does not end before the block.
+    held: u32,
+    /// Indexes into `Timeline::edges`: where the visits before it start, where those after it do, and where they end.
+    edges: [u32; 3],
     pub is_live_in: bool,
     pub is_live_out: bool,
     /// What is filled after this gap is not there for all successors.
     pub exit: Point,
 }
 
+impl Visit {
+    pub fn events(&self) -> Range<usize> {
+        self.events.start as usize..self.events.end as usize
+    }
+}
+
 pub struct Timeline {
     pub variable: VReg,
     /// The spans of its pieces, in order.
     pub held: Vec<(Span, PhysReg)>,
+    /// Both in the order of the code.
     pub events: Vec<Event>,
-    /// In reverse postorder.
     pub visits: Vec<Visit>,
-    /// For a block that has a visit, its index. Other entries are stale.
-    index: IndexVec<BlockId, u32>,
+    /// The visits in reverse postorder. Each is the lower half of a word.
+    order: Vec<u64>,
+    edges: Vec<u32>,
+    /// For a block, the last variable that was live at its start and at its end, and its visit.
+    index: IndexVec<BlockId, ([Option<VReg>; 2], u32)>,
+    /// Whether any event is a note.
+    pub has_notes: bool,
 }
 
 impl Timeline {
     pub fn new(function: &Function) -> Timeline {
-        let index = index_vec![0; function.blocks.len()];
-        Timeline { variable: VReg::new(0), held: Vec::new(), events: Vec::new(), visits: Vec::new(), index }
+        let (held, events, visits, order, edges) = Default::default();
+        let index = index_vec![([None; 2], 0); function.blocks.len()];
+        Timeline { variable: VReg::new(0), held, events, visits, order, edges, index, has_notes: false }
     }
 
     pub fn trace(&mut self, function: &Function, layout: &Layout, board: &Board, dominators: &Dominators, reg: VReg) {
@@ -110,107 +124,116 @@ impl Timeline {
         for piece in board.variables.all[reg].pieces.iter().map(|&id| &board.pieces[id]) {
             self.held.extend(piece.reg.iter().flat_map(|&reg| piece.shape.spans.iter().map(move |&span| (span, reg))));
         }
-        self.held.sort_unstable();
-        self.events.clear();
+        self.held.sort_unstable_by_key(|(span, _)| span.from);
         self.list_visits(function, layout, board);
-        self.list_events(function, layout, board);
-        self.events.sort_by_key(|event| (event.at, event.action.order()));
-        let (mut event, mut held) = (0, 0);
-        for visit in &mut self.visits {
-            let bounds = &layout.points.blocks[visit.block];
-            event += self.events[event..].iter().take_while(|event| event.at < bounds.start).count();
-            held += self.held[held..].iter().take_while(|(span, _)| span.to <= bounds.start).count();
-            visit.events = event..event + self.events[event..].iter().take_while(|event| event.at < bounds.end).count();
-            visit.held = held..held + self.held[held..].iter().take_while(|(span, _)| span.from < bounds.end).count();
-        }
-        self.visits.sort_by_key(|visit| dominators.rank(visit.block));
-        self.visits.iter().zip(0..).for_each(|(visit, index)| self.index[visit.block] = index);
+        self.link_visits(function);
+        self.order.clear();
+        let ranks = self.visits.iter().map(|visit| u64::from(dominators.rank(visit.block)));
+        self.order.extend(ranks.zip(0..).map(|(rank, visit)| rank << 32 | visit));
+        self.order.sort_unstable();
     }
 
     fn list_visits(&mut self, function: &Function, layout: &Layout, board: &Board) {
         self.visits.clear();
-        let spans = &board.variables.all[self.variable].shape.spans;
-        for (block, span) in spans.iter().flat_map(|&span| layout.points.by_block(span)) {
-            let bounds = &layout.points.blocks[block];
-            if self.visits.last().is_none_or(|last| last.block != block) {
-                let window = board.variables.window(function, layout, self.variable, block);
-                let is_live_in = span.from == bounds.start;
-                self.events.extend(is_live_in.then_some(Event { at: window.first, action: Action::MAY_STORE }));
-                let (events, held) = (0..0, 0..0);
-                self.visits.push(Visit { block, events, held, is_live_in, is_live_out: false, exit: window.exit });
-            }
-            if let Some(visit) = self.visits.last_mut() {
-                visit.is_live_out = span.to == bounds.end;
-            }
-        }
-    }
-
-    fn list_events(&mut self, function: &Function, layout: &Layout, board: &Board) {
+        self.events.clear();
         let (variable, variables, points) = (self.variable, &board.variables, &layout.points);
-        for &(span, reg) in self.held.iter().filter(|(span, _)| points.is_gap(span.from)) {
-            self.events
-                .push(Event { at: span.from, action: Action::Fill { reg, source: Source::Slot, is_needed: false } });
-        }
-        for id in variables.all[variable].access_ids() {
-            let access = &variables.accesses[id];
-            let (at, reg) = (access.at, access.piece.and_then(|piece| board.pieces[piece].reg));
-            if access.reads {
-                let source = reg.map_or(Source::Slot, Source::Register);
-                self.events.push(Event { at, action: Action::Read { access: id, source } });
+        let notes =
+            layout.live.mentions.candidates(function, variable).filter(|&inst| function[inst].opcode.is_debug());
+        let mut notes =
+            notes.map(|inst| (points.of(layout.live.slots.before(function, inst)).next_gap(), inst)).peekable();
+        let mut accesses = variables.all[variable].access_ids().peekable();
+        let mut held = 0;
+        self.has_notes = notes.peek().is_some();
+        for (block, span) in variables.all[variable].shape.spans.iter().flat_map(|&span| points.by_block(span)) {
+            let bounds = &points.blocks[block];
+            if let Some(visit) = self.visits.last_mut().filter(|last| last.block == block) {
+                visit.is_live_out = span.to == bounds.end;
+                continue;
             }
-            if access.writes {
-                let is_disposable = variables.is_disposable(function, layout, variable, access);
-                let action = Action::Write { access: id, reg, is_disposable, is_needed: false };
-                self.events.push(Event { at: at.early(), action });
-                if at.next_gap() <= variables.window(function, layout, variable, points.block(at)).exit {
-                    self.events.push(Event { at: at.next_gap(), action: Action::MAY_STORE });
+            let (first, window) = (self.events.len(), variables.window(function, layout, variable, block));
+            let (is_live_in, is_live_out) = (span.from == bounds.start, span.to == bounds.end);
+            if is_live_in {
+                self.events.push(Event { at: window.first, action: Action::MAY_STORE });
+            }
+            held += self.held[held..].iter().take_while(|(span, _)| span.to <= bounds.start).count();
+            for &(span, reg) in self.held[held..].iter().take_while(|(span, _)| span.from < bounds.end) {
+                if span.from > bounds.start && span.from == span.from.gap() {
+                    let action = Action::Fill { reg, source: Source::Slot, is_needed: false };
+                    self.events.push(Event { at: span.from, action });
                 }
             }
-        }
-        for inst in layout.live.mentions.candidates(function, variable).filter(|&inst| function[inst].opcode.is_debug())
-        {
-            let at = points.of(layout.live.slots.before(function, inst)).next_gap();
-            self.events.push(Event { at, action: Action::Note(inst) });
+            while let Some(id) = accesses.next_if(|&id| variables.accesses[id].at < bounds.end) {
+                self.add_access(layout, board, id, window.exit);
+            }
+            while let Some((at, inst)) = notes.next_if(|&(at, _)| at < bounds.end) {
+                self.events.extend((at > bounds.start).then_some(Event { at, action: Action::Note(inst) }));
+            }
+            self.events[first..].sort_by_key(|event| (event.at, event.action.order()));
+            let (events, held) = (first as u32..self.events.len() as u32, held as u32);
+            self.visits.push(Visit { block, events, held, edges: [0; 3], is_live_in, is_live_out, exit: window.exit });
         }
     }
 
-    fn visit_of(&self, block: BlockId) -> Option<usize> {
-        Some(self.index[block] as usize)
-            .filter(|&index| self.visits.get(index).is_some_and(|visit| visit.block == block))
+    fn add_access(&mut self, layout: &Layout, board: &Board, id: AccessId, exit: Point) {
+        let access = &board.variables.accesses[id];
+        let (at, reg) = (access.at, access.piece.and_then(|piece| board.pieces[piece].reg));
+        if access.reads {
+            let source = reg.map_or(Source::Slot, Source::Register);
+            self.events.push(Event { at, action: Action::Read { access: id, source } });
+        }
+        if access.writes {
+            let is_disposable = board.variables.is_disposable(layout, self.variable, access);
+            let action = Action::Write { access: id, reg, is_disposable, is_needed: false };
+            self.events.push(Event { at: at.early(), action });
+            if at.next_gap() <= exit {
+                self.events.push(Event { at: at.next_gap(), action: Action::MAY_STORE });
+            }
+        }
+    }
+
+    fn link_visits(&mut self, function: &Function) {
+        let variable = Some(self.variable);
+        for (visit, number) in self.visits.iter().zip(0..) {
+            let live = [visit.is_live_in, visit.is_live_out].map(|is_live| variable.filter(|_| is_live));
+            self.index[visit.block] = (live, number);
+        }
+        self.edges.clear();
+        for visit in &mut self.visits {
+            let block = &function.blocks[visit.block];
+            visit.edges[0] = self.edges.len() as u32;
+            for (side, across, is_live) in [(1, &block.preds, visit.is_live_in), (0, &block.succs, visit.is_live_out)] {
+                for &other in if is_live { &across[..] } else { &[] } {
+                    if self.index[other].0[side] == variable {
+                        self.edges.push(self.index[other].1);
+                    }
+                }
+                visit.edges[2 - side] = self.edges.len() as u32;
+            }
+        }
+    }
+
+    /// The spans of the pieces from the start of `visit` on.
+    pub fn held_from(&self, visit: usize) -> &[(Span, PhysReg)] {
+        &self.held[self.visits[visit].held as usize..]
+    }
+
+    fn across(&self, visit: usize, side: usize) -> impl Iterator<Item = usize> {
+        let edges = &self.visits[visit].edges;
+        self.edges[edges[side] as usize..edges[side + 1] as usize].iter().map(|&other| other as usize)
     }
 
     /// The visits from which the value flows into `visit`.
-    pub fn before<'t>(&'t self, function: &'t Function, visit: usize) -> impl Iterator<Item = usize> + 't {
-        let Visit { block, is_live_in, .. } = self.visits[visit];
-        let preds = if is_live_in { &function.blocks[block].preds[..] } else { &[] };
-        preds.iter().filter_map(|&pred| self.visit_of(pred)).filter(|&pred| self.visits[pred].is_live_out)
+    pub fn before(&self, visit: usize) -> impl Iterator<Item = usize> {
+        self.across(visit, 0)
     }
 
     /// The visits into which the value flows from `visit`.
-    pub fn after<'t>(&'t self, function: &'t Function, visit: usize) -> impl Iterator<Item = usize> + 't {
-        let Visit { block, is_live_out, .. } = self.visits[visit];
-        let succs = if is_live_out { &function.blocks[block].succs[..] } else { &[] };
-        succs.iter().filter_map(|&next| self.visit_of(next)).filter(|&next| self.visits[next].is_live_in)
-    }
-}
-
-/// The visits that a data-flow analysis must look at again, and the sweeps that do so.
-pub struct Agenda(Vec<bool>);
-
-impl Agenda {
-    /// Calls `step` on every visit, forward or backward, and then on those that it asks for.
-    pub fn run(visits: usize, is_forward: bool, mut step: impl FnMut(usize, &mut Agenda)) {
-        let mut agenda = Agenda(vec![true; visits]);
-        while agenda.0.contains(&true) {
-            for visit in (0..visits).map(|index| if is_forward { index } else { visits - 1 - index }) {
-                if std::mem::take(&mut agenda.0[visit]) {
-                    step(visit, &mut agenda);
-                }
-            }
-        }
+    pub fn after(&self, visit: usize) -> impl Iterator<Item = usize> {
+        self.across(visit, 1)
     }
 
-    pub fn add(&mut self, visits: impl Iterator<Item = usize>) {
-        visits.for_each(|visit| self.0[visit] = true);
+    /// The visit at `position` in reverse postorder.
+    pub fn ranked(&self, position: usize) -> usize {
+        self.order[position] as u32 as usize
     }
 }

@@ -1,0 +1,120 @@
+//! Which stops and legs of a route a register is taken in, for sixty-four points at a time.
+//!
+//! Each *stretch*, a stop or a leg, is a field of bits in the words of the matrix. One addition carries any bit of a
+//! field into its top bit, so a register's *hits* are a few words, and comparing two registers is quick.
+
+use std::ops::Range;
+
+use super::route::Route;
+use crate::passes::greedy::points::Span;
+use crate::passes::greedy::row::{self, Row};
+
+/// Stop `n` is stretch `2n`, and the leg after it is `2n + 1`.
+pub type Stretch = usize;
+
+#[derive(Clone, Copy)]
+struct Window {
+    /// Of the word in a row.
+    index: usize,
+    covered: u64,
+    /// The last bit that each stretch has in this word.
+    tops: u64,
+    /// Those of the stops at which a register saves something.
+    valued: u64,
+}
+
+#[derive(Default)]
+pub struct Strip {
+    windows: Vec<Window>,
+    /// For each window, the stretch at each of its tops. Other entries are stale.
+    stretches: Vec<[u32; 64]>,
+}
+
+fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (bits != 0).then(|| bits.trailing_zeros() as usize)?;
+        bits &= bits - 1;
+        Some(lowest)
+    })
+}
+
+impl Strip {
+    pub fn lay(&mut self, route: &Route) {
+        self.windows.clear();
+        for (index, stop) in route.stops.iter().enumerate() {
+            self.add(2 * index, stop.span, stop.worth > 0.0);
+            if stop.has_leg {
+                self.add(2 * index + 1, route.span(2 * index + 1), false);
+            }
+        }
+    }
+
+    #[inline]
+    fn add(&mut self, stretch: Stretch, span: Span, is_valued: bool) {
+        for (index, bits) in row::words(span) {
+            if self.windows.last().is_none_or(|last| last.index != index) {
+                self.windows.push(Window { index, covered: 0, tops: 0, valued: 0 });
+                self.stretches.resize(self.stretches.len().max(self.windows.len()), [0; 64]);
+            }
+            let (last, top) = (self.windows.len() - 1, bits.ilog2());
+            let window = &mut self.windows[last];
+            window.covered |= bits;
+            window.tops |= 1 << top;
+            window.valued |= u64::from(is_valued) << top;
+            self.stretches[last][top as usize] = stretch as u32;
+        }
+    }
+
+    /// How many words the hits of one register have.
+    pub fn len(&self) -> usize {
+        self.windows.len()
+    }
+
+    /// Fills the zeroed `hits` with the stretches in which any of `rows` is taken.
+    pub fn find_hits<'r>(&self, rows: impl Iterator<Item = &'r Row>, hits: &mut [u64]) {
+        for words in rows.map(Row::words).filter(|words| !words.is_empty()) {
+            for (hit, window) in hits.iter_mut().zip(&self.windows) {
+                *hit |= words[window.index].fixed | words[window.index].held;
+            }
+        }
+        for (hit, &Window { covered, tops, .. }) in hits.iter_mut().zip(&self.windows) {
+            let taken = *hit & covered;
+            *hit = ((taken & !tops).wrapping_add(!tops) | taken) & tops;
+        }
+    }
+
+    /// The windows that `span` touches.
+    pub fn windows_of(&self, span: Span) -> Range<usize> {
+        let first = self.windows.partition_point(|window| window.index < span.from.0 as usize / 64);
+        first..first + self.windows[first..].iter().take_while(|window| window.index * 64 < span.to.0 as usize).count()
+    }
+
+    /// Takes back the hits in `windows` on the stretches that are free after all.
+    pub fn excuse(&self, hits: &mut [u64], windows: Range<usize>, is_free: impl Fn(Stretch) -> bool) {
+        for window in windows {
+            for top in ones(hits[window]).filter(|&top| is_free(self.stretches[window][top] as usize)) {
+                hits[window] &= !(1 << top);
+            }
+        }
+    }
+
+    /// The stretches that are hit, in order. A long one may come several times.
+    pub fn each(&self, hits: &[u64], mut see: impl FnMut(Stretch)) {
+        for (&hit, stretches) in hits.iter().zip(&self.stretches) {
+            ones(hit).for_each(|top| see(stretches[top] as usize));
+        }
+    }
+
+    /// What the stops that are hit are worth.
+    pub fn lost(&self, hits: &[u64], route: &Route) -> f32 {
+        let (mut lost, mut last) = (0.0, None);
+        for ((hit, window), stretches) in hits.iter().zip(&self.windows).zip(&self.stretches) {
+            for stop in ones(hit & window.valued).map(|top| stretches[top] as usize / 2) {
+                if last.replace(stop) != Some(stop) {
+                    lost += route.stops[stop].worth;
+                }
+            }
+        }
+        lost
+    }
+}
