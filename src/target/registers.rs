@@ -157,7 +157,12 @@ impl Target {
     }
 
     pub fn reg(&self, name: &str) -> Option<PhysReg> {
-        self.registers.names.find(name).filter(|&number| number != 0).map(PhysReg)
+        self.reg_from_bytes(name.as_bytes())
+    }
+
+    #[inline]
+    pub fn reg_from_bytes(&self, name: &[u8]) -> Option<PhysReg> {
+        self.registers.names.find_bytes(name).filter(|&number| number != 0).map(PhysReg)
     }
 
     pub fn regs(&self) -> impl Iterator<Item = PhysReg> + use<> {

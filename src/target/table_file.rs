@@ -87,11 +87,16 @@ impl Names {
     }
 
     pub fn find(&self, name: &str) -> Option<u16> {
+        self.find_bytes(name.as_bytes())
+    }
+
+    #[inline]
+    pub fn find_bytes(&self, name: &[u8]) -> Option<u16> {
         let hash =
-            name.bytes().fold(0x811c_9dc5_u32, |state, byte| (state ^ u32::from(byte)).wrapping_mul(0x0100_0193));
+            name.iter().fold(0x811c_9dc5_u32, |state, &byte| (state ^ u32::from(byte)).wrapping_mul(0x0100_0193));
         (hash as usize..)
             .map(|slot| self.slots[slot & (self.slots.len() - 1)])
             .take_while(|&number| number != u16::MAX)
-            .find(|&number| self.bytes(number.into()) == name.as_bytes())
+            .find(|&number| self.bytes(number.into()) == name)
     }
 }

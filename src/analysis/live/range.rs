@@ -167,14 +167,7 @@ impl LiveRange {
         self.segments.drain(first + 1..after);
     }
 
-    /// Adds many segments at once. They may overlap each other and the present ones where the values agree.
-    pub fn add_segments(&mut self, added: impl IntoIterator<Item = Segment>) {
-        self.segments.extend(added);
-        self.segments.sort_by_key(|segment| segment.start);
-        self.fuse();
-    }
-
-    /// Like [`LiveRange::add_segments`], for sorted ones that overlap none. It uses up `added`.
+    /// Adds sorted segments that overlap none. It uses up `added`.
     pub(super) fn merge_segments(&mut self, added: &mut Vec<Segment>) {
         // Backward, so that the result can take the place of what has been read.
         let (mut old, mut new) = (self.segments.len(), added.len());

@@ -24,7 +24,8 @@ impl<'p, 'a> Printer<'p, 'a> {
     pub fn for_file(function: &'p Function<'a>, out: &'p mut Text) -> Self {
         let mut never_defined = FixedBitSet::with_capacity(function.vregs.len());
         never_defined.insert_range(..);
-        for def in function.all_insts().flat_map(|inst| function.regs(inst)).filter(|operand| operand.is_def()) {
+        let insts = function.all_insts().take_while(|_| !function.vregs.is_empty());
+        for def in insts.flat_map(|inst| function.regs(inst)).filter(|operand| operand.is_def()) {
             def.reg.virt().inspect(|reg| never_defined.remove(reg.index()));
         }
         Printer { never_defined, ..Printer::for_message(function, out) }

@@ -62,6 +62,9 @@ impl<'a> Parser<'_, 'a> {
 
     /// Returns how many there are, and the text after the last.
     fn defs(&mut self) -> Read<(usize, &'a str)> {
+        if let Some([after_def, rest]) = self.at_register().then(|| self.plain_def()).flatten() {
+            return self.start(rest).map(|()| (1, after_def));
+        }
         while self.at_register() {
             let first = self.token.text;
             let def = self.register_operand(RegFlags::DEF)?;
@@ -100,8 +103,12 @@ impl<'a> Parser<'_, 'a> {
             if self.operands.len() == MAX_OPERANDS {
                 return self.fail(format!("an instruction has more operands than the limit of {MAX_OPERANDS}"));
             }
-            let operand = if opcode.is_inline_asm() { self.asm_operand()? } else { self.operand(opcode)? };
-            self.operands.push((operand, first));
+            if let Some(rest) = (!opcode.is_inline_asm()).then(|| self.plain_uses()).flatten() {
+                self.start(rest)?;
+            } else {
+                let operand = if opcode.is_inline_asm() { self.asm_operand()? } else { self.operand(opcode)? };
+                self.operands.push((operand, first));
+            }
             if !self.at_operands_end() {
                 self.expect_or(b',', "expected ',' before the next machine operand")?;
             }

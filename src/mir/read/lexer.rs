@@ -148,7 +148,14 @@ pub fn common_token(text: &str) -> Option<(Token<'_>, &str)> {
         [b'$', ..] => (Kind::PhysicalRegister, 1, run(1, IN_REGISTER_NAME)),
         [b'a' | b'c'..=b'z' | b'A'..=b'Z', ..] => (Kind::Word, 0, run(0, IN_NAME)),
         [b'0'..=b'9', ..] if run(0, IN_NAME) == run(0, DIGIT) => (Kind::Integer, 0, run(0, DIGIT)),
-        [b':', next, ..] if *next != b':' => (Kind::Mark(b':'), 1, 0),
+        [b':', b':', ..] => (Kind::BeforeMemory, 2, 0),
+        [b':', ..] => (Kind::Mark(b':'), 1, 0),
+        [b'!', b'0'..=b'9', ..] => (Kind::Mark(b'!'), 1, 0),
+        [b'!', b'a'..=b'z', ..] => (Kind::MetadataWord, 1, run(1, IN_NAME)),
+        [b'%', b'i', b'r', b'.', b'0'..=b'9', ..] => (Kind::IrValue, 4, run(4, IN_NAME)),
+        [b'%', b'b', b'b', b'.', b'0'..=b'9', ..] if run(4, IN_NAME) == run(4, DIGIT) => {
+            (Kind::Block, 4, run(4, DIGIT))
+        }
         _ => return None,
     };
     let (text, rest) = text.split_at_checked(sigil + value)?;

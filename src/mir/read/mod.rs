@@ -17,6 +17,7 @@ mod metadata;
 mod operand;
 mod parser;
 mod register;
+mod shortcut;
 mod side_tables;
 mod yaml;
 

@@ -65,7 +65,7 @@ pub struct Parser<'m, 'a> {
     pub rest: &'a str,
     /// The text after the token before `token`.
     pub after_previous: &'a str,
-    /// The operands of the instruction being read, each with its first token, and the ties that it spells out.
+    /// The operands of the instruction being read, each with a text that starts where it does, and the ties that it spells out.
     pub operands: Vec<(Operand, &'a str)>,
     pub ties: Vec<(usize, u32)>,
 }
@@ -221,7 +221,8 @@ impl<'m, 'a> Parser<'m, 'a> {
         if !self.eat(b'+')? && !self.eat(b'-')? {
             return Ok(0);
         }
-        let digits = self.take(Kind::Integer, &format!("expected an integer literal after '{sign}'"))?;
+        let expectation = ["expected an integer literal after '+'", "expected an integer literal after '-'"];
+        let digits = self.take(Kind::Integer, expectation[usize::from(sign == "-")])?;
         let value = digits
             .parse::<i128>()
             .ok()

@@ -188,14 +188,35 @@ impl<'a> Scanner<'a> {
             self.position += 1;
             let after_dash = self.here();
             self.skip_space();
-            if self.column() > column {
-                self.block_node("", column)?
-            } else {
-                self.leaf("", Kind::Plain, after_dash)
+            if self.column() <= column {
+                self.leaf("", Kind::Plain, after_dash);
+            } else if self.plain_register().is_none() {
+                self.block_node("", column)?;
             }
             self.skip_space();
         }
         Ok(())
+    }
+
+    /// A shortcut for the line that llc writes for most virtual registers.
+    fn plain_register(&mut self) -> Option<()> {
+        const TAIL: &str = ", preferred-register: '', flags: [  ] }";
+        let line = self.rest();
+        let rest = line.strip_prefix("{ id: ").filter(|_| self.depth + 1 < MAX_DEPTH)?;
+        let (id, rest) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
+        let (between, rest) = rest.split_at_checked(9).filter(|(between, _)| *between == ", class: ")?;
+        let (class, rest) = rest.split_at(word(rest.as_bytes()));
+        let tail = rest.get(..TAIL.len()).filter(|&tail| tail == TAIL && class != "-" && !class.is_empty())?;
+        let leaf = |key, kind, text| Item { key, text, kind, size: 1 };
+        self.items.extend([
+            Item { key: "", text: &line[..0], kind: Kind::Mapping, size: 5 },
+            leaf(&line[2..4], Kind::Plain, id),
+            leaf(&between[2..7], Kind::Plain, class),
+            leaf(&tail[2..20], Kind::Quoted, &tail[22..24]),
+            leaf(&tail[26..31], Kind::Sequence, &tail[33..33]),
+        ]);
+        self.position += line.len() - rest.len() + TAIL.len();
+        Some(())
     }
 
     fn block_mapping(&mut self, column: isize) -> Read<()> {
