@@ -28,6 +28,9 @@ impl Probability {
     /// Scales weights so that they add up to one.
     pub fn normalize(weights: &mut [Probability]) {
         let sum: u64 = weights.iter().map(|weight| u64::from(weight.0)).sum();
+        if sum == u64::from(Probability::ONE.0) {
+            return;
+        }
         let count = weights.len() as u64;
         for weight in weights {
             let (part, whole) = if sum == 0 { (1, count) } else { (u64::from(weight.0), sum) };

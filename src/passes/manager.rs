@@ -93,6 +93,8 @@ impl Pipeline {
     fn verify_input(&self, function: &Function) -> Vec<Diagnostic> {
         if function.is(Properties::FAILS_VERIFICATION) && self.passes.is_empty() {
             Vec::new()
+        } else if self.verify_after.is_empty() {
+            machine::verify_input(function)
         } else {
             machine::verify(function, None)
         }

@@ -97,6 +97,21 @@ impl Names {
         (hash as usize..)
             .map(|slot| self.slots[slot & (self.slots.len() - 1)])
             .take_while(|&number| number != u16::MAX)
-            .find(|&number| self.bytes(number.into()) == name)
+            .find(|&number| is_same(self.bytes(number.into()), name))
     }
+}
+
+/// Names are short, so a call of `memcmp` would cost more than the comparison.
+#[inline]
+fn is_same(a: &[u8], b: &[u8]) -> bool {
+    fn ends<const N: usize>(text: &[u8]) -> Option<[&[u8; N]; 2]> {
+        Some([text.first_chunk()?, text.last_chunk()?])
+    }
+    a.len() == b.len()
+        && match a.len() {
+            2..4 => ends::<2>(a) == ends(b),
+            4..8 => ends::<4>(a) == ends(b),
+            8..=16 => ends::<8>(a) == ends(b),
+            _ => a == b,
+        }
 }

@@ -18,15 +18,17 @@ impl Components {
         Components { groups: (0..members as u32).collect(), count: members }
     }
 
+    #[inline]
     pub fn unite(&mut self, a: usize, b: usize) {
+        let groups = &mut self.groups[..];
         let [a, b] = [a, b].map(|mut member| {
-            while self.groups[member] as usize != member {
-                self.groups[member] = self.groups[self.groups[member] as usize];
-                member = self.groups[member] as usize;
+            while groups[member] as usize != member {
+                groups[member] = groups[groups[member] as usize];
+                member = groups[member] as usize;
             }
             member
         });
-        self.groups[a.max(b)] = a.min(b) as u32;
+        groups[a.max(b)] = a.min(b) as u32;
     }
 
     pub fn finish(mut self) -> Components {

@@ -95,6 +95,7 @@ impl LiveIntervals {
     /// The last def is value 0, as in LLVM.
     #[inline]
     pub(super) fn close(&mut self, function: &Function, range: &mut LiveRange, open: &OpenReads, index: usize) {
+        range.defs.reserve_exact(range.segments.len());
         for (number, segment) in range.segments.iter_mut().rev().enumerate() {
             segment.value = Value::new(number);
             range.defs.push(segment.start);

@@ -1,6 +1,7 @@
 //! The live ranges of register units. They are computed from the code when they are asked for.
 
 use fixedbitset::FixedBitSet;
+use smallvec::SmallVec;
 
 use super::sweep::OpenReads;
 use super::{LiveIntervals, LiveRange};
@@ -104,7 +105,8 @@ impl UnitRanges {
         let position = &mut self.positions[usize::from(unit.0)];
         if *position == UNSEEN {
             *position = if is_wanted(unit) { self.found.len() as u16 } else { UNWANTED };
-            self.found.extend(is_wanted(unit).then(|| (unit, LiveRange::default())));
+            let roomy = || LiveRange { segments: SmallVec::with_capacity(32), ..LiveRange::default() };
+            self.found.extend(is_wanted(unit).then(|| (unit, roomy())));
         }
         self.found.get_mut(usize::from(*position)).map(|(_, range)| range)
     }

@@ -178,6 +178,9 @@ pub struct IrValue<'a>(&'a str);
 impl IrValue<'_> {
     /// Whether its text shows that it is a number. Most instructions do not say.
     pub fn is_number(self) -> bool {
+        if [" getelementptr ", " load ptr, ", " phi ptr ", "ptr "].iter().any(|start| self.0.starts_with(start)) {
+            return false;
+        }
         let mut words = self.0.split_ascii_whitespace().map(|word| word.trim_end_matches(','));
         let ty = words.find(|word| !matches!(*word, "load" | "phi" | "volatile")).unwrap_or("");
         let is_scalar = ty.strip_prefix('i').is_some_and(names::is_number) || matches!(ty, "float" | "double");

@@ -97,7 +97,7 @@ pub fn successors(block: &Block, with_weights: bool, out: &mut Text) {
 pub fn live_ins(function: &Function, block: &Block, out: &mut Text) {
     let mut separator = Separator("liveins: $", ", $");
     for &(reg, lanes) in &block.live_ins {
-        out.push(separator.next()).push(function.target.reg_names().bytes(reg.0.into()));
+        out.push(separator.next()).name(function.target.reg_names().bytes(reg.0.into()));
         if lanes != Lanes::ALL {
             out.push(":0x").show(lanes);
         }

@@ -51,7 +51,7 @@ impl<'p, 'a> Printer<'p, 'a> {
                 self.out.push(word).push(" ");
             }
         }
-        self.out.push(function.target.opcode_names().bytes(data.opcode.0.into()));
+        self.out.name(function.target.opcode_names().bytes(data.opcode.0.into()));
         for (index, operand) in ops.iter().enumerate().skip(def_count) {
             match operand {
                 Operand::Imm(value) if data.opcode.is_inline_asm() => {

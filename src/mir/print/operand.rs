@@ -33,12 +33,12 @@ impl Printer<'_, '_> {
         let function = self.function;
         match reg {
             Reg::None => self.out.push("$noreg"),
-            Reg::Phys(reg) => self.out.push("$").push(function.target.reg_names().bytes(reg.0.into())),
+            Reg::Phys(reg) => self.out.push("$").name(function.target.reg_names().bytes(reg.0.into())),
             Reg::Virt(reg) if function.vregs[reg].name.is_empty() => self.out.push("%").number(reg.raw()),
             Reg::Virt(reg) => self.out.push("%").push(function.vregs[reg].name),
         };
         if sub.is_some() {
-            self.out.push(".").push(function.target.sub_names().bytes(sub.0.into()));
+            self.out.push(".").name(function.target.sub_names().bytes(sub.0.into()));
         }
     }
 
@@ -65,7 +65,7 @@ impl Printer<'_, '_> {
         if let Some(reg) =
             operand.reg.virt().filter(|reg| leads || self.is_listing || self.never_defined.contains(reg.index()))
         {
-            self.out.push(":").push(super::header::kind_name(self.function, self.function.vregs[reg].kind));
+            self.out.push(":").name(super::header::kind_name(self.function, self.function.vregs[reg].kind));
         }
         if let Some(def) = operand.tied_to().filter(|_| with_tie && operand.is_use()) {
             self.out.push("(tied-def ").number(def).push(")");

@@ -19,7 +19,29 @@ impl Text {
 
     #[inline]
     pub fn number(&mut self, number: impl itoa::Integer) -> &mut Text {
-        self.push(itoa::Buffer::new().format(number))
+        self.name(itoa::Buffer::new().format(number).as_bytes())
+    }
+
+    /// Like [`Text::push`], for a short text of unknown length, where a call of `memcpy` would cost more than the copy.
+    #[inline]
+    pub fn name(&mut self, text: &[u8]) -> &mut Text {
+        match text.len() {
+            1 => self.0.push(text[0]),
+            2..4 => self.push_ends::<2>(text),
+            4..8 => self.push_ends::<4>(text),
+            8..=16 => self.push_ends::<8>(text),
+            _ => self.0.extend_from_slice(text),
+        }
+        self
+    }
+
+    /// The first and the last `N` bytes are all of `text`.
+    #[inline]
+    fn push_ends<const N: usize>(&mut self, text: &[u8]) {
+        let overlap = self.0.len() + text.len() - N;
+        self.0.extend_from_slice(&text[..N]);
+        self.0.truncate(overlap);
+        self.0.extend_from_slice(&text[text.len() - N..]);
     }
 
     /// `, ` between operands, and a blank before the first.

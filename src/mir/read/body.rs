@@ -200,6 +200,10 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn successor(&mut self, block: BlockId) -> Read<()> {
+        if let Some((successor, probability, rest)) = self.plain_successor() {
+            self.function.add_edge(block, successor, probability);
+            return self.start(rest);
+        }
         let successor = self.block_reference()?;
         let mut weight = 0;
         if self.eat(b'(')? {

@@ -27,8 +27,17 @@ impl<'a> Parser<'_, 'a> {
         let source_offset = self.offset_of(self.token.text);
         self.operands.clear();
         self.ties.clear();
-        let after_defs = self.defs()?;
-        let (flags, opcode) = self.flags_and_opcode()?;
+        let (after_defs, (flags, opcode)) = match self.plain_head() {
+            Some((opcode, after_def, rest)) => {
+                let after_defs = (self.operands.len(), after_def);
+                let after_uses =
+                    rest.strip_prefix(' ').filter(|_| !opcode.is_inline_asm()).and_then(|uses| self.plain_uses(uses));
+                self.start(after_uses.unwrap_or(rest))?;
+                after_uses.map_or(Ok(()), |_| self.end_operand())?;
+                (after_defs, (InstFlags::empty(), opcode))
+            }
+            None => (self.defs()?, self.flags_and_opcode()?),
+        };
         self.uses(opcode)?;
         self.check_implicit_operands(opcode, after_defs)?;
         let blank = 0..0;
@@ -62,9 +71,6 @@ impl<'a> Parser<'_, 'a> {
 
     /// Returns how many there are, and the text after the last.
     fn defs(&mut self) -> Read<(usize, &'a str)> {
-        if let Some([after_def, rest]) = self.at_register().then(|| self.plain_def()).flatten() {
-            return self.start(rest).map(|()| (1, after_def));
-        }
         while self.at_register() {
             let first = self.token.text;
             let def = self.register_operand(RegFlags::DEF)?;
@@ -97,21 +103,28 @@ impl<'a> Parser<'_, 'a> {
         matches!(self.token.kind, Kind::Newline | Kind::End | Kind::BeforeMemory | Kind::Mark(b'{'))
     }
 
+    #[inline]
+    fn end_operand(&mut self) -> Read<()> {
+        if self.at_operands_end() {
+            Ok(())
+        } else {
+            self.expect_or(b',', "expected ',' before the next machine operand")
+        }
+    }
+
     fn uses(&mut self, opcode: Opcode) -> Read<()> {
         while !(self.at_operands_end() || self.token.kind == Kind::Word && ANNOTATIONS.contains(&self.token.text)) {
             let first = self.token.text;
             if self.operands.len() == MAX_OPERANDS {
                 return self.fail(format!("an instruction has more operands than the limit of {MAX_OPERANDS}"));
             }
-            if let Some(rest) = (!opcode.is_inline_asm()).then(|| self.plain_uses()).flatten() {
+            if let Some(rest) = (!opcode.is_inline_asm()).then(|| self.plain_uses(self.ahead())).flatten() {
                 self.start(rest)?;
             } else {
                 let operand = if opcode.is_inline_asm() { self.asm_operand()? } else { self.operand(opcode)? };
                 self.operands.push((operand, first));
             }
-            if !self.at_operands_end() {
-                self.expect_or(b',', "expected ',' before the next machine operand")?;
-            }
+            self.end_operand()?;
         }
         Ok(())
     }
@@ -144,9 +157,7 @@ impl<'a> Parser<'_, 'a> {
                 }
                 _ => texts.push(format!("{key} {}", self.metadata(&expected("a MDNode"))?)),
             }
-            if !self.at_operands_end() {
-                self.expect_or(b',', "expected ',' before the next machine operand")?;
-            }
+            self.end_operand()?;
         }
         inst.annotations = (!texts.is_empty()).then(|| self.function.texts.push(texts.join(", ").into()));
         if self.at_operands_end() { Ok(()) } else { self.fail("expected the end of the instruction") }
@@ -193,7 +204,13 @@ impl<'a> Parser<'_, 'a> {
             operands.sort_by_key(Operand::is_implicit);
         }
         let desc = function.target.desc(opcode);
-        for operand in operands.iter_mut().filter_map(Operand::as_reg_mut) {
+        let is_special = opcode.is_debug() || desc.is(Props::EXTRA_DEF_CONSTRAINTS | Props::EXTRA_SOURCE_CONSTRAINTS);
+        let first = if is_special {
+            0
+        } else {
+            operands.len() - operands.iter().rev().take_while(|op| op.is_implicit()).count()
+        };
+        for operand in operands[first..].iter_mut().filter_map(Operand::as_reg_mut) {
             if desc.is(if operand.is_def() { Props::EXTRA_DEF_CONSTRAINTS } else { Props::EXTRA_SOURCE_CONSTRAINTS }) {
                 operand.flags -= RegFlags::RENAMABLE;
             }

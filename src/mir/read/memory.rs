@@ -29,6 +29,9 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn memory_operand(&mut self) -> Read<MemOperand<'a>> {
+        if let Some((memory, rest)) = self.plain_memory_operand() {
+            return self.start(rest).map(|()| memory);
+        }
         self.expect(b'(')?;
         let mut memory = MemOperand::default();
         while self.memory_flag(&mut memory)? {}

@@ -1,6 +1,6 @@
 //! The registers that an allocator may choose from for each class, in the order in which it tries them.
 
-use std::cell::OnceCell;
+use std::cell::{Cell, OnceCell};
 
 use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
@@ -14,6 +14,8 @@ pub struct Orders {
     reserved: Reserved,
     /// The units of the callee-saved registers.
     saved_units: FixedBitSet,
+    /// By register: whether it has one of those, once that has been asked.
+    is_saved: Vec<Cell<Option<bool>>>,
     /// The most registers that an order has.
     limit: usize,
     by_class: Vec<OnceCell<Box<[PhysReg]>>>,
@@ -29,6 +31,7 @@ impl Orders {
             target,
             reserved: function.reserved.clone(),
             saved_units,
+            is_saved: vec![Cell::new(None); target.reg_names().count()],
             limit: if tuning.stress_regalloc == 0 { usize::MAX } else { tuning.stress_regalloc },
             by_class: vec![OnceCell::new(); target.class_names().count()],
         }
@@ -46,7 +49,12 @@ impl Orders {
     }
 
     /// Whether `reg` overlaps a callee-saved register.
+    #[inline]
     pub fn is_callee_saved(&self, reg: PhysReg) -> bool {
-        self.target.units(reg).any(|unit| self.saved_units.contains(unit.0.into()))
+        let known = &self.is_saved[usize::from(reg.0)];
+        let find = || self.target.units(reg).any(|unit| self.saved_units.contains(unit.0.into()));
+        let is_saved = known.get().unwrap_or_else(find);
+        known.set(Some(is_saved));
+        is_saved
     }
 }

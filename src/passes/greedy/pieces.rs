@@ -214,7 +214,9 @@ impl Board {
             }
         }
         function.vregs[piece.variable].hint.phys().inspect(|&reg| add(reg, f32::MIN_POSITIVE));
-        hints.sort_by(|a, b| b.1.total_cmp(&a.1));
+        if hints.len() > 1 {
+            hints.sort_by(|a, b| b.1.total_cmp(&a.1));
+        }
         hints
     }
 

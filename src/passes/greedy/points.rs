@@ -196,7 +196,7 @@ impl Points {
     }
 
     pub fn spans(&self, range: &LiveRange) -> Spans {
-        let mut spans = Spans::new();
+        let mut spans = Spans::with_capacity(range.segments.len());
         range.segments.iter().for_each(|part| append(&mut spans, Span::new(self.of(part.start), self.of(part.end))));
         spans
     }

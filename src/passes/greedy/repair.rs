@@ -3,6 +3,8 @@
 //! A piece moves to a register that would save it copies. The few pieces in its way move to free registers, and its
 //! partners follow it. As many of these steps are kept as save the most.
 
+use smallvec::SmallVec;
+
 use super::assign::Allocator;
 use super::pieces::{PieceId, saving};
 use super::variables::Partner;
@@ -31,16 +33,18 @@ impl Allocator<'_, '_, '_> {
         let budget = EFFORT * assigned.clone().map(|id| self.size(id)).sum::<usize>();
         let mut broken: Vec<(PieceId, PhysReg, f32)> = Vec::new();
         for id in assigned {
-            let hints = self.usable_hints(id).into_iter().filter(|&(reg, _)| Some(reg) != self.board.pieces[id].reg);
-            let possible =
-                hints.take(2).filter(|&(reg, _)| !self.board.matrix.is_barred(&self.board.pieces[id].shape, reg));
-            broken.extend(possible.map(|(reg, cost)| (id, reg, cost)));
+            let (piece, hints) = (&self.board.pieces[id], self.usable_hints(id));
+            // A lesser hint is left to the partner, who has more to gain from a move.
+            let better = hints.iter().take_while(|&&(_, cost)| piece.reg.is_none_or(|reg| cost >= saving(&hints, reg)));
+            let others = better.filter(|&&(reg, _)| Some(reg) != piece.reg).take(2);
+            let possible = others.filter(|&&(reg, _)| !self.board.matrix.is_barred(&piece.shape, reg));
+            broken.extend(possible.map(|&(reg, cost)| (id, reg, cost)));
         }
         broken.sort_by(|a, b| b.2.total_cmp(&a.2));
         let mut attempt = Attempt::default();
-        for (id, reg, _) in broken {
+        for (id, reg, cost) in broken {
             if attempt.work <= budget && self.board.pieces[id].reg != Some(reg) {
-                self.repair(id, reg, &mut attempt);
+                self.repair(id, reg, 1e-3 * cost, &mut attempt);
             }
         }
     }
@@ -50,12 +54,12 @@ impl Allocator<'_, '_, '_> {
         piece.accesses.len() + piece.shape.spans.len() + piece.length as usize / 256
     }
 
-    fn repair(&mut self, first: PieceId, reg: PhysReg, attempt: &mut Attempt) {
+    /// A gain below `threshold` may be an error of rounding.
+    fn repair(&mut self, first: PieceId, reg: PhysReg, threshold: f32, attempt: &mut Attempt) {
         attempt.journal.clear();
         attempt.gain = 0.0;
-        let (mut pending, mut next, mut best) = (vec![first], 0, (0.0, 0));
-        let threshold = 1e-3 * saving(&self.board.hints(self.function, self.layout, first), reg);
-        while let Some(&id) = pending.get(next).filter(|_| next <= FOLLOWERS && threshold > 0.0) {
+        let (mut pending, mut next, mut best) = (SmallVec::<[PieceId; 16]>::from_slice(&[first]), 0, (0.0, 0));
+        while let Some(&id) = pending.get(next).filter(|_| next <= FOLLOWERS) {
             next += 1;
             let old = self.board.pieces[id].reg;
             let Some(new) = (if id == first { Some(reg) } else { self.following(id, &attempt.journal) }) else {

@@ -25,6 +25,19 @@ pub fn verify(function: &Function, intervals: Option<&LiveIntervals>) -> Vec<Dia
     if findings.is_empty() {
         call_frames::check(function, &mut findings);
     }
+    check_reads(function, intervals, findings)
+}
+
+/// What would keep passes from working on `function`. Its call frames need not pair up for that.
+pub fn verify_input(function: &Function) -> Vec<Diagnostic> {
+    check_reads(function, None, check_form(function))
+}
+
+fn check_reads<'f>(
+    function: &'f Function,
+    intervals: Option<&LiveIntervals>,
+    mut findings: Findings<'f>,
+) -> Vec<Diagnostic> {
     if findings.is_empty() && function.is(Properties::TRACKS_LIVENESS) {
         physical_reads::check(function, &mut findings);
         virtual_reads::check(function, &mut findings);

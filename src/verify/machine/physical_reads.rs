@@ -9,16 +9,19 @@ use crate::target::{MaskId, PhysReg, Target};
 pub fn check(function: &Function, findings: &mut Findings) {
     let pristine = pristine(function);
     let mut live = LiveSet { target: function.target.target, words: pristine.clone() };
+    let mut defs = Vec::new();
     for &block in &function.layout {
         live.words.copy_from_slice(&pristine);
         function.blocks[block].live_ins.iter().for_each(|&(reg, _)| live.set(reg, true));
         for head in function.heads(block) {
-            let mut changes = false;
-            for inst in function.bundle(head).filter(|&inst| !function[inst].opcode.is_debug()) {
-                changes |= check_reads(function, inst, &live, findings);
+            let insts = function.bundle(head).filter(|&inst| !function[inst].opcode.is_debug());
+            let ends =
+                insts.clone().fold(false, |ends, inst| ends | check_reads(function, inst, &live, &mut defs, findings));
+            if ends {
+                insts.for_each(|inst| live.end(function, inst));
             }
-            if changes {
-                live.step(function, head);
+            while let Some(reg) = defs.pop() {
+                live.set(reg, true);
             }
         }
     }
@@ -38,22 +41,31 @@ fn pristine(function: &Function) -> Vec<u32> {
     words
 }
 
-/// Returns whether `inst` may change which physical registers are live.
-fn check_reads(function: &Function, inst: InstId, live: &LiveSet, findings: &mut Findings) -> bool {
-    let mut changes = false;
+/// Adds the registers that `inst` leaves live to `defs`, and returns whether it may end any.
+fn check_reads(
+    function: &Function,
+    inst: InstId,
+    live: &LiveSet,
+    defs: &mut Vec<PhysReg>,
+    findings: &mut Findings,
+) -> bool {
+    let mut ends = false;
     for (index, operand) in function.ops(inst).iter().enumerate() {
         match operand {
             Operand::Reg(operand @ RegOperand { reg: Reg::Phys(reg), .. }) => {
-                changes |= operand.is(RegFlags::DEF | RegFlags::KILL);
+                ends |= operand.is(RegFlags::DEAD | RegFlags::KILL);
+                if operand.is_def() && !operand.is(RegFlags::DEAD) {
+                    defs.push(*reg);
+                }
                 if operand.reads() && !live.has_part_of(*reg) && !is_excused(function, inst, *reg) {
                     findings.report(Site::Operand(inst, index), "Using an undefined physical register");
                 }
             }
-            Operand::RegMask(_) => changes = true,
+            Operand::RegMask(_) => ends = true,
             _ => {}
         }
     }
-    changes
+    ends
 }
 
 /// A reserved register is always live, and an implicit operand that holds `reg` answers for it.
@@ -84,10 +96,9 @@ impl LiveSet {
         self.target.subregs(reg).for_each(|(_, part)| set_one(part));
     }
 
-    /// Moves past a bundle: first all that it ends, then all that it defines.
-    fn step(&mut self, function: &Function, head: InstId) {
-        let insts = function.bundle(head).filter(|&inst| !function[inst].opcode.is_debug());
-        for operand in insts.clone().flat_map(|inst| function.ops(inst)) {
+    /// Takes out what `inst` kills or clobbers.
+    fn end(&mut self, function: &Function, inst: InstId) {
+        for operand in function.ops(inst) {
             match operand {
                 Operand::Reg(op @ RegOperand { reg: Reg::Phys(reg), .. })
                     if op.is(RegFlags::DEAD) || op.is(RegFlags::KILL) && op.reads() =>
@@ -100,7 +111,5 @@ impl LiveSet {
                 _ => {}
             }
         }
-        let defs = insts.flat_map(|inst| function.regs(inst)).filter(|op| op.is_def() && !op.is(RegFlags::DEAD));
-        defs.filter_map(|op| op.reg.phys()).for_each(|reg| self.set(reg, true));
     }
 }

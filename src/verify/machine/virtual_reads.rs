@@ -74,12 +74,22 @@ struct Scan<'f> {
     /// The registers that the current block names.
     named: Vec<VReg>,
     facts: Vec<Fact>,
+    /// The defs and kills of the current bundle.
+    changes: Vec<Change>,
 }
+
+type Change = (InstId, VReg, RegOperand);
 
 impl<'f> Scan<'f> {
     fn new(function: &'f Function) -> Scan<'f> {
         let regs = index_vec![RegState::default(); function.vregs.len()];
-        Scan { function, regs, named: Vec::new(), facts: Vec::with_capacity(2 * function.vregs.len()) }
+        Scan {
+            function,
+            regs,
+            named: Vec::new(),
+            changes: Vec::new(),
+            facts: Vec::with_capacity(2 * function.vregs.len()),
+        }
     }
 
     fn state(&mut self, reg: VReg, block: BlockId) -> &mut RegState {
@@ -99,13 +109,15 @@ impl<'f> Scan<'f> {
     fn block(&mut self, block: BlockId, findings: &mut Findings) {
         let function = self.function;
         for head in function.heads(block) {
-            let insts = function.bundle(head).filter(|&inst| !function[inst].opcode.is_debug());
-            let flags = insts.clone().fold(RegFlags::empty(), |flags, inst| flags | self.reads(inst, block, findings));
-            if flags.intersects(RegFlags::KILL | RegFlags::DEAD) {
-                insts.clone().for_each(|inst| self.ends(inst, block));
+            self.changes.clear();
+            for inst in function.bundle(head).filter(|&inst| !function[inst].opcode.is_debug()) {
+                self.reads(inst, block, findings);
             }
-            if flags.contains(RegFlags::DEF) {
-                insts.for_each(|inst| self.defs(inst, block));
+            for index in 0..self.changes.len() {
+                self.end(self.changes[index], block);
+            }
+            for index in 0..self.changes.len() {
+                self.def(self.changes[index], block);
             }
         }
         for reg in self.named.drain(..) {
@@ -118,13 +130,14 @@ impl<'f> Scan<'f> {
         }
     }
 
-    /// Returns all the flags of the operands that name virtual registers.
-    fn reads(&mut self, inst: InstId, block: BlockId, findings: &mut Findings) -> RegFlags {
-        let mut flags = RegFlags::empty();
+    /// It also lists the changes.
+    fn reads(&mut self, inst: InstId, block: BlockId, findings: &mut Findings) {
         let (function, ops) = (self.function, self.function.ops(inst));
         for (index, operand) in ops.iter().enumerate() {
             let Operand::Reg(operand @ RegOperand { reg: Reg::Virt(reg), .. }) = *operand else { continue };
-            flags |= operand.flags;
+            if operand.is(RegFlags::DEF | RegFlags::KILL) {
+                self.changes.push((inst, reg, operand));
+            }
             if !operand.reads() {
                 continue;
             }
@@ -146,31 +159,23 @@ impl<'f> Scan<'f> {
                 self.need(Kind::NeededAtStart, reg, block, inst);
             }
         }
-        flags
     }
 
     /// A phi's kill flag speaks of the edge, not of its block.
-    fn ends(&mut self, inst: InstId, block: BlockId) {
-        let function = self.function;
-        for operand in function.regs(inst).filter(|op| op.is(RegFlags::KILL | RegFlags::DEAD)) {
-            let Some(reg) = operand.reg.virt() else { continue };
-            if operand.is_def() {
-                self.state(reg, block).live_def = None;
-            } else if operand.reads() && !function[inst].opcode.is_phi() {
-                let state = self.state(reg, block);
-                (state.live_def, state.last_kill) = (None, Some(inst));
-            }
+    fn end(&mut self, (inst, reg, operand): Change, block: BlockId) {
+        if operand.is(RegFlags::DEAD) {
+            self.state(reg, block).live_def = None;
+        } else if operand.is_use() && operand.reads() && !self.function[inst].opcode.is_phi() {
+            let state = self.state(reg, block);
+            (state.live_def, state.last_kill) = (None, Some(inst));
         }
     }
 
-    fn defs(&mut self, inst: InstId, block: BlockId) {
-        for operand in self.function.regs(inst).filter(|op| op.is_def()) {
-            let Some(reg) = operand.reg.virt() else { continue };
+    fn def(&mut self, (inst, reg, operand): Change, block: BlockId) {
+        if operand.is_def() {
             let state = self.state(reg, block);
             state.has_def = true;
-            if !operand.is(RegFlags::DEAD) {
-                state.live_def = Some(inst);
-            }
+            state.live_def = if operand.is(RegFlags::DEAD) { state.live_def } else { Some(inst) };
         }
     }
 

@@ -61,7 +61,7 @@ impl Stage {
             function.layout.iter().flat_map(|&block| [Label::Block(block)].into_iter().chain(shown(block))).collect();
         let dominators = Rc::new(Dominators::new(function));
         let mut tracks = Tracks::none(function, &labels, atoms);
-        let fault = machine::verify(function, None).into_iter().next();
+        let fault = machine::verify_input(function).into_iter().next();
         let fault = fault.or_else(|| tracks.add_all(dominators.clone()).err());
         let Tracks { mut tracks, marks, .. } = tracks;
         let columns = columns::lay_out(function, atoms, &mut tracks, labels.len());

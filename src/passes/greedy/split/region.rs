@@ -8,10 +8,10 @@ use crate::passes::greedy::pieces::{Piece, PieceId};
 use crate::target::PhysReg;
 
 /// How many registers are tried. They are those that are free at the most valuable stops.
-const CANDIDATES: usize = 24;
+const CANDIDATES: usize = 8;
 /// A long piece tries fewer, so that about this many stops are examined.
-const SEARCH_SIZE: usize = 8_000;
-const FEWEST_CANDIDATES: usize = 4;
+const SEARCH_SIZE: usize = 6_000;
+const FEWEST_CANDIDATES: usize = 3;
 
 /// Which regions count.
 #[derive(Clone, Copy)]

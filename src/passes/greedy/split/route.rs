@@ -207,7 +207,8 @@ impl Route {
             groups.unite(leg.ends[0] as usize, leg.ends[1] as usize);
         }
         let groups = groups.finish();
-        let mut parts: Vec<Part> = (0..groups.count).map(|_| Part::default()).collect();
+        let mut parts = Vec::with_capacity(2 * groups.count);
+        parts.resize_with(groups.count, Part::default);
         let mut legs = self.legs.iter();
         for stop in &self.stops {
             let part = &mut parts[groups.group(stop.node as usize)];
