@@ -2,9 +2,11 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
+use std::ops::Deref;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use memmap2::MmapOptions;
 use rac_lit::Process;
 
 use super::Failure;
@@ -32,6 +34,19 @@ pub fn read(process: &mut Process, path: &Path) -> Result<Vec<u8>, Failure> {
     result.map_err(|error| {
         format!("{}: error: {}: Could not open input file: {error}\n", process.name, display_name(path))
     })
+}
+
+/// Like [`read`], for a command that is over in moments. Copying a large file would be a tenth of its time.
+pub fn map(process: &mut Process, path: &Path) -> Result<Box<dyn Deref<Target = [u8]>>, Failure> {
+    let is_large = |metadata: fs::Metadata| (1 << 20..=Source::MAX_BYTES as u64).contains(&metadata.len());
+    let full = process.cwd.join(path);
+    if path != Path::new("-") && fs::metadata(&full).is_ok_and(is_large) {
+        // SAFETY: rac never writes into a file, but replaces it. No other program may while rac runs, as with llc.
+        if let Ok(mapped) = File::open(&full).and_then(|file| unsafe { MmapOptions::new().populate().map(&file) }) {
+            return Ok(Box::new(mapped));
+        }
+    }
+    Ok(Box::new(read(process, path)?))
 }
 
 /// The name for messages and the bytes of each.

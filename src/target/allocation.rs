@@ -88,7 +88,7 @@ impl Subtarget {
             .chain(function.frame().calls_eh_return.then_some("eh-return"))
             .chain([""]);
         let find = |convention: &str| {
-            marks.clone().find_map(|mark| tables.saved_keys.find(&format!("{platform}/{convention}/{mark}")))
+            marks.clone().find_map(|mark| tables.saved_keys.find(&[&platform, convention, mark].join("/")))
         };
         let key = find(function.calling_convention()).or_else(|| find(""));
         tables.list(tables.saved[usize::from(key.expect("every platform has a list for the C convention"))])

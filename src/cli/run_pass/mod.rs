@@ -153,7 +153,7 @@ pub fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
     let mut pipeline = pipeline.map_err(|message| format!("{}: error: {message}\n", process.name))?;
     pipeline.records_decisions = flags.decisions.is_some();
     let (name, bytes, choice) =
-        (files::display_name(&flags.file), files::read(process, &flags.file)?, flags.target.choice());
+        (files::display_name(&flags.file), files::map(process, &flags.file)?, flags.target.choice());
     let source = Source::new(&name, &bytes)?;
     let module = Module::open(&source, &choice).map_err(|errors| source.read_errors(&errors))?;
     let mut log = unknown_target_names(&module, &choice);

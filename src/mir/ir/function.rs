@@ -62,7 +62,7 @@ impl<'a> IrFunction<'a> {
     }
 
     pub fn has_parameter_attribute(&self, name: &str) -> bool {
-        self.parameters.split([' ', ',']).any(|word| word == name)
+        self.parameters.contains(name) && self.parameters.split([' ', ',']).any(|word| word == name)
     }
 
     pub fn locals(&self) -> Locals<'a> {

@@ -7,10 +7,7 @@ use super::{Read, fail, split_line};
 /// The embedded IR, if the first document is a block of text, and the text of each other document.
 /// Either marker, `---` or `...`, ends one document and starts the next.
 pub fn split_documents(source: &str) -> Read<(Option<&str>, Vec<&str>)> {
-    let after_newline = |pattern| memmem::find_iter(source.as_bytes(), pattern).map(|newline| newline + 1);
-    let candidates = [0].into_iter().chain(after_newline("\n---")).chain(after_newline("\n..."));
-    let mut markers: Vec<usize> = candidates.filter(|&start| starts_with_marker(&source[start..])).collect();
-    markers.sort_unstable();
+    let markers = markers(source);
     let starts = [0].into_iter().chain(markers.iter().map(|marker| marker + 3));
     let ends = markers.iter().copied().chain([source.len()]);
     let mut documents: Vec<&str> = starts.zip(ends).map(|(start, end)| skip_comments(&source[start..end])).collect();
@@ -27,6 +24,18 @@ pub fn split_documents(source: &str) -> Read<(Option<&str>, Vec<&str>)> {
         documents.retain(|document| !document.is_empty());
     }
     Ok((ir, documents))
+}
+
+/// Each stretch is searched for the second kind while it is still in the cache.
+fn markers(source: &str) -> Vec<usize> {
+    let (mut markers, mut searched, dots) = (vec![0], 0, memmem::Finder::new("\n..."));
+    for newline in memmem::find_iter(source.as_bytes(), "\n---").chain([source.len()]) {
+        markers.extend(dots.find_iter(&source.as_bytes()[searched..newline]).map(|found| searched + found + 1));
+        markers.extend((newline < source.len()).then_some(newline + 1));
+        searched = newline;
+    }
+    markers.retain(|&start| starts_with_marker(&source[start..]));
+    markers
 }
 
 fn starts_with_marker(text: &str) -> bool {

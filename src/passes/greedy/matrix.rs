@@ -60,7 +60,7 @@ pub struct Matrix {
 impl Matrix {
     pub fn new(function: &Function, live: &mut LiveIntervals, points: &Points) -> Matrix {
         let (target, count) = (function.target.target, function.target.unit_count());
-        let (units, users) = (vec![Row::default(); count], vec![0; count]);
+        let (units, users) = ((0..count).map(|_| Row::default()).collect(), vec![0; count]);
         let mut matrix = Matrix {
             target,
             tracks_lanes: function.target.tracks_lanes,

@@ -32,7 +32,7 @@ use variables::{Layout, Variables};
 use super::Context;
 use super::allocation::{Orders, shortage};
 use crate::analysis::Frequencies;
-use crate::mir::{Diagnostic, Function, Properties};
+use crate::mir::{BlockId, Diagnostic, Function, Properties};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     let (layout, board) = survey(function, context)?;
@@ -59,7 +59,10 @@ fn survey(function: &mut Function, context: &mut Context) -> Result<(Layout, Boa
     let frequencies = Frequencies::new(function, &context.dominators(function));
     let points = Points::new(function, &live.slots);
     let matrix = Matrix::new(function, &mut live, &points);
-    let layout = Layout { live, points, frequencies };
+    let weighted =
+        |&block: &BlockId| frequencies[block] * (points.blocks[block].end.0 - points.blocks[block].start.0) as f32;
+    let mean_frequency = function.layout.iter().map(weighted).sum::<f32>() / points.end().0.max(1) as f32;
+    let layout = Layout { live, points, frequencies, mean_frequency };
     let board = Board::new(Variables::new(function, &layout, context.pass)?, matrix);
     Ok((layout, board))
 }

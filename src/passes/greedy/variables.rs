@@ -109,6 +109,8 @@ pub struct Layout {
     pub live: LiveIntervals,
     pub points: Points,
     pub frequencies: Frequencies,
+    /// Over all points.
+    pub mean_frequency: f32,
 }
 
 /// The gaps of one block at which one variable may be moved.

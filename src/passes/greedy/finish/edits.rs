@@ -21,7 +21,8 @@ pub struct Editor<'e, 'a> {
     pub board: &'e Board,
     pub moves: Vec<(Point, Move)>,
     memory: Memory,
-    names: FxHashMap<(VReg, PhysReg), VReg>,
+    /// Those of the variable at hand.
+    names: Vec<(PhysReg, VReg)>,
     /// The instructions in which a variable is to become an address.
     folds: Vec<(InstId, VReg, Source)>,
     unneeded: Vec<InstId>,
@@ -30,26 +31,28 @@ pub struct Editor<'e, 'a> {
 impl<'e, 'a> Editor<'e, 'a> {
     pub fn new(function: &'e mut Function<'a>, layout: &'e Layout, board: &'e Board, memory: Memory) -> Self {
         let (moves, folds, unneeded) = Default::default();
-        Editor { function, layout, board, moves, memory, names: FxHashMap::default(), folds, unneeded }
+        Editor { function, layout, board, moves, memory, names: Vec::new(), folds, unneeded }
     }
 
     pub fn slot(&mut self, variable: VReg) -> FrameIndex {
         self.memory.slot(self.function, variable, self.board.variables.all[variable].class)
     }
 
-    /// The virtual register that stands for `variable` in `reg`.
+    /// The virtual register that stands for `variable`, the last to have been applied, in `reg`.
     pub fn name(&mut self, variable: VReg, reg: PhysReg) -> VReg {
-        *self.names.entry((variable, reg)).or_insert_with(|| {
-            let (name, whole) = (self.function.clone_vreg(variable), &self.board.variables.all[variable]);
-            self.function.vregs[name].hint = reg.into();
-            if !self.function.target.class_contains(whole.class, reg) {
-                let allows =
-                    |&id: &AccessId| self.function.target.class_contains(self.board.variables.accesses[id].class, reg);
-                let class = self.board.class_for(self.function, variable, whole.access_ids().filter(allows));
-                self.function.set_class(name, class);
-            }
-            name
-        })
+        if let Some(&(_, name)) = self.names.iter().find(|&&(named, _)| named == reg) {
+            return name;
+        }
+        let (name, whole) = (self.function.clone_vreg(variable), &self.board.variables.all[variable]);
+        self.function.vregs[name].hint = reg.into();
+        if !self.function.target.class_contains(whole.class, reg) {
+            let allows =
+                |&id: &AccessId| self.function.target.class_contains(self.board.variables.accesses[id].class, reg);
+            let class = self.board.class_for(self.function, variable, whole.access_ids().filter(allows));
+            self.function.set_class(name, class);
+        }
+        self.names.push((reg, name));
+        name
     }
 
     fn class(&self, name: VReg) -> ClassId {
@@ -58,8 +61,10 @@ impl<'e, 'a> Editor<'e, 'a> {
 
     pub fn apply(&mut self, timeline: &Timeline) -> Result<(), Diagnostic> {
         let (variable, variables) = (timeline.variable, &self.board.variables);
-        for event in &timeline.events {
-            let origin = self.layout.points.inst(event.at).unwrap_or(variables.of(variable)[0].inst);
+        self.names.clear();
+        let first = variables.of(variable)[0].inst;
+        for event in timeline.events.iter().filter(|event| !event.action.is_idle()) {
+            let origin = self.layout.points.inst(event.at).unwrap_or(first);
             match event.action {
                 Action::MayStore { from: Some(reg), is_chosen: true } => {
                     let (name, slot) = (self.name(variable, reg), self.slot(variable));

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::timeline::{Action, Event, Source, Timeline};
+use super::timeline::{Action, Source, Timeline};
 
 /// Registers, and the slot.
 #[derive(Clone, Default)]
@@ -59,9 +59,11 @@ impl Needs {
 /// visit. Only debug instructions ask whether the slot is among them, so without those it is not followed.
 pub fn mark(timeline: &mut Timeline) -> Vec<Needs> {
     let mut ends: Vec<Needs> = timeline.visits.iter().map(|_| Needs::default()).collect();
-    let is_idle = |event: &Event| matches!(event.action, Action::MayStore { is_chosen: false, .. });
-    let mut is_due: Vec<bool> =
-        timeline.visits.iter().map(|visit| !timeline.events[visit.events()].iter().all(is_idle)).collect();
+    let mut is_due: Vec<bool> = timeline
+        .visits
+        .iter()
+        .map(|visit| !timeline.events[visit.events()].iter().all(|event| event.action.is_idle()))
+        .collect();
     while is_due.contains(&true) {
         for position in (0..ends.len()).rev() {
             let visit = timeline.ranked(position);

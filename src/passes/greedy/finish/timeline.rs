@@ -62,6 +62,11 @@ impl Action {
         }
     }
 
+    /// Whether it is a place for a store that has none.
+    pub fn is_idle(&self) -> bool {
+        matches!(self, Action::MayStore { is_chosen: false, .. })
+    }
+
     pub fn reads_slot(&self) -> bool {
         matches!(
             self,

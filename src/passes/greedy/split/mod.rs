@@ -22,6 +22,10 @@ use crate::target::PhysReg;
 
 /// A piece with more stops than this is not searched for regions until its hot parts have been isolated.
 const HUGE: usize = 20_000;
+/// Nor is one with more than this, if it is worth less than that share of the instructions that it spans, each taken
+/// at the function's mean frequency. A region gains no more than that worth.
+const LARGE: usize = 600;
+const SLIGHT: f32 = 2e-3;
 /// A share of a gain that may be an error of rounding.
 const NEGLIGIBLE: f32 = 1e-4;
 
@@ -121,9 +125,8 @@ impl Allocator<'_, '_, '_> {
             return false;
         }
         self.survey(id);
-        let is_huge = self.splitter.route.stops.len() > HUGE;
         if plan.regions > 0
-            && !is_huge
+            && self.is_worth_searching(id)
             && let Some(region) = self.best_region(id, Wanted { above: 0.0, opens_callee_saved: true })
             && self.divide(id, region, "region", [Plan { regions: plan.regions - 1, ..plan }; 2])
         {
@@ -137,6 +140,12 @@ impl Allocator<'_, '_, '_> {
             }
         }
         false
+    }
+
+    fn is_worth_searching(&self, id: PieceId) -> bool {
+        let (piece, stops) = (&self.board.pieces[id], self.splitter.route.stops.len());
+        let spanned = self.layout.mean_frequency * piece.length as f32 / 4.0;
+        stops <= LARGE || stops <= HUGE && piece.worth >= SLIGHT * spanned
     }
 
     fn survey(&mut self, id: PieceId) {
