@@ -108,11 +108,16 @@ impl SlotIndexes {
         for &block in &function.layout {
             let start = point(grid.len());
             grid.push((None, block));
-            for head in function.heads(block) {
-                if let Some(indexed) = function.bundle(head).find(|&inst| !function[inst].opcode.is_unindexed()) {
-                    function.bundle(indexed).for_each(|inst| of_inst[inst] = point(grid.len()));
-                    grid.push((Some(indexed), block));
+            let mut shared = Slot::NONE;
+            for inst in function.insts(block) {
+                if !function[inst].is_inside_bundle() {
+                    shared = Slot::NONE;
                 }
+                if shared == Slot::NONE && !function[inst].opcode.is_unindexed() {
+                    shared = point(grid.len());
+                    grid.push((Some(inst), block));
+                }
+                of_inst[inst] = shared;
             }
             bounds[block] = (start, point(grid.len()));
         }

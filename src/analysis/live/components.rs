@@ -32,15 +32,17 @@ impl Components {
     }
 
     pub fn finish(mut self) -> Components {
-        self.count = 0;
-        for member in 0..self.groups.len() {
-            let parent = self.groups[member] as usize;
-            self.groups[member] = if parent == member { self.count as u32 } else { self.groups[parent] };
-            self.count += usize::from(parent == member);
+        let (groups, mut count) = (&mut self.groups[..], 0);
+        for member in 0..groups.len() {
+            let parent = std::mem::replace(&mut groups[member], count) as usize;
+            groups[member] = groups[parent];
+            count += u32::from(parent == member);
         }
+        self.count = count as usize;
         self
     }
 
+    #[inline]
     pub fn group(&self, member: usize) -> usize {
         self.groups[member] as usize
     }

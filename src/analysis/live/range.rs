@@ -188,6 +188,15 @@ impl LiveRange {
         self.segments = SmallVec::from_slice(&added[first..]);
     }
 
+    /// Adds a segment that starts no earlier than the last.
+    #[inline]
+    pub fn push_fused(&mut self, later: Segment) {
+        match self.segments.last_mut().filter(|last| last.value == later.value && later.start <= last.end) {
+            Some(last) => last.end = last.end.max(later.end),
+            None => self.segments.push(later),
+        }
+    }
+
     /// Restores the invariant of sorted `segments` by fusing neighbours of one value.
     pub fn fuse(&mut self) {
         self.segments.dedup_by(|later, earlier| {

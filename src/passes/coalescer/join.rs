@@ -36,12 +36,11 @@ impl Joining {
     fn affected(&self) -> Merged {
         let mut affected = Merged::new();
         for side in [KEPT, GONE] {
-            let fates = self.fates[side].iter().zip(self.ranges[side].values());
-            affected.extend(
-                fates
-                    .filter(|(fate, _)| fate.resolution != Resolution::Keep || fate.is_cut)
-                    .map(|(_, value)| (side, value)),
-            );
+            for (fate, value) in self.fates[side].iter().zip(self.ranges[side].values()) {
+                if fate.resolution != Resolution::Keep || fate.is_cut {
+                    affected.push((side, value));
+                }
+            }
         }
         affected
     }
@@ -158,7 +157,9 @@ impl Coalescer<'_, '_, '_> {
             }
         }
         let mut range = union(&joining, merged);
-        self.live.extend(self.function, &mut range, joining.ends.drain(..), &[]);
+        if !joining.ends.is_empty() {
+            self.live.extend(self.function, &mut range, joining.ends.drain(..), &[]);
+        }
         self.live[pair.kept.reg].main = range;
 
         self.function.set_class(pair.kept.reg, pair.class);
@@ -309,13 +310,14 @@ fn union(joining: &Joining, merged: &Merged) -> LiveRange {
             ..*segment
         })
     };
-    range.segments.reserve(joining.ranges[KEPT].segments.len() + joining.ranges[GONE].segments.len());
+    range.segments.reserve(joining.ranges[KEPT].segments.len().max(joining.ranges[GONE].segments.len()));
     let mut of_gone = renumbered(GONE).peekable();
     for segment in renumbered(KEPT) {
-        range.segments.extend(std::iter::from_fn(|| of_gone.next_if(|other| other.start < segment.start)));
-        range.segments.push(segment);
+        while let Some(earlier) = of_gone.next_if(|other| other.start < segment.start) {
+            range.push_fused(earlier);
+        }
+        range.push_fused(segment);
     }
-    range.segments.extend(of_gone);
-    range.fuse();
+    of_gone.for_each(|segment| range.push_fused(segment));
     range
 }

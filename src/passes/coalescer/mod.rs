@@ -65,7 +65,8 @@ fn refuse_unsupported(function: &Function) -> Result<(), Diagnostic> {
     let has_generic = function.vregs.indices().any(|reg| function.class_of(reg).is_none());
     let is_generic =
         |inst: InstId| function.regs(inst).any(|op| op.reg.virt().is_some_and(|reg| function.class_of(reg).is_none()));
-    match function.all_insts().find(|&inst| function[inst].opcode.is_copy_like() && has_generic && is_generic(inst)) {
+    let mut suspects = function.all_insts().take_while(|_| has_generic);
+    match suspects.find(|&inst| function[inst].opcode.is_copy_like() && is_generic(inst)) {
         Some(copy) => Err(function.error_at(
             copy,
             "register-coalescer needs a register class on every copied register; select instructions first",

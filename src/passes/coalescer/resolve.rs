@@ -142,6 +142,7 @@ impl<'r> Resolver<'r> {
     }
 
     /// Gives a value a place of its own in the merged range.
+    #[inline]
     fn number(&mut self, side: usize, value: Value) -> u32 {
         let fate = &mut self.fates[side][value.index()];
         if !std::mem::replace(&mut fate.has_own_number, true) {
@@ -161,10 +162,9 @@ impl<'r> Resolver<'r> {
 
     /// Decides a value after those that it depends on, whose defs dominate its own.
     fn decide(&mut self, side: usize, value: Value) -> bool {
-        let mut stack: SmallVec<[(usize, Value); 8]> = smallvec::smallvec![(side, value)];
-        while let Some(&(side, value)) = stack.last() {
+        let (mut stack, mut next) = (SmallVec::<[(usize, Value); 8]>::new(), Some((side, value)));
+        while let Some((side, value)) = next.take().or_else(|| stack.pop()) {
             if self.fate(side, value).is_decided() {
-                stack.pop();
                 continue;
             }
             let def = self.ranges[side].def(value);
@@ -174,11 +174,16 @@ impl<'r> Resolver<'r> {
                 Some(twin) => Some(twin).filter(|&twin| self.ranges[1 - side].def(twin) < def),
                 None => there.value_in,
             });
-            let needed = [earlier.map(|earlier| (side, earlier)), rival.map(|rival| (1 - side, rival))];
-            match needed.into_iter().flatten().find(|&(side, value)| !self.fate(side, value).is_decided()) {
+            let open = |side: usize, value: Option<Value>| {
+                Some((side, value.filter(|value| !self.fates[side][value.index()].is_decided())?))
+            };
+            match open(side, earlier).or_else(|| open(1 - side, rival)) {
                 // Only unreachable code can make values depend on each other in a circle.
                 Some((side, value)) if self.fate(side, value).progress == Progress::Started => return false,
-                Some(next) => stack.push(next),
+                Some(needed) => {
+                    stack.push((side, value));
+                    next = Some(needed);
+                }
                 None if self.finish(side, value, earlier, there) == Resolution::Impossible => return false,
                 None => {}
             }
@@ -197,10 +202,11 @@ impl<'r> Resolver<'r> {
         if let Some(inst) = self.def_inst(def) {
             fate.is_spare_implicit_def = self.function[inst].opcode == Opcode::IMPLICIT_DEF;
             fate.written = Lanes::NONE;
-            let operands = self.function.bundle(inst).flat_map(|inst| self.function.mentions(inst, part.reg));
-            for operand in operands.filter(|operand| operand.is_def()) {
-                fate.written |= target.sub_lanes(target.compose(part.sub, operand.sub));
-                fate.is_partial |= operand.reads() && !self.is_lane;
+            for member in self.function.bundle(inst) {
+                for operand in self.function.mentions(member, part.reg).filter(|operand| operand.is_def()) {
+                    fate.written |= target.sub_lanes(target.compose(part.sub, operand.sub));
+                    fate.is_partial |= operand.reads() && !self.is_lane;
+                }
             }
         }
         fate.valid = if self.is_lane && fate.is_spare_implicit_def { Lanes::NONE } else { fate.written };

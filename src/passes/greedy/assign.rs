@@ -74,6 +74,7 @@ impl Allocator<'_, '_, '_> {
         self.enqueue(id);
     }
 
+    #[inline]
     pub fn usable_hints(&self, id: PieceId) -> Hints {
         let mut hints = self.board.hints(self.function, self.layout, id);
         if !hints.is_empty() {

@@ -50,8 +50,6 @@ pub struct Graph {
     /// What the last search reached.
     reached: Vec<u32>,
     path: Vec<Step>,
-    /// How many more steps the searches may take.
-    work: usize,
 }
 
 impl Graph {
@@ -65,6 +63,7 @@ impl Graph {
         self.capacity.clear();
     }
 
+    #[inline]
     pub fn connect(&mut self, from: u32, to: u32, capacity: [f32; 2]) {
         for (from, to) in [(from, to), (to, from)] {
             let next = std::mem::replace(&mut self.nodes[from as usize].first_arc, self.arcs.len() as u32);
@@ -85,53 +84,67 @@ impl Graph {
     /// With no effort, only the nodes of infinite bias and what they draw in are inside.
     pub fn solve_with_effort(&mut self, floor: f32, effort: usize) -> Option<f32> {
         self.nodes.iter_mut().for_each(|node| node.seen = 0);
-        let mut gain: f64 = self.bias.iter().map(|&bias| f64::from(bias.max(0.0))).sum();
-        self.work = effort * (self.arcs.len() + 64);
-        let mut search = 0;
-        for source in 0..self.nodes.len() {
-            while self.bias[source] > 0.0 && !self.is_inside(source as u32) {
+        let mut gain: f64 = self.bias.iter().map(|&bias| f64::from(if bias > 0.0 { bias } else { 0.0 })).sum();
+        let Graph { nodes, arcs, bias, capacity, reached, path } = self;
+        let work = effort * (arcs.len() + 64);
+        let mut search = Search { nodes, arcs, bias, capacity: capacity.as_flattened_mut(), reached, number: 0, work };
+        for source in 0..search.bias.len() {
+            while search.bias[source] > 0.0 && search.nodes[source].seen != INSIDE {
                 if gain <= f64::from(floor) {
                     return None;
                 }
-                if self.work == 0 && self.bias[source].is_finite() {
-                    gain -= f64::from(std::mem::take(&mut self.bias[source]));
+                if search.work == 0 && search.bias[source].is_finite() {
+                    gain -= f64::from(std::mem::take(&mut search.bias[source]));
                     break;
                 }
-                search += 1;
-                let flow = self.drain(source as u32, search);
+                let flow = search.drain(source as u32, path);
                 gain -= f64::from(flow);
                 if flow == 0.0 {
-                    self.reached.iter().for_each(|&node| self.nodes[node as usize].seen = INSIDE);
+                    search.reached.iter().for_each(|&node| search.nodes[node as usize].seen = INSIDE);
                 }
             }
         }
         (gain > f64::from(floor)).then_some(gain as f32)
     }
+}
 
+struct Search<'g> {
+    nodes: &'g mut [Node],
+    arcs: &'g [Arc],
+    bias: &'g mut [f32],
+    capacity: &'g mut [f32],
+    reached: &'g mut Vec<u32>,
+    number: u32,
+    /// How many more steps the searches may take.
+    work: usize,
+}
+
+impl Search<'_> {
     /// Sends the gain of `source` to the losing nodes that one depth-first search finds, and returns how much went.
     /// If that is nothing, `reached` holds all that `source` reaches.
-    fn drain(&mut self, source: u32, search: u32) -> f32 {
+    #[inline(always)]
+    fn drain(&mut self, source: u32, path: &mut Vec<Step>) -> f32 {
+        self.number += 1;
         self.reached.clear();
-        self.open(source, search);
         let mut step = self.enter(source, self.bias[source as usize], 0.0);
         loop {
-            if let Some(arc) = self.next_arc(&mut step, search) {
-                let room = step.room.min(self.capacity.as_flattened()[step.arc as usize]);
-                let taken = room.min(-self.bias[arc.to as usize]).max(0.0);
-                self.bias[arc.to as usize] += taken;
+            if let Some((to, capacity)) = self.next_arc(&mut step) {
+                let (room, bias) = (least(step.room, capacity), &mut self.bias[to as usize]);
+                let taken = if *bias < 0.0 { least(room, -*bias) } else { 0.0 };
+                *bias += taken;
                 if taken == room {
                     self.send(&mut step, taken);
                 } else {
-                    self.path.push(step);
-                    step = self.enter(arc.to, room - taken, taken);
+                    path.push(step);
+                    step = self.enter(to, room - taken, taken);
                 }
                 continue;
             }
             let node = &mut self.nodes[step.node as usize];
             (node.next_arc, node.is_closed) = (step.arc, step.room > 0.0);
-            let Some(mut parent) = self.path.pop() else { break };
+            let Some(mut parent) = path.pop() else { break };
             // A sum of parts may be rounded, and the arc or the room must be used up exactly.
-            let offered = parent.room.min(self.capacity.as_flattened()[parent.arc as usize]);
+            let offered = least(parent.room, self.capacity[parent.arc as usize]);
             self.send(&mut parent, if step.room > 0.0 { step.sent } else { offered });
             step = parent;
         }
@@ -139,49 +152,47 @@ impl Graph {
         step.sent
     }
 
-    #[inline]
-    fn open(&mut self, node: u32, search: u32) {
-        let state = &mut self.nodes[node as usize];
-        (state.seen, state.next_arc, state.is_closed) = (search, state.first_arc, false);
-        self.reached.push(node);
-    }
-
-    #[inline]
+    #[inline(always)]
     fn enter(&mut self, node: u32, room: f32, sent: f32) -> Step {
-        self.work = self.work.saturating_sub(1);
-        self.nodes[node as usize].is_closed = true;
-        Step { node, arc: self.nodes[node as usize].next_arc, room, sent }
+        let state = &mut self.nodes[node as usize];
+        if state.seen < self.number {
+            (state.seen, state.next_arc) = (self.number, state.first_arc);
+            self.reached.push(node);
+        }
+        (state.is_closed, self.work) = (true, self.work.saturating_sub(1));
+        Step { node, arc: state.next_arc, room, sent }
     }
 
-    /// Moves `step` on to an arc by which more may go.
-    #[inline]
-    fn next_arc(&mut self, step: &mut Step, search: u32) -> Option<Arc> {
-        while let Some(&arc) = self.arcs.get(step.arc as usize).filter(|_| step.room > 0.0) {
-            if self.capacity.as_flattened()[step.arc as usize] > 0.0 {
-                let Node { seen, is_closed, .. } = self.nodes[arc.to as usize];
-                if seen < search {
-                    self.open(arc.to, search);
-                }
-                if seen < search || seen == search && !is_closed {
-                    return Some(arc);
-                }
+    /// Moves `step` on to an arc by which more may go, and returns its end and its capacity.
+    #[inline(always)]
+    fn next_arc(&self, step: &mut Step) -> Option<(u32, f32)> {
+        (step.room > 0.0).then_some(())?;
+        loop {
+            let (arc, &capacity) = self.arcs.get(step.arc as usize).zip(self.capacity.get(step.arc as usize))?;
+            let Node { seen, is_closed, .. } = self.nodes[arc.to as usize];
+            if (capacity > 0.0) & ((seen < self.number) | (seen == self.number) & !is_closed) {
+                return Some((arc.to, capacity));
             }
             step.arc = arc.next;
         }
-        None
     }
 
     /// `flow` is all that the arc of `step` takes, unless it uses up the room.
-    #[inline]
+    #[inline(always)]
     fn send(&mut self, step: &mut Step, flow: f32) {
-        let capacity = self.capacity.as_flattened_mut();
-        capacity[step.arc as usize] -= flow;
-        capacity[step.arc as usize ^ 1] += flow;
+        self.capacity[step.arc as usize] -= flow;
+        self.capacity[step.arc as usize ^ 1] += flow;
         (step.room, step.sent) = (step.room - flow, step.sent + flow);
         if step.room > 0.0 {
             step.arc = self.arcs[step.arc as usize].next;
         }
     }
+}
+
+/// Quicker than `f32::min`, which looks out for NaN.
+#[inline(always)]
+fn least(a: f32, b: f32) -> f32 {
+    if a < b { a } else { b }
 }
 
 #[cfg(test)]

@@ -57,10 +57,18 @@ impl Variables {
             check_input(function, pass)?;
         }
         let mut writers = Writers::knowing(std::mem::take(&mut walk.written));
-        let all = function.vregs.indices().map(|reg| walk.variable(reg, &mut writers)).collect();
+        let mut all = IndexVec::with_capacity(function.vregs.len());
+        all.resize_with(function.vregs.len(), Variable::default);
+        for (reg, variable) in all.iter_mut_enumerated() {
+            walk.describe(reg, variable, &mut writers);
+        }
         let mut variables = Variables { all, accesses: walk.accesses };
         walk.fixed_copies.into_iter().for_each(|(reg, copy, share)| variables.add_share(reg, copy, share));
-        function.vregs.indices().for_each(|reg| variables.appraise(layout, reg));
+        for reg in function.vregs.indices() {
+            if !variables.all[reg].constants.is_empty() {
+                variables.appraise(layout, reg);
+            }
+        }
         Ok(variables)
     }
 
@@ -78,19 +86,20 @@ impl Variables {
 
 impl<'w> Walk<'w> {
     fn new(function: &'w Function, layout: &'w Layout) -> Walk<'w> {
-        let (target, mut next) = (&function.target, AccessId::new(0));
+        let (target, mut next, mut is_suspect) = (&function.target, AccessId::new(0), false);
         let tallies = function.vregs.indices().map(|reg| {
             let (class, first) = (function.class_of(reg).unwrap_or(ClassId(0)), next);
-            let largest = target.largest_legal_superclass(class);
-            let may_widen = !layout.live[reg].has_subranges() && target.is_allocatable_class(largest);
-            next += layout.live.mentions.count(reg);
+            let count = layout.live.mentions.count(reg);
+            let largest = if count > 0 { target.largest_legal_superclass(class) } else { class };
+            let may_widen =
+                largest != class && !layout.live[reg].has_subranges() && target.is_allocatable_class(largest);
+            next += count;
+            is_suspect |= count > 0 && function.class_of(reg).is_none();
             let widest = if may_widen { largest } else { class };
             Tally { class, widest, first, end: first, at: None, segment: 0, may_be_constant: false, is_recorded: false }
         });
         let tallies = tallies.collect();
         let accesses = index_vec![Access::new(Point(0), InstId::new(0), 0.0, ClassId(0)); next.index()];
-        let is_suspect =
-            function.vregs.indices().any(|reg| function.class_of(reg).is_none() && layout.live.mentions.count(reg) > 0);
         let (foldable, (fixed_copies, written)) = (target.foldable_operands(), Default::default());
         Walk { function, layout, foldable, tallies, accesses, fixed_copies, written, is_suspect }
     }
@@ -176,36 +185,33 @@ impl<'w> Walk<'w> {
     }
 
     #[inline]
-    fn variable(&self, reg: VReg, writers: &mut Writers) -> Variable {
+    fn describe(&mut self, reg: VReg, variable: &mut Variable, writers: &mut Writers) {
         let (function, layout, interval) = (self.function, self.layout, &self.layout.live[reg]);
-        let Tally { class, mut widest, first, end, may_be_constant, is_recorded, .. } = self.tallies[reg];
-        let accesses = &self.accesses[first..end].raw;
-        let constants = if may_be_constant && !is_recorded {
-            constants(function, &layout.live, reg, writers)
-        } else {
-            SmallVec::new()
-        };
-        for constant in &constants {
-            widest = function.constrain_by_operand(constant.def, 0, widest).unwrap_or(class);
+        let Tally { class, widest, first, end, may_be_constant, is_recorded, .. } = self.tallies[reg];
+        (variable.class, variable.widest, variable.accesses) = (class, widest, first..end);
+        if interval.main.is_empty() {
+            return;
         }
-        let mut spans = layout.points.spans(&interval.main);
+        let (accesses, Shape { spans, lanes, .. }) = (&mut self.accesses[first..end].raw, &mut variable.shape);
+        for access in accesses.iter_mut() {
+            access.appraise(costs::RELOAD, false);
+            variable.write_frequency += if access.writes { access.frequency } else { 0.0 };
+        }
+        if may_be_constant && !is_recorded {
+            variable.constants = constants(function, &layout.live, reg, writers);
+            for constant in &variable.constants {
+                variable.widest = function.constrain_by_operand(constant.def, 0, variable.widest).unwrap_or(class);
+            }
+        }
+        layout.points.add_spans(&interval.main, spans);
         if is_recorded {
             let calls = accesses.iter().filter(|access| access.outlasts).map(|call| Span::new(call.at, call.at.over()));
-            spans = sorted(spans.into_iter().chain(calls).collect());
+            *spans = sorted(spans.iter().copied().chain(calls).collect());
         }
         // Where lanes are tracked only on request, a register may have units that no lane of its class names.
-        let is_narrow = interval.has_subranges() && function.target.hooks.tracks_lanes();
-        let lanes = if is_narrow { lane_spans(function, layout, reg, accesses) } else { Vec::new() };
-        Variable {
-            class,
-            widest,
-            shape: Shape { spans, lanes, shares: SmallVec::new() },
-            accesses: first..end,
-            constants,
-            write_frequency: accesses.iter().filter(|access| access.writes).map(|access| access.frequency).sum(),
-            pieces: SmallVec::new(),
-            is_cut: false,
-            is_narrow,
+        variable.is_narrow = interval.has_subranges() && function.target.hooks.tracks_lanes();
+        if variable.is_narrow {
+            *lanes = lane_spans(function, layout, reg, accesses);
         }
     }
 }

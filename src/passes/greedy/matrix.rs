@@ -75,12 +75,10 @@ impl Matrix {
         for (unit, range) in live.unit_ranges(function, is_contested) {
             let row = &mut matrix.units[usize::from(unit.0)];
             for segment in &range.segments {
-                let span = Span::new(points.of(segment.start), points.of(segment.end));
-                row.update(span, matrix.end, |word, bits| word.fixed |= bits);
-                if !segment.start.is_base() {
-                    row.update(single(span.from), matrix.end, |word, bits| word.written |= bits);
-                    matrix.users[usize::from(unit.0)] = 1;
-                }
+                let (span, is_written) =
+                    (Span::new(points.of(segment.start), points.of(segment.end)), !segment.start.is_base());
+                row.fix(span, matrix.end, is_written);
+                matrix.users[usize::from(unit.0)] |= u32::from(is_written);
             }
         }
         for &inst in &live.mask_insts {
@@ -103,7 +101,7 @@ impl Matrix {
             self.masks.push((preserved.to_vec(), Row::default()));
             self.masks.len() - 1
         });
-        self.masks[index].1.update(single(at), self.end, |word, bits| word.fixed |= bits);
+        self.masks[index].1.fix(single(at), self.end, false);
     }
 
     fn row(&self, unit: Unit) -> &Row {

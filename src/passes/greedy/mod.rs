@@ -79,7 +79,10 @@ fn record_registers(
             function.vregs[reg].hint = own.into();
             continue;
         }
-        let Some((inst, ..)) = layout.live.mentions.operands(function, reg).next() else { continue };
+        let is_named = layout.live.mentions.count(reg) > 0;
+        let Some((inst, ..)) = is_named.then(|| layout.live.mentions.operands(function, reg).next()).flatten() else {
+            continue;
+        };
         let any = orders.of(variable.class).first().copied();
         let none = || shortage(function, inst, variable.class, orders, |_| String::new());
         function.vregs[reg].hint = any.ok_or_else(none)?.into();

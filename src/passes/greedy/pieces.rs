@@ -60,6 +60,8 @@ pub struct Piece {
     /// One of its accesses has a partner; and one that is a physical register.
     pub has_copy: bool,
     pub has_fixed_copy: bool,
+    /// It starts or ends at a gap.
+    pub has_joint: bool,
 }
 
 /// Registers that would save copies, each with the cost of those copies. The best comes first.
@@ -98,17 +100,20 @@ impl Board {
         (spans, accesses): (Spans, SmallVec<[AccessId; 4]>),
         plan: Plan,
     ) -> PieceId {
-        let id = self.pieces.next_idx();
+        let (id, mut has_joint) = (self.pieces.next_idx(), false);
         for span in &spans {
             for (side, point) in [span.to, span.from].into_iter().enumerate() {
                 if layout.points.is_gap(point) {
                     self.joints.entry((variable, point)).or_default()[side] = Some(id);
+                    has_joint = true;
                 }
             }
         }
         let class = self.class_for(function, variable, accesses.iter().copied());
         let shape = self.variables.shape(variable, spans);
-        self.add(variable, (shape, class), accesses, plan)
+        self.add(variable, (shape, class), accesses, plan);
+        self.pieces[id].has_joint = has_joint;
+        id
     }
 
     pub fn class_for(&self, function: &Function, variable: VReg, accesses: impl Iterator<Item = AccessId>) -> ClassId {
@@ -121,6 +126,7 @@ impl Board {
         common.filter(is_usable).unwrap_or(whole.class)
     }
 
+    #[inline]
     fn add(
         &mut self,
         variable: VReg,
@@ -157,6 +163,7 @@ impl Board {
             is_retired: false,
             has_copy,
             has_fixed_copy,
+            has_joint: false,
         })
     }
 
@@ -178,8 +185,8 @@ impl Board {
 
     /// Each piece that meets `id` at a gap, with that gap.
     pub fn neighbours(&self, layout: &Layout, id: PieceId) -> impl Iterator<Item = (PieceId, Point)> {
-        let Piece { variable, shape, .. } = &self.pieces[id];
-        let spans = if self.variables.all[*variable].is_cut { &shape.spans[..] } else { &[] };
+        let Piece { variable, shape, has_joint, .. } = &self.pieces[id];
+        let spans = if *has_joint { &shape.spans[..] } else { &[] };
         let ends = spans.iter().flat_map(|span| [(span.from, false), (span.to, true)]);
         let gaps = ends.filter(|&(point, _)| layout.points.is_gap(point));
         gaps.filter_map(|(gap, starts)| Some((self.neighbour(*variable, gap, starts)?, gap)))
@@ -198,7 +205,14 @@ impl Board {
         }
     }
 
+    #[inline]
     pub fn hints(&self, function: &Function, layout: &Layout, id: PieceId) -> Hints {
+        let piece = &self.pieces[id];
+        let has_any = piece.has_copy | piece.has_joint | function.vregs[piece.variable].hint.phys().is_some();
+        if has_any { self.gather_hints(function, layout, id) } else { Hints::new() }
+    }
+
+    fn gather_hints(&self, function: &Function, layout: &Layout, id: PieceId) -> Hints {
         let (piece, mut hints) = (&self.pieces[id], Hints::new());
         let mut add = |reg: PhysReg, frequency: f32| match hints.iter_mut().find(|(known, _)| *known == reg) {
             Some((_, cost)) => *cost += costs::COPY * frequency,
@@ -208,7 +222,7 @@ impl Board {
             let access = &self.variables.accesses[access];
             self.wish(function, access).inspect(|&reg| add(reg, access.frequency));
         }
-        if self.variables.all[piece.variable].is_cut {
+        if piece.has_joint {
             for (neighbour, gap) in self.neighbours(layout, id) {
                 self.pieces[neighbour].reg.inspect(|&reg| add(reg, layout.frequencies[layout.points.block(gap)]));
             }

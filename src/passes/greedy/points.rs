@@ -76,6 +76,7 @@ impl Span {
 }
 
 /// Adds a span that starts no earlier than the last.
+#[inline]
 pub fn append(spans: &mut Spans, span: Span) {
     match spans.last_mut() {
         _ if span.is_empty() => {}
@@ -196,9 +197,15 @@ impl Points {
     }
 
     pub fn spans(&self, range: &LiveRange) -> Spans {
-        let mut spans = Spans::with_capacity(range.segments.len());
-        range.segments.iter().for_each(|part| append(&mut spans, Span::new(self.of(part.start), self.of(part.end))));
+        let mut spans = Spans::new();
+        self.add_spans(range, &mut spans);
         spans
+    }
+
+    #[inline]
+    pub fn add_spans(&self, range: &LiveRange, spans: &mut Spans) {
+        spans.reserve_exact(range.segments.len());
+        range.segments.iter().for_each(|part| append(spans, Span::new(self.of(part.start), self.of(part.end))));
     }
 
     /// The instruction, or the first of the bundle, that `point` belongs to.

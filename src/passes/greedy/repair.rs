@@ -6,7 +6,7 @@
 use smallvec::SmallVec;
 
 use super::assign::Allocator;
-use super::pieces::{PieceId, saving};
+use super::pieces::{Hints, PieceId, saving};
 use super::variables::Partner;
 use crate::passes::context::trace;
 use crate::target::PhysReg;
@@ -32,7 +32,7 @@ impl Allocator<'_, '_, '_> {
         let assigned = self.board.pieces.indices().filter(|&id| self.board.pieces[id].reg.is_some());
         let budget = EFFORT * assigned.clone().map(|id| self.size(id)).sum::<usize>();
         let mut broken: Vec<(PieceId, PhysReg, f32)> = Vec::new();
-        for id in assigned {
+        for id in assigned.filter(|&id| self.board.pieces[id].has_copy || self.board.pieces[id].has_joint) {
             let (piece, hints) = (&self.board.pieces[id], self.usable_hints(id));
             // A lesser hint is left to the partner, who has more to gain from a move.
             let better = hints.iter().take_while(|&&(_, cost)| piece.reg.is_none_or(|reg| cost >= saving(&hints, reg)));
@@ -44,7 +44,7 @@ impl Allocator<'_, '_, '_> {
         let mut attempt = Attempt::default();
         for (id, reg, cost) in broken {
             if attempt.work <= budget && self.board.pieces[id].reg != Some(reg) {
-                self.repair(id, reg, 1e-3 * cost, &mut attempt);
+                self.repair(id, reg, cost, &mut attempt);
             }
         }
     }
@@ -54,8 +54,10 @@ impl Allocator<'_, '_, '_> {
         piece.accesses.len() + piece.shape.spans.len() + piece.length as usize / 256
     }
 
-    /// A gain below `threshold` may be an error of rounding.
-    fn repair(&mut self, first: PieceId, reg: PhysReg, threshold: f32, attempt: &mut Attempt) {
+    /// `cost` is that of the copies that `reg` would save.
+    fn repair(&mut self, first: PieceId, reg: PhysReg, cost: f32, attempt: &mut Attempt) {
+        // A smaller gain may be an error of rounding.
+        let threshold = 1e-3 * cost;
         attempt.journal.clear();
         attempt.gain = 0.0;
         let (mut pending, mut next, mut best) = (SmallVec::<[PieceId; 16]>::from_slice(&[first]), 0, (0.0, 0));
@@ -65,7 +67,7 @@ impl Allocator<'_, '_, '_> {
             let Some(new) = (if id == first { Some(reg) } else { self.following(id, &attempt.journal) }) else {
                 continue;
             };
-            if !self.shift(id, new, attempt) {
+            if !self.shift(id, new, cost, attempt) {
                 continue;
             }
             if attempt.gain > best.0 + threshold {
@@ -111,7 +113,8 @@ impl Allocator<'_, '_, '_> {
     }
 
     /// Moves `id` to `reg`, and what is in its way elsewhere. If that cannot be done, nothing changes.
-    fn shift(&mut self, id: PieceId, reg: PhysReg, attempt: &mut Attempt) -> bool {
+    /// A piece whose register saved it more than `stake` is not moved away.
+    fn shift(&mut self, id: PieceId, reg: PhysReg, stake: f32, attempt: &mut Attempt) -> bool {
         let (shape, mut count) = (&self.board.pieces[id].shape, 0);
         attempt.work += self.size(id);
         if self.is_untouched_callee_saved(reg) || self.board.matrix.is_barred(shape, reg) {
@@ -119,9 +122,12 @@ impl Allocator<'_, '_, '_> {
         }
         let is_few = |other: PieceId| {
             count += 1;
-            count <= BLOCKERS && other != id
+            count <= BLOCKERS && other != id && self.board.pieces[other].saved <= stake
         };
         let Some(blockers) = self.board.matrix.occupants(shape, reg, is_few) else { return false };
+        if !blockers.iter().all(|&blocker| self.has_way_out(blocker, id, &blockers)) {
+            return false;
+        }
         let (mark, gain) = (attempt.journal.len(), attempt.gain);
         for &piece in [id].iter().chain(&blockers) {
             let old = self.board.unassign(piece);
@@ -144,5 +150,14 @@ impl Allocator<'_, '_, '_> {
             attempt.gain += saving(&hints, new);
         }
         true
+    }
+
+    /// Whether some register is free for `blocker`, or that of `mover` will be once it and the `blockers` have gone.
+    fn has_way_out(&self, blocker: PieceId, mover: PieceId, blockers: &[PieceId]) -> bool {
+        let (shape, matrix) = (&self.board.pieces[blocker].shape, &self.board.matrix);
+        let is_leaving = |other| other == mover || blockers.contains(&other);
+        let is_vacated = |reg| !matrix.is_barred(shape, reg) && matrix.occupants(shape, reg, is_leaving).is_some();
+        self.board.pieces[mover].reg.is_some_and(is_vacated)
+            || self.free_register(blocker, &Hints::new()).is_some_and(|reg| !self.is_untouched_callee_saved(reg))
     }
 }

@@ -29,22 +29,29 @@ pub struct Row {
     owners: Vec<SmallVec<[PieceId; 4]>>,
 }
 
-/// The indexes of the words that `span` touches, each with the bits that it covers.
-#[inline]
-pub fn words(span: Span) -> impl Iterator<Item = (usize, u64)> {
-    let (first, last) = (span.from.0 as usize / 64, (span.to.0 as usize).div_ceil(64));
-    (first..if span.is_empty() { first } else { last }).map(move |index| {
-        let from = if index == first { !0 << (span.from.0 % 64) } else { !0 };
-        let to = if index + 1 == last { !0 >> (span.to.0.wrapping_neg() % 64) } else { !0 };
-        (index, from & to)
-    })
+/// Shows `see` the index of each word that `span` touches, with the bits that it covers.
+#[inline(always)]
+pub fn each_word(span: Span, mut see: impl FnMut(usize, u64)) {
+    if span.is_empty() {
+        return;
+    }
+    let (mut index, last) = (span.from.0 as usize / 64, (span.to.0 as usize - 1) / 64);
+    let mut bits = !0 << (span.from.0 % 64);
+    while index < last {
+        see(index, bits);
+        (index, bits) = (index + 1, !0);
+    }
+    see(last, bits & !0 >> (span.to.0.wrapping_neg() % 64));
 }
 
-/// The word and the bit of each point of `span` that gets a mark.
-#[inline]
-fn marks(span: Span) -> impl Iterator<Item = (usize, u64)> {
-    let later = move |&mark: &u32| Some((mark + 1).next_multiple_of(MARK_STRIDE)).filter(|&next| next < span.to.0);
-    std::iter::successors(Some(span.from.0), later).map(|mark| (mark as usize / 64, 1 << (mark % 64)))
+/// Shows `see` the word and the bit of each point of `span` that gets a mark.
+#[inline(always)]
+fn each_mark(span: Span, mut see: impl FnMut(usize, u64)) {
+    let mut mark = span.from.0;
+    while mark < span.to.0 {
+        see(mark as usize / 64, 1 << (mark % 64));
+        mark = (mark / MARK_STRIDE + 1) * MARK_STRIDE;
+    }
 }
 
 impl Row {
@@ -54,11 +61,19 @@ impl Row {
 
     /// Calls `change` on each word of `span`, with the bits that it covers. `end` is the end of the function.
     #[inline]
-    pub fn update(&mut self, span: Span, end: Point, change: impl Fn(&mut Word, u64)) {
+    fn update(&mut self, span: Span, end: Point, change: impl Fn(&mut Word, u64)) {
         if self.words.is_empty() {
             self.words.resize(end.0 as usize / 64 + 1, Word::default());
         }
-        words(span).for_each(|(index, bits)| change(&mut self.words[index], bits));
+        let words = &mut self.words[..];
+        each_word(span, |index, bits| change(&mut words[index], bits));
+    }
+
+    /// Takes `span` for the code itself, which may write the unit at its start.
+    #[inline]
+    pub fn fix(&mut self, span: Span, end: Point, is_written: bool) {
+        self.update(span, end, |word, bits| word.fixed |= bits);
+        self.words[span.from.0 as usize / 64].written |= u64::from(is_written) << (span.from.0 % 64);
     }
 
     pub fn hold(&mut self, span: Span, end: Point, owner: PieceId) {
@@ -66,25 +81,28 @@ impl Row {
         if self.owners.is_empty() {
             self.owners.resize_with(self.words.len(), SmallVec::new);
         }
-        for (index, bit) in marks(span) {
-            let marked = &mut self.words[index].marked;
-            if *marked & bit == 0 {
-                *marked |= bit;
-                self.owners[index].insert((*marked & (bit - 1)).count_ones() as usize, owner);
+        each_mark(span, |index, bit| {
+            let (marked, owners) = (&mut self.words[index].marked, &mut self.owners[index]);
+            if *marked < bit {
+                owners.push(owner);
+            } else if *marked & bit == 0 {
+                owners.insert((*marked & (bit - 1)).count_ones() as usize, owner);
             }
-        }
+            *marked |= bit;
+        });
     }
 
     /// Takes back a [`Row::hold`] of `span`.
     pub fn release(&mut self, span: Span) {
-        words(span).for_each(|(index, bits)| self.words[index].held &= !bits);
-        for (index, bit) in marks(span) {
-            let marked = &mut self.words[index].marked;
+        let words = &mut self.words[..];
+        each_word(span, |index, bits| words[index].held &= !bits);
+        each_mark(span, |index, bit| {
+            let marked = &mut words[index].marked;
             if *marked & bit != 0 {
                 *marked &= !bit;
                 self.owners[index].remove((*marked & (bit - 1)).count_ones() as usize);
             }
-        }
+        });
     }
 
     /// The first point of `span` whose bit is set in what `pick` takes from its word.

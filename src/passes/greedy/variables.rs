@@ -58,6 +58,14 @@ impl Access {
         let (worth, partner, piece) = (0.0, Partner::None, None);
         Access { at, inst, frequency, worth, reads, writes, outlasts, may_fold, class, partner, piece }
     }
+
+    /// Sets its worth. `fill` is what bringing the value into a register costs.
+    #[inline]
+    pub fn appraise(&mut self, fill: f32, is_disposable: bool) {
+        let read = if self.may_fold { fill.min(costs::FOLDED) } else { fill };
+        let store = if self.writes & !is_disposable { costs::STORE } else { 0.0 };
+        self.worth = self.frequency * (f32::from(self.reads) * read + store);
+    }
 }
 
 /// A value that can be computed again anywhere.
@@ -89,6 +97,26 @@ pub struct Variable {
     pub is_cut: bool,
     /// Its pieces take only their live lanes. Once a part is in memory, reloads write all lanes.
     pub is_narrow: bool,
+}
+
+impl Default for Variable {
+    /// One that is never live.
+    #[inline]
+    fn default() -> Variable {
+        let (shape, constants, pieces) = Default::default();
+        let (class, accesses, write_frequency) = (ClassId(0), AccessId::new(0)..AccessId::new(0), 0.0);
+        Variable {
+            class,
+            widest: class,
+            shape,
+            accesses,
+            constants,
+            write_frequency,
+            pieces,
+            is_cut: false,
+            is_narrow: false,
+        }
+    }
 }
 
 impl Variable {
@@ -168,13 +196,9 @@ impl Variables {
     pub fn appraise(&mut self, layout: &Layout, reg: VReg) {
         for id in self.all[reg].access_ids() {
             let access = &self.accesses[id];
-            let fill = || self.constant_before(layout, reg, access.at).map_or(costs::RELOAD, |constant| constant.cost);
-            let read = match access.reads.then(fill) {
-                Some(costs::RELOAD) if access.may_fold => costs::FOLDED,
-                cost => cost.unwrap_or(0.0),
-            };
-            let is_stored = access.writes && !self.is_disposable(layout, reg, access);
-            self.accesses[id].worth = access.frequency * (read + if is_stored { costs::STORE } else { 0.0 });
+            let constant = access.reads.then(|| self.constant_before(layout, reg, access.at)).flatten();
+            let is_disposable = self.is_disposable(layout, reg, access);
+            self.accesses[id].appraise(constant.map_or(costs::RELOAD, |constant| constant.cost), is_disposable);
         }
     }
 

@@ -72,7 +72,7 @@ pub fn add_live_ins(function: &mut Function, live: &LiveIntervals) {
 
 pub fn sort_live_ins(function: &mut Function) {
     for block in &mut function.blocks {
-        block.live_ins.sort_unstable();
+        block.live_ins.sort_unstable_by_key(|&(reg, _)| reg);
         block.live_ins.dedup_by(|later, earlier| {
             earlier.1 |= if later.0 == earlier.0 { later.1 } else { Lanes::NONE };
             later.0 == earlier.0

@@ -3,6 +3,7 @@
 //! A forward walk and a search find the blocks that each variable enters and leaves. A backward walk then sets the
 //! flags that `liveness.rs` would, and replaces the registers.
 
+use fixedbitset::FixedBitSet;
 use index_vec::{IndexVec, index_vec};
 
 use super::{copies, liveness, operands};
@@ -20,15 +21,20 @@ struct UnitState {
     live_in: Option<BlockId>,
 }
 
+#[derive(Clone, Copy, Default)]
+struct VariableState {
+    /// The block at hand, if the variable is live after this point.
+    live_in: Option<BlockId>,
+    /// The last instruction whose def of it was found to be read.
+    live_def: Option<InstId>,
+}
+
 pub struct Walk {
     /// By block, the variables that are live at its start, and at its end.
     entering: Chains<VReg>,
     leaving: Chains<VReg>,
-    /// The block at hand, if the variable is live after this point.
-    live_in: IndexVec<VReg, Option<BlockId>>,
+    variables: IndexVec<VReg, VariableState>,
     units: Vec<UnitState>,
-    /// The indexes of the operands of the instruction at hand: virtual defs and uses, then physical ones.
-    indexes: [Vec<u16>; 4],
 }
 
 /// By variable, the blocks that write it, and those that read it before they do.
@@ -70,9 +76,10 @@ impl Walk {
         let mut units = vec![UnitState::default(); function.target.unit_count()];
         // For each block, the last variable found to be written in it, to enter it, and to leave it.
         let mut marks: IndexVec<BlockId, [Option<VReg>; 3]> = index_vec![[None; 3]; function.blocks.len()];
-        let mut pending = Vec::new();
+        let (mut pending, mut seen) = (Vec::new(), FixedBitSet::with_capacity(function.target.reg_names().count()));
         for (reg, info) in function.vregs.iter_enumerated() {
-            let assigned = info.hint.phys().filter(|_| writing.of(reg.index()).next().is_some());
+            let is_new = |own: &PhysReg| writing.of(reg.index()).next().is_some() && !seen.put(own.0.into());
+            let assigned = info.hint.phys().filter(is_new);
             for unit in assigned.into_iter().flat_map(|assigned| function.target.units(assigned)) {
                 units[usize::from(unit.0)].is_assigned = !function.reserved.contains_unit(unit);
             }
@@ -96,13 +103,8 @@ impl Walk {
                 }
             }
         }
-        Some(Walk {
-            entering,
-            leaving,
-            live_in: index_vec![None; function.vregs.len()],
-            units,
-            indexes: Default::default(),
-        })
+        let variables = index_vec![VariableState::default(); function.vregs.len()];
+        Some(Walk { entering, leaving, variables, units })
     }
 
     pub fn rewrite(mut self, function: &mut Function) {
@@ -113,14 +115,13 @@ impl Walk {
         for (id, block) in function.blocks.iter_mut_enumerated() {
             added.clear();
             added.extend(self.entering.of(id.index()).filter_map(|reg| function.vregs[reg].hint.phys()));
-            added.sort_unstable();
             block.live_ins.extend(added.iter().map(|&reg| (reg, Lanes::ALL)));
         }
         liveness::sort_live_ins(function);
     }
 
     fn rewrite_block(&mut self, function: &mut Function, block: BlockId) {
-        self.leaving.of(block.index()).for_each(|reg| self.live_in[reg] = Some(block));
+        self.leaving.of(block.index()).for_each(|reg| self.variables[reg].live_in = Some(block));
         for next in function.blocks[block].succs.iter().map(|&next| &function.blocks[next]) {
             for &(reg, _) in next.live_ins.iter().filter(|_| !next.is_landing_pad()) {
                 self.set_live(function.target.target, reg, Some(block));
@@ -139,7 +140,7 @@ impl Walk {
             let mut earlier = std::iter::successors(previous, |&inst| function.previous(inst));
             let before = *before_run.get_or_insert_with(|| earlier.find(|&inst| !function[inst].opcode.is_unindexed()));
             let is_there = |function: &Function, reg: VReg, _| {
-                self.live_in[reg] == Some(block)
+                self.variables[reg].live_in == Some(block)
                     || before.is_some_and(|before| function.mentions(before, reg).any(RegOperand::is_def))
             };
             if operands::rewrite_debug(function, inst, is_there).is_some() {
@@ -155,62 +156,54 @@ impl Walk {
     /// Sets the flags of `inst`, and replaces its registers.
     #[inline]
     fn step_back(&mut self, function: &mut Function, inst: InstId, block: BlockId) {
-        let (target, here, mut has_parts) = (function.target.target, Some(block), false);
-        self.indexes.iter_mut().for_each(Vec::clear);
-        for (operand, index) in function.ops(inst).iter().zip(0..) {
-            if let Operand::Reg(operand @ RegOperand { reg: Reg::Virt(_) | Reg::Phys(_), .. }) = operand {
-                has_parts |= operand.sub.is_some();
-                self.indexes[2 * usize::from(operand.reg.phys().is_some()) + usize::from(operand.is_use())].push(index);
+        let (target, here) = (function.target.target, Some(block));
+        let is_plain = !function.desc(inst).is(Props::EXTRA_DEF_CONSTRAINTS | Props::EXTRA_SOURCE_CONSTRAINTS);
+        let ((ops, vregs), mut is_done) = (function.ops_and_vregs_mut(inst), true);
+        let mut replace = |operand: &mut RegOperand, reg: VReg| match is_plain && operand.sub.is_none() {
+            true => (operand.reg, operand.flags) = (vregs[reg].hint, operand.flags | RegFlags::RENAMABLE),
+            false => is_done = false,
+        };
+        for operand in ops.iter_mut().filter_map(Operand::as_reg_mut).filter(|operand| operand.is_def()) {
+            match operand.reg {
+                Reg::Virt(reg) => {
+                    let state = &mut self.variables[reg];
+                    if state.live_in.take() == here {
+                        state.live_def = Some(inst);
+                    } else if state.live_def != Some(inst) {
+                        operand.flags |= RegFlags::DEAD;
+                    }
+                    replace(operand, reg);
+                }
+                Reg::Phys(reg) => self.set_live(target, reg, None),
+                Reg::None => {}
             }
         }
-        let Walk { indexes: [defs, uses, named_defs, named_uses], live_in, units, .. } = self;
-        let desc = function.desc(inst);
-        let (ops, vregs) = function.ops_and_vregs_mut(inst);
-        each(ops, named_defs, |operand| {
-            operand
-                .reg
-                .phys()
-                .into_iter()
-                .flat_map(|reg| target.units(reg))
-                .for_each(|unit| units[usize::from(unit.0)].live_in = None);
-        });
-        each_virtual(ops, defs, |reg, operand| {
-            operand.flags |= if live_in[reg] == here { RegFlags::empty() } else { RegFlags::DEAD }
-        });
-        each_virtual(ops, defs, |reg, _| live_in[reg] = None);
-        each_virtual(ops, uses, |reg, operand| {
-            // A variable may live on in a register past the last read of that register by name.
-            let is_shared = |own| target.units(own).any(|unit| units[usize::from(unit.0)].live_in == here);
-            let is_last = operand.reads() && std::mem::replace(&mut live_in[reg], here) != here;
-            operand.flags.set(RegFlags::KILL, is_last && !vregs[reg].hint.phys().is_some_and(is_shared));
-        });
-        each(ops, named_uses, |operand| {
-            for unit in operand.reg.phys().into_iter().flat_map(|reg| target.units(reg)) {
-                let state = &mut units[usize::from(unit.0)];
-                operand.flags -= if state.is_assigned { RegFlags::KILL } else { RegFlags::empty() };
-                state.live_in = if operand.reads() { here } else { state.live_in };
+        for operand in ops.iter_mut().filter_map(Operand::as_reg_mut).filter(|operand| operand.is_use()) {
+            match operand.reg {
+                Reg::Virt(reg) => {
+                    // A variable may live on in a register past the last read of that register by name.
+                    let is_last = operand.reads() && self.variables[reg].live_in.replace(block) != here;
+                    let is_shared = |own| target.units(own).any(|unit| self.units[usize::from(unit.0)].live_in == here);
+                    operand.flags.set(RegFlags::KILL, is_last && !vregs[reg].hint.phys().is_some_and(is_shared));
+                    replace(operand, reg);
+                }
+                Reg::Phys(reg) => self.read_by_name(target, operand, reg, block),
+                Reg::None => {}
             }
-        });
-        if has_parts || desc.is(Props::EXTRA_DEF_CONSTRAINTS | Props::EXTRA_SOURCE_CONSTRAINTS) {
-            each_virtual(ops, defs, |reg, operand| live_in[reg] = if operand.reads() { here } else { live_in[reg] });
-            return operands::rewrite(function, inst, |_| None);
         }
-        for indexes in [defs, uses] {
-            each_virtual(ops, indexes, |reg, operand| {
-                (operand.reg, operand.flags) = (vregs[reg].hint, operand.flags | RegFlags::RENAMABLE);
-            });
+        if !is_done {
+            let keeping_lanes = function.regs(inst).filter(|operand| operand.is_def() && operand.reads());
+            keeping_lanes.filter_map(|def| def.reg.virt()).for_each(|reg| self.variables[reg].live_in = here);
+            operands::rewrite(function, inst, |_| None);
         }
     }
-}
 
-#[inline]
-fn each(ops: &mut [Operand], indexes: &[u16], mut see: impl FnMut(&mut RegOperand)) {
-    for &index in indexes {
-        ops[usize::from(index)].as_reg_mut().into_iter().for_each(&mut see);
+    #[inline]
+    fn read_by_name(&mut self, target: &Target, operand: &mut RegOperand, reg: PhysReg, block: BlockId) {
+        for unit in target.units(reg) {
+            let state = &mut self.units[usize::from(unit.0)];
+            operand.flags -= if state.is_assigned { RegFlags::KILL } else { RegFlags::empty() };
+            state.live_in = if operand.reads() { Some(block) } else { state.live_in };
+        }
     }
-}
-
-#[inline]
-fn each_virtual(ops: &mut [Operand], indexes: &[u16], mut see: impl FnMut(VReg, &mut RegOperand)) {
-    each(ops, indexes, |operand| operand.reg.virt().into_iter().for_each(|reg| see(reg, operand)));
 }

@@ -173,7 +173,9 @@ impl Timeline {
             while let Some((at, inst)) = notes.next_if(|&(at, _)| at < bounds.end) {
                 self.events.extend((at > bounds.start).then_some(Event { at, action: Action::Note(inst) }));
             }
-            self.events[first..].sort_by_key(|event| (event.at, event.action.order()));
+            if self.events.len() > first + 1 {
+                self.events[first..].sort_by_key(|event| u64::from(event.at.0) << 8 | u64::from(event.action.order()));
+            }
             let (events, held) = (first as u32..self.events.len() as u32, held as u32);
             self.visits.push(Visit { block, events, held, edges: [0; 3], is_live_in, is_live_out, exit: window.exit });
         }

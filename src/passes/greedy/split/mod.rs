@@ -43,7 +43,7 @@ const ISOLATIONS: [Isolation; 3] = [
 ];
 
 impl Plan {
-    pub const WHOLE: Plan = Plan { is_deferred: false, regions: 4, isolation: 0 };
+    pub const WHOLE: Plan = Plan { is_deferred: false, regions: 3, isolation: 0 };
     pub const FINAL: Plan = Plan { is_deferred: false, regions: 0, isolation: ISOLATIONS.len() as u8 };
 }
 

@@ -8,10 +8,10 @@ use crate::passes::greedy::pieces::{Piece, PieceId};
 use crate::target::PhysReg;
 
 /// How many registers are tried. They are those that are free at the most valuable stops.
-const CANDIDATES: usize = 8;
+const CANDIDATES: usize = 5;
 /// A long piece tries fewer, so that about this many stops are examined.
-const SEARCH_SIZE: usize = 6_000;
-const FEWEST_CANDIDATES: usize = 3;
+const SEARCH_SIZE: usize = 4_000;
+const FEWEST_CANDIDATES: usize = 2;
 
 /// Which regions count.
 #[derive(Clone, Copy)]

@@ -232,7 +232,7 @@ impl Survey<'_> {
     }
 
     /// A stop with the accesses that come before its end.
-    #[inline]
+    #[inline(always)]
     fn stop(&mut self, span: Span, is_boundary: bool) -> Stop {
         let mut stop = Stop::new(span, self.done, is_boundary);
         while self.next < span.to {

@@ -1,5 +1,6 @@
 //! Sparing a callee-saved register. Its first use costs a save and a restore, which a piece may do without.
 
+use super::Proposal;
 use super::region::Wanted;
 use crate::passes::greedy::assign::Allocator;
 use crate::passes::greedy::costs;
@@ -21,11 +22,8 @@ impl Allocator<'_, '_, '_> {
             }
             return may_be_cheaper;
         }
-        self.survey(id);
-        let spilled: f32 = self.splitter.route.stops.iter().map(|stop| stop.worth.max(0.0)).sum();
-        let wanted = Wanted { above: spilled - costs::CALLEE_SAVED, opens_callee_saved: false };
-        let region = (plan.regions > 0).then(|| self.best_region(id, wanted)).flatten();
-        let cost = spilled - region.as_ref().map_or(0.0, |region| region.gain);
+        // What costs less than one instruction in memory is not worth a search.
+        let (cost, region) = if piece.worth < costs::COPY { (piece.worth, None) } else { self.do_without(id) };
         if cost >= costs::CALLEE_SAVED {
             return false;
         }
@@ -41,6 +39,15 @@ impl Allocator<'_, '_, '_> {
                 true
             }
         }
+    }
+
+    /// The least that `id` costs with no new callee-saved register, and the region for that, unless it is spilled.
+    fn do_without(&mut self, id: PieceId) -> (f32, Option<Proposal>) {
+        self.survey(id);
+        let spilled: f32 = self.splitter.route.stops.iter().map(|stop| stop.worth.max(0.0)).sum();
+        let wanted = Wanted { above: spilled - costs::CALLEE_SAVED, opens_callee_saved: false };
+        let region = (self.board.pieces[id].plan.regions > 0).then(|| self.best_region(id, wanted)).flatten();
+        (spilled - region.as_ref().map_or(0.0, |region| region.gain), region)
     }
 
     /// A quick guess whether memory is cheaper for `id` than a callee-saved register with the copies that that needs:

@@ -41,27 +41,37 @@ fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
 impl Strip {
     pub fn lay(&mut self, route: &Route) {
         self.windows.clear();
+        let mut window = Window { index: usize::MAX, covered: 0, tops: 0, valued: 0 };
         for (index, stop) in route.stops.iter().enumerate() {
-            self.add(2 * index, stop.span, stop.worth > 0.0);
+            self.add(&mut window, 2 * index, stop.span, stop.worth > 0.0);
             if stop.has_leg {
-                self.add(2 * index + 1, route.span(2 * index + 1), false);
+                self.add(&mut window, 2 * index + 1, route.span(2 * index + 1), false);
             }
         }
+        self.windows.extend((window.covered != 0).then_some(window));
     }
 
-    #[inline]
-    fn add(&mut self, stretch: Stretch, span: Span, is_valued: bool) {
-        for (index, bits) in row::words(span) {
-            if self.windows.last().is_none_or(|last| last.index != index) {
-                self.windows.push(Window { index, covered: 0, tops: 0, valued: 0 });
-                self.stretches.resize(self.stretches.len().max(self.windows.len()), [0; 64]);
+    /// `window` is the last, and not in the list yet.
+    #[inline(always)]
+    fn add(&mut self, window: &mut Window, stretch: Stretch, span: Span, is_valued: bool) {
+        row::each_word(span, |index, bits| {
+            if window.index != index {
+                self.begin(std::mem::replace(window, Window { index, covered: 0, tops: 0, valued: 0 }));
             }
-            let (last, top) = (self.windows.len() - 1, bits.ilog2());
-            let window = &mut self.windows[last];
+            let top = 63 - bits.leading_zeros() % 64;
             window.covered |= bits;
             window.tops |= 1 << top;
             window.valued |= u64::from(is_valued) << top;
-            self.stretches[last][top as usize] = stretch as u32;
+            self.stretches[self.windows.len()][top as usize] = stretch as u32;
+        });
+    }
+
+    fn begin(&mut self, finished: Window) {
+        if finished.covered != 0 {
+            self.windows.push(finished);
+        }
+        if self.stretches.len() <= self.windows.len() {
+            self.stretches.push([0; 64]);
         }
     }
 
@@ -74,7 +84,8 @@ impl Strip {
     pub fn find_hits<'r>(&self, rows: impl Iterator<Item = &'r Row>, hits: &mut [u64]) {
         for words in rows.map(Row::words).filter(|words| !words.is_empty()) {
             for (hit, window) in hits.iter_mut().zip(&self.windows) {
-                *hit |= words[window.index].fixed | words[window.index].held;
+                let word = &words[window.index];
+                *hit |= word.fixed | word.held;
             }
         }
         for (hit, &Window { covered, tops, .. }) in hits.iter_mut().zip(&self.windows) {
