@@ -67,7 +67,9 @@ impl Rewriter<'_, '_, '_> {
         let is_early = ties.iter().any(|tie| self.function.reg_op(inst, tie.result).is(RegFlags::EARLY_CLOBBER));
         let is_same =
             |used: &RegOperand| used.reg == source && used.is_use() && used.sub == sub && used.tied_to().is_none();
-        for used in self.function.regs_mut(inst).filter(|used| !is_early && is_same(used)) {
+        // A commute may have made the tied read `undef`, and then the copy brings no value.
+        let has_value = !is_early && !self.function.reg_op(copy, 1).is_undef();
+        for used in self.function.regs_mut(inst).filter(|used| has_value && is_same(used)) {
             (used.reg, used.sub, used.flags) = (def.reg, def.sub, used.flags - RegFlags::KILL);
         }
         if was_killed && !self.function.regs(inst).any(|used| used.reg == source && used.is_use()) {
