@@ -145,5 +145,18 @@ fn clobbered_input(programs: &[Program; 2], [old, new]: [&Op; 2], def: &Pair) ->
     let explicit = after.function.regs(new.inst).filter(|operand| !operand.is_implicit());
     let mut uses = explicit.chain(after.implicit(new, false).take(before.implicit(old, false).count()));
     let input = uses.find(|operand| is_exposed(after, new, operand, &def[1]))?;
+    if !def[1].is(RegFlags::EARLY_CLOBBER) && is_plain_twin(programs, new) {
+        return None;
+    }
     Some(format!("the early-clobber result {} overlaps the input {}", name(after, &def[1]), name(after, input)))
+}
+
+/// Equal operations pair with each other, so one without an early clobber may be paired with one that has it. That is
+/// so if BEFORE has such a plain one too, and AFTER has dropped no flag from that opcode.
+fn is_plain_twin(programs: &[Program; 2], new: &Op) -> bool {
+    let count = |program: &Program, is_early: bool| {
+        let has_flag = |op: &&Op| program.function.regs(op.inst).any(|def| def.is(RegFlags::EARLY_CLOBBER));
+        program.ops.iter().filter(|op| op.opcode == new.opcode && has_flag(op) == is_early).count()
+    };
+    count(&programs[0], false) > 0 && count(&programs[1], true) >= count(&programs[0], true)
 }
