@@ -152,5 +152,5 @@ impl Candidate {
 }
 
 fn first_fault(function: &Function) -> Option<Diagnostic> {
-    machine::verify(function, None).into_iter().next()
+    machine::verify_input(function).into_iter().next()
 }
