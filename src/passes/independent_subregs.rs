@@ -16,6 +16,8 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     let mut live = context.take_intervals(function)?;
     let mut has_new_insts = false;
     for reg in live.intervals.indices() {
+        // Where the coalescer has removed copies that ran in a circle, whole values may have come apart.
+        live.split_components(function, reg);
         let Some(parts) = Parts::find(function, &live, reg) else { continue };
         let first = live.mentions.operands(function, reg).next();
         let reason = || format!("the lanes of {reg} form {} groups that no operand unites", parts.components.count);
@@ -30,6 +32,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
                 has_new_insts = true;
             } else {
                 live.recompute(function, part);
+                live.revive_defs(function, part);
                 live.shrink_to_uses(function, part, &mut Vec::new());
             }
         }

@@ -2,7 +2,7 @@
 
 use super::LiveIntervals;
 use crate::analysis::Slot;
-use crate::mir::{Function, RegFlags, VReg};
+use crate::mir::{Function, InstId, RegFlags, RegOperand, VReg};
 
 impl LiveIntervals {
     /// Recomputes the interval of `reg` after its instructions have changed, and makes the flags agree with it:
@@ -17,6 +17,20 @@ impl LiveIntervals {
         self.revive_defs(function, reg);
         self.mark_dead_values(function, reg, &mut Vec::new());
         self.split_components(function, reg);
+    }
+
+    /// Repairs each register with a read of only lanes that hold nothing, as a `REG_SEQUENCE` of `undef` leaves them.
+    pub fn flag_reads_of_missing_lanes(&mut self, function: &mut Function) {
+        for reg in self.intervals.indices() {
+            let is_missing = |(inst, _, operand): (InstId, usize, RegOperand)| {
+                let lanes = function.target.sub_lanes(operand.sub);
+                let is_read = operand.is_use() && operand.reads() && !function[inst].opcode.is_phi();
+                is_read && self.slots.get(inst).is_some_and(|slot| !self[reg].live_lanes(slot).overlaps(lanes))
+            };
+            if self[reg].has_subranges() && self.mentions.operands(function, reg).any(is_missing) {
+                self.repair(function, reg);
+            }
+        }
     }
 
     /// Returns whether there were any. A partial def reads whatever reaches it, needed later or not.
@@ -38,7 +52,7 @@ impl LiveIntervals {
     }
 
     /// Clears the dead flag of each def whose value is read.
-    fn revive_defs(&mut self, function: &mut Function, reg: VReg) {
+    pub fn revive_defs(&mut self, function: &mut Function, reg: VReg) {
         let (interval, slots, target) = (&self.intervals[reg], &self.slots, function.target.target);
         self.mentions.update(function, reg, |inst, operand| {
             let is_read = |slot: Slot| interval.live_lanes(slot.dead()).overlaps(target.sub_lanes(operand.sub));

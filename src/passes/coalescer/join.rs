@@ -219,6 +219,8 @@ impl Coalescer<'_, '_, '_> {
                 self.live.prune(self.function, &mut joining.ranges[1 - side], def, &mut joining.ends);
                 let Some(inst) = self.live.slots.inst_at(def) else { return };
                 let replaced = joining.fates[1 - side][replaced.index()];
+                // An early clobber ends the old value before its own instruction has read that.
+                joining.is_inexact |= def.is_early();
                 let keeps_lanes = !(replaced.is_spare_implicit_def && replaced.resolution == Resolution::Keep);
                 for member in self.function.bundle(inst).collect::<SmallVec<[InstId; 2]>>() {
                     for operand in

@@ -29,7 +29,8 @@ use pair::{Move, Pair, VirtualPair};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     refuse_unsupported(function)?;
-    let live = context.take_intervals(function)?;
+    let mut live = context.take_intervals(function)?;
+    live.flag_reads_of_missing_lanes(function);
     trace!(context, "********** REGISTER COALESCER **********\n********** Function: {}", function.name);
     let has_debug_values = function.all_insts().any(|inst| function[inst].opcode.is_debug_value());
     let frequencies = context.is_explaining().then(|| Frequencies::new(function, &context.dominators(function)));
