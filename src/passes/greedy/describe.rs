@@ -114,11 +114,9 @@ impl<'w> Walk<'w> {
         for (index, operand) in function.ops(inst).iter().enumerate() {
             let Operand::Reg(operand) = operand else { continue };
             let Reg::Virt(reg) = &operand.reg else {
-                operand
-                    .reg
-                    .phys()
-                    .filter(|_| operand.is_def())
-                    .inspect(|reg| self.written.grow_and_insert(reg.0.into()));
+                if let (Reg::Phys(reg), true) = (operand.reg, operand.is_def()) {
+                    self.written.grow_and_insert(reg.0.into());
+                }
                 continue;
             };
             self.is_suspect |= is_untied(function, inst, operand);

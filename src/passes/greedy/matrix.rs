@@ -53,6 +53,8 @@ pub struct Matrix {
     units: Vec<Row>,
     /// Each distinct call mask, with the points at which it clobbers.
     masks: Vec<(Vec<u32>, Row)>,
+    /// The points of all masks.
+    calls: Row,
     /// For each unit, how many pieces have it, and one more if the code writes it.
     users: Vec<u32>,
 }
@@ -67,6 +69,7 @@ impl Matrix {
             end: points.end(),
             units,
             masks: Vec::new(),
+            calls: Row::default(),
             users,
         };
         let is_contested = |unit| {
@@ -102,6 +105,7 @@ impl Matrix {
             self.masks.len() - 1
         });
         self.masks[index].1.fix(single(at), self.end, false);
+        self.calls.fix(single(at), self.end, false);
     }
 
     fn row(&self, unit: Unit) -> &Row {
@@ -122,7 +126,7 @@ impl Matrix {
 
     /// The first call in `span`.
     pub fn next_call(&self, span: Span) -> Option<Point> {
-        self.masks.iter().filter_map(|(_, row)| row.find(span, |word| word.fixed)).min()
+        self.calls.find(span, |word| word.fixed)
     }
 
     /// Like [`Matrix::is_clobbered`], for many registers: each mask is looked for only once.

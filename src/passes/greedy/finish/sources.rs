@@ -91,9 +91,11 @@ impl Tracker<'_> {
     fn at_start(&self, timeline: &Timeline, visit: usize, facts: &[Facts]) -> Holders {
         let mut holders = facts[visit].holders.map(|[start, _]| start);
         for [_, end] in timeline.before(visit).filter_map(|pred| facts[pred].holders.as_ref()) {
-            let holders = holders.get_or_insert(*end);
-            if holders != end {
-                holders.retain(|reg| end.contains(&reg));
+            match &mut holders {
+                Some(known) if known.is_empty() => break,
+                Some(known) if known == end => {}
+                Some(known) if !end.is_empty() => known.retain(|reg| end.contains(&reg)),
+                _ => holders = Some(*end),
             }
         }
         let (mut holders, block) = (holders.unwrap_or(Holders::NONE), timeline.visits[visit].block);
