@@ -1,5 +1,7 @@
-//! AMDGPU: tuples of up to four lanes with overlapping parts, in a scalar and a vector bank.
+//! AMDGPU: tuples of up to four lanes with overlapping parts, in a scalar and a vector bank, and divergent control flow.
 
+use super::Form;
+use super::divergence::Divergence;
 use super::machine::{Class, Machine, Part};
 
 const fn single(index: usize, class: &'static str) -> Part {
@@ -40,13 +42,20 @@ const CLASSES: &[Class] = &[
         within: &[],
         lanes: 0b1111,
         parts: &[single(0, S), single(1, S), single(2, S), single(3, S), pair(0, "sgpr_64"), pair(2, "sgpr_64")],
-        source: "IMPLICIT_DEF",
+        source: "S_LOAD_DWORDX4_IMM {use sgpr_64}, 32, 0 :: (load (s128), addrspace 4)",
         sink: "S_NOP 0, implicit {use sgpr_128}",
     },
     Class {
         name: V,
         source: "V_MOV_B32_e32 {imm}, implicit $exec",
         sink: "GLOBAL_STORE_DWORD {use vreg_64}, {use vgpr_32}, {imm}, 0, implicit $exec",
+        ..SREG_32
+    },
+    Class {
+        name: "vgpr_32+WWM_REG",
+        source: "IMPLICIT_DEF",
+        sink: "{new sgpr_32} = SI_RESTORE_S32_FROM_VGPR {use vgpr_32+WWM_REG}, 1
+               S_NOP 0, implicit {first}",
         ..SREG_32
     },
     Class {
@@ -61,7 +70,7 @@ const CLASSES: &[Class] = &[
         within: &[],
         lanes: 0b111,
         parts: &[single(0, V), single(1, V), single(2, V), pair(0, "vreg_64"), pair(1, "vreg_64")],
-        source: "GLOBAL_LOAD_DWORDX3 undef $vgpr0_vgpr1, {imm}, 0, implicit $exec",
+        source: "GLOBAL_LOAD_DWORDX3 {use vreg_64}, {imm}, 0, implicit $exec",
         sink: "GLOBAL_STORE_DWORDX3 {use vreg_64}, {use vreg_96}, {imm}, 0, implicit $exec",
     },
     Class {
@@ -79,7 +88,7 @@ const CLASSES: &[Class] = &[
             Part("sub0_sub1_sub2", "vreg_96", 0b111),
             Part("sub1_sub2_sub3", "vreg_96", 0b1110),
         ],
-        source: "GLOBAL_LOAD_DWORDX4 undef $vgpr0_vgpr1, {imm}, 0, implicit $exec",
+        source: "GLOBAL_LOAD_DWORDX4 {use vreg_64}, {imm}, 0, implicit $exec",
         sink: "GLOBAL_STORE_DWORDX4 {use vreg_64}, {use vreg_128}, {imm}, 0, implicit $exec",
     },
 ];
@@ -96,7 +105,6 @@ const OPERATIONS: &[&str] = &[
     "{def vgpr_32} = V_ADD_U32_e32 {use vgpr_32}, {use vgpr_32}, implicit $exec",
     "{def vgpr_32} = V_SUB_U32_e32 {use sreg_32}, {use vgpr_32}, implicit $exec",
     "{def vgpr_32} = V_MAC_F32_e32 {use vgpr_32}, {use vgpr_32}, {tied vgpr_32}, implicit $mode, implicit $exec",
-    "{def vgpr_32} = V_WRITELANE_B32 {use sgpr_32}, {imm}, {tied vgpr_32}",
     "{def vreg_64} = V_LSHLREV_B64_e64 {use vgpr_32}, {use vreg_64}, implicit $exec",
     "{def vgpr_32}, {def sgpr_64} = V_ADD_CO_U32_e64 {use vgpr_32}, {use vgpr_32}, 0, implicit $exec",
     "early-clobber {new vreg_64} = V_MQSAD_PK_U16_U8_e64 {use vreg_64}, {use vgpr_32}, {use vreg_64}, 0, implicit $exec",
@@ -128,16 +136,59 @@ const SSA_OPERATIONS: &[&str] = &[
     "{def vreg_64} = INSERT_SUBREG {use vreg_64}, {use vgpr_32}, %subreg.sub1",
 ];
 
+/// Scalars that wait in the lanes of a vector register, as llc spills them.
+const WHOLE_WAVE: &[&str] = &[
+    "{def vgpr_32+WWM_REG} = SI_SPILL_S32_TO_VGPR {use sgpr_32}, 1, {tied vgpr_32+WWM_REG}",
+    "{def vgpr_32+WWM_REG} = SI_SPILL_S32_TO_VGPR {use sgpr_32}, 1, {tied vgpr_32+WWM_REG}",
+    "{def vgpr_32+WWM_REG} = SI_SPILL_S32_TO_VGPR {use sgpr_32}, 2, {tied vgpr_32+WWM_REG}",
+    "{def sgpr_32} = SI_RESTORE_S32_FROM_VGPR {use vgpr_32+WWM_REG}, 1",
+    "{def sgpr_32} = SI_RESTORE_S32_FROM_VGPR {use vgpr_32+WWM_REG}, 2",
+];
+
+/// What llc's `si-lower-control-flow` writes.
+const DIVERGENCE: Divergence = Divergence {
+    test: "{new vgpr_32} = GLOBAL_LOAD_DWORD {use vreg_64}, 0, 0, implicit $exec :: (volatile load (s32), addrspace 1)
+           {set condition# sreg_64} = V_CMP_LT_I32_e64 {first}, 0, implicit $exec",
+    if_closing: "{set all# sreg_64} = COPY $exec, implicit-def $exec
+        {set taken# sreg_64} = S_AND_B64 {get all# sreg_64}, {get condition# sreg_64}, implicit-def dead $scc
+        {set rest# sreg_64} = S_XOR_B64 {get taken# sreg_64}, {get all# sreg_64}, implicit-def dead $scc",
+    if_leaving: "$exec = S_MOV_B64_term {get taken# sreg_64}
+        S_CBRANCH_EXECZ {target}, implicit $exec",
+    else_opening: "{set done# sreg_64} = S_OR_SAVEEXEC_B64 {get rest^ sreg_64}, implicit-def $exec, \
+        implicit-def $scc, implicit $exec",
+    else_closing: "{set rest# sreg_64} = S_AND_B64 $exec, {get done# sreg_64}, implicit-def $scc",
+    else_leaving: "$exec = S_XOR_B64_term $exec, {get rest# sreg_64}, implicit-def $scc
+        S_CBRANCH_EXECZ {target}, implicit $exec",
+    preheader_closing: "{set rest# sreg_64} = S_MOV_B64 0",
+    header_phi: "",
+    latch_closing: "{set rest# sreg_64} = S_OR_B64 {get condition# sreg_64}, {get rest# sreg_64}, implicit-def $scc",
+    latch_leaving: "$exec = S_ANDN2_B64_term $exec, {get rest# sreg_64}, implicit-def $scc
+        S_CBRANCH_EXECNZ {target}, implicit $exec",
+    join_opening: "$exec = S_OR_B64 $exec, {get rest# sreg_64}, implicit-def $scc",
+};
+
+const SSA_DIVERGENCE: Divergence = Divergence {
+    preheader_closing: "{set none# sreg_64} = S_MOV_B64 0",
+    header_phi: "{set gone# sreg_64} = PHI {get none# sreg_64}, {preheader}, {get rest# sreg_64}, {latch}",
+    latch_closing: "{set rest# sreg_64} = S_OR_B64 {get condition# sreg_64}, {get gone# sreg_64}, implicit-def $scc",
+    ..DIVERGENCE
+};
+
 pub static AMDGPU: Machine = Machine {
     name: "amdgpu",
     flags: &["-mtriple=amdgcn-amd-amdhsa", "-mcpu=gfx900"],
     fewest_registers: 14,
-    header: "machineFunctionInfo:\n  scratchRSrcReg: $sgpr0_sgpr1_sgpr2_sgpr3\n  stackPtrOffsetReg: $sgpr32\n",
+    header: "machineFunctionInfo:\n  scratchRSrcReg: $sgpr0_sgpr1_sgpr2_sgpr3\n  stackPtrOffsetReg: $sgpr32\n  \
+             sgprForEXECCopy: $sgpr100_sgpr101\n",
     classes: CLASSES,
     arguments: &[("$vgpr0", V), ("$vgpr1", V), ("$vgpr2_vgpr3", "vreg_64"), ("$sgpr4_sgpr5", "sgpr_64")],
     result: "$vgpr0",
     operations: OPERATIONS,
     ssa_operations: SSA_OPERATIONS,
+    uniform_operations: &["{def vgpr_32} = V_WRITELANE_B32 {use sgpr_32}, 2, {tied vgpr_32}"],
+    themes: &[WHOLE_WAVE],
+    divergence: &[(Form::Ssa, SSA_DIVERGENCE), (Form::Lowered, DIVERGENCE)],
+    early_destinations: &[],
     compare: "S_CMP_EQ_U32 {use sreg_32}, {imm}, implicit-def $scc",
     branch: "S_CBRANCH_SCC1 {}, implicit $scc",
     jump: "S_BRANCH {}",

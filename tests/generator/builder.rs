@@ -3,12 +3,14 @@
 //! An instruction reads only registers that are written in its own block or a dominator, which makes the function
 //! valid whatever else is drawn. Register 0 holds the first argument and is never written again.
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 
-use super::Form;
 use super::code::{Code, Line, Operand, Piece};
 use super::flow::Flow;
 use super::machine::{Class, Machine, Part};
+use super::{Form, divergence, early_exits};
 
 /// What differs from function to function, so that each extreme is met. Chances are in percent.
 struct Temper {
@@ -23,11 +25,13 @@ struct Temper {
     pressure: usize,
     /// The classes of the copies and phis. With few, they chain.
     classes: Vec<&'static Class>,
+    theme: &'static [&'static str],
 }
 
 impl Temper {
     fn new(dice: &mut Rng, machine: &Machine) -> Temper {
         let pick = |dice: &mut Rng, choices: [u8; 4]| choices[dice.usize(..4)];
+        let plain: Vec<_> = machine.classes.iter().filter(|class| !class.has_flag()).collect();
         Temper {
             block_length: pick(dice, [2, 4, 8, 16]).into(),
             copies: pick(dice, [15, 35, 50, 70]),
@@ -35,7 +39,8 @@ impl Temper {
             rewrites: pick(dice, [5, 20, 40, 70]),
             reach: pick(dice, [2, 4, 12, 255]).into(),
             pressure: pick(dice, [1, 3, 6, 40]).into(),
-            classes: (0..dice.usize(1..8)).filter_map(|_| dice.choice(machine.classes)).collect(),
+            classes: (0..dice.usize(1..8)).filter_map(|_| dice.choice(&plain).copied()).collect(),
+            theme: machine.themes.get(dice.usize(..machine.themes.len() + 2)).copied().unwrap_or_default(),
         }
     }
 }
@@ -50,6 +55,9 @@ struct Builder {
     block: usize,
     /// For each block, the registers that may be read at its present end.
     readable: Vec<Vec<usize>>,
+    /// The registers of `set` and `get`.
+    named: BTreeMap<String, usize>,
+    operations: Vec<&'static str>,
 }
 
 /// A register that gets its value on the edges into a block.
@@ -63,10 +71,23 @@ struct Phi {
 pub fn build(machine: &'static Machine, form: Form, mut dice: Rng) -> Code {
     let most = if dice.u8(..8) == 0 { 24 } else { 7 };
     let count = dice.usize(1..=most);
-    let (flow, temper) = (Flow::new(&mut dice, count), Temper::new(&mut dice, machine));
+    let mut operations = machine.operations.to_vec();
+    let flow = match machine.divergence.iter().find(|(its, _)| *its == form) {
+        Some((_, templates)) if dice.bool() => divergence::flow(&mut dice, templates, count),
+        _ => {
+            operations.extend(machine.uniform_operations);
+            let mut flow = Flow::new(&mut dice, count);
+            if dice.bool() {
+                early_exits::add(&mut dice, &mut flow, machine.early_destinations);
+            }
+            flow
+        }
+    };
+    let (count, temper) = (flow.successors.len(), Temper::new(&mut dice, machine));
     let dominators = flow.immediate_dominators();
     let code = Code { flow, classes: Vec::new(), blocks: (0..count).map(|_| Vec::new()).collect() };
-    let mut builder = Builder { machine, form, dice, temper, code, block: 0, readable: Vec::new() };
+    let (readable, named) = Default::default();
+    let mut builder = Builder { machine, form, dice, temper, code, block: 0, readable, named, operations };
     let mut phis = Vec::new();
     for (block, dominator) in dominators.into_iter().enumerate() {
         builder.block = block;
@@ -74,7 +95,7 @@ pub fn build(machine: &'static Machine, form: Form, mut dice: Rng) -> Code {
         if block == 0 {
             builder.arguments()
         } else {
-            phis.extend(builder.phis())
+            phis.extend(builder.open())
         }
         builder.body();
     }
@@ -103,7 +124,9 @@ impl Builder {
     fn push(&mut self, line: Line) {
         let readable = &mut self.readable[self.block];
         for piece in &line {
-            if let Piece::Write(Operand { register, .. }) = *piece {
+            if let Piece::Write(Operand { register, .. }) = *piece
+                && self.named.values().all(|&named| named != register)
+            {
                 readable.retain(|&other| other != register);
                 readable.push(register);
             }
@@ -120,12 +143,37 @@ impl Builder {
         }
     }
 
+    /// Writes the top of a block other than the entry.
+    fn open(&mut self) -> Vec<Phi> {
+        let script = self.code.flow.scripts[self.block].clone();
+        if let [only] = self.code.flow.predecessors(self.block)[..] {
+            let gift = self.gift(only, self.block, true);
+            self.readable[self.block].extend(gift);
+        }
+        self.emit(script.live_ins);
+        self.emit(&script.phi);
+        if self.form == Form::Lowered {
+            self.emit(&script.opening);
+            return self.phis();
+        }
+        let phis = self.phis();
+        self.emit(&script.opening);
+        phis
+    }
+
+    /// The register that the end of `from` sets for `to`.
+    fn gift(&mut self, from: usize, to: usize, may_be_early: bool) -> Option<usize> {
+        let gift = self.code.flow.scripts[from].gift.clone()?;
+        let is_there = self.code.flow.successors[from][1] == to || may_be_early && gift.is_on_both_edges;
+        is_there.then(|| self.named(&format!("{} {}", gift.name, gift.class)).register)
+    }
+
     /// Outside SSA, some are a copy at the top of the block from a register that the predecessors write.
     fn phis(&mut self) -> Vec<Phi> {
         let most = if self.code.flow.predecessors(self.block).len() > 1 { 4 } else { 1 };
         let count = self.dice.usize(..=most);
-        let phi = |position| {
-            let class = self.favourite_class();
+        let phi = |_| {
+            let (class, position) = (self.favourite_class(), self.code.blocks[self.block].len());
             let merged = self.register(class);
             if self.form == Form::Ssa {
                 self.push(vec![Piece::Write(merged), text(" = PHI ")]);
@@ -144,7 +192,13 @@ impl Builder {
         let class = self.code.classes[phi.register];
         for (index, predecessor) in self.code.flow.predecessors(phi.block).into_iter().enumerate() {
             self.block = predecessor;
-            let input = Piece::Read(self.value(class.name));
+            // A phi cannot take a result along an early edge, as its copy would have no place.
+            let input = Piece::Read(match self.gift(predecessor, phi.block, false) {
+                Some(gift) if self.form == Form::Ssa && self.code.classes[gift].fits(class.name) => {
+                    Operand::whole(gift)
+                }
+                _ => self.value(class.name),
+            });
             if self.form == Form::Ssa {
                 let (comma, edge) = (text(if index > 0 { ", " } else { "" }), text(format!(", %bb.{predecessor}")));
                 self.code.blocks[phi.block][phi.position].extend([comma, input, edge]);
@@ -160,9 +214,12 @@ impl Builder {
     }
 
     fn body(&mut self) {
+        let script = self.code.flow.scripts[self.block].clone();
         for _ in 0..self.dice.usize(..=self.temper.block_length) {
             let class = self.favourite_class();
-            let template = if self.chance(self.temper.undefined) {
+            let template = if !self.temper.theme.is_empty() && self.chance(25) {
+                self.pick(self.temper.theme).to_string()
+            } else if self.chance(self.temper.undefined) {
                 format!("{{def {}}} = IMPLICIT_DEF", class.name)
             } else if self.chance(self.temper.copies) {
                 let part = self.dice.choice(class.parts).filter(|_| self.chance(40));
@@ -172,14 +229,16 @@ impl Builder {
             } else if self.form == Form::Ssa && self.chance(20) {
                 self.pick(self.machine.ssa_operations).to_string()
             } else {
-                self.pick(self.machine.operations).to_string()
+                self.operations[self.dice.usize(..self.operations.len())].to_string()
             };
-            self.emit(&template);
+            if self.form == Form::Ssa || !script.shunned.iter().any(|opcode| template.contains(opcode)) {
+                self.emit(&template);
+            }
         }
         match self.code.flow.successors[self.block].len() {
             0 => self.keep_alive(),
-            1 => {}
-            _ => self.emit(self.machine.compare),
+            2 if script.leaving.is_empty() => self.emit(self.machine.compare),
+            _ => self.emit(&script.closing),
         }
     }
 
@@ -200,7 +259,12 @@ impl Builder {
             self.push(vec![text(format!("{} = COPY ", self.machine.result)), Piece::Read(Operand::whole(0))]);
             return self.push(vec![text(self.machine.exit)]);
         };
-        others.iter().for_each(|&target| self.push(to(self.machine.branch, target)));
+        let leaving = self.code.flow.scripts[block].leaving.clone();
+        match others {
+            [] => {}
+            [target, ..] if leaving.is_empty() => self.push(to(self.machine.branch, *target)),
+            [target, ..] => self.emit(&leaving.replace("{target}", &format!("%bb.{target}"))),
+        }
         if last != block + 1 || self.dice.bool() {
             self.push(to(self.machine.jump, last));
         }
@@ -221,6 +285,9 @@ impl Builder {
                 ("imm", _) => text(self.dice.u8(..8).to_string()),
                 ("first", _) => Piece::Read(written[0]),
                 ("second", _) => Piece::Read(written[1]),
+                ("set", name) => Piece::Write(self.named(name)),
+                ("get", name) => Piece::Read(self.named(name)),
+                ("tied", class) if self.machine.class(class).has_flag() => Piece::Read(self.tie_in_place(written[0])),
                 ("new", class) => Piece::Write(self.new_value(class)),
                 ("def", class) => Piece::Write(self.destination(class, written)),
                 ("tied", class) if self.form == Form::Lowered => Piece::Read(self.tie(written[0], class)),
@@ -242,6 +309,23 @@ impl Builder {
             self.push(vec![Piece::Write(destination), text(" = COPY "), Piece::Read(source)]);
         }
         Operand { is_undef: false, ..destination }
+    }
+
+    /// Where no copy may be made, a tied operand is the old value of its destination, or undefined.
+    fn tie_in_place(&mut self, destination: Operand) -> Operand {
+        if self.form == Form::Ssa {
+            return self.register(self.code.classes[destination.register]);
+        }
+        Operand { is_undef: !self.readable[self.block].contains(&destination.register), ..destination }
+    }
+
+    fn named(&mut self, name_and_class: &str) -> Operand {
+        let (name, class) = name_and_class.split_once(' ').expect("a name is followed by its class");
+        if !self.named.contains_key(name) {
+            let register = self.register(self.machine.class(class)).register;
+            self.named.insert(name.to_string(), register);
+        }
+        Operand::whole(self.named[name])
     }
 
     fn register(&mut self, class: &'static Class) -> Operand {

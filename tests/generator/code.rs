@@ -39,9 +39,19 @@ impl Operand {
 
 impl fmt::Display for Code {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        if self.classes.iter().any(|class| class.has_flag()) {
+            writeln!(f, "registers:")?;
+        }
+        for (register, class) in self.classes.iter().enumerate() {
+            if let (name, Some(flag)) = class.name_and_flag() {
+                writeln!(f, "  - {{ id: {register}, class: {name}, flags: [ {flag} ] }}")?;
+            }
+        }
+        writeln!(f, "body: |")?;
         for (block, lines) in self.blocks.iter().enumerate() {
             let successors: Vec<_> = self.flow.successors[block].iter().map(|to| format!("%bb.{to}")).collect();
-            writeln!(f, "  bb.{block}:\n    successors: {}", successors.join(", "))?;
+            let attribute = self.flow.scripts[block].attribute;
+            writeln!(f, "  bb.{block}{attribute}:\n    successors: {}", successors.join(", "))?;
             for line in lines {
                 write!(f, "    ")?;
                 for piece in line {
@@ -50,7 +60,8 @@ impl fmt::Display for Code {
                         Piece::Read(operand) | Piece::Write(operand) => {
                             let flag = if operand.is_undef { "undef " } else { "" };
                             let part = operand.part.map_or(String::new(), |Part(index, ..)| format!(".{index}"));
-                            write!(f, "{flag}%{}{part}:{}", operand.register, self.classes[operand.register].name)?;
+                            let (class, _) = self.classes[operand.register].name_and_flag();
+                            write!(f, "{flag}%{}{part}:{class}", operand.register)?;
                         }
                     }
                 }

@@ -5,10 +5,44 @@ use fastrand::Rng;
 /// Each block is reached from the entry through lower blocks alone, so its dominators come before it. The entry has no
 /// predecessor, the last block has no successor, and no block has more than two.
 pub struct Flow {
+    /// Of two, the first is that of the conditional branch or the early exit.
     pub successors: Vec<Vec<usize>>,
+    pub scripts: Vec<Script>,
+}
+
+/// The templates that the control flow dictates for a block, in their order. Any may be empty.
+#[derive(Clone, Default)]
+pub struct Script {
+    /// What follows the block's name.
+    pub attribute: &'static str,
+    pub live_ins: &'static str,
+    pub phi: String,
+    /// Comes after phis, but before the copies that stand for them.
+    pub opening: String,
+    /// Comes before the copies for the phis of the successors.
+    pub closing: String,
+    /// Takes the place of the compare and the conditional branch.
+    pub leaving: String,
+    pub gift: Option<Gift>,
+    /// Opcodes that the block must not have outside SSA form.
+    pub shunned: &'static [&'static str],
+}
+
+/// A register that `leaving` sets. It is not there on every path from the block, so a successor may read it only in
+/// a phi, or if it has no other predecessor.
+#[derive(Clone)]
+pub struct Gift {
+    pub name: String,
+    pub class: &'static str,
+    /// Otherwise only the second successor has it.
+    pub is_on_both_edges: bool,
 }
 
 impl Flow {
+    pub fn unconnected(blocks: usize) -> Flow {
+        Flow { successors: vec![Vec::new(); blocks], scripts: vec![Script::default(); blocks] }
+    }
+
     /// `blocks` is from 1 to 64.
     pub fn new(dice: &mut Rng, blocks: usize) -> Flow {
         let mut successors = vec![Vec::new(); blocks];
@@ -27,7 +61,7 @@ impl Flow {
             }
             dice.shuffle(targets);
         }
-        Flow { successors }
+        Flow { successors, ..Flow::unconnected(blocks) }
     }
 
     pub fn predecessors(&self, block: usize) -> Vec<usize> {

@@ -11,9 +11,14 @@
 //! | `{first}` | a read of the `new` that opens the template |
 //! | `{second}` | a read of the next `new`. LLVM allows no dead result in a bundle after its first instruction |
 //! | `{imm}` | a small number |
+//! | `{set NAME CLASS}`, `{get NAME CLASS}` | the register of that name, which no other hole writes or reads |
 //!
 //! A bundle is one line, with brackets for its braces and ` ; ` between its instructions.
 //! As LLVM demands, what it writes before its last read is an early clobber.
+
+use super::Form;
+use super::divergence::Divergence;
+use super::early_exits::Destination;
 
 pub type Lanes = u8;
 
@@ -33,6 +38,12 @@ pub struct Machine {
     pub operations: &'static [&'static str],
     /// Templates for SSA form only.
     pub ssa_operations: &'static [&'static str],
+    /// Templates that write the lanes of threads that are masked out, and so must not run while any are waiting.
+    pub uniform_operations: &'static [&'static str],
+    /// Templates that are drawn often in some functions, and not at all in the others.
+    pub themes: &'static [&'static [&'static str]],
+    pub divergence: &'static [(Form, Divergence)],
+    pub early_destinations: &'static [Destination],
     /// Sets the flags that `branch` reads. Copies may come between the two.
     pub compare: &'static str,
     /// With `{}` for the block.
@@ -42,6 +53,7 @@ pub struct Machine {
 }
 
 pub struct Class {
+    /// After a `+` comes the flag that its registers have. No copy or phi has such a register.
     pub name: &'static str,
     /// The other classes that contain it.
     pub within: &'static [&'static str],
@@ -57,6 +69,15 @@ pub struct Class {
 pub struct Part(pub &'static str, pub &'static str, pub Lanes);
 
 impl Class {
+    /// The name in MIR, and the flag.
+    pub fn name_and_flag(&self) -> (&'static str, Option<&'static str>) {
+        self.name.split_once('+').map_or((self.name, None), |(name, flag)| (name, Some(flag)))
+    }
+
+    pub fn has_flag(&self) -> bool {
+        self.name_and_flag().1.is_some()
+    }
+
     pub fn fits(&self, class: &str) -> bool {
         self.name == class || self.within.contains(&class)
     }

@@ -1,14 +1,16 @@
 //! Random valid machine functions, as MIR text. The same machine, form and seed always give the same function.
 //!
-//! `flow` draws the blocks and edges, `builder` fills them from the templates of a `machine`, and `code` holds and
-//! prints the result. `repair` then meets the rules that need dataflow. Nothing here uses rac, so it shares none of
-//! rac's faults.
+//! `flow` or `divergence` draws the blocks and edges, and `early_exits` makes some of them leave early. `builder` fills
+//! the blocks from the templates of a `machine`, and `code` holds and prints the result. `repair` then meets the rules
+//! that need dataflow. Nothing here uses rac, so it shares none of rac's faults.
 //!
 //! Every function returns its first argument, and has at least one block that returns.
 
 mod amdgpu;
 mod builder;
 mod code;
+mod divergence;
+mod early_exits;
 mod flow;
 mod machine;
 mod repair;
@@ -33,5 +35,5 @@ pub fn function(machine: &'static Machine, form: Form, seed: u64) -> String {
     repair::separate_values(&mut code);
     let is_ssa = form == Form::Ssa;
     let header = machine.header;
-    format!("---\nname: f{seed}\ntracksRegLiveness: true\nisSSA: {is_ssa}\n{header}body: |\n{code}...\n")
+    format!("---\nname: f{seed}\ntracksRegLiveness: true\nisSSA: {is_ssa}\n{header}{code}...\n")
 }

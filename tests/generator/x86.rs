@@ -1,6 +1,80 @@
-//! x86-64: nested subregisters, narrow classes, two-address arithmetic and fixed registers.
+//! x86-64: nested subregisters, narrow classes, two-address arithmetic, fixed registers, x87 and unwinding.
 
+use super::early_exits::{Destination, EarlyExit};
 use super::machine::{Class, Machine, Part};
+
+/// Puts lines between the pseudos that set up and destroy a call frame, whose bytes are all pushed.
+macro_rules! in_frame {
+    ($bytes:literal, $($lines:expr),+) => {
+        concat!(
+            "ADJCALLSTACKDOWN64 ", $bytes, ", 0, ", $bytes, in_frame!(), "\n",
+            $($lines, "\n",)+
+            "ADJCALLSTACKUP64 ", $bytes, ", 0", in_frame!()
+        )
+    };
+    () => {
+        ", implicit-def dead $rsp, implicit-def dead $eflags, implicit-def dead $ssp, implicit $rsp, implicit $ssp"
+    };
+}
+
+macro_rules! call {
+    () => {
+        in_frame!(
+            0,
+            "$edi = COPY {use gr32}",
+            "$rsi = COPY {use gr64}",
+            "CALL64pcrel32 &callee, csr_64, implicit $rsp, implicit $ssp, implicit $edi, implicit $rsi, \
+             implicit-def $rsp, implicit-def $ssp, implicit-def $rax"
+        )
+    };
+}
+
+macro_rules! call_with_pushes {
+    () => {
+        in_frame!(
+            16,
+            "$edi = COPY {use gr32}",
+            "PUSH64r {use gr64}, implicit-def $rsp, implicit $rsp :: (store (s64) into stack + 8)",
+            "CFI_INSTRUCTION adjust_cfa_offset 8",
+            "PUSH64r {use gr64}, implicit-def $rsp, implicit $rsp :: (store (s64) into stack)",
+            "CFI_INSTRUCTION adjust_cfa_offset 8",
+            "CALL64pcrel32 &callee, csr_64, implicit $rsp, implicit $ssp, implicit $edi, implicit-def $rsp, \
+             implicit-def $ssp, implicit-def $rax"
+        )
+    };
+}
+
+/// It records one value, and relocates one pointer.
+macro_rules! statepoint {
+    ($result:literal) => {
+        in_frame!(
+            0,
+            concat!(
+                $result,
+                " = STATEPOINT 0, 0, 0, &callee, 2, 0, 2, 0, 2, 1, {use gr32}, 2, 1, {tied gr64}(tied-def 0), 2, 0, \
+                 2, 1, 0, 0, csr_64, implicit-def $rsp, implicit-def $ssp"
+            )
+        )
+    };
+}
+
+macro_rules! asm_unwind {
+    () => {
+        r#"INLINEASM &"", 65, 10, def {set result# gr64}, 9, {use gr32}, 12, implicit-def dead early-clobber $rax"#
+    };
+}
+
+macro_rules! invoke {
+    ($($text:expr),+) => {
+        concat!("EH_LABEL <mcsymbol .Lbegin#>\n", $($text,)+ "\nEH_LABEL <mcsymbol .Lend#>")
+    };
+}
+
+macro_rules! x87 {
+    ($instruction:literal $(, $memory:literal)?) => {
+        concat!($instruction, " implicit-def dead $fpsw, implicit $fpcw" $(, $memory)?)
+    };
+}
 
 const BYTE: Part = Part("sub_8bit", "gr8", 0b1);
 const HIGH_BYTE: Part = Part("sub_8bit_hi", "gr8_abcd_h", 0b10);
@@ -31,6 +105,13 @@ const GR64: Class = Class {
     sink: "MOV64mr $rsp, 1, $noreg, {imm}, $noreg, {use gr64}",
 };
 
+const RFP80: Class = Class {
+    name: "rfp80",
+    source: x87!("nofpexcept LD_Fp180"),
+    sink: x87!("nofpexcept ST_FpP80m $rsp, 1, $noreg, {imm}, $noreg, {use rfp80},"),
+    ..GR8
+};
+
 const CLASSES: &[Class] = &[
     GR8,
     // An instruction that needs a REX prefix cannot name these, so they are not within gr8 here.
@@ -52,6 +133,13 @@ const CLASSES: &[Class] = &[
     Class { name: "gr64", within: &[], parts: &[], ..GR64 },
     Class { name: "fr32", source: "FsFLD0SS", sink: "MOVSSmr $rsp, 1, $noreg, {imm}, $noreg, {use fr32}", ..GR8 },
     Class { name: "vr128", source: "V_SET0", sink: "MOVUPSmr $rsp, 1, $noreg, {imm}, $noreg, {use vr128}", ..GR8 },
+    RFP80,
+    Class {
+        name: "rfp64",
+        source: x87!("nofpexcept LD_Fp064"),
+        sink: x87!("nofpexcept ST_Fp64m $rsp, 1, $noreg, {imm}, $noreg, {use rfp64},"),
+        ..GR8
+    },
 ];
 
 const OPERATIONS: &[&str] = &[
@@ -105,16 +193,48 @@ const OPERATIONS: &[&str] = &[
     "{def gr64} = COPY $rsp",
     r#"INLINEASM &"", 1, 11, def early-clobber {new gr32}, 9, {use gr32}, 9, {use gr64}"#,
     r#"INLINEASM &"", 1, 10, def {def gr64}, 11, def early-clobber {new gr32}, 2147483657, {tied gr64}(tied-def 3)"#,
-    "ADJCALLSTACKDOWN64 0, 0, 0, implicit-def dead $rsp, implicit-def dead $eflags, implicit-def dead $ssp, \
-       implicit $rsp, implicit $ssp
-     $edi = COPY {use gr32}
-     $rsi = COPY {use gr64}
-     CALL64pcrel32 &callee, csr_64, implicit $rsp, implicit $ssp, implicit $edi, implicit $rsi, implicit-def $rsp, \
-       implicit-def $ssp, implicit-def $rax
-     ADJCALLSTACKUP64 0, 0, implicit-def dead $rsp, implicit-def dead $eflags, implicit-def dead $ssp, \
-       implicit $rsp, implicit $ssp
-     {def gr64} = COPY $rax",
+    concat!(call!(), "\n{def gr64} = COPY $rax"),
+    concat!(call_with_pushes!(), "\n{def gr64} = COPY $rax"),
+    statepoint!("{def gr64}"),
 ];
+
+const X87: &[&str] = &[
+    x87!("{def rfp80} = nofpexcept LD_Fp80m {use gr64}, 1, $noreg, {imm}, $noreg,", " :: (load (s80))"),
+    x87!("{def rfp64} = nofpexcept LD_Fp64m {use gr64}, 1, $noreg, {imm}, $noreg,", " :: (load (s64))"),
+    x87!("{def rfp80} = nofpexcept ADD_Fp80 {use rfp80}, {use rfp80},"),
+    x87!("{def rfp80} = nofpexcept SUB_Fp80 {use rfp80}, {use rfp80},"),
+    x87!("{def rfp64} = nofpexcept MUL_Fp64 {use rfp64}, {use rfp64},"),
+    "{def rfp80} = COPY {use rfp64}",
+    RFP80.sink,
+];
+
+const LANDING_PAD: Destination = Destination {
+    attribute: " (landing-pad)",
+    live_ins: "liveins: $rax, $rdx",
+    opening: "EH_LABEL <mcsymbol .Lpad#>
+              {new gr64} = COPY $rax
+              {new gr32} = COPY $edx",
+    takes_branches: false,
+    exits: &[
+        exit(invoke!(call!(), "\n{set result# gr64} = COPY $rax"), false),
+        exit(invoke!(call_with_pushes!(), "\n{set result# gr64} = COPY $rax"), false),
+        exit(invoke!(statepoint!("{set result# gr64}")), true),
+        // llc's verifier of intervals believes that the edge leaves at the last call, even where an asm follows it.
+        EarlyExit { shunned: &["CALL64", "STACKMAP", "STATEPOINT"], ..exit(invoke!(asm_unwind!()), false) },
+    ],
+};
+
+const ASM_LABEL: Destination = Destination {
+    attribute: " (inlineasm-br-indirect-target)",
+    live_ins: "",
+    opening: "",
+    takes_branches: true,
+    exits: &[exit(r#"INLINEASM_BR &"", 1, 10, def {set result# gr64}, 9, {use gr32}, 13, {target}"#, true)],
+};
+
+const fn exit(template: &'static str, has_early_result: bool) -> EarlyExit {
+    EarlyExit { template, result_class: "gr64", has_early_result, shunned: &[] }
+}
 
 pub static X86: Machine = Machine {
     name: "x86",
@@ -134,6 +254,10 @@ pub static X86: Machine = Machine {
         "{new gr64} = IMPLICIT_DEF
          {def gr64} = INSERT_SUBREG {first}, {use gr32}, %subreg.sub_32bit",
     ],
+    uniform_operations: &[],
+    themes: &[X87],
+    divergence: &[],
+    early_destinations: &[LANDING_PAD, LANDING_PAD, ASM_LABEL],
     compare: "CMP32ri {use gr32}, {imm}, implicit-def $eflags",
     branch: "JCC_1 {}, 4, implicit $eflags",
     jump: "JMP_1 {}",
