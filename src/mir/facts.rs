@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::side_tables::Info;
 use super::{FrameIndex, Function, Properties};
-use crate::target::{FrameFacts, FunctionFacts, PhysReg};
+use crate::target::{FrameFacts, FunctionFacts, PhysReg, Reserved};
 
 impl FunctionFacts for Function<'_> {
     fn attribute(&self, name: &str) -> Option<&str> {
@@ -46,6 +46,14 @@ impl Function<'_> {
     pub fn header_names(&self, object: FrameIndex) -> bool {
         [self.frame.stack_protector, self.frame.function_context].contains(&Some(object))
             || self.tables.info.iter().any(|(_, value)| matches!(value, Info::Frame(named) if *named == object))
+    }
+
+    /// Adds `regs` to a list of `machineFunctionInfo` that reserves its registers.
+    pub fn reserve_in_info(&mut self, key: &'static str, regs: &[PhysReg]) {
+        let all = self.info_registers(key).into_iter().chain(regs.iter().copied()).map(Info::Register).collect();
+        self.tables.info.retain(|(found, _)| *found != key);
+        self.tables.info.push((key, Info::List(all)));
+        self.reserved = Reserved::new(&self.target, self);
     }
 
     /// Makes a field of `machineFunctionInfo` true.

@@ -19,6 +19,12 @@ pub fn run(function: &mut Function, _: &mut Context) -> Result<(), Diagnostic> {
     Ok(())
 }
 
+/// For each register, the lanes that are used but that nothing defines.
+pub(super) fn undefined_lanes(function: &Function, defs: &IndexVec<VReg, Option<InstId>>) -> IndexVec<VReg, Lanes> {
+    let Network { defined, used, .. } = Network::solve(function, defs);
+    used.iter().zip(&defined).map(|(&used, &defined)| used & !defined).collect()
+}
+
 /// Where the lanes of a source end up in the result.
 #[derive(Clone, Copy)]
 enum Route {

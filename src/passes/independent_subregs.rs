@@ -6,11 +6,13 @@
 use smallvec::SmallVec;
 
 use super::Context;
+use super::allocation::execution_mask::MaskChanges;
+use super::allocation::placement;
 use super::context::trace;
 use crate::analysis::Slot;
 use crate::analysis::live::{Components, Interval, LiveIntervals, SubRange, Value};
-use crate::mir::{BlockFlags, BlockId, Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, RegOperand, VReg};
-use crate::target::{Lanes, Opcode, Props, SubIdx};
+use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, RegOperand, VReg};
+use crate::target::{Lanes, Opcode, SubIdx};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     let mut live = context.take_intervals(function)?;
@@ -161,7 +163,7 @@ fn define_on_bare_edges(function: &mut Function, live: &mut LiveIntervals, reg: 
     edges.dedup_by_key(|&mut (pred, _)| pred);
     let Some((origin, ..)) = live.mentions.operands(function, reg).next() else { return false };
     for &(pred, join) in &edges {
-        let exit = exit_towards(function, pred, join);
+        let exit = placement::bottom(function, &MaskChanges::default(), (pred, join), false);
         let is_in_use = |slot| live[reg].lanes_live_at(slot).any();
         if !exit.and_then(|exit| live.slots.get(exit)).is_some_and(is_in_use) {
             let def = function.create(Opcode::IMPLICIT_DEF, &[def_of_lanes(function, &live[reg], reg)], origin);
@@ -181,13 +183,4 @@ fn def_of_lanes(function: &Function, interval: &Interval, reg: VReg) -> Operand 
     };
     let sub = (1..target.sub_names().count() as u16).map(SubIdx).find(fits);
     sub.map_or(Operand::def(reg), |sub| Operand::reg(reg, sub, RegFlags::DEF | RegFlags::UNDEF))
-}
-
-/// The instruction at which control leaves `block` for `successor`, unless it runs off the end.
-fn exit_towards(function: &Function, block: BlockId, successor: BlockId) -> Option<InstId> {
-    let is_side_entry =
-        function.blocks[successor].flags.intersects(BlockFlags::LANDING_PAD | BlockFlags::ASM_BRANCH_TARGET);
-    let leaves = |&inst: &InstId| function.desc(inst).is(Props::CALL) || function[inst].opcode == Opcode::INLINEASM_BR;
-    let side_exit = function.insts_rev(block).take_while(|_| is_side_entry).find(leaves);
-    side_exit.map(|inst| function.bundle_head(inst)).or_else(|| function.first_terminator(block))
 }

@@ -52,6 +52,7 @@ impl Pipeline {
         let is_watched = self.watched.is_empty() || self.watched.iter().any(|name| *name == function.name);
         let mut context = Context::new(&self.tuning, &self.refusals, self.trace && is_watched);
         context.records = self.records_decisions.then(Vec::new);
+        context.ends_allocated = self.passes.iter().any(|pass| matches!(pass.name, "virtregrewriter" | "regallocfast"));
         let mut times = Vec::new();
         let mut errors = self.verify_input(function);
         for pass in &self.passes {

@@ -45,6 +45,14 @@ pub const PASSES: &[Pass] = &[
         is_proved: false,
     },
     Pass {
+        name: "init-undef",
+        new_names: &[],
+        title: "Init Undef Pass",
+        run: super::init_undef::run,
+        keeps_intervals: false,
+        is_proved: false,
+    },
+    Pass {
         name: "processimpdefs",
         new_names: &["process-imp-defs"],
         title: "Process Implicit Definitions",

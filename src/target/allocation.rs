@@ -94,6 +94,13 @@ impl Subtarget {
         tables.list(tables.saved[usize::from(key.expect("every platform has a list for the C convention"))])
     }
 
+    /// What a function of the C convention preserves on this platform.
+    pub(super) fn c_callee_saved(&self) -> &'static [PhysReg] {
+        let tables = self.allocation_tables();
+        let key = tables.saved_keys.find(&format!("{}//", self.platform()));
+        tables.list(tables.saved[usize::from(key.expect("every platform has a list for the C convention"))])
+    }
+
     fn platform(&self) -> String {
         let first_of = |choices: &[(&str, &'static str)]| {
             choices.iter().find(|(feature, _)| self.has(feature)).map_or("", |&(_, suffix)| suffix)

@@ -21,6 +21,7 @@ mod opcodes;
 mod pieces;
 mod registers;
 mod reserved;
+mod restrictions;
 mod riscv;
 mod spilling;
 mod subtarget;
@@ -29,6 +30,7 @@ mod three_address;
 mod triple;
 mod unfold;
 mod vectors;
+mod waves;
 mod x86;
 
 use std::sync::OnceLock;
@@ -46,12 +48,14 @@ pub use opcodes::{Desc, Opcode, OperandInfo, Props};
 pub use pieces::{Bits, RegisterFile, Whole};
 pub use registers::{MaskId, PhysReg, SubIdx, Unit};
 pub use reserved::Reserved;
+pub use restrictions::{HighBytes, Tiles};
 pub use spilling::SpillForm;
 pub use subtarget::Subtarget;
 
 pub use three_address::{Piece, Rewrite};
 pub use triple::{Arch, Triple};
 pub use vectors::VectorWidths;
+pub use waves::{IdleBranch, MaskWrite, WHOLE_WAVE_REGISTERS};
 
 use table_file::{TableFile, include_table};
 

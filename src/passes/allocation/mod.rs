@@ -1,11 +1,25 @@
-//! What all allocators share: allocation orders, spill code, folding, debug values in slots and the shortage error.
+//! The questions that all allocators ask, each with one answer.
+//!
+//! | question | module |
+//! | --- | --- |
+//! | Where may a move go at the top of a block, or at the bottom for an edge? | `placement`, `execution_mask` |
+//! | How is a value copied, stored or loaded? | `spill_code`, `folding`, `stack_maps`, `lanes`, `in_memory` |
+//! | Which registers may it have? | `orders`, `high_bytes`, `undefined_reads`; also the `dedicated` round |
+//! | What is written beside the code? | `live_ins`, `debug_values` |
 
 pub mod debug_values;
+pub mod execution_mask;
 mod folding;
+pub mod high_bytes;
+pub mod in_memory;
+pub mod lanes;
+pub mod live_ins;
 mod orders;
+pub mod placement;
 mod shortage;
 pub mod spill_code;
 mod stack_maps;
+pub mod undefined_reads;
 
 pub use orders::Orders;
 pub use shortage::{is_placeless_in_llc, shortage};

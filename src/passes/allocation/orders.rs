@@ -23,6 +23,12 @@ pub struct Orders {
 
 impl Orders {
     pub fn new(function: &Function, tuning: &Tuning) -> Orders {
+        let limit = if tuning.stress_regalloc == 0 { usize::MAX } else { tuning.stress_regalloc };
+        Orders { limit, ..Orders::unlimited(function) }
+    }
+
+    /// Whatever `-stress-regalloc` says.
+    pub fn unlimited(function: &Function) -> Orders {
         let target = function.target;
         let mut saved_units = FixedBitSet::with_capacity(target.unit_count());
         let units = function.callee_saved().iter().flat_map(|&reg| target.units(reg));
@@ -32,7 +38,7 @@ impl Orders {
             reserved: function.reserved.clone(),
             saved_units,
             is_saved: vec![Cell::new(None); target.reg_names().count()],
-            limit: if tuning.stress_regalloc == 0 { usize::MAX } else { tuning.stress_regalloc },
+            limit: usize::MAX,
             by_class: vec![OnceCell::new(); target.class_names().count()],
         }
     }
@@ -46,6 +52,16 @@ impl Orders {
             order.extend_from_slice(&saved);
             order[..order.len().min(self.limit)].into()
         })
+    }
+
+    /// Whether a value of `class` may follow a hint to `reg`. The class alone does not tell: the target leaves out of its
+    /// order the members that not every instruction can encode, such as `$ah` on x86-64.
+    #[inline]
+    pub fn admits(&self, class: ClassId, reg: PhysReg) -> bool {
+        let order = self.target.raw_order(class);
+        self.target.class_contains(class, reg)
+            && !self.reserved.contains(reg)
+            && (order.len() == self.target.members(class).len() || order.contains(&reg))
     }
 
     /// Whether `reg` overlaps a callee-saved register.

@@ -6,9 +6,9 @@ pub use super::folding::{fold, fold_load, hand_over};
 pub use super::stack_maps::first_recorded;
 use crate::mir::{
     Diagnostic, FrameIndex, FrameObject, Function, InstId, MemFlags, MemOperand, ObjectKind, Operand, Pointer, Reg,
-    RegFlags, RegOperand, Type, VReg,
+    RegFlags, Type, VReg,
 };
-use crate::target::{Arg, ClassId, Opcode, PhysReg, Props, SpillForm, SubIdx};
+use crate::target::{Arg, ClassId, PhysReg, SpillForm, SubIdx};
 
 /// A new spill slot for a register of `class`.
 pub fn new_slot(function: &mut Function, class: ClassId) -> FrameIndex {
@@ -21,6 +21,12 @@ pub fn new_slot(function: &mut Function, class: ClassId) -> FrameIndex {
     frame.max_alignment = frame.max_alignment.max(alignment);
     frame.objects.push(FrameObject { kind, size, alignment, stack_id, ..FrameObject::default() });
     FrameIndex::Stack(frame.objects.len() as u32 - 1)
+}
+
+/// Copies a register, or a part of one, into all of `to`. The inactive lanes go too if `to` is a whole-wave register.
+pub fn copy(function: &mut Function, to: VReg, (from, sub): (Reg, SubIdx), origin: InstId) -> InstId {
+    let opcode = function.target.copy_opcode(function.vregs[to].flags);
+    function.create_whole(opcode, &[Operand::def(to), Operand::reg(from, sub, RegFlags::empty())], origin)
 }
 
 /// Stores `reg`, of `class`, into `slot`. The class of a virtual `reg` may become narrower.
@@ -171,14 +177,4 @@ pub fn as_transfer(function: &Function, inst: InstId) -> Option<SlotTransfer> {
         slot,
         bytes: transfer.bytes.into(),
     })
-}
-
-/// Whether `inst`, at the start of a block, sets up the lanes that run there, so that vector spills must follow it.
-pub fn is_block_prologue(function: &Function, inst: InstId) -> bool {
-    let (target, opcode) = (&function.target, function[inst].opcode);
-    let Some(mask) = target.execution_mask() else { return false };
-    let sets_mask =
-        |operand: &RegOperand| operand.is_def() && operand.reg.phys().is_some_and(|reg| target.overlap(reg, mask));
-    target.spills_all_lanes(opcode)
-        || opcode != Opcode::COPY && !function.desc(inst).is(Props::TERMINATOR) && function.regs(inst).any(sets_mask)
 }

@@ -91,6 +91,8 @@ impl VirtualPair {
         let (target, to_class, from_class) =
             (&function.target, function.class_of(to.reg)?, function.class_of(from.reg)?);
         let (class, from_at, to_at) = match (from.sub, to.sub) {
+            // A whole-wave register and an ordinary one have different contents in the inactive lanes.
+            _ if function.vregs[from.reg].flags != function.vregs[to.reg].flags => return None,
             _ if from.reg == to.reg && from.sub != to.sub => return None,
             (SubIdx::NONE, SubIdx::NONE) => (target.common_subclass(to_class, from_class)?, SubIdx::NONE, SubIdx::NONE),
             (SubIdx::NONE, sub) => (target.matching_superclass(to_class, from_class, sub)?, sub, SubIdx::NONE),

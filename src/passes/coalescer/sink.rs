@@ -11,9 +11,19 @@
 
 use super::{Coalescer, Outcome};
 use crate::analysis::Slot;
-use crate::mir::{BlockFlags, BlockId, Function, InstId, Operand, Place, Reg, RegFlags, VReg};
+use crate::mir::{BlockId, Function, InstId, Operand, Place, Reg, RegFlags, VReg};
+use crate::passes::allocation::execution_mask::{is_per_lane, mask_write};
+use crate::passes::allocation::placement;
 use crate::passes::context::trace;
-use crate::target::{Opcode, SubIdx};
+use crate::target::{MaskWrite, Opcode, SubIdx};
+
+/// Whether `copy` into `to` would run for other lanes at the end of a predecessor. A restore of the mask on the way does
+/// no harm, as the lanes that it wakes have come along the other edge.
+fn crosses_mask_change(function: &Function, copy: InstId, to: VReg) -> bool {
+    let Some(mask) = function.target.execution_mask().filter(|_| is_per_lane(function, to)) else { return false };
+    let mut above = function.heads(function.parent(copy)).take_while(|&head| head != copy);
+    above.any(|head| mask_write(function, head, mask).is_some_and(|write| write != MaskWrite::Rejoins))
+}
 
 impl Coalescer<'_, '_, '_> {
     pub(super) fn sink_into_predecessor(&mut self, copy: InstId, to: VReg, from: VReg) -> Option<Outcome> {
@@ -21,7 +31,8 @@ impl Coalescer<'_, '_, '_> {
         let block = &function.blocks[function.parent(copy)];
         let &[first, second] = &block.preds[..] else { return None };
         let (source, start) = (&self.live[from].main, slots.start(function.parent(copy)));
-        if block.flags.intersects(BlockFlags::LANDING_PAD | BlockFlags::ASM_BRANCH_TARGET)
+        if placement::is_entered_early(function, function.parent(copy))
+            || crosses_mask_change(function, copy, to)
             || source.def(source.value_at(slot.early())?) != start
             || self.live[to].main.overlaps(start, slot.early())
         {

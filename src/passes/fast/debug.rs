@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use super::operands::set_register;
 use super::site::At;
 use crate::mir::{FrameIndex, Function, InstId, Operand, Place, Reg, RegFlags, RegOperand, VReg};
-use crate::passes::allocation::debug_values::{move_to_slot, set_undefined};
+use crate::passes::allocation::debug_values::{move_to_slot, say_in_slot, set_undefined};
 use crate::target::{Opcode, PhysReg, SubIdx};
 
 /// How many instructions below its last use or its def a value is followed.
@@ -33,6 +33,10 @@ impl Tracker {
             match locate(reg) {
                 (Some(slot), _) if opcode.is_debug_value() => {
                     move_to_slot(function, inst, index, slot);
+                    continue;
+                }
+                (Some(slot), None) => {
+                    say_in_slot(function, inst, index, slot);
                     continue;
                 }
                 (_, Some(place)) => settle(function, (inst, index), Some(place)),

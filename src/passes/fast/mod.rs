@@ -15,12 +15,14 @@ mod writer;
 use smallvec::SmallVec;
 
 use super::Context;
-use super::allocation::{Orders, first_recorded, shortage, spill_code};
+use super::allocation::execution_mask::{is_per_lane, mask_write};
+use super::allocation::{Orders, first_recorded, high_bytes, placement, shortage, spill_code};
 use super::context::trace;
+use super::dedicated::{self, Configurations};
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Place, Properties, Reg, RegFlags, VReg, print};
-use crate::target::{Opcode, PhysReg, SubIdx};
+use crate::target::{Opcode, PhysReg, Props, SubIdx};
 use search::Plan;
-use site::Site;
+use site::{Need, Site};
 use state::{Holder, State};
 use step::{Edit, Step, Stuck};
 use survey::Survey;
@@ -38,6 +40,8 @@ struct Allocator<'r, 'a, 'p> {
     writer: Writer,
     /// The copies in this block that have come to do nothing.
     identities: Vec<InstId>,
+    /// The values that are written below the point, in a block that may be left early.
+    written_below: Vec<VReg>,
 }
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
@@ -48,6 +52,8 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         super::ssa::two_address::run(function, context)?;
     }
     function.all_insts().try_for_each(|inst| check(function, inst))?;
+    dedicated::run(function, context, Configurations::Local)?;
+    high_bytes::constrain(function)?;
     let mut site = Site::new(function);
     let mut survey = Survey::new(function, &mut site);
     if edges::isolate(function, |reg| survey.is_exposed(reg))? {
@@ -55,8 +61,9 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         survey = Survey::new(function, &mut site);
     }
     let (orders, state, writer) = (Orders::new(function, context.tuning), State::new(function), Writer::new(function));
-    let (edits, identities) = (Vec::new(), Vec::new());
-    let mut allocator = Allocator { function, context, orders, survey, state, site, edits, writer, identities };
+    let (edits, identities, written_below) = Default::default();
+    let mut allocator =
+        Allocator { function, context, orders, survey, state, site, edits, writer, identities, written_below };
     for position in 0..allocator.function.layout.len() {
         allocator.allocate_block(allocator.function.layout[position])?;
     }
@@ -102,14 +109,28 @@ impl Allocator<'_, '_, '_> {
         self.fix_live_outs(block);
         let mut cursor = self.function.blocks[block].last();
         let leaving = self.hold_to_the_end(block)?;
+        let successors = self.function.blocks[block].succs.iter();
+        let exits: SmallVec<[InstId; 2]> =
+            successors.filter_map(|&next| placement::early_exit(self.function, block, next)).collect();
+        let mask = self.function.target.execution_mask();
         while let Some(last) = cursor {
-            let head = self.function.bundle_head(last);
+            let mut head = self.function.bundle_head(last);
             cursor = self.function.previous(head);
             self.follow_debug_values(head);
+            if mask.is_some_and(|mask| mask_write(self.function, head, mask).is_some()) {
+                self.cross_mask_change(head)?;
+            }
+            if exits.contains(&head) {
+                head = self.cross_early_exit(head)?;
+            }
             if !self.function.bundle(head).all(|inst| self.function[inst].opcode.is_debug()) {
                 self.allocate(head)?;
+                if !exits.is_empty() {
+                    self.written_below.extend(self.site.outputs.iter().map(|&index| self.site.needs[index].reg));
+                }
             }
         }
+        self.written_below.clear();
         let expected = self.state.placed();
         self.writer.reload_on_entry(self.function, block, &expected)?;
         expected.iter().for_each(|&(reg, _)| self.state.value_mut(reg).has_slot = self.writer.slots[reg].is_some());
@@ -154,6 +175,42 @@ impl Allocator<'_, '_, '_> {
         Ok(self.site.needs.iter().filter_map(|need| Some((need.reg, need.input?))).collect())
     }
 
+    /// A reload fills only the lanes that are active where it stands, so the code below a change of the mask loads its
+    /// vector values for itself.
+    fn cross_mask_change(&mut self, head: InstId) -> Result<(), Diagnostic> {
+        if self.function.bundle_is(head, Props::TERMINATOR) {
+            return Ok(());
+        }
+        for (reg, _) in self.state.placed().into_iter().rev() {
+            if is_per_lane(self.function, reg) {
+                step::evict(&mut self.state, &mut self.edits, reg);
+            }
+        }
+        self.carry_out(head)
+    }
+
+    /// No store below `head` runs on the way to a landing pad or to the target of an `asm goto`. Returns `head`, or what
+    /// replaces it.
+    fn cross_early_exit(&mut self, mut head: InstId) -> Result<InstId, Diagnostic> {
+        // A value that is written again below may leave here with its earlier contents.
+        for reg in std::mem::take(&mut self.written_below) {
+            if self.survey.is_exposed(reg) {
+                self.state.value_mut(reg).is_live_out = true;
+            }
+        }
+        // So a statepoint must relocate the slot itself.
+        loop {
+            self.site.gather(self.function, head);
+            let is_relocated = |need: &&Need| need.first_def.is_some() && self.survey.is_exposed(need.reg);
+            let Some(&need) = self.recorded_needs().find(is_relocated) else { return Ok(head) };
+            let Some(folded) = self.record_in_slot(need)? else {
+                let message = format!("regallocfast cannot keep {} in its slot for the landing pad", need.reg);
+                return Err(self.function.error_at(head, message));
+            };
+            head = folded;
+        }
+    }
+
     fn follow_debug_values(&mut self, head: InstId) {
         let is_debug = |&inst: &InstId| self.function[inst].opcode.is_debug();
         let found: SmallVec<[InstId; 1]> = self.function.bundle(head).filter(is_debug).collect();
@@ -169,7 +226,9 @@ impl Allocator<'_, '_, '_> {
                 assert!(self.step(Some(&plan)).is_ok(), "a plan has a register for every need");
                 break;
             }
-            let Some(folded) = self.record_in_slot()? else {
+            // Those that must outlive the call are the hardest to place.
+            let hardest = self.recorded_needs().max_by_key(|need| need.first_def.is_some()).copied();
+            let Some(folded) = hardest.map_or(Ok(None), |need| self.record_in_slot(need))? else {
                 let occupant = |reg| search::occupant(self.function, &self.state, &self.site, index, reg);
                 return Err(shortage(self.function, head, self.site.needs[index].class, &self.orders, occupant));
             };
@@ -217,15 +276,17 @@ impl Allocator<'_, '_, '_> {
         Ok(())
     }
 
-    /// If the site is a stack map, makes it record one more value in a slot. Returns its replacement.
-    fn record_in_slot(&mut self) -> Result<Option<InstId>, Diagnostic> {
+    /// The values that the site only records, if it is a stack map.
+    fn recorded_needs(&self) -> impl Iterator<Item = &Need> {
+        let head = self.site.head;
+        let first = first_recorded(self.function, head).filter(|_| self.function.bundle(head).count() == 1);
+        let is_recorded = move |need: &&Need| need.first_read.zip(first).is_some_and(|((_, at), first)| at >= first);
+        self.site.needs.iter().filter(is_recorded)
+    }
+
+    /// Makes the site record `need` in its slot. Returns its replacement.
+    fn record_in_slot(&mut self, need: Need) -> Result<Option<InstId>, Diagnostic> {
         let (function, head) = (&mut *self.function, self.site.head);
-        let Some(first) = first_recorded(function, head).filter(|_| function.bundle(head).count() == 1) else {
-            return Ok(None);
-        };
-        // Those that must outlive the call are the hardest to place.
-        let recorded = self.site.needs.iter().filter(|need| need.first_read.is_some_and(|(_, index)| index >= first));
-        let Some(&need) = recorded.max_by_key(|need| need.first_def.is_some()) else { return Ok(None) };
         let names = |&index: &usize| function.ops(head)[index].as_reg().is_some_and(|op| op.reg == Reg::Virt(need.reg));
         let operands: Vec<usize> = (0..function.ops(head).len()).filter(names).collect();
         let slot = self.writer.slot(function, need.reg);

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::site::{Need, Site};
 use super::state::State;
 use crate::mir::{Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand};
-use crate::passes::allocation::{Orders, shortage};
+use crate::passes::allocation::{Orders, shortage, undefined_reads};
 use crate::target::{PhysReg, Props, SubIdx};
 
 /// `state` is that above the site.
@@ -48,11 +48,8 @@ fn undefined_place(function: &Function, orders: &Orders, state: &State, site: &S
     let is_tied = need.first_def.is_some_and(|(inst, index)| function.reg_op(inst, index).tied_to().is_some());
     let values = site.needs.iter().filter(|other| other.is_early).filter_map(|other| other.output);
     let early = site.writes.iter().filter(|write| write.is_early).map(|write| write.reg).chain(values);
-    let is_clear = |&reg: &PhysReg| !early.clone().any(|written| function.target.overlap(written, reg));
-    let order = orders.of(need.class).iter().copied();
     let own = need.output.filter(|_| is_tied).into_iter().chain(state.value(need.reg).place);
-    let members = function.target.members(need.class).iter().copied().filter(|&reg| !function.reserved.contains(reg));
-    own.chain(order.clone()).chain(members).find(is_clear).or_else(|| order.clone().next())
+    undefined_reads::choose(function, orders, need.class, own, early)
 }
 
 /// Puts `reg` in the place of a virtual register and its subregister index.

@@ -239,8 +239,7 @@ impl Step<'_, '_, '_> {
     /// A free hint, or the first free register, or the cheapest to take.
     fn choose(&mut self, index: usize, is_input: bool) -> Option<PhysReg> {
         let (need, function) = (self.site.needs[index], self.function);
-        let suits =
-            |reg: &PhysReg| function.target.class_contains(need.class, *reg) && !function.reserved.contains(*reg);
+        let suits = |reg: &PhysReg| self.orders.admits(need.class, *reg);
         let hints = [self.copy_destination().filter(|_| is_input), self.survey.copied_from(need.reg)];
         let hints = hints.map(|hint| hint.filter(suits));
         for hint in hints.into_iter().flatten() {

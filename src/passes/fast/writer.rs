@@ -8,6 +8,8 @@ use super::debug::Tracker;
 use super::edges;
 use super::step::Edit;
 use crate::mir::{BlockId, Diagnostic, FrameIndex, Function, InstId, Operand, Place, RegFlags, VReg};
+use crate::passes::allocation::execution_mask::{MaskChanges, is_per_lane, mask_write};
+use crate::passes::allocation::placement;
 use crate::passes::allocation::spill_code::{self, kill_if};
 use crate::target::{Lanes, Opcode, PhysReg, Props, SubIdx};
 
@@ -17,11 +19,13 @@ pub struct Writer {
     pub slots: IndexVec<VReg, Option<FrameIndex>>,
     /// The spills at the start of blocks. No reload may come before one.
     edge_spills: FxHashSet<InstId>,
+    masks: MaskChanges,
 }
 
 impl Writer {
     pub fn new(function: &Function) -> Writer {
-        Writer { debug: Tracker::default(), slots: index_vec![None; function.vregs.len()], edge_spills: <_>::default() }
+        let (slots, masks) = (index_vec![None; function.vregs.len()], MaskChanges::new(function));
+        Writer { debug: Tracker::default(), slots, edge_spills: FxHashSet::default(), masks }
     }
 
     pub fn slot(&mut self, function: &mut Function, reg: VReg) -> FrameIndex {
@@ -95,7 +99,8 @@ impl Writer {
         origin: InstId,
     ) -> Result<(), Diagnostic> {
         let spill = self.transfer(function, value, kill_if(is_kill), origin)?;
-        function.insert(spill, Place::before_or_end(function.blocks[block].first(), block));
+        let place = placement::top(function, &self.masks, block, is_per_lane(function, value.0));
+        function.insert(spill, place);
         self.edge_spills.insert(spill);
         if function.blocks[block].live_ins.iter().all(|&(live, _)| live != value.1) {
             function.blocks[block].live_ins.push((value.1, Lanes::ALL));
@@ -103,7 +108,8 @@ impl Writer {
         Ok(())
     }
 
-    /// Loads the values that `block` expects in registers, after its labels and its prologue where that can be.
+    /// Loads the values that `block` expects in registers, after its labels. No vector value is among them if the
+    /// block restores the execution mask. As in llc, the others wait for that too where they can.
     pub fn reload_on_entry(
         &mut self,
         function: &mut Function,
@@ -113,7 +119,7 @@ impl Writer {
         let Some(first) = function.blocks[block].first().filter(|_| !values.is_empty()) else { return Ok(()) };
         let is_marker = |inst: &InstId| function[*inst].opcode.is_label() || self.edge_spills.contains(inst);
         let early = function.heads(block).find(|inst| !is_marker(inst));
-        let is_prologue = |inst: &InstId| is_marker(inst) || spill_code::is_block_prologue(function, *inst);
+        let is_prologue = |inst: &InstId| is_marker(inst) || is_block_prologue(function, *inst);
         let body = function.heads(block).find(|inst| !is_prologue(inst));
         let prologue = std::iter::successors(early, |&inst| function.next(inst)).take_while(|&inst| Some(inst) != body);
         let named: SmallVec<[PhysReg; 8]> =
@@ -135,4 +141,12 @@ impl Writer {
         }
         Ok(())
     }
+}
+
+/// Whether llc counts `inst`, at the start of a block, among the instructions that set up the lanes that run there.
+fn is_block_prologue(function: &Function, inst: InstId) -> bool {
+    let (target, opcode) = (&function.target, function[inst].opcode);
+    let Some(mask) = target.execution_mask() else { return false };
+    let is_exempt = opcode == Opcode::COPY || function.desc(inst).is(Props::TERMINATOR);
+    target.spills_all_lanes(opcode) || !is_exempt && mask_write(function, inst, mask).is_some()
 }

@@ -36,7 +36,8 @@ impl Allocator<'_, '_, '_> {
         self.board.pieces.reserve(self.board.variables.all.len() * 3 / 2);
         for variable in self.board.variables.all.indices() {
             if !self.board.variables.all[variable].shape.spans.is_empty() {
-                let id = self.board.add_whole(variable, Plan::WHOLE);
+                let plan = if self.board.variables.all[variable].is_confined { Plan::FINAL } else { Plan::WHOLE };
+                let id = self.board.add_whole(variable, plan);
                 self.enqueue(id);
             }
         }

@@ -202,6 +202,7 @@ impl<'w> Walk<'w> {
             }
         }
         layout.points.add_spans(&interval.main, spans);
+        variable.is_confined = layout.masks.confines(function, &layout.live, reg);
         if is_recorded {
             let calls = accesses.iter().filter(|access| access.outlasts).map(|call| Span::new(call.at, call.at.over()));
             *spans = sorted(spans.iter().copied().chain(calls).collect());

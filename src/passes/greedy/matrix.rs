@@ -7,6 +7,7 @@ use super::points::{Point, Points, Span, Spans, within};
 use super::row::Row;
 use crate::analysis::live::LiveIntervals;
 use crate::mir::{BlockFlags, Function, Operand};
+use crate::passes::allocation::placement::{early_exit, preserves_more};
 use crate::target::{Lanes, PhysReg, Target, Unit};
 
 /// A stretch after a copy between a variable and a physical register, in which both hold one value. The variable may
@@ -96,7 +97,20 @@ impl Matrix {
         {
             matrix.add_clobber(&[], points.blocks[block].start);
         }
+        matrix.add_unwinding(function, points);
         matrix
+    }
+
+    /// A landing pad gets only what the unwinder restores. Most calls preserve no more than that anyway.
+    fn add_unwinding(&mut self, function: &Function, points: &Points) {
+        let mut restored = None;
+        for &pad in function.layout.iter().filter(|&&block| function.blocks[block].is_landing_pad()) {
+            let mask: &Vec<u32> = restored.get_or_insert_with(|| function.target.unwinder_mask());
+            let mut exits = function.blocks[pad].preds.iter().filter_map(|&pred| early_exit(function, pred, pad));
+            if exits.any(|exit| preserves_more(function, exit, mask)) {
+                self.add_clobber(mask, points.blocks[pad].start);
+            }
+        }
     }
 
     fn add_clobber(&mut self, preserved: &[u32], at: Point) {

@@ -19,6 +19,7 @@ mod repair;
 mod row;
 mod spill;
 mod split;
+mod undefined;
 mod variables;
 
 pub use check::checked_intervals;
@@ -30,12 +31,22 @@ use points::Points;
 use variables::{Layout, Variables};
 
 use super::Context;
-use super::allocation::{Orders, shortage};
+use super::allocation::execution_mask::MaskChanges;
+use super::allocation::{Orders, high_bytes, shortage};
+use super::dedicated::{self, Configurations};
 use crate::analysis::Frequencies;
 use crate::mir::{BlockId, Diagnostic, Function, Properties};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
-    let (layout, board) = survey(function, context)?;
+    if dedicated::is_needed(function) {
+        check::check_input(function, context.pass)?;
+        dedicated::run(function, context, Configurations::OneForAll)?;
+    }
+    let narrowed = high_bytes::constrain(function)?;
+    let (layout, mut board) = survey(function, context)?;
+    for reg in narrowed {
+        board.variables.keep_class(reg);
+    }
     function.properties -= Properties::IS_SSA;
     let orders = Orders::new(function, context.tuning);
     let (queue, splitter, memory) = Default::default();
@@ -46,9 +57,11 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     let Allocator { board, memory, .. } = allocator;
     record_registers(function, &layout, &board, &orders)?;
     if board.variables.all.iter().any(|variable| variable.is_cut) {
-        return finish::run(function, context, &layout, &board, memory);
+        finish::run(function, context, &layout, &board, memory)?;
+        undefined::keep_from_early_clobbers(function, &orders);
+    } else if !undefined::keep_from_early_clobbers(function, &orders) {
+        context.intervals = Some(layout.live);
     }
-    context.intervals = Some(layout.live);
     Ok(())
 }
 
@@ -57,12 +70,13 @@ fn survey(function: &mut Function, context: &mut Context) -> Result<(Layout, Boa
     context.intervals = None;
     let mut live = context.take_intervals(function)?;
     let frequencies = Frequencies::new(function, &context.dominators(function));
-    let points = Points::new(function, &live.slots);
+    let masks = MaskChanges::new(function);
+    let points = Points::new(function, &live.slots, &masks);
     let matrix = Matrix::new(function, &mut live, &points);
     let weighted =
         |&block: &BlockId| frequencies[block] * (points.blocks[block].end.0 - points.blocks[block].start.0) as f32;
     let mean_frequency = function.layout.iter().map(weighted).sum::<f32>() / points.end().0.max(1) as f32;
-    let layout = Layout { live, points, frequencies, mean_frequency };
+    let layout = Layout { live, masks, points, frequencies, mean_frequency };
     let board = Board::new(Variables::new(function, &layout, context.pass)?, matrix);
     Ok((layout, board))
 }

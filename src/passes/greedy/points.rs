@@ -10,8 +10,10 @@ use smallvec::SmallVec;
 
 use crate::analysis::live::LiveRange;
 use crate::analysis::{Slot, SlotIndexes};
-use crate::mir::{BlockFlags, BlockId, Function, InstId, Place};
-use crate::target::{Opcode, Props};
+use crate::mir::{BlockId, Function, InstId, Place};
+use crate::passes::allocation::execution_mask::MaskChanges;
+use crate::passes::allocation::placement;
+use crate::target::Props;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Point(pub u32);
@@ -103,9 +105,10 @@ pub struct Bounds {
     pub start: Point,
     /// The first gap after the labels.
     pub first_gap: Point,
-    /// The first gap at which all threads that enter the block are running again.
-    pub first_thread_gap: Point,
-    /// The gap before the call or `asm goto` that may leave the block early.
+    /// The first and the last gap at which all lanes that pass through the block are active.
+    pub first_lane_gap: Point,
+    pub last_lane_gap: Point,
+    /// The first gap before a call or an asm that may leave the block early.
     pub early_exit: Option<Point>,
     /// The gap before the terminators.
     pub last_gap: Point,
@@ -129,14 +132,9 @@ pub struct Points {
     pub blocks: IndexVec<BlockId, Bounds>,
 }
 
-/// Whether control reaches `block` from the middle of its predecessors.
-pub fn is_early_successor(function: &Function, block: BlockId) -> bool {
-    function.blocks[block].flags.intersects(BlockFlags::LANDING_PAD | BlockFlags::ASM_BRANCH_TARGET)
-}
-
 impl Points {
     /// No instruction may have been added to `slots` or removed.
-    pub fn new(function: &Function, slots: &SlotIndexes) -> Points {
+    pub fn new(function: &Function, slots: &SlotIndexes, masks: &MaskChanges) -> Points {
         let blocks = index_vec![Bounds::default(); function.blocks.len()];
         let most = function.inst_count() + 2 * function.blocks.len() + 1;
         let mut points = Points { entries: Vec::with_capacity(most), by_index: Vec::with_capacity(most), blocks };
@@ -152,39 +150,29 @@ impl Points {
                 }
             }
             points.entries.push(Entry { inst: None, block, before });
-            points.blocks[block] = points.bounds(function, block, start);
+            points.blocks[block] = points.bounds(function, masks, block, start);
         }
         points.by_index.push(points.end());
         points
     }
 
     /// The bounds of the block whose entries are the last.
-    fn bounds(&self, function: &Function, block: BlockId, start: Point) -> Bounds {
+    fn bounds(&self, function: &Function, masks: &MaskChanges, block: BlockId, start: Point) -> Bounds {
         let end_gap = Point(self.end().0 - 4);
         let insts =
             (start.next_gap().0..end_gap.0).step_by(4).filter_map(|at| Some((Point(at), self.inst(Point(at))?)));
         let terminators = insts.clone().rev().take_while(|&(_, inst)| function.bundle_is(inst, Props::TERMINATOR));
         let last_gap = terminators.last().map_or(end_gap, |(at, _)| at);
-        let gap_after = |is_skipped: &dyn Fn(InstId) -> bool| {
-            insts.clone().find(|&(_, inst)| !is_skipped(inst)).map_or(end_gap, |(at, _)| at).min(last_gap)
-        };
-        let thread_mask = function.target.execution_mask();
-        let sets_threads = |inst: InstId| {
-            let mut written = function.regs(inst).filter(|op| op.is_def()).filter_map(|op| op.reg.phys());
-            function[inst].opcode != Opcode::COPY
-                && thread_mask.is_some_and(|mask| written.any(|reg| function.target.overlap(reg, mask)))
-        };
-        let leaves_early = |&(_, inst): &(Point, InstId)| {
-            function.bundle_is(inst, Props::CALL) || function[inst].opcode == Opcode::INLINEASM_BR
-        };
-        let has_early_successor = function.blocks[block].succs.iter().any(|&next| is_early_successor(function, next));
-        let early_exit = has_early_successor.then(|| insts.clone().rev().find(leaves_early)).flatten();
-        let early_exit = early_exit.map(|(at, _)| at.min(last_gap));
-        let first_gap = gap_after(&|inst| function[inst].opcode.is_position());
-        let first_thread_gap = thread_mask
-            .map_or(first_gap, |_| gap_after(&|inst| function[inst].opcode.is_position() || sets_threads(inst)));
-        let is_plain = early_exit.is_none() && first_thread_gap == start.next_gap();
-        Bounds { start, first_gap, first_thread_gap, early_exit, last_gap, end: self.end(), is_plain }
+        let gap_of = |wanted: InstId| insts.clone().find(|&(_, inst)| inst == wanted).map(|(at, _)| at);
+        let exits =
+            function.blocks[block].succs.iter().filter_map(|&next| placement::early_exit(function, block, next));
+        let early_exit = exits.filter_map(gap_of).min().map(|at| at.min(last_gap));
+        let first = insts.clone().find(|&(_, inst)| !function[inst].opcode.is_position());
+        let first_gap = first.map_or(end_gap, |(at, _)| at).min(last_gap);
+        let first_lane_gap = masks.opening(block).and_then(gap_of).map_or(first_gap, Point::next_gap);
+        let last_lane_gap = masks.closing(block).and_then(gap_of).map_or(last_gap, |at| at.min(last_gap));
+        let is_plain = early_exit.is_none() && first_lane_gap == start.next_gap() && last_lane_gap == last_gap;
+        Bounds { start, first_gap, first_lane_gap, last_lane_gap, early_exit, last_gap, end: self.end(), is_plain }
     }
 
     pub fn end(&self) -> Point {

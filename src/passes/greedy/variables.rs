@@ -8,10 +8,12 @@ use smallvec::SmallVec;
 use super::costs;
 use super::matrix::{Shape, Share};
 use super::pieces::PieceId;
-use super::points::{Point, Points, Span, Spans, is_early_successor, within};
+use super::points::{Point, Points, Span, Spans, within};
 use crate::analysis::live::{LiveIntervals, Value};
 use crate::analysis::{Frequencies, Slot};
 use crate::mir::{BlockId, Function, InstId, VReg, dense_id};
+use crate::passes::allocation::execution_mask::{MaskChanges, is_per_lane};
+use crate::passes::allocation::placement::is_entered_early;
 use crate::target::{ClassId, PhysReg, SubIdx};
 
 dense_id!(AccessId, "{}");
@@ -97,6 +99,9 @@ pub struct Variable {
     pub is_cut: bool,
     /// Its pieces take only their live lanes. Once a part is in memory, reloads write all lanes.
     pub is_narrow: bool,
+    /// It is live across a stray change of the execution mask. So it is never split, and if it is spilled, each access
+    /// goes to the slot.
+    pub is_confined: bool,
 }
 
 impl Default for Variable {
@@ -115,6 +120,7 @@ impl Default for Variable {
             pieces,
             is_cut: false,
             is_narrow: false,
+            is_confined: false,
         }
     }
 }
@@ -135,6 +141,7 @@ pub struct Variables {
 /// What is known of the function before allocation, and stays so.
 pub struct Layout {
     pub live: LiveIntervals,
+    pub masks: MaskChanges,
     pub points: Points,
     pub frequencies: Frequencies,
     /// Over all points.
@@ -152,6 +159,15 @@ pub struct Window {
 impl Variables {
     pub fn of(&self, reg: VReg) -> &[Access] {
         &self.accesses[self.all[reg].accesses.clone()].raw
+    }
+
+    /// Gives no part of `reg` a larger class than it has.
+    pub fn keep_class(&mut self, reg: VReg) {
+        let variable = &mut self.all[reg];
+        variable.widest = variable.class;
+        for id in variable.access_ids() {
+            self.accesses[id].class = variable.class;
+        }
     }
 
     pub fn is_live(&self, reg: VReg, point: Point) -> bool {
@@ -212,18 +228,19 @@ impl Variables {
     }
 
     fn narrowed_window(&self, function: &Function, layout: &Layout, reg: VReg, block: BlockId) -> Window {
-        let (bounds, target) = (&layout.points.blocks[block], &function.target);
+        let bounds = &layout.points.blocks[block];
         let exit = bounds.early_exit.filter(|&call| {
             let is_expected = |&next: &BlockId| {
-                is_early_successor(function, next) && self.is_live(reg, layout.points.blocks[next].start)
+                is_entered_early(function, next) && self.is_live(reg, layout.points.blocks[next].start)
             };
             let is_replaced = || self.in_span(reg, Span::new(call.next_gap(), bounds.end)).iter().any(|a| a.writes);
             function.blocks[block].succs.iter().any(is_expected) && !is_replaced()
         });
-        let exit = exit.unwrap_or(bounds.last_gap);
-        let mut first = bounds.first_gap;
-        if bounds.first_thread_gap != first && target.hooks.is_per_thread(target, self.all[reg].class) {
-            first = bounds.first_thread_gap;
+        let (mut first, mut exit) = (bounds.first_gap, exit.unwrap_or(bounds.last_gap));
+        if (bounds.first_lane_gap, bounds.last_lane_gap) != (first, bounds.last_gap) && is_per_lane(function, reg) {
+            first = bounds.first_lane_gap;
+            // What is written below that gap is an `IMPLICIT_DEF`, which needs no store.
+            exit = exit.min(bounds.last_lane_gap);
         }
         if first > bounds.start.next_gap() {
             first = self.in_span(reg, Span::new(bounds.start, first)).first().map_or(first, |access| access.at);

@@ -6,6 +6,7 @@ use super::buckets::Buckets;
 use super::line::{DEF, Line, Pos, names};
 use crate::analysis::edge_probabilities;
 use crate::mir::{BlockId, Function, InstId, Reg};
+use crate::passes::allocation::execution_mask::MaskChanges;
 use crate::target::Props;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -41,11 +42,10 @@ pub struct Edges {
 }
 
 impl Edges {
-    pub fn new(function: &Function, line: &Line, jump_tables: FxHashMap<BlockId, usize>) -> Edges {
+    pub fn new(function: &Function, line: &Line, masks: &MaskChanges, jump_tables: FxHashMap<BlockId, usize>) -> Edges {
         let mut edges = Vec::with_capacity(2 * line.blocks.len());
-        let has_mask = function.target.execution_mask().is_some();
         for &from in &line.blocks {
-            let ending = Ending::of(function, line, from, jump_tables.contains_key(&from), has_mask);
+            let ending = Ending::of(function, line, from, jump_tables.contains_key(&from), masks);
             let first = edges.len();
             for (to, share) in edge_probabilities(function, from) {
                 let (frequency, leave) = (line[from].frequency * share, line[from].closing() + DEF);
@@ -99,14 +99,16 @@ struct Ending {
 
 impl Ending {
     /// The blocks are numbered in layout order.
-    fn of(function: &Function, line: &Line, block: BlockId, owns_table: bool, has_mask: bool) -> Ending {
+    fn of(function: &Function, line: &Line, block: BlockId, owns_table: bool, masks: &MaskChanges) -> Ending {
         let terminators = line.insts(function, line[block].closing());
         let insts = || terminators.iter().copied();
         Ending {
             follower: function.may_fall_through(block).then(|| block + 1),
             is_bare: insts().all(|inst| function.regs(inst).all(|operand| operand.reg == Reg::None)),
             is_indirect: insts().any(|inst| function.desc(inst).is(Props::INDIRECT_BRANCH)),
-            diverges: has_mask && insts().any(|inst| function.target.branch(&function.view(inst)).is_none()),
+            diverges: masks.closing(block).is_some()
+                || function.target.execution_mask().is_some()
+                    && insts().any(|inst| function.target.branch(&function.view(inst)).is_none()),
             terminators,
             owns_table,
         }

@@ -4,7 +4,8 @@
 //! values at once, and a test for a register that is no tuple looks at one list.
 
 use super::line::{DEF, Line, NEVER, Pos, STEP, USE};
-use crate::mir::{BlockId, Function, InstId, MaskRef, Operand, Reg, RegFlags, RegOperand};
+use crate::mir::{BlockId, Function, InstId, Operand, Reg, RegFlags, RegOperand};
+use crate::passes::allocation::placement;
 use crate::target::{PhysReg, Subtarget};
 
 pub type CellId = usize;
@@ -51,7 +52,6 @@ pub fn first_overlap<'s>(mut a: &'s [Span], mut b: &'s [Span], mut from: Pos, pa
 
 /// The calls that have one mask.
 struct Calls {
-    mask: MaskRef,
     preserved: Vec<u32>,
     steps: Vec<u32>,
 }
@@ -90,7 +90,8 @@ impl Fixed {
         let (target, unit_count) = (function.target, function.target.unit_count());
         let (spans, call_counts) = (vec![Vec::new(); unit_count], Vec::with_capacity((line.end() / STEP + 1) as usize));
         let fixed = Fixed { target, spans, calls: Vec::new(), call_counts, call_weights: vec![0.0] };
-        let mut builder = Builder { function, line, fixed, written: vec![None; unit_count], start: 0 };
+        let mut builder =
+            Builder { function, line, fixed, written: vec![None; unit_count], start: 0, unwinder_mask: None };
         line.blocks.iter().for_each(|&block| builder.add_block(block));
         builder.count_calls();
         builder.fixed
@@ -147,6 +148,7 @@ struct Builder<'b> {
     written: Vec<Option<Pos>>,
     /// That of the current block.
     start: Pos,
+    unwinder_mask: Option<Vec<u32>>,
 }
 
 impl Builder<'_> {
@@ -154,14 +156,29 @@ impl Builder<'_> {
         let (function, stretch) = (self.function, &self.line[block]);
         self.start = stretch.start;
         function.blocks[block].live_ins.iter().for_each(|&(reg, _)| self.write(reg, stretch.start, stretch.start + 1));
+        let pad = function.blocks[block].succs.iter().find(|&&next| function.blocks[next].is_landing_pad());
+        let invoke = pad.and_then(|&pad| placement::early_exit(function, block, pad));
         for at in self.line.gaps(block) {
             self.count_calls();
-            self.add_step(at, &self.line.insts(function, at));
+            let insts = self.line.insts(function, at);
+            self.add_step(at, &insts);
+            if let Some(invoke) = invoke.filter(|invoke| insts.contains(invoke)) {
+                self.add_unwinding(invoke, at);
+            }
         }
         let successors = function.blocks[block].succs.iter().map(|&next| &function.blocks[next]);
         for &(reg, _) in successors.filter(|next| !next.is_landing_pad()).flat_map(|next| &next.live_ins) {
             self.read(reg, stretch.end);
         }
+    }
+
+    /// A landing pad gets only what the unwinder restores. Most calls preserve no more than that anyway.
+    fn add_unwinding(&mut self, invoke: InstId, at: Pos) {
+        let restored = self.unwinder_mask.take().unwrap_or_else(|| self.function.target.unwinder_mask());
+        if placement::preserves_more(self.function, invoke, &restored) {
+            self.add_call(&restored, at);
+        }
+        self.unwinder_mask = Some(restored);
     }
 
     fn count_calls(&mut self) {
@@ -179,7 +196,7 @@ impl Builder<'_> {
                         defs.push((reg, at + if is_early { USE } else { DEF }));
                     }
                     Operand::Reg(op @ RegOperand { reg: Reg::Phys(reg), .. }) if op.reads() => self.read(reg, at + DEF),
-                    Operand::RegMask(mask) => self.add_call(mask, at),
+                    Operand::RegMask(mask) => self.add_call(function.mask(mask), at),
                     _ => {}
                 }
             }
@@ -187,10 +204,10 @@ impl Builder<'_> {
         defs.iter().for_each(|&(reg, pos)| self.write(reg, pos, at + STEP));
     }
 
-    fn add_call(&mut self, mask: MaskRef, at: Pos) {
+    fn add_call(&mut self, mask: &[u32], at: Pos) {
         let Fixed { calls, call_weights, .. } = &mut self.fixed;
-        let index = calls.iter().position(|calls| calls.mask == mask).unwrap_or_else(|| {
-            calls.push(Calls { mask, preserved: self.function.mask(mask).to_vec(), steps: Vec::new() });
+        let index = calls.iter().position(|calls| calls.preserved == mask).unwrap_or_else(|| {
+            calls.push(Calls { preserved: mask.to_vec(), steps: Vec::new() });
             calls.len() - 1
         });
         calls[index].steps.push(at / STEP);

@@ -12,9 +12,9 @@ use smallvec::SmallVec;
 
 use super::buckets::Buckets;
 use crate::analysis::{Dominators, Frequencies, Loops, edge_probabilities};
-use crate::mir::inline_asm::{self, Extra};
-use crate::mir::{BlockFlags, BlockId, Function, InstId};
-use crate::target::{Opcode, Props};
+use crate::mir::{BlockId, Function, InstId};
+use crate::passes::allocation::placement;
+use crate::target::Props;
 
 /// [`STEP`] times the number of a step, plus a phase. Phase zero is the *gap*, where values change places.
 pub type Pos = u32;
@@ -220,16 +220,8 @@ impl Line {
 
     /// The gap of the call or the `asm goto` at which `block` is left for `next`, if it is not left at its end.
     pub fn early_exit(&self, function: &Function, block: BlockId, next: BlockId) -> Option<Pos> {
-        let flags = function.blocks[next].flags;
-        flags.intersects(BlockFlags::LANDING_PAD | BlockFlags::ASM_BRANCH_TARGET).then_some(())?;
-        let leaves = |inst: InstId| {
-            if flags.contains(BlockFlags::LANDING_PAD) {
-                return function.desc(inst).is(Props::CALL)
-                    || inline_asm::extra(function, inst).contains(Extra::UNWIND);
-            }
-            function[inst].opcode == Opcode::INLINEASM_BR && names(function, inst, next)
-        };
-        self.gaps(block).rfind(|&at| self.insts(function, at).into_iter().any(leaves))
+        let exit = placement::early_exit(function, block, next)?;
+        self.gaps(block).rfind(|&at| self.insts(function, at).contains(&exit))
     }
 
     pub fn frequency(&self, pos: Pos) -> f32 {

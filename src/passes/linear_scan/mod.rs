@@ -25,9 +25,13 @@ mod spots;
 mod stores;
 mod unread;
 mod values;
+mod waves;
 mod webs;
 
-use super::allocation::Orders;
+use super::allocation::execution_mask::MaskChanges;
+use super::allocation::{Orders, high_bytes, in_memory, live_ins};
+use super::context::trace;
+use super::dedicated::{self, Configurations};
 use super::{Context, ssa};
 use crate::mir::{BlockFlags, Diagnostic, Function, Properties};
 use edges::Edges;
@@ -35,6 +39,7 @@ use families::Families;
 use fixed::Fixed;
 use line::{Line, Order};
 use liveness::Liveness;
+use scan::Assignment;
 use slots::Slots;
 use values::Values;
 use webs::Webs;
@@ -42,6 +47,7 @@ use webs::Webs;
 /// All that is known before the scan. The later phases only read it.
 struct Problem {
     orders: Orders,
+    masks: MaskChanges,
     line: Line,
     values: Values,
     live: Liveness,
@@ -67,32 +73,44 @@ fn allocate(function: &mut Function, context: &mut Context) -> Result<(), Diagno
         return Err(function.error("linear-scan cannot allocate a function with exception funclets"));
     }
     ssa::unreachable::run(function, context)?;
-    warn_of_threads(function, context);
-    let problem = analyze(function, context)?;
-    let mut slots = Slots::new(function, &problem.webs);
-    let assignment = scan::run(function, context, &problem, &mut slots)?;
+    dedicated::run(function, context, Configurations::OneForAll)?;
+    high_bytes::constrain(function)?;
+    let (problem, slots, assignment) = solve(function, context)?;
     let mut spots = spots::Spots { problem: &problem, assignment: &assignment, slots };
     let mut plan = resolve::plan(function, context, &mut spots)?;
     stores::place(function, context, &mut spots, &mut plan);
     unread::drop_moves(function, context, &problem, &assignment, &mut plan);
     debug::rewrite(function, &spots);
     rewrite::run(function, context, &mut spots, plan.inside)?;
-    split_edges::emit(function, context, &mut spots, plan.batches)
+    split_edges::emit(function, context, &mut spots, plan.batches)?;
+    waves::slide_moves(function, &problem.masks);
+    live_ins::drop_unread(function);
+    Ok(())
 }
 
-/// A move reaches only the threads that run, and the scan places moves with no regard to which those are.
-fn warn_of_threads(function: &Function, context: &mut Context) {
-    let Some(mask) = function.target.execution_mask() else { return };
-    let operands = function.all_insts().flat_map(|inst| function.regs(inst));
-    let mut written = operands.filter(|operand| operand.is_def()).filter_map(|def| def.reg.phys());
-    if written.any(|reg| function.target.overlap(reg, mask)) {
-        context.log += &format!(
-            "warning: function '{}' changes ${}, but linear-scan allocates it as one thread; \
-             the result may be wrong on a GPU, so use greedy there\n",
-            function.name,
-            function.target.reg_name(mask),
-        );
+/// If the scan moves a value that must stay where it is, all such values go to memory, and it starts again.
+fn solve(function: &mut Function, context: &mut Context) -> Result<(Problem, Slots, Assignment), Diagnostic> {
+    let attempt = |function: &mut Function, context: &mut Context| {
+        let problem = analyze(function, context)?;
+        let mut slots = Slots::new(function, &problem.webs);
+        let assignment = scan::run(function, context, &problem, &mut slots)?;
+        Ok((problem, slots, assignment))
+    };
+    if function.target.execution_mask().is_some() {
+        waves::separate_banks(function);
     }
+    let confined = waves::confined(function, context)?;
+    if !confined.is_empty() {
+        let input = function.clone();
+        let (problem, slots, assignment) = attempt(function, context)?;
+        if confined.iter().all(|&reg| waves::stays_put(&problem, &assignment, reg)) {
+            return Ok((problem, slots, assignment));
+        }
+        trace!(context, "starting again, with the values that cross a stray change of the mask in memory");
+        *function = input;
+        in_memory::spill_everywhere(function, &confined)?;
+    }
+    attempt(function, context)
 }
 
 fn analyze(function: &mut Function, context: &mut Context) -> Result<Problem, Diagnostic> {
@@ -101,9 +119,9 @@ fn analyze(function: &mut Function, context: &mut Context) -> Result<Problem, Di
     let jump_tables = ssa::phis::private_jump_tables(function);
     let mut families = Families::new(function);
     let (values, distant_reads) = Values::new(function, context, &order.blocks, &mut families, &orders)?;
-    let line = Line::new(function, order);
+    let (line, masks) = (Line::new(function, order), MaskChanges::new(function));
     let live = Liveness::new(function, &line, &values, distant_reads)?;
-    let edges = Edges::new(function, &line, jump_tables);
+    let edges = Edges::new(function, &line, &masks, jump_tables);
     let fixed = Fixed::new(function, &line);
     let mut lives = ranges::build(function, context, &line, &values, &live)?;
     coalesce::add_phis(&mut lives, &values, &live, &line, &edges, &fixed);
@@ -112,5 +130,5 @@ fn analyze(function: &mut Function, context: &mut Context) -> Result<Problem, Di
     if context.is_tracing {
         context.log += &webs.listing(function, &line);
     }
-    Ok(Problem { orders, line, values, live, edges, fixed, webs })
+    Ok(Problem { orders, masks, line, values, live, edges, fixed, webs })
 }

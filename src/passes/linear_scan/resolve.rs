@@ -154,12 +154,13 @@ impl<'s> Resolver<'_, 's, '_, '_> {
         let (edges, start) = (self.problem.edges.to(block), self.problem.line[block].start);
         let meeting = self.meeting(block);
         for edge in edges {
-            if edge.way == Way::Rigid && self.fill_slots(edge, &meeting)? {
+            let mut is_done = vec![false; meeting.len()];
+            if edge.way == Way::Rigid && self.fill_slots(edge, &meeting, &mut is_done)? {
                 continue;
             }
             let way = if edge.way == Way::Rigid { Way::Split } else { edge.way };
             let mut batch = Batch::new(Edge { way, ..*edge });
-            for (arrival, &to) in self.arrivals(edge).zip(&meeting) {
+            for ((arrival, &to), _) in self.arrivals(edge).zip(&meeting).zip(is_done).filter(|(_, is_done)| !is_done) {
                 let from = self.source(arrival, edge.leave);
                 self.add(&mut batch, arrival, from, to);
             }
@@ -215,11 +216,12 @@ impl<'s> Resolver<'_, 's, '_, '_> {
         votes.into_iter().map(decide).collect()
     }
 
-    /// Stores what `meeting` has in slots before the rigid `edge` leaves. False if it must be split after all.
-    fn fill_slots(&mut self, edge: &Edge, meeting: &[Spot]) -> Result<bool, Diagnostic> {
+    /// Stores what `meeting` has in slots before the rigid `edge` leaves. False if it must be split after all, for
+    /// a value that its branch defines. The others are stored here even so, as no lane may be active in the new block.
+    fn fill_slots(&mut self, edge: &Edge, meeting: &[Spot], is_done: &mut [bool]) -> Result<bool, Diagnostic> {
         let (Problem { values, webs, .. }, before) = (self.problem, gap(edge.leave) + TIE);
-        let mut batch = Batch::new(*edge);
-        for (arrival, &to) in self.arrivals(edge).zip(meeting) {
+        let (mut batch, mut is_complete) = (Batch::new(*edge), true);
+        for ((arrival, &to), is_done) in self.arrivals(edge).zip(meeting).zip(is_done) {
             let read = match arrival.input.map(|input| input.feed) {
                 None => Some(arrival.value),
                 Some(Feed::Read(value)) => Some(value),
@@ -228,16 +230,21 @@ impl<'s> Resolver<'_, 's, '_, '_> {
             let is_stored = matches!(to.holder, Holder::Slot(_));
             let needed = if is_stored { before } else { edge.leave };
             if let Some(late) = read.filter(|&value| webs[webs.of(value)].value_at(needed) != Some(value)) {
+                if edge.can_split {
+                    is_complete = false;
+                    continue;
+                }
                 let name = print::reg(self.function, values[late].reg, SubIdx::NONE);
                 let message = format!("linear-scan has no place to move {name} on the edge to {}", edge.to);
-                return if edge.can_split { Ok(false) } else { Err(self.function.error_at(values[late].def, message)) };
+                return Err(self.function.error_at(values[late].def, message));
             }
             if is_stored {
                 let from = self.source(arrival, before);
                 self.add(&mut batch, arrival, from, to);
+                *is_done = true;
             }
         }
         self.plan.inside.extend(batch.moves.into_iter().map(|each| (before, each)));
-        Ok(true)
+        Ok(is_complete)
     }
 }

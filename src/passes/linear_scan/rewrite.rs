@@ -4,7 +4,6 @@ use smallvec::SmallVec;
 
 use super::copies::{is_plain_copy, sub_index};
 use super::families::{compose, part_of};
-use super::fixed::share_cell;
 use super::line::{DEF, Pos, STEP, TIE, USE};
 use super::moves::{Held, Mover};
 use super::scan::Assignment;
@@ -13,7 +12,7 @@ use super::spots::{Holder, Move, Spot, Spots};
 use super::{Problem, lower};
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, RegOperand};
 use crate::passes::Context;
-use crate::passes::allocation::shortage;
+use crate::passes::allocation::{shortage, undefined_reads};
 use crate::target::{ClassId, Lanes, Opcode, PhysReg, Rewrite, SubIdx};
 
 pub fn run(
@@ -239,14 +238,11 @@ impl Rewriter<'_, '_, '_, '_> {
         let Some(operand) = function.ops(inst)[index].as_reg().copied() else { return Ok(()) };
         let Some(class) = operand.reg.virt().and_then(|reg| function.class_of(reg)) else { return Ok(()) };
         let (target, orders) = (&function.target, &self.problem.orders);
-        let parts = orders.of(class).iter().filter_map(|&reg| target.subreg(reg, operand.sub));
-        let is_clobbered = |reg: PhysReg| {
-            let mut early =
-                function.regs(inst).filter(|def| def.is(RegFlags::EARLY_CLOBBER)).filter_map(|def| def.reg.phys());
-            early.any(|def| share_cell(target, def, reg))
-        };
+        let early = function.regs(inst).filter(|def| def.is(RegFlags::EARLY_CLOBBER)).filter_map(|def| def.reg.phys());
+        let early = early.flat_map(|def| target.pieces(def)).map(|piece| piece.whole.reg);
         let tied = operand.tied_to().and_then(|def| function.reg_op(inst, def).reg.phys());
-        let any = || parts.clone().find(|&reg| !is_clobbered(reg)).or(parts.clone().next());
+        let any =
+            || target.subreg(undefined_reads::choose(function, orders, class, std::iter::empty(), early)?, operand.sub);
         let reg = tied.or_else(any).ok_or_else(|| shortage(function, inst, class, orders, |_| String::new()))?;
         let is_fixed = operand.tied_to().is_some_and(|def| !function.reg_op(inst, def).is(RegFlags::RENAMABLE));
         let operand = function.reg_op_mut(inst, index);

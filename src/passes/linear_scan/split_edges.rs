@@ -10,13 +10,14 @@ use super::resolve::Batch;
 use super::spots::{Holder, Spots};
 use crate::mir::{Block, BlockId, Diagnostic, Function, InstId, Place};
 use crate::passes::Context;
+use crate::passes::allocation::execution_mask::MaskChanges;
+use crate::passes::allocation::placement;
 use crate::passes::context::trace;
 use crate::target::{Lanes, PhysReg};
 
-/// Where code goes that is to run first in `block`.
+/// Where code goes that is to run first in `block`. Vector moves slide further down at the end.
 pub fn opening(function: &Function, block: BlockId) -> Place {
-    let opens = |&inst: &InstId| function[inst].opcode.is_phi() || function[inst].opcode.is_label();
-    Place::before_or_end(function.insts(block).find(|inst| !opens(inst)), block)
+    placement::top(function, &MaskChanges::default(), block, false)
 }
 
 pub fn set_live_ins(block: &mut Block, mut regs: Vec<(PhysReg, Lanes)>) {

@@ -15,8 +15,8 @@ use super::values::ValueId;
 use crate::analysis::Dominators;
 use crate::mir::Function;
 use crate::passes::Context;
+use crate::passes::allocation::placement::may_unwind;
 use crate::passes::context::trace;
-use crate::target::Props;
 
 /// How many earlier stores of a value are asked whether they dominate one.
 const LOOK_BACK: usize = 8;
@@ -114,7 +114,7 @@ impl Planner<'_, '_> {
     fn price(&self, value: ValueId) -> f32 {
         let (at, def) = (gap(self.problem.webs.birth(value)), self.problem.values[value].def);
         let stretch = &self.problem.line[self.problem.values[value].block];
-        let may_leave = || self.function[def].opcode.is_inline_asm() || self.function.desc(def).is(Props::CALL);
+        let may_leave = || self.function[def].opcode.is_inline_asm() || may_unwind(self.function, def);
         if self.starts_in_memory(value) {
             0.0
         } else if at == stretch.closing() || at == stretch.first_exit || at > stretch.first_exit && may_leave() {

@@ -8,10 +8,8 @@ use index_vec::{IndexVec, index_vec};
 
 use super::copies::{implied_parts, is_bundled, is_plain_copy, simplify};
 use super::families::{Families, part_of};
-use crate::mir::{
-    BlockFlags, BlockId, Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand, VReg, dense_id, print,
-};
-use crate::passes::allocation::Orders;
+use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand, VReg, dense_id, print};
+use crate::passes::allocation::{Orders, placement};
 use crate::passes::physical::Writers;
 use crate::passes::{Context, rematerialize};
 use crate::target::{ClassId, Opcode, Props, SubIdx};
@@ -288,8 +286,7 @@ impl Finder<'_, '_, '_> {
     /// A constant that a predecessor makes for a phi is best made in the phi's register.
     fn visit_inputs(&mut self, phi: ValueId) -> Result<(), Diagnostic> {
         let Value { def, block, is_phi, .. } = self.values[phi];
-        let is_entered_early =
-            self.function.blocks[block].flags.intersects(BlockFlags::LANDING_PAD | BlockFlags::ASM_BRANCH_TARGET);
+        let is_entered_early = placement::is_entered_early(self.function, block);
         for index in (1..self.function.ops(def).len()).step_by(2).take_while(|_| is_phi) {
             let Some(input) = self.check_read(def, index)? else { continue };
             let (input, pred) = (&mut self.values.all[input], self.function.ops(def)[index + 1].as_block());

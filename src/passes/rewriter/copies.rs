@@ -35,7 +35,8 @@ pub fn keep_as_def(function: &mut Function, live: &LiveIntervals, inst: InstId) 
     let [to, from] = [0, 1].map(|index| function.reg_op(inst, index).reg.virt());
     let (Some(to), Some(from), Some(slot)) = (to, from, live.slots.get(inst)) else { return };
     let gained = live[to].live_lanes(slot.dead()) & function.lanes_of(to) & !live[from].live_lanes(slot);
-    if live[from].has_subranges() && gained.any() && function.vregs[to].hint == function.vregs[from].hint {
+    let is_identity = function.vregs[to].hint.phys().is_some() && function.vregs[to].hint == function.vregs[from].hint;
+    if live[from].has_subranges() && gained.any() && is_identity {
         function[inst].opcode = Opcode::KILL;
     }
 }

@@ -8,11 +8,13 @@ mod liveness;
 mod operands;
 mod walk;
 
+use rustc_hash::FxHashMap;
 use walk::Walk;
 
 use super::{Context, greedy};
 use crate::analysis::live::LiveIntervals;
-use crate::mir::{Diagnostic, Function, InstId, Properties};
+use crate::mir::{Diagnostic, Function, InstId, Properties, Reg, VReg};
+use crate::target::PhysReg;
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     if context.previous_pass != "greedy" {
@@ -24,7 +26,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         Some(walk) => walk.rewrite(function),
         None => {
             let live = context.take_intervals(function)?;
-            rewrite_by_intervals(function, live)?;
+            rewrite_by_intervals(function, live, &|_| true)?;
         }
     }
     function.vregs.clear();
@@ -33,7 +35,29 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     Ok(())
 }
 
-fn rewrite_by_intervals(function: &mut Function, mut live: LiveIntervals) -> Result<(), Diagnostic> {
+/// Ends a round that has given registers to some variables, and leaves the others as they are.
+pub(super) fn rewrite_some(
+    function: &mut Function,
+    live: LiveIntervals,
+    assigned: &FxHashMap<VReg, PhysReg>,
+) -> Result<(), Diagnostic> {
+    let hints: Vec<Reg> = function.vregs.iter().map(|info| info.hint).collect();
+    for (reg, info) in function.vregs.iter_mut_enumerated() {
+        info.hint = assigned.get(&reg).map_or(Reg::None, |&own| own.into());
+    }
+    rewrite_by_intervals(function, live, &|reg| assigned.contains_key(&reg))?;
+    for (info, hint) in function.vregs.iter_mut().zip(hints) {
+        info.hint = hint.virt().and_then(|reg| assigned.get(&reg)).map_or(hint, |&own| own.into());
+    }
+    Ok(())
+}
+
+/// Debug operands that `is_due` rejects are left for a later round.
+fn rewrite_by_intervals(
+    function: &mut Function,
+    mut live: LiveIntervals,
+    is_due: &dyn Fn(VReg) -> bool,
+) -> Result<(), Diagnostic> {
     liveness::add_kill_flags(function, &mut live);
     liveness::add_live_ins(function, &live);
     let insts: Vec<InstId> = function.all_insts().collect();
@@ -43,7 +67,7 @@ fn rewrite_by_intervals(function: &mut Function, mut live: LiveIntervals) -> Res
         if function[inst].opcode.is_debug() {
             let slot = live.slots.before(function, inst);
             let is_there = |function: &Function, reg, sub| liveness::is_there(function, &live, slot, reg, sub);
-            lost.extend(operands::rewrite_debug(function, inst, is_there));
+            lost.extend(operands::rewrite_debug(function, inst, is_due, is_there));
         } else {
             operands::rewrite(function, inst, |reg| Some(live[reg].live_lanes(live.slots.get(inst)?)));
         }

@@ -91,12 +91,13 @@ fn say_of_whole(function: &mut Function, inst: InstId, reg: PhysReg, flags: RegF
 pub fn rewrite_debug(
     function: &mut Function,
     inst: InstId,
+    is_due: impl Fn(VReg) -> bool,
     is_there: impl Fn(&Function, VReg, SubIdx) -> bool,
 ) -> Option<InstId> {
     let mut is_lost = false;
     for index in 0..function.ops(inst).len() {
         let Some(&operand) = function.ops(inst)[index].as_reg() else { continue };
-        let Some(variable) = operand.reg.virt() else { continue };
+        let Some(variable) = operand.reg.virt().filter(|&reg| is_due(reg)) else { continue };
         let part = assigned(function, variable, operand.sub).filter(|_| is_there(function, variable, operand.sub));
         is_lost |= part.is_none();
         let operand = function.reg_op_mut(inst, index);

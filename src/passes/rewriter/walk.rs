@@ -143,7 +143,7 @@ impl Walk {
                 self.variables[reg].live_in == Some(block)
                     || before.is_some_and(|before| function.mentions(before, reg).any(RegOperand::is_def))
             };
-            if operands::rewrite_debug(function, inst, is_there).is_some() {
+            if operands::rewrite_debug(function, inst, |_| true, is_there).is_some() {
                 function.remove(inst);
             }
         }

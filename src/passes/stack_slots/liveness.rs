@@ -7,8 +7,8 @@ use std::ops::Range;
 use index_vec::{IndexVec, index_vec};
 
 use crate::analysis::Frequencies;
-use crate::mir::{BlockFlags, BlockId, FrameIndex, Function, InstId, MemFlags, ObjectKind, Operand, Pointer};
-use crate::passes::allocation::{first_recorded, records_contents, spill_code};
+use crate::mir::{BlockId, FrameIndex, Function, InstId, MemFlags, ObjectKind, Operand, Pointer};
+use crate::passes::allocation::{first_recorded, placement, records_contents, spill_code};
 use crate::target::Opcode;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -166,9 +166,8 @@ impl Walk<'_, '_> {
         }
         while let Some(block) = self.stack.pop() {
             // These edges leave from the middle of a block, maybe before the store that replaces the slot.
-            let is_entered_early = BlockFlags::LANDING_PAD | BlockFlags::ASM_BRANCH_TARGET;
             for &pred in &self.function.blocks[block].preds {
-                if self.function.blocks[block].flags.intersects(is_entered_early) {
+                if placement::is_entered_early(self.function, block) {
                     self.marks[pred].live_out = mark;
                     segments.push(self.enter(pred, mark)..self.spans[pred].end);
                 } else if std::mem::replace(&mut self.marks[pred].live_out, mark) != mark {

@@ -24,6 +24,7 @@ struct Color<'a> {
     /// The id of one of the slots that it replaces, with its `stack-id`.
     id: u32,
     object: FrameObject<'a>,
+    is_whole_wave: bool,
     /// By its start, the end of each segment and the slot that it belongs to.
     segments: BTreeMap<u32, (u32, u32)>,
 }
@@ -84,15 +85,19 @@ fn choose_colors<'a>(
     let (mut colors, mut color_of) = (Vec::<Color>::new(), vec![None; objects.len()]);
     for slot in order {
         let object = &objects[slot.id as usize];
+        // A store of all lanes would overwrite what inactive ones keep in a slot that looks dead to the wave.
+        let is_whole_wave = function.target.execution_mask().is_some()
+            && slot.accesses.iter().any(|access| function.target.spills_all_lanes(function[access.inst].opcode));
         let has_room = |color: &Color| {
-            color.object.stack_id == object.stack_id && slot.segments.iter().all(|part| color.occupant(part).is_none())
+            (color.object.stack_id, color.is_whole_wave) == (object.stack_id, is_whole_wave)
+                && slot.segments.iter().all(|part| color.occupant(part).is_none())
         };
         let found = colors.iter().take_while(|_| !context.tuning.no_stack_slot_sharing).position(has_room);
         let reason = || format!("%stack.{} is never live together with some other slot", slot.id);
         let shared = found.filter(|_| context.allows_because(function, "share", slot.accesses[0].inst, None, reason));
         let index = shared.unwrap_or_else(|| {
             let id = unused_ids.get_mut(object.stack_id).and_then(Vec::pop).expect("no more colors than slots");
-            colors.push(Color { id, object: object.clone(), segments: BTreeMap::new() });
+            colors.push(Color { id, object: object.clone(), is_whole_wave, segments: BTreeMap::new() });
             colors.len() - 1
         });
         trace!(context, "%stack.{}, of weight {:.2}, gets color {index}", slot.id, slot.weight);

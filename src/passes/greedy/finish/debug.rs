@@ -75,13 +75,7 @@ impl Editor<'_, '_> {
         let Source::Register(reg) = place else {
             let slot = self.slot(variable);
             for index in operands_of(self.function, inst, variable) {
-                if self.function[inst].opcode.is_debug_value() {
-                    debug_values::move_to_slot(self.function, inst, index, slot);
-                } else if self.function[inst].opcode == Opcode::DBG_PHI && self.function.reg_op(inst, 0).sub.is_none() {
-                    let bits = self.function.target.class_bits(self.board.variables.all[variable].class);
-                    let operands = [Operand::Frame(slot), self.function.ops(inst)[1], Operand::Imm(bits.into())];
-                    self.function.set_ops(inst, &operands);
-                }
+                debug_values::say_in_slot(self.function, inst, index, slot);
             }
             return;
         };

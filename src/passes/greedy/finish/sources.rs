@@ -157,6 +157,12 @@ impl Tracker<'_> {
     fn choose(&self, timeline: &Timeline, event: usize, holders: &Holders, context: &mut Context) -> Action {
         let (at, variable) = (timeline.events[event].at, timeline.variable);
         let constant = || self.board.variables.constant_before(self.layout, variable, at).map(|constant| constant.def);
+        // A register that still holds the value may have got it for other lanes.
+        let is_confined = self.board.variables.all[variable].is_confined;
+        let holders = match timeline.events[event].action {
+            Action::Fill { .. } | Action::Read { .. } if is_confined => &Holders::NONE,
+            _ => holders,
+        };
         let mut reuse = |reg: PhysReg| {
             let near = self.layout.points.inst(at).unwrap_or_else(|| self.board.variables.of(variable)[0].inst);
             let reason = || format!("${} still holds {variable}", self.function.target.reg_name(reg));

@@ -157,7 +157,7 @@ impl Timeline {
             }
             let (first, window) = (self.events.len(), variables.window(function, layout, variable, block));
             let (is_live_in, is_live_out) = (span.from == bounds.start, span.to == bounds.end);
-            if is_live_in {
+            if is_live_in && !variables.all[variable].is_confined {
                 self.events.push(Event { at: window.first, action: Action::MAY_STORE });
             }
             held += self.held[held..].iter().take_while(|(span, _)| span.to <= bounds.start).count();

@@ -7,6 +7,8 @@ use rustc_hash::FxHashMap;
 use super::LiveInputs;
 use crate::mir::{BlockFlags, BlockId, Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, RegOperand, VReg};
 use crate::passes::Context;
+use crate::passes::allocation::execution_mask::{MaskChanges, is_per_lane};
+use crate::passes::allocation::{debug_values, placement, spill_code};
 use crate::passes::ssa::{add_kill, defines, kills, read_of, reads, remove_kill};
 use crate::target::{Opcode, PhysReg, Props, SubIdx};
 
@@ -18,6 +20,7 @@ struct Lowering<'l, 'a, 'p> {
     /// Present if kill flags are to be kept exact.
     live: Option<&'l LiveInputs>,
     execution_mask: Option<PhysReg>,
+    masks: MaskChanges,
     /// The registers that something other than an `IMPLICIT_DEF` defines.
     has_value: FixedBitSet,
     /// Undefined inputs. Their `IMPLICIT_DEF` goes if nothing else reads them.
@@ -43,6 +46,7 @@ pub fn lower_phis(function: &mut Function, context: &mut Context, live: Option<&
     }
     let mut lowering = Lowering {
         execution_mask: function.target.execution_mask(),
+        masks: MaskChanges::new(function),
         undefined_inputs: FixedBitSet::new(),
         carriers: FxHashMap::default(),
         served: index_vec![None; function.blocks.len()],
@@ -117,10 +121,17 @@ impl Lowering<'_, '_, '_> {
         let mut fresh = None;
         if has_value {
             let (carrier, is_fresh) = self.carrier(phi, reg, &inputs, may_share);
-            let copy = self.function.create(Opcode::COPY, &[def, read_of(carrier, SubIdx::NONE)], phi);
-            let place = self.result_place(phi, last_phi, opening, carrier);
+            let copy = spill_code::copy(self.function, reg, (carrier.into(), SubIdx::NONE), phi);
+            self.function.reg_op_mut(copy, 0).flags |= dead;
+            let place = self.lane_place(block, reg, opening);
+            let place = place.unwrap_or_else(|| self.result_place(phi, last_phi, opening, carrier));
             self.function.insert(copy, place);
             self.kill_carrier(copy, carrier, is_fresh);
+            if self.context.ends_allocated
+                && let Some(marker) = debug_values::phi_marker(self.function, phi, carrier)
+            {
+                self.function.insert(marker, Place::Before(copy));
+            }
             fresh = is_fresh.then_some(carrier);
         } else {
             let undefined = self.function.create(Opcode::IMPLICIT_DEF, &[def], phi);
@@ -160,10 +171,19 @@ impl Lowering<'_, '_, '_> {
         }
         let carrier = self.function.clone_vreg(result);
         if self.function.class_of(result).is_some() {
-            (self.function.vregs[carrier].ty, self.function.vregs[carrier].flags) = (None, 0);
+            self.function.vregs[carrier].ty = None;
         }
         key.into_iter().for_each(|key| _ = self.carriers.entry(key).or_insert(carrier));
         (carrier, true)
+    }
+
+    /// Where a vector result is copied, if llc's `opening` ends before the mask is restored or after it changes again.
+    fn lane_place(&self, block: BlockId, result: VReg, opening: InstId) -> Option<Place> {
+        let function = &*self.function;
+        self.execution_mask.filter(|_| is_per_lane(function, result))?;
+        let opcode = function[opening].opcode;
+        let own = Some(opening).filter(|_| !opcode.is_phi() && !opcode.is_position());
+        (own != self.masks.opening(block)).then(|| placement::top(function, &self.masks, block, true))
     }
 
     /// Each result is copied right after the opening of the block, unless an instruction of the opening reads it.
@@ -214,7 +234,8 @@ impl Lowering<'_, '_, '_> {
         edge: (BlockId, BlockId),
         carrier: Option<VReg>,
     ) -> Result<(), Diagnostic> {
-        let (pred, exit) = (edge.0, self.exit_point(input.reg, edge));
+        let per_lane = carrier.is_some_and(|carrier| is_per_lane(self.function, carrier));
+        let (pred, exit) = (edge.0, self.exit_point(input.reg, edge, per_lane));
         if self.is_undefined(&input) {
             if let Some(carrier) = carrier {
                 let undefined = self.function.create(Opcode::IMPLICIT_DEF, &[Operand::def(carrier)], phi);
@@ -243,7 +264,7 @@ impl Lowering<'_, '_, '_> {
         let late_def =
             rest.filter(|&inst| defines(function, inst, input.reg) && function.desc(inst).is(Props::TERMINATOR)).last();
         let (copy, place) = match late_def {
-            None => (function.create(Opcode::COPY, &operands, phi), place),
+            None => (spill_code::copy(function, carrier, (input.reg, input.sub), phi), place),
             Some(def) => {
                 let bits = function.class_of(carrier).map_or(0, |class| function.target.class_bits(class));
                 let Some((opcode, mask)) = function.target.terminator_copy(bits).zip(self.execution_mask) else {
@@ -259,21 +280,17 @@ impl Lowering<'_, '_, '_> {
         Ok(())
     }
 
-    /// The instruction before which `reg` is copied for an edge. An edge to a landing pad leaves at the last call,
-    /// and one to the target of an `asm goto` at the asm, unless `reg` is only defined later.
-    fn exit_point(&self, reg: Reg, (pred, block): (BlockId, BlockId)) -> Option<InstId> {
-        let (function, block) = (&*self.function, &self.function.blocks[block]);
-        if !block.flags.intersects(EARLY_ENTRY) {
-            return function.first_terminator(pred);
+    /// The instruction before which `reg` is copied for an edge. That is where the edge leaves, unless `reg` is only
+    /// defined later.
+    fn exit_point(&self, reg: Reg, (pred, block): (BlockId, BlockId), per_lane: bool) -> Option<InstId> {
+        let function = &*self.function;
+        let exit = placement::bottom(function, &self.masks, (pred, block), per_lane);
+        if exit == function.first_terminator(pred) && !placement::is_entered_early(function, block) {
+            return exit;
         }
-        let leaves = |inst: InstId| {
-            function[inst].opcode == Opcode::INLINEASM_BR
-                || block.is_landing_pad() && function.desc(inst).is(Props::CALL)
-        };
-        let start = match function.insts_rev(pred).find(|&inst| defines(function, inst, reg) || leaves(inst)) {
+        let start = match function.insts_rev(pred).find(|&inst| defines(function, inst, reg) || Some(inst) == exit) {
             Some(def) if defines(function, def, reg) => function.next(def),
-            Some(exit) => Some(function.bundle_head(exit)),
-            None => function.blocks[pred].first(),
+            _ => return exit,
         };
         std::iter::successors(start, |&inst| function.next(inst))
             .find(|&inst| !self.opens_block(inst) && !function[inst].is_inside_bundle())

@@ -6,8 +6,9 @@ use rustc_hash::FxHashMap;
 use super::LiveInputs;
 use super::branches::{self, Exits};
 use crate::analysis::{Loops, Mentions};
-use crate::mir::{BlockFlags, BlockId, Function, InstId, Reg};
+use crate::mir::{BlockId, Function, InstId, Reg};
 use crate::passes::Context;
+use crate::passes::allocation::placement;
 use crate::passes::context::trace;
 
 struct Splitter<'s, 'a, 'p> {
@@ -56,7 +57,7 @@ pub fn private_jump_tables(function: &Function) -> FxHashMap<BlockId, usize> {
 
 impl Splitter<'_, '_, '_> {
     fn split_into(&mut self, block: BlockId) {
-        if self.function.blocks[block].flags.intersects(BlockFlags::LANDING_PAD | BlockFlags::ASM_BRANCH_TARGET) {
+        if placement::is_entered_early(self.function, block) {
             return;
         }
         // For each predecessor that was tried, the block that the phis now come from.

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::{Rewriter, Tie};
 use crate::mir::{Diagnostic, InstId, Operand, Reg, RegFlags, RegOperand};
 use crate::passes::ssa::{Mode, add_kill, constrain_like, kills, shared_class};
-use crate::target::{Opcode, SubIdx};
+use crate::target::SubIdx;
 
 type Ties = SmallVec<[Tie; 2]>;
 
@@ -100,7 +100,8 @@ impl Rewriter<'_, '_, '_> {
             Operand::reg(def.reg, def.sub, def.flags & (RegFlags::DEF | RegFlags::UNDEF)),
             Operand::reg(used.reg, used.sub, used.flags & RegFlags::UNDEF),
         ];
-        let copy = self.function.create(Opcode::COPY, &operands, inst);
+        let opcode = self.function.target.copy_opcode(def.reg.virt().map_or(0, |reg| self.function.vregs[reg].flags));
+        let copy = self.function.create_whole(opcode, &operands, inst);
         self.insert_passed(copy, inst);
         if used.sub.is_none() && def.sub.is_none() {
             constrain_like(self.function, def.reg, used.reg);

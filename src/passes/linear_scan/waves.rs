@@ -1,0 +1,91 @@
+//! What the scan must heed on a GPU. `allocation/execution_mask.rs` gives the rules.
+//!
+//! The scan itself sees one thread. Edges on which the mask changes are rigid, the vector moves that land where some
+//! lanes are switched off are slid to where they are on, and a value that crosses a stray change is not moved at all.
+
+use super::Problem;
+use super::scan::Assignment;
+use crate::mir::{Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, VReg};
+use crate::passes::Context;
+use crate::passes::allocation::execution_mask::{MaskChanges, is_per_lane};
+use crate::passes::allocation::{placement, spill_code};
+use crate::target::{Props, SubIdx};
+
+/// Copies each scalar input of a vector phi into a vector register. So no move between blocks names a register of both
+/// kinds, and a vector move may pass scalar code.
+pub fn separate_banks(function: &mut Function) {
+    let masks = MaskChanges::new(function);
+    let phis: Vec<InstId> = function.layout.iter().flat_map(|&block| function.phis(block)).collect();
+    for phi in phis {
+        let Some(result) = function.reg_op(phi, 0).reg.virt().filter(|&reg| is_per_lane(function, reg)) else {
+            continue;
+        };
+        let inputs: Vec<_> = function.phi_inputs(phi).collect();
+        for (position, (input, pred)) in inputs.into_iter().enumerate() {
+            if input.is_undef() || input.reg.virt().is_some_and(|reg| is_per_lane(function, reg)) {
+                continue;
+            }
+            let vector = function.clone_vreg(result);
+            let copy = spill_code::copy(function, vector, (input.reg, input.sub), phi);
+            let exit = placement::bottom(function, &masks, (pred, function.parent(phi)), true);
+            function.insert(copy, Place::before_or_end(exit, pred));
+            function.ops_mut(phi)[1 + 2 * position] = Operand::reg(vector, SubIdx::NONE, RegFlags::empty());
+        }
+    }
+}
+
+/// The vector registers that are live across a stray change of the mask.
+pub fn confined(function: &mut Function, context: &mut Context) -> Result<Vec<VReg>, Diagnostic> {
+    let masks = MaskChanges::new(function);
+    if masks.stray.is_empty() {
+        return Ok(Vec::new());
+    }
+    context.intervals = None;
+    let live = context.take_intervals(function)?;
+    Ok(function.vregs.indices().filter(|&reg| masks.confines(function, &live, reg)).collect())
+}
+
+/// Whether the value of `reg` has one register wherever it is live.
+pub fn stays_put(problem: &Problem, assignment: &Assignment, reg: VReg) -> bool {
+    let Some(value) = problem.values.named(reg) else { return true };
+    let web = problem.webs.of(value);
+    let (history, home) = (&assignment[web], assignment[web].at(problem.webs.birth(value)));
+    let mut ranges = problem.webs[web].ranges.iter().filter(|range| range.value == value);
+    ranges.all(|range| {
+        let next = history.changes().partition_point(|&(pos, _)| pos <= range.start);
+        home.is_some()
+            && history.at(range.start) == home
+            && history.changes().get(next).is_none_or(|&(pos, _)| pos >= range.end)
+    })
+}
+
+/// Takes the vector moves from above the opening of each block to below it, and those below its closing to above that.
+/// The input has no vector code there, so they pass nothing that they depend on.
+pub fn slide_moves(function: &mut Function, masks: &MaskChanges) {
+    for block in function.layout.clone() {
+        if let Some(opening) = masks.opening(block) {
+            let above = function.insts(block).take_while(|&inst| inst != opening);
+            let moves: Vec<InstId> = above.filter(|&inst| names_allocated_vector(function, inst)).collect();
+            let place = placement::top(function, masks, block, true);
+            relocate(function, &moves, place);
+        }
+        if let Some(closing) = masks.closing(block).filter(|&write| !function.bundle_is(write, Props::TERMINATOR)) {
+            let below = std::iter::successors(function.next(closing), |&inst| function.next(inst));
+            let moves: Vec<InstId> = below.filter(|&inst| names_allocated_vector(function, inst)).collect();
+            relocate(function, &moves, Place::Before(closing));
+        }
+    }
+}
+
+fn names_allocated_vector(function: &Function, inst: InstId) -> bool {
+    let is_vector = |reg: Reg| reg.phys().is_some_and(|reg| function.target.is_vector_register(reg));
+    !function.target.spills_all_lanes(function[inst].opcode)
+        && function.regs(inst).any(|operand| is_vector(operand.reg))
+}
+
+fn relocate(function: &mut Function, insts: &[InstId], place: Place) {
+    for &inst in insts {
+        function.remove(inst);
+        function.insert(inst, place);
+    }
+}
