@@ -18,6 +18,11 @@ pub fn spill_everywhere(function: &mut Function, regs: &[VReg]) -> Result<(), Di
     for &reg in regs {
         slots.insert(reg, spill_code::new_slot(function, class_of(function, reg)));
     }
+    keep_in_slots(function, slots)
+}
+
+/// Likewise, with the slot of each register given.
+pub fn keep_in_slots(function: &mut Function, slots: FxHashMap<VReg, FrameIndex>) -> Result<(), Diagnostic> {
     let masks = MaskChanges::new(function);
     let heads: Vec<InstId> = function.layout.iter().flat_map(|&block| function.heads(block)).collect();
     let (phis, others): (Vec<_>, Vec<_>) = heads.into_iter().partition(|&head| function[head].opcode.is_phi());

@@ -8,6 +8,7 @@ mod check;
 mod costs;
 mod cut;
 mod describe;
+mod early_reads;
 mod finish;
 mod lanes;
 mod matrix;
@@ -43,7 +44,10 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         dedicated::run(function, context, Configurations::OneForAll)?;
     }
     let narrowed = high_bytes::constrain(function)?;
-    let (layout, mut board) = survey(function, context)?;
+    let (mut layout, mut board) = survey(function, context)?;
+    if early_reads::protect(function, &layout.live) {
+        (layout, board) = survey(function, context)?;
+    }
     for reg in narrowed {
         board.variables.keep_class(reg);
     }

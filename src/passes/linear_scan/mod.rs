@@ -22,6 +22,7 @@ mod scan;
 mod slots;
 mod split_edges;
 mod spots;
+mod statepoints;
 mod stores;
 mod unread;
 mod values;
@@ -75,6 +76,7 @@ fn allocate(function: &mut Function, context: &mut Context) -> Result<(), Diagno
     ssa::unreachable::run(function, context)?;
     dedicated::run(function, context, Configurations::OneForAll)?;
     high_bytes::constrain(function)?;
+    statepoints::relocate_in_slots(function, &Orders::new(function, context.tuning))?;
     let (problem, slots, assignment) = solve(function, context)?;
     let mut spots = spots::Spots { problem: &problem, assignment: &assignment, slots };
     let mut plan = resolve::plan(function, context, &mut spots)?;
