@@ -50,11 +50,7 @@ fn respell(command: &Command, arg: &str) -> Option<String> {
         return Some(arg.to_string());
     };
     let (name, value) = flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
-    let truth = value.map_or(Some(true), |value| match value {
-        "1" | "true" | "True" | "TRUE" => Some(true),
-        "0" | "false" | "False" | "FALSE" => Some(false),
-        _ => None,
-    });
+    let truth = value.map_or(Some(true), truth);
     let is_job_count = name.strip_prefix('j').is_some_and(|count| count.parse::<usize>().is_ok());
     let answers_to = |known: &&Arg| {
         known.get_long() == Some(name) || known.get_all_aliases().is_some_and(|aliases| aliases.contains(&name))
@@ -69,6 +65,15 @@ fn respell(command: &Command, arg: &str) -> Option<String> {
         }
         (None, _) if name.len() < 2 || name.starts_with('O') || is_job_count => Some(arg.to_string()),
         _ => Some(format!("--{flag}")),
+    }
+}
+
+/// The value of a switch, in any of LLVM's spellings.
+pub fn truth(value: &str) -> Option<bool> {
+    match value {
+        "1" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
     }
 }
 

@@ -1,71 +1,82 @@
-//! Flags of llc that steer only parts of LLVM that rac does not have. They are accepted and dropped.
+//! Flags of llc that cannot change what rac writes. Their values are checked, and then they are dropped.
+//!
+//! A flag that is neither here nor one of rac's own is an error.
 
 use std::ffi::OsString;
 
-/// Each may be followed by `=` and a value.
+use super::arguments::truth;
+
+/// Each may be followed by `=` and a truth value.
 const SWITCHES: &[&str] = &[
+    // These steer the passes on IR and instruction selection, whose work the MIR has already.
     "aarch64-enable-atomic-cfg-tidy",
-    "aarch64-neon-syntax",
-    "amdgpu-atomic-optimizer-strategy",
-    "amdgpu-enable-delay-alu",
-    "amdgpu-enable-vopd",
     "amdgpu-global-isel-new-legality",
     "amdgpu-scalarize-global-loads",
-    "debug-entry-values",
-    "debugify-and-strip-all-safe",
     "disable-gisel-legality-check",
-    "disable-post-ra",
-    "disable-verify",
-    "emit-call-site-info",
-    "enable-misched",
     "enable-new-pm",
-    "enable-post-misched",
-    "enable-tail-merge",
-    "experimental-debug-variable-locations",
     "fast-isel",
     "global-isel",
     "new-reg-bank-select",
+    // These steer optimizations that rac lacks.
+    "amdgpu-enable-delay-alu",
+    "amdgpu-enable-vopd",
+    "disable-post-ra",
+    "enable-misched",
+    "enable-post-misched",
+    "enable-tail-merge",
     "no-x86-call-frame-opt",
-    "save-temp-labels",
-    "show-mc-encoding",
+    // These bear only on debug info.
+    "debug-entry-values",
+    "debugify-and-strip-all-safe",
+    "emit-call-site-info",
+    "experimental-debug-variable-locations",
+    // These make llc check its own work.
+    "disable-verify",
     "verify-cfiinstrs",
     "verify-dom-info",
     "verify-machine-dom-info",
     "verify-misched",
 ];
 
-/// Each has a value, after `=` or as the next argument.
-const SETTINGS: &[&str] = &["code-model", "float-abi", "global-isel-abort", "relocation-model", "target-abi"];
+/// Each has one of its values, after `=` or as the next argument.
+const SETTINGS: &[(&str, &[&str])] = &[
+    ("aarch64-neon-syntax", &["generic", "apple"]),
+    ("amdgpu-atomic-optimizer-strategy", &["DPP", "Iterative", "None"]),
+    ("float-abi", &["default", "soft", "hard"]),
+    ("global-isel-abort", &["0", "1", "2"]),
+];
 
-/// These only matter to a command that emits code. The last is also among the settings.
-const EMITTING: &[&str] = &["asm-verbose", "data-sections", "function-sections", "relocation-model"];
+/// Switches that matter only to a command that emits code.
+const EMITTING: &[&str] =
+    &["asm-verbose", "data-sections", "function-sections", "save-temp-labels", "show-mc-encoding"];
 
-/// `args` without those flags. The first may be `run-pass=...`, without a dash.
-pub fn relevant(args: &[OsString]) -> Vec<OsString> {
-    filter(args, false)
-}
-
-/// Likewise, for a command that can emit code.
-pub fn relevant_to_emitting(args: &[OsString]) -> Vec<OsString> {
-    filter(args, true)
-}
-
-fn filter(args: &[OsString], emits: bool) -> Vec<OsString> {
+/// `args` without those flags, or the error for a bad value. The first may be `run-pass=...`, without a dash.
+pub fn relevant(args: &[OsString], can_emit: bool) -> Result<Vec<OsString>, String> {
     let mut kept = Vec::new();
     let mut args = args.iter();
     while let Some(arg) = args.next() {
         let text = arg.to_str().unwrap_or("");
         let flag = text.strip_prefix('-').map_or("", |flag| flag.trim_start_matches('-'));
-        let name = flag.split('=').next().unwrap_or(flag);
-        if emits && EMITTING.contains(&name) {
-            kept.push(arg.clone());
-        } else if SETTINGS.contains(&flag) {
-            args.next();
+        let (name, value) = flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
+        if let Some((_, values)) = SETTINGS.iter().find(|(known, _)| *known == name) {
+            let value = value.map(Into::into).or_else(|| Some(args.next()?.to_string_lossy())).unwrap_or_default();
+            if !values.contains(&&*value) {
+                return Err(invalid(name, &value, values));
+            }
+        } else if SWITCHES.contains(&name) || !can_emit && EMITTING.contains(&name) {
+            if let Some(value) = value.filter(|value| truth(value).is_none()) {
+                return Err(invalid(name, value, &["true", "false", "1", "0"]));
+            }
         } else if text.starts_with("run-pass=") || text == "run-pass" && kept.is_empty() {
             kept.push(format!("--{text}").into());
-        } else if ![SWITCHES, SETTINGS, EMITTING].iter().any(|list| list.contains(&name)) {
+        } else {
             kept.push(arg.clone());
         }
     }
-    kept
+    Ok(kept)
+}
+
+/// In the words that clap has for rac's own flags.
+fn invalid(flag: &str, value: &str, values: &[&str]) -> String {
+    format!("error: invalid value '{value}' for '--{flag}'\n  [possible values: {}]\n", values.join(", "))
 }

@@ -5,6 +5,7 @@ use clap::{ArgAction, Args};
 use super::arguments::suggestion;
 use super::refusal_flags::RefusalFlags;
 use crate::mir::TargetChoice;
+use crate::mir::ir::Models;
 use crate::passes::{Allocator, Bound, PASSES, Pass, Pipeline, Stretch, Tuning, step_names};
 
 #[derive(Args)]
@@ -17,7 +18,7 @@ pub struct TargetFlags {
     #[arg(long, value_name = "ARCH")]
     march: Option<String>,
     /// The processor of the functions that name none
-    #[arg(long, value_name = "CPU")]
+    #[arg(long, value_name = "CPU", value_parser = processor)]
     mcpu: Option<String>,
     /// Features to add or remove, as in +avx2,-fma
     #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
@@ -26,8 +27,18 @@ pub struct TargetFlags {
     #[arg(long, alias = "aarch64-enable-subreg-liveness-tracking", value_name = "BOOL", action = ArgAction::Set)]
     enable_subreg_liveness: Option<bool>,
     /// Which of the functions that do not say so themselves keep a frame pointer
-    #[arg(long, value_name = "WHICH", value_parser = ["all", "non-leaf", "reserved", "none"])]
+    #[arg(long, value_name = "WHICH", value_parser = ["all", "non-leaf", "non-leaf-no-reserve", "reserved", "none"])]
     frame_pointer: Option<String>,
+    #[command(flatten)]
+    models: Models,
+}
+
+/// What rac writes does not depend on the machine that it runs on.
+fn processor(name: &str) -> Result<String, &'static str> {
+    match name {
+        "native" => Err("rac does not detect this machine's processor; `llc --version` prints its name as Host CPU"),
+        _ => Ok(name.to_string()),
+    }
 }
 
 impl TargetFlags {
@@ -46,6 +57,7 @@ impl TargetFlags {
             features: self.mattr.join(","),
             tracks_lanes: self.enable_subreg_liveness,
             attributes: self.frame_pointer.iter().map(|which| format!(" \"frame-pointer\"=\"{which}\"")).collect(),
+            models: self.models,
         }
     }
 }
@@ -190,14 +202,34 @@ impl PassFlags {
         !self.runs_to_end() || self.start_before.is_some() || self.start_after.is_some() || self.regalloc.is_some()
     }
 
-    fn stretch_of_pipeline(&self) -> Result<Vec<&'static Pass>, String> {
+    /// Whether the passes are a stretch of the pipeline, and not a list.
+    pub fn is_stretch(&self) -> bool {
+        self.run_pass.is_empty()
+    }
+
+    /// Whether the run goes past the place where llc has the pass `step`.
+    pub fn passes_over(&self, step: &str) -> bool {
+        self.is_stretch() && self.stretch().is_ok_and(|stretch| stretch.includes(step))
+    }
+
+    /// The flag that says where to start, and its value.
+    pub fn start_flag(&self) -> Option<(&'static str, &str)> {
+        let before = self.start_before.as_deref().map(|pass| ("start-before", pass));
+        before.or(self.start_after.as_deref().map(|pass| ("start-after", pass)))
+    }
+
+    fn stretch(&self) -> Result<Stretch, String> {
         let bound = |before: &Option<String>, after: &Option<String>| {
             let read = |text: &String| Bound::new(text, after.is_some()).ok_or_else(|| not_in_pipeline(text));
             before.as_ref().or(after.as_ref()).map(read).transpose()
         };
         let (start, stop) =
             (bound(&self.start_before, &self.start_after)?, bound(&self.stop_before, &self.stop_after)?);
-        let passes = Stretch { start, stop, allocator: self.regalloc, optimizes: self.tuning.level > 0 }.passes()?;
+        Ok(Stretch { start, stop, allocator: self.regalloc, optimizes: self.tuning.level > 0 })
+    }
+
+    fn stretch_of_pipeline(&self) -> Result<Vec<&'static Pass>, String> {
+        let passes = self.stretch()?.passes()?;
         Ok(passes.into_iter().filter(|pass| !self.omissions.omits(pass)).collect())
     }
 }

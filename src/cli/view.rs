@@ -49,7 +49,10 @@ impl Flags {
 }
 
 pub fn run(process: &mut Process) -> u8 {
-    arguments::run(process, &llc_flags::relevant(process.args), |process, flags| write_page(process, &flags))
+    match llc_flags::relevant(process.args, false) {
+        Ok(args) => arguments::run(process, &args, |process, flags| write_page(process, &flags)),
+        Err(failure) => super::finish(process, Err(failure)),
+    }
 }
 
 fn write_page(process: &mut Process, flags: &Flags) -> Result<(), Failure> {

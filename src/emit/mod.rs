@@ -15,12 +15,15 @@ mod statement;
 mod tests;
 mod text;
 
+use std::sync::LazyLock;
+
 use clap::{ArgAction, Args};
 
-use crate::mir::{Diagnostic, Function, Module, position_in};
+use crate::mir::{Diagnostic, Function, Ir, Module};
 use crate::target::{Arch, Syntax, Target};
 pub use limits::is_refusal;
 use program::Program;
+use sections::Section;
 use statement::Writer;
 
 #[derive(Args, Clone, Debug)]
@@ -32,15 +35,18 @@ pub struct Options {
     /// Put comments in the assembly text
     #[arg(long, value_name = "BOOL", action = ArgAction::Set, default_value_t = true)]
     asm_verbose: bool,
-    /// `static` lets constants that hold addresses be read-only from the start [default: pic]
-    #[arg(long, value_name = "MODEL")]
-    pub relocation_model: Option<String>,
     /// Give each function a section of its own
     #[arg(long)]
     pub function_sections: bool,
     /// Give each variable a section of its own
     #[arg(long)]
     pub data_sections: bool,
+    /// Keep private labels in the symbol table of an object
+    #[arg(long)]
+    save_temp_labels: bool,
+    /// Refused where it would change the text
+    #[arg(long, hide = true)]
+    show_mc_encoding: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -60,46 +66,54 @@ pub struct Emitter<'m, 'a> {
 pub struct Part {
     text: text::Part,
     object: object::Part,
+    /// The name of a function, and the section of its code.
+    function: Option<(String, Section)>,
 }
 
 impl<'m, 'a> Emitter<'m, 'a> {
     pub fn new(module: &'m Module<'a>, options: &'m Options, format: Format) -> Result<Self, Diagnostic> {
-        if !module.triple.is_x86_64_elf() {
-            let what = format_args!("code for {}: its one target is x86-64 with ELF", module.triple_text);
-            return Err(Diagnostic {
-                offset: position_in(module.source(), module.triple_text),
-                message: limits::refusal(what),
-            });
+        static EMPTY: LazyLock<Ir> = LazyLock::new(Ir::default);
+        let ir = module.ir().unwrap_or(&EMPTY);
+        let models = module.choice.models.or_those_of(ir);
+        limits::check_module(module, ir, models)?;
+        if options.show_mc_encoding && format == Format::Text {
+            return Err(Diagnostic { offset: None, message: limits::refusal("the comments of -show-mc-encoding") });
         }
-        Ok(Emitter { module, program: Program::read(module.source(), module.ir(), options)?, format })
+        Ok(Emitter { module, program: Program::read(module, ir, models, options)?, format })
     }
 
     /// Refuses a function that would be refused after the passes too, so that they never see it.
     pub fn admit(&self, function: &Function) -> Result<(), Diagnostic> {
-        limits::check(function, self.module.ir_function(&function.name).as_ref())
+        limits::check(function)
     }
 
     pub fn function(&self, function: &Function) -> Result<Part, Diagnostic> {
-        let ir = self.module.ir_function(&function.name).unwrap_or_default();
-        self.part(|writer| lower::function(&self.program, function, &ir, self.module.number_of(function), writer))
+        let (number, mut section) = (self.module.number_of(function), None);
+        let part = self.part(|writer| {
+            section = Some(lower::function(&self.program, function, number, writer)?);
+            Ok(())
+        })?;
+        Ok(Part { function: section.map(|section| (function.name.to_string(), section)), ..part })
     }
 
     /// The pieces of the file. `file_name` stands in for a source name that the IR lacks.
-    pub fn finish(&self, file_name: &str, functions: Vec<Part>) -> Result<Vec<Vec<u8>>, Diagnostic> {
+    pub fn finish(&self, file_name: &str, mut functions: Vec<Part>) -> Result<Vec<Vec<u8>>, Diagnostic> {
+        let (names, code): (Vec<_>, Vec<_>) = functions.iter_mut().filter_map(|part| part.function.take()).unzip();
+        self.program.require_bodies(names.iter().map(String::as_str))?;
         let head = self.part(|writer| lower::head(&self.program, file_name, writer))?;
-        let tail = self.part(|writer| lower::tail(&self.program, writer))?;
+        let tail = self.part(|writer| lower::tail(&self.program, &code, writer))?;
         let parts = [head].into_iter().chain(functions).chain([tail]);
         match self.format {
             Format::Text => Ok(text::join(parts.map(|part| part.text), self.program.options.syntax)),
-            Format::Object => object::join(parts.map(|part| part.object))
+            Format::Object => object::join(parts.map(|part| part.object), self.program.options.save_temp_labels)
                 .map(|bytes| vec![bytes])
                 .map_err(|message| Diagnostic { offset: None, message }),
         }
     }
 
-    /// What the output lacks, given the names of the machine functions.
-    pub fn warnings<'n>(&self, functions: impl Iterator<Item = &'n str>) -> Vec<String> {
-        self.program.losses(functions)
+    /// It is the one thing that the output may lack.
+    pub fn drops_debug_info(&self) -> bool {
+        self.program.ir.list_names().any(|name| name == "!llvm.dbg.cu")
     }
 
     fn part(&self, fill: impl FnOnce(&mut dyn Writer) -> Result<(), Diagnostic>) -> Result<Part, Diagnostic> {

@@ -114,7 +114,7 @@ pub struct Function<'a> {
     pub texts: IndexVec<TextId, Cow<'a, str>>,
     /// Where its name stands in the source.
     pub source_offset: u32,
-    pub(super) ir: IrFunction<'a>,
+    pub ir: IrFunction<'a>,
     /// Each asm that holds a constraint string in place of operand groups, and where that string starts in the source.
     pub constraint_strings: Vec<(InstId, u32)>,
     /// The file's own, or empty.

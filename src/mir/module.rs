@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 use std::cmp::Reverse;
-use std::sync::{Mutex, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::ir::{self, Ir, IrFunction};
+use super::ir::{self, Ir, IrFunction, Models};
 use super::read::{self, Fault};
 use super::{Diagnostic, Function, Source, position_in};
 use crate::target::{Subtarget, Triple};
@@ -25,14 +25,15 @@ pub struct TargetChoice {
     pub tracks_lanes: Option<bool>,
     /// Attributes for the functions that lack them, as IR text.
     pub attributes: String,
+    pub models: Models,
 }
 
 pub struct Module<'a> {
     pub(super) source: &'a str,
-    pub(super) choice: &'a TargetChoice,
+    pub choice: &'a TargetChoice,
     pub triple: Triple,
     pub triple_text: &'a str,
-    pub(super) ir: Option<Ir<'a>>,
+    pub(super) ir: Option<Arc<Ir<'a>>>,
     documents: Vec<&'a str>,
     function_names: OnceLock<FxHashSet<Cow<'a, str>>>,
     /// By the `target-cpu`, `tune-cpu` and `target-features` of a function. Long feature lists are slow to apply.
@@ -112,7 +113,7 @@ impl<'a> Module<'a> {
     }
 
     pub fn ir(&self) -> Option<&Ir<'a>> {
-        self.ir.as_ref()
+        self.ir.as_deref()
     }
 
     /// How many functions come before `function` in the file.
@@ -138,7 +139,7 @@ impl<'a> Module<'a> {
             Some(ir) => ir.function(self.ir_position(name)?)?,
             None => IrFunction::placeholder(),
         };
-        Some(function.with_defaults(&self.choice.attributes))
+        Some(function.with_defaults(&self.choice.attributes, self.choice.models))
     }
 
     /// As in llc, a function's own processor beats `-mcpu`, and `-mattr` beats its features.
@@ -154,14 +155,7 @@ impl<'a> Module<'a> {
         })
     }
 
-    /// The target's layout decides, as in llc. The file's own adds the address spaces that the target lacks.
     pub(super) fn pointer_bits(&self, address_space: u32) -> u32 {
-        let of_target = self.triple.data_layout();
-        let in_file =
-            || ir::pointer_widths(self.ir.as_ref()?.data_layout?, address_space).filter(|_| address_space != 0);
-        ir::pointer_widths(of_target, address_space)
-            .or_else(in_file)
-            .or_else(|| ir::pointer_widths(of_target, 0))
-            .map_or(64, |widths| widths.bits)
+        ir::pointer_bits(self.triple.data_layout(), self.ir.as_ref().and_then(|ir| ir.data_layout), address_space)
     }
 }

@@ -12,7 +12,7 @@ mod greedy;
 mod implicit_defs;
 mod independent_subregs;
 mod init_undef;
-mod late;
+pub mod late;
 mod linear_scan;
 mod lower_inline_asm;
 mod manager;

@@ -3,6 +3,8 @@
 //! The list is llc's. It also names the passes that rac lacks: they do nothing, but a stretch may start or stop at
 //! them, as it does in existing tests.
 
+use std::ops::Range;
+
 use super::Pass;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -59,7 +61,7 @@ const ORDER: &[(When, &str)] = &[
     (When::Optimizing, "post-RA-sched postmisched gc-analysis block-placement"),
     (When::Always, "fentry-insert xray-instrumentation patchable-function"),
     (When::Optimizing, "x86-execution-domain-fix break-false-deps"),
-    (When::Always, "x86-issue-vzero-upper"),
+    (When::Always, "x86-indirect-branch-tracking x86-issue-vzero-upper"),
     (When::Optimizing, "x86-fixup-bw-insts x86-fixup-leas x86-fixup-inst-tuning x86-fixup-vector-constants"),
     (
         When::Always,
@@ -118,10 +120,12 @@ pub struct Stretch {
 impl Stretch {
     pub fn passes(&self) -> Result<Vec<&'static Pass>, String> {
         let allocator = self.allocator();
-        let start = self.start.map_or(0, |bound| bound.position);
-        let stop = self.stop.map_or(steps().count(), |bound| bound.position);
-        if stop < start {
-            return Err("the pipeline is told to stop before it starts".to_string());
+        let Range { start, end: stop } = self.positions();
+        if let Some((first, last)) = self.start.zip(self.stop).filter(|_| stop < start) {
+            return Err(format!(
+                "the pipeline is told to stop before it starts: {} comes before {}",
+                last.name, first.name
+            ));
         }
         if let Some(bound) = self.stop.filter(|bound| self.is_replaced(bound, allocator)) {
             return Err(format!("'{}' is not part of the pipeline with this -regalloc and -O", bound.name));
@@ -135,6 +139,15 @@ impl Stretch {
             }
         }
         Ok(names.into_iter().filter_map(Pass::named).collect())
+    }
+
+    fn positions(&self) -> Range<usize> {
+        self.start.map_or(0, |bound| bound.position)..self.stop.map_or(steps().count(), |bound| bound.position)
+    }
+
+    /// Whether it includes the place of `step`, whether or not rac has that pass and runs it.
+    pub fn includes(&self, step: &str) -> bool {
+        step_names().position(|name| name == step).is_some_and(|position| self.positions().contains(&position))
     }
 
     /// The one that was chosen, or that a bound names or prepares for, or the default of the level.

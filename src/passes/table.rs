@@ -136,6 +136,7 @@ pub const PASSES: &[Pass] = &[
     late("postrapseudos", &["post-ra-pseudos"], "Post-RA pseudo instruction expansion pass", late::pseudos::run_early),
     late("x86-expand-pseudo", &["x86-pseudo"], "X86 pseudo instruction expansion pass", late::pseudos::run_late),
     late("block-placement", &[], "Branch Probability Basic Block Placement", late::flow::placement::run),
+    late("x86-indirect-branch-tracking", &[], "X86 Indirect Branch Tracking", late::landing_marks::run),
     late("x86-issue-vzero-upper", &[], "X86 vzeroupper inserter", late::upper_halves::run),
     late("cfi-instr-inserter", &[], "Check CFA info and insert CFI instructions if needed", late::unwind::run),
     Pass {

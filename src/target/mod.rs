@@ -42,7 +42,7 @@ pub use encodings::{Encoding, Form, Role, Syntax};
 pub use fold::{Fold, Transfer};
 pub use hooks::{Arg, FrameFacts, FunctionFacts, Hooks, InfoField, InstView, Join};
 pub use lanes::Lanes;
-pub use lowering::{Expansion, FrameShape, Inherited, Lowering, Part, StackEffect, Template, VarargSaves};
+pub use lowering::{Expansion, FrameShape, Inherited, Lowering, Part, StackEffect, Stage, Template, VarargSaves};
 pub use meaning::{ExtendingLoad, Meaning, Sum};
 pub use opcodes::{Desc, Opcode, OperandInfo, Props};
 pub use pieces::{Bits, RegisterFile, Whole};

@@ -50,7 +50,10 @@ impl From<Failure> for Exit {
 pub fn run(process: &mut Process) -> u8 {
     let (own, command) = process.args.split_at(process.args.iter().take_while(|&arg| arg != "--").count());
     let runs_passes = own.first().is_some_and(|what| what == "decisions");
-    let own = if runs_passes { llc_flags::relevant_to_emitting(own) } else { llc_flags::relevant(own) };
+    let own = match llc_flags::relevant(own, runs_passes) {
+        Ok(own) => own,
+        Err(failure) => return super::finish(process, Err(failure)) * BAD_INPUT,
+    };
     let result = match arguments::parse::<Flags>(process, &[&own, command].concat(), BAD_INPUT) {
         Ok(Flags { what: What::Functions(flags) }) => functions::bisect(process, &flags),
         Ok(Flags { what: What::Decisions(flags) }) => decisions::bisect(process, *flags),

@@ -1,5 +1,6 @@
 //! The default command, and `llc`: read MIR, run passes, print MIR or emit code.
 
+mod advice;
 mod attempt;
 mod timing;
 mod warnings;
@@ -11,9 +12,10 @@ use rac_lit::Process;
 
 use super::arguments::{self, suggestion};
 use super::pass_flags::{PassFlags, TargetFlags};
-use super::{COMMANDS, Failure, files, llc_flags};
+use super::{COMMANDS, Failure, files, finish, llc_flags};
 use crate::emit::{self, Emitter, Format};
-use crate::mir::{Function, Module, Source, print};
+use crate::mir::{Diagnostic, Function, Module, Source, print};
+use crate::passes::late::{self, known};
 use crate::passes::{Outcome, PASSES, Pipeline};
 use crate::workflow::decision_log;
 use attempt::Attempt;
@@ -112,9 +114,9 @@ struct Done {
 
 impl Done {
     fn new(mut function: Function, pipeline: &Pipeline, emitter: Option<&Emitter>, flags: &Flags) -> Done {
-        let mut outcome = match emitter.map(|emitter| emitter.admit(&function)) {
-            Some(Err(refusal)) => Outcome { errors: vec![refusal], ..Outcome::default() },
-            _ => pipeline.run(&mut function),
+        let mut outcome = match admit(&function, emitter, &flags.passes) {
+            Err(refusal) => Outcome { errors: vec![refusal], ..Outcome::default() },
+            Ok(()) => pipeline.run(&mut function),
         };
         let (mut text, mut code) = (Vec::new(), None);
         if outcome.errors.is_empty() && flags.filetype != FileType::Null {
@@ -128,9 +130,21 @@ impl Done {
     }
 }
 
+/// Refuses a function that cannot be emitted, or that needs one of llc's passes that this run would pass over.
+fn admit(function: &Function, emitter: Option<&Emitter>, passes: &PassFlags) -> Result<(), Diagnostic> {
+    emitter.map_or(Ok(()), |emitter| emitter.admit(function))?;
+    let Some(request) = known::requests(function).find(|request| passes.passes_over(request.pass)) else {
+        return Ok(());
+    };
+    Err(late::refusal(function, None, &format!("{}, which the attribute {} asks for", request.work, request.attribute)))
+}
+
 pub fn run(process: &mut Process) -> u8 {
-    let args =
-        if process.args.is_empty() { vec!["--help".into()] } else { llc_flags::relevant_to_emitting(process.args) };
+    let args = match llc_flags::relevant(process.args, true) {
+        Ok(_) if process.args.is_empty() => vec!["--help".into()],
+        Ok(args) => args,
+        Err(failure) => return finish(process, Err(failure)),
+    };
     arguments::run(
         process,
         &args,
@@ -156,17 +170,18 @@ pub fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
         (files::display_name(&flags.file), files::map(process, &flags.file)?, flags.target.choice());
     let source = Source::new(&name, &bytes)?;
     let module = Module::open(&source, &choice).map_err(|errors| source.read_errors(&errors))?;
-    let mut log = unknown_target_names(&module, &choice);
     let attempt = Attempt {
         source: &source,
         module: &module,
-        pipeline: &pipeline,
+        passes: &flags.passes,
         program: process.name,
         args: process.args,
         file: &flags.file,
     };
     let failure = |error| attempt.failure([&error].into_iter());
     let format = flags.filetype.format().filter(|_| flags.passes.runs_to_end());
+    let mut log = unknown_target_names(&module, &choice, format.is_some())
+        .map_err(|message| format!("{}: error: {message}\n", process.name))?;
     let emitter = format.map(|format| Emitter::new(&module, &flags.code, format)).transpose().map_err(failure)?;
     let functions = module.map_functions(|function| Done::new(function, &pipeline, emitter.as_ref(), flags));
     let functions = functions.map_err(|errors| source.read_errors(&errors))?;
@@ -174,8 +189,9 @@ pub fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
     let errors = attempt.failure(functions.iter().flat_map(|done| &done.outcome.errors));
     if errors.is_empty() {
         log += &unmet_names(process.name, &pipeline, &functions);
-        let losses = emitter.iter().flat_map(|emitter| emitter.warnings(functions.iter().map(|done| &*done.name)));
-        log.extend(losses.map(|loss| format!("{name}: warning: {loss}\n")));
+        if emitter.as_ref().is_some_and(Emitter::drops_debug_info) {
+            log += &format!("{name}: warning: debug info is dropped: rac emits none\n");
+        }
     }
     if flags.time_passes {
         log += &timing_report(&pipeline, &functions);

@@ -8,22 +8,26 @@ use crate::mir::{Module, TargetChoice};
 use crate::passes::Pipeline;
 use crate::target::Target;
 
-/// llc's warnings for a processor or a feature that the target does not have.
-pub fn unknown_target_names(module: &Module, choice: &TargetChoice) -> String {
+/// llc's warnings for a processor or a feature that the target does not have. Code is never emitted for another
+/// processor than was asked for, so with `emits` the first is an error.
+pub fn unknown_target_names(module: &Module, choice: &TargetChoice, emits: bool) -> Result<String, String> {
     let target = Target::of(module.triple.arch);
-    let features = choice.features.split(',').map(|item| ("feature", item, target.feature_names()));
+    let features = choice.features.split(',').map(|item| ("-mattr", "feature", item, target.feature_names()));
     let mut warnings = String::new();
-    for (what, item, names) in [("processor", choice.cpu.as_str(), target.cpu_names())].into_iter().chain(features) {
+    for (flag, what, item, names) in
+        [("-mcpu", "processor", choice.cpu.as_str(), target.cpu_names())].into_iter().chain(features)
+    {
         let name = item.trim_start_matches(['+', '-']);
         if !name.is_empty() && names.find(name).is_none() {
-            let _ = writeln!(
-                warnings,
-                "'{item}' is not a recognized {what} for this target (ignoring {what}){}",
-                suggestion(name, names.iter())
-            );
+            let (fault, near) =
+                (format!("'{item}' is not a recognized {what} for this target"), suggestion(name, names.iter()));
+            if emits {
+                return Err(format!("{flag}: {fault}{near}"));
+            }
+            let _ = writeln!(warnings, "{fault} (ignoring {what}){near}");
         }
     }
-    warnings
+    Ok(warnings)
 }
 
 /// Warnings for the names on the command line that matched nothing, as a misspelled one would not.

@@ -2,11 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::placement::section_for;
+use super::notes;
 use crate::emit::limits::refusal;
-use crate::emit::program::{Constant, Global, Kind, Linkage, Parser, Placement, Program, Read, Shape};
-use crate::emit::sections::{Content, Flags, NO_EXECUTABLE_STACK, Section};
+use crate::emit::program::{Constant, Global, Kind, Linkage, Parser, Placement, Program};
+use crate::emit::sections::{Content, Flags, Group, Section};
 use crate::emit::statement::{Attribute, Datum, Expression, Label, Statement, Writer};
+use crate::mir::ir::{Read, Shape};
 use crate::mir::{Diagnostic, names, position_in};
 use crate::target::Syntax;
 
@@ -28,13 +29,14 @@ pub fn head(program: &Program, file_name: &str, writer: &mut dyn Writer) -> Read
     Ok(())
 }
 
-pub fn tail(program: &Program, writer: &mut dyn Writer) -> Read<()> {
-    let mut parser = Parser::new(program, "");
+/// `code` has the sections of the functions.
+pub fn tail<'p>(program: &'p Program<'p>, code: &[Section], writer: &mut dyn Writer) -> Read<()> {
+    let mut parser = program.parser("");
     let of_kinds = |kinds: [Kind; 2]| program.globals.iter().filter(move |global| kinds.contains(&global.kind));
     let defined = of_kinds([Kind::Variable, Kind::Constant]).filter(|global| !global.is_declaration);
     let mut variables = defined.map(|global| Variable::read(global, &mut parser)).collect::<Read<Vec<_>>>()?;
     variables.retain(|variable| variable.placement.section.as_deref() != Some("llvm.metadata"));
-    unite_named_sections(&mut variables);
+    mark_namesakes(&mut variables, code);
     for variable in &variables {
         if variable.global.linkage == Linkage::Appending {
             variable.write_list(program, writer)?;
@@ -51,8 +53,7 @@ pub fn tail(program: &Program, writer: &mut dyn Writer) -> Read<()> {
             writer.write(Statement::Attribute(&global.label(), attribute));
         }
     }
-    program.idents.iter().for_each(|ident| writer.write(Statement::Ident(ident)));
-    writer.write(Statement::Section(&Section::new(NO_EXECUTABLE_STACK, Flags::empty())));
+    notes::write(program, writer);
     Ok(())
 }
 
@@ -66,11 +67,12 @@ struct Variable<'p> {
 
 impl<'p> Variable<'p> {
     fn read(global: &'p Global<'p>, parser: &mut Parser<'p>) -> Read<Variable<'p>> {
-        let program = parser.program;
+        let program = parser.context;
         let start = program.cursor(global.rest);
         parser.cursor = start.clone();
         let value = parser.constant()?;
-        let placement = Placement::of_variable(program, global, &mut parser.cursor)?;
+        let attributes = program.ir.attributes_after_value(&mut parser.cursor);
+        let placement = Placement::of_variable(program, global, value.ty.size, &attributes)?;
         let natural = value.ty.alignment;
         let alignment = match placement.alignment {
             Some(given) if placement.section.is_some() => given,
@@ -89,7 +91,7 @@ impl<'p> Variable<'p> {
             _ if is_zeros => Content::Zeros,
             _ => Content::Data,
         };
-        let section = section_for(program, global, &placement, content, program.options.data_sections);
+        let section = placement.section_for(program, global, content, program.options.data_sections);
         if (section.is_zeros() || global.linkage == Linkage::Common) && !value.is_zero() {
             return start.fail(format!("@{} is put where only zeros can be", global.spelling));
         }
@@ -107,7 +109,7 @@ impl<'p> Variable<'p> {
         if is_local_zeros {
             writer.write(Statement::Attribute(symbol, Attribute::Local));
         }
-        if is_local_zeros || global.linkage == Linkage::Common {
+        if is_local_zeros || global.linkage == Linkage::Common && !global.is_thread_local {
             return writer.write(Statement::Common { symbol, size: size.max(1), alignment });
         }
         writer.write(Statement::Section(&self.section));
@@ -139,8 +141,14 @@ impl<'p> Variable<'p> {
         for (priority, function, key) in entries {
             let name = if priority == LAST_PRIORITY { stem.to_string() } else { format!("{stem}.{priority}") };
             let group = match key {
+                // The file that defines the key has the entry too.
+                Some(Datum::Value { value: Expression { label: Some(Label::Named(name)), .. }, .. })
+                    if program.find(&names::encode(name.as_bytes())).is_some_and(|key| key.is_declaration) =>
+                {
+                    continue;
+                }
                 Some(Datum::Value { value: Expression { label: Some(Label::Named(name)), .. }, .. }) => {
-                    Some(name.clone())
+                    Some(Group { name: name.clone(), is_comdat: true })
                 }
                 _ => None,
             };
@@ -155,23 +163,24 @@ impl<'p> Variable<'p> {
     }
 }
 
-/// A section that the IR names gets the flags that any of its variables needs.
-fn unite_named_sections(variables: &mut [Variable]) {
-    let mut united: FxHashMap<_, Flags> = FxHashMap::default();
-    for variable in variables.iter().filter(|variable| variable.placement.section.is_some()) {
-        *united.entry(variable.section.name.clone()).or_default() |= variable.section.flags;
-    }
-    for variable in variables.iter_mut().filter(|variable| variable.placement.section.is_some()) {
-        variable.section.flags = united[&variable.section.name];
+/// Code, constants and variables may name one section. Each gets a section of that name with the flags that it
+/// needs, and the linker joins them.
+fn mark_namesakes(variables: &mut [Variable], code: &[Section]) {
+    let key = |section: &Section| (section.name.clone(), section.group.clone());
+    let mut first: FxHashMap<_, u32> = code.iter().map(|section| (key(section), section.variety())).collect();
+    for section in variables.iter_mut().map(|variable| &mut variable.section).filter(|it| !it.has_namesake) {
+        section.has_namesake = *first.entry(key(section)).or_insert(section.variety()) != section.variety();
     }
 }
 
 fn alias<'p>(global: &Global<'p>, parser: &mut Parser<'p>, writer: &mut dyn Writer) -> Read<()> {
-    parser.cursor = parser.program.cursor(global.rest);
+    parser.cursor = parser.cursor.at(global.rest);
     let ty = parser.ty()?;
     parser.cursor.expect(",")?;
     let is_untyped = matches!(parser.cursor.token, "getelementptr" | "bitcast" | "inttoptr" | "addrspacecast");
     let target = if is_untyped { parser.expression(64) } else { parser.typed_expression() }?;
+    let attributes = parser.context.ir.attributes_after_value(&mut parser.cursor);
+    Placement::of_variable(parser.context, global, ty.size, &attributes)?;
     let kind = match (global.kind, &ty.shape) {
         (Kind::Indirect, _) => Some(Attribute::Indirect),
         (_, Shape::Function) => Some(Attribute::Function),
@@ -182,5 +191,10 @@ fn alias<'p>(global: &Global<'p>, parser: &mut Parser<'p>, writer: &mut dyn Writ
         writer.write(Statement::Attribute(symbol, attribute));
     }
     [symbol].into_iter().chain(&global.local_alias).for_each(|label| writer.write(Statement::Alias(label, &target)));
+    // An alias has the size of what it stands for, but a private label has none to give.
+    let is_private = matches!(&target.label, Some(Label::Named(name)) if name.starts_with(".L"));
+    if is_private && kind.is_none() {
+        writer.write(Statement::Size(symbol, ty.size));
+    }
     Ok(())
 }

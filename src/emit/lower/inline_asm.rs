@@ -146,7 +146,10 @@ fn memory(address: Address, modifier: &str, out: &mut Spelling) -> Option<()> {
     let upper_half = Expression { offset: address.displacement.offset.wrapping_add(8), ..address.displacement.clone() };
     match modifier {
         "H" => out.address(&Address { displacement: &upper_half, ..address }),
-        "P" if address.displacement.label.is_some() => out.expression(address.displacement),
+        // Only Intel's dialect leaves anything out, and only the base beside a symbol.
+        "P" if out.syntax == Syntax::Intel && address.displacement.label.is_some() => {
+            out.address(&Address { base: None, ..address })
+        }
         "" | "P" | "a" | "b" | "h" | "w" | "k" | "q" => out.address(&address),
         _ => return None,
     };

@@ -7,6 +7,7 @@ use super::{Lowering, shorter};
 use crate::emit::limits::refusal;
 use crate::emit::statement::{Address, Argument, Arguments, Expression, Instruction, Label, Modifier, Statement};
 use crate::emit::x86;
+use crate::mir::ir::Cursor;
 use crate::mir::{InstId, MemFlags, ObjectKind, Operand, Pointer, RegFlags, TextKind, names, print};
 use crate::target::{Encoding, Opcode, PhysReg, Props, Role};
 
@@ -50,10 +51,29 @@ pub fn checked(opcode: Opcode, arguments: &[Argument]) -> Result<Instruction<'_>
     Ok(Instruction { opcode, encoding, form, arguments: &arguments[..encoding.operands().len()] })
 }
 
+/// Labels are honoured, and the other two bear only on debug info and on the order of accesses to memory.
+fn check_annotations(text: &str) -> Result<(), String> {
+    const KNOWN: [&str; 4] = ["pre-instr-symbol", "post-instr-symbol", "heap-alloc-marker", "mmra"];
+    let mut cursor = Cursor::new(text, text);
+    while !cursor.token.is_empty() {
+        cursor.eat(",");
+        if !KNOWN.contains(&cursor.token) {
+            return Err(refusal(format_args!("an instruction with {}", cursor.token)));
+        }
+        while !matches!(cursor.token, "," | "") {
+            cursor.skip_term();
+        }
+    }
+    Ok(())
+}
+
 impl Lowering<'_> {
     pub(super) fn instruction(&mut self, inst: InstId) -> Result<(), String> {
-        self.annotated_label(inst, "pre-instr-symbol <mcsymbol ");
         let function = self.function;
+        if let Some(text) = function[inst].annotations {
+            check_annotations(&function.texts[text])?;
+        }
+        self.annotated_label(inst, "pre-instr-symbol <mcsymbol ");
         match function[inst].opcode {
             Opcode::CFI_INSTRUCTION => match function.ops(inst) {
                 [Operand::Text(TextKind::Cfi, text), ..] => self.unwind(function.texts[*text].trim_end())?,
@@ -71,6 +91,9 @@ impl Lowering<'_> {
             _ => self.target_instruction(inst)?,
         }
         self.annotated_label(inst, "post-instr-symbol <mcsymbol ");
+        if function.target.lowering().is_some_and(|lowering| lowering.traps_after(function[inst].opcode)) {
+            self.writer.instruction(&checked(opcode_named("INT3"), &[])?)?;
+        }
         Ok(())
     }
 
@@ -185,14 +208,20 @@ impl Lowering<'_> {
         let modified = |modifier, value: Expression| Argument::Value(Expression { modifier: Some(modifier), ..value });
         let variable = modified(if is_padded { Modifier::TlsGeneral } else { Modifier::TlsLocal }, variable.clone());
         let none = || Argument::Register(None);
-        let sequence: [(&str, &[Argument]); 6] = [
-            ("DATA16_PREFIX", &[]),
-            ("LEA64r", &[reg("rdi"), reg("rip"), Argument::Value(1.into()), none(), variable, none()]),
-            ("DATA16_PREFIX", &[]),
-            ("DATA16_PREFIX", &[]),
-            ("REX64_PREFIX", &[]),
-            ("CALL64pcrel32", &[modified(Modifier::Plt, Label::named("__tls_get_addr").into())]),
-        ];
+        let load = [reg("rdi"), reg("rip"), Argument::Value(1.into()), none(), variable, none()];
+        let finder = |modifier| modified(modifier, Label::named("__tls_get_addr").into());
+        let (direct, indirect) = (
+            [finder(Modifier::Plt)],
+            [reg("rip"), Argument::Value(1.into()), none(), finder(Modifier::GotRelative), none()],
+        );
+        let padding: (&str, &[Argument]) = ("DATA16_PREFIX", &[]);
+        let mut sequence = vec![padding, ("LEA64r", &load), padding];
+        // The indirect call is one byte longer.
+        if self.program.ir.flag("RtLibUseGOT").is_some_and(|value| value != "0") {
+            sequence.extend([("REX64_PREFIX", &[][..]), ("CALL64m", &indirect)]);
+        } else {
+            sequence.extend([padding, ("REX64_PREFIX", &[]), ("CALL64pcrel32", &direct)]);
+        }
         let mut wanted = sequence.iter().filter(|(_, arguments)| is_padded || !arguments.is_empty());
         wanted.try_for_each(|(name, arguments)| self.writer.instruction(&checked(opcode_named(name), arguments)?))
     }

@@ -2,9 +2,10 @@
 
 use super::Lowering;
 use crate::emit::decimal::decimal;
-use crate::emit::program::{Constant, Shape};
+use crate::emit::program::Constant;
 use crate::emit::statement::{Datum, Expression, Instruction, Label};
 use crate::emit::x86;
+use crate::mir::ir::Shape;
 use crate::target::Role;
 
 /// How a load fills its register.

@@ -2,7 +2,6 @@
 
 use super::Lowering;
 use crate::emit::limits::refusal;
-use crate::emit::program::{Parser, Placement};
 use crate::emit::sections::Content;
 use crate::emit::statement::{Datum, Expression, Label, Statement};
 use crate::mir::Diagnostic;
@@ -12,7 +11,7 @@ impl Lowering<'_> {
     pub(super) fn constant_pool(&mut self) -> Result<(), Diagnostic> {
         let mut groups: Vec<(Content, Vec<(usize, u64)>)> = Vec::new();
         for (index, entry) in self.function.tables.constants.iter().enumerate() {
-            let constant = Parser::new(self.program, &entry.value).constant().map_err(|error| Diagnostic {
+            let constant = self.program.parser(&entry.value).constant().map_err(|error| Diagnostic {
                 offset: error.offset.or(Some(self.function.source_offset as usize)),
                 message: format!("{}, in %const.{index}", error.message),
             })?;
@@ -52,7 +51,7 @@ impl Lowering<'_> {
             "label-difference64" => (8, true),
             kind => return Err(self.function.error(refusal(format_args!("jump tables of the kind {kind}")))),
         };
-        self.switch_to(Content::Constant, &Placement { comdat: self.placement.comdat.clone(), ..Placement::default() });
+        self.switch_to(Content::Constant, &self.placement.of_tables());
         self.writer.write(Statement::Align(size.into()));
         for (index, blocks) in tables.jump_tables.iter().enumerate().filter(|(_, blocks)| !blocks.is_empty()) {
             let table = Label::JumpTable(self.number, index as u32);

@@ -1,7 +1,6 @@
 //! The parts of an object put together: sections, comdats, unwind tables, and the file.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use gimli::write::RelocationTarget;
 use object::write::{Comdat, Object, Relocation, SectionId};
@@ -11,12 +10,15 @@ use object::{
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::chunk::{self, Chunk, Fixup, Mark};
+use super::headers::Amendments;
 use super::symbols::{Place, Symbols, check_name};
 use super::unwind::{self, Frame};
 use super::{Fact, MOST_BYTES, Part};
 use crate::emit::limits::refusal;
-use crate::emit::sections::{Flags, Section};
+use crate::emit::sections::{Flags, Group, Kind, Section};
 use crate::emit::statement::{Attribute, Label};
+
+const SHF_X86_64_LARGE: u64 = 0x1000_0000;
 
 pub(super) struct Builder {
     pub object: Object<'static>,
@@ -26,12 +28,17 @@ pub(super) struct Builder {
     /// Each with its size so far. `indexes` leads here.
     sections: Vec<(SectionId, u64)>,
     indexes: FxHashMap<Section, usize>,
-    groups: BTreeMap<Arc<str>, Vec<SectionId>>,
+    groups: BTreeMap<Group, Vec<SectionId>>,
+    /// The place of each section among all that were added.
+    places: FxHashMap<SectionId, usize>,
+    /// Each section that is linked to that of a symbol.
+    links: Vec<(SectionId, Label)>,
     fixups: Vec<(Place, Fixup)>,
     frames: Vec<Frame>,
 }
 
-pub fn join(parts: impl Iterator<Item = Part>) -> Result<Vec<u8>, String> {
+/// With `keeps_private`, private labels are in the symbol table too.
+pub fn join(parts: impl Iterator<Item = Part>, keeps_private: bool) -> Result<Vec<u8>, String> {
     let mut builder = Builder {
         object: Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little),
         symbols: Symbols::default(),
@@ -39,6 +46,8 @@ pub fn join(parts: impl Iterator<Item = Part>) -> Result<Vec<u8>, String> {
         sections: Vec::new(),
         indexes: FxHashMap::default(),
         groups: BTreeMap::new(),
+        places: FxHashMap::default(),
+        links: Vec::new(),
         fixups: Vec::new(),
         frames: Vec::new(),
     };
@@ -61,9 +70,12 @@ pub fn join(parts: impl Iterator<Item = Part>) -> Result<Vec<u8>, String> {
     builder.symbols.learn(facts)?;
     std::mem::take(&mut builder.fixups).into_iter().try_for_each(|(place, fixup)| builder.resolve(place, fixup))?;
     builder.add_unwind_tables()?;
+    let amendments = builder.amendments()?;
     builder.add_groups()?;
-    builder.symbols.add_rest(&mut builder.object)?;
-    builder.object.write().map_err(|error| error.to_string())
+    builder.symbols.add_rest(&mut builder.object, keeps_private)?;
+    let mut file = builder.object.write().map_err(|error| error.to_string())?;
+    amendments.apply(&mut file);
+    Ok(file)
 }
 
 fn too_large() -> String {
@@ -75,19 +87,33 @@ impl Builder {
         self.object.flags = FileFlags::Elf { os_abi: elf::ELFOSABI_GNU, abi_version: 0, e_flags: elf::FileFlags(0) };
     }
 
+    fn add_section(&mut self, name: &str, kind: SectionKind) -> SectionId {
+        let id = self.object.add_section(Vec::new(), name.as_bytes().to_vec(), kind);
+        self.places.insert(id, self.places.len());
+        id
+    }
+
+    fn amendments(&self) -> Result<Amendments, String> {
+        let links = self.links.iter().map(|(section, symbol)| match self.symbols.place(symbol) {
+            Some((other, _)) => Ok((self.places[section], self.places[&other])),
+            None => Err(format!("!associated names '{symbol}', which is in no section of this file")),
+        });
+        let is_comdat = self.groups.keys().map(|group| group.is_comdat).collect();
+        Ok(Amendments { links: links.collect::<Result<_, _>>()?, is_comdat })
+    }
+
     /// The `object` crate can give entries no size but one byte, so only strings of bytes stay mergeable.
     fn index_of(&mut self, section: &Section) -> usize {
         if let Some(&index) = self.indexes.get(section) {
             return index;
         }
         let is_merged = section.entry_size == 1;
-        let (kind, sh_type) = match section.kind() {
-            "nobits" => (SectionKind::UninitializedData, elf::SHT_NOBITS),
-            "init_array" => (SectionKind::Data, elf::SHT_INIT_ARRAY),
-            "fini_array" => (SectionKind::Data, elf::SHT_FINI_ARRAY),
-            "preinit_array" => (SectionKind::Data, elf::SHT_PREINIT_ARRAY),
-            "note" => (SectionKind::Note, elf::SHT_NOTE),
-            _ => (if is_merged { SectionKind::ReadOnlyString } else { SectionKind::Data }, elf::SHT_PROGBITS),
+        let sh_type = elf::SectionType(section.kind.number_and_spelling().0);
+        let kind = match section.kind {
+            Kind::Zeros => SectionKind::UninitializedData,
+            Kind::Note => SectionKind::Note,
+            _ if is_merged => SectionKind::ReadOnlyString,
+            _ => SectionKind::Data,
         };
         let has = |flag: Flags| section.flags.contains(flag);
         let flags = [
@@ -96,12 +122,16 @@ impl Builder {
             (has(Flags::WRITABLE), elf::SHF_WRITE),
             (has(Flags::THREAD_LOCAL), elf::SHF_TLS),
             (has(Flags::RETAINED), elf::SHF_GNU_RETAIN),
+            (has(Flags::LARGE), elf::SectionFlags(SHF_X86_64_LARGE)),
+            (has(Flags::EXCLUDED), elf::SHF_EXCLUDE),
+            (section.linked.is_some(), elf::SHF_LINK_ORDER),
             (is_merged, elf::SHF_MERGE | elf::SHF_STRINGS),
             (section.group.is_some(), elf::SHF_GROUP),
         ];
         let sh_flags =
             flags.iter().filter(|(is_set, _)| *is_set).fold(elf::SectionFlags(0), |all, &(_, flag)| all | flag);
-        let id = self.object.add_section(Vec::new(), section.name.as_bytes().to_vec(), kind);
+        let id = self.add_section(&section.name, kind);
+        self.links.extend(section.linked.clone().map(|symbol| (id, symbol)));
         self.object.section_mut(id).flags = SectionFlags::Elf { sh_type, sh_flags };
         if has(Flags::RETAINED) {
             self.use_gnu_extensions();
@@ -145,7 +175,7 @@ impl Builder {
 
     fn add_idents(&mut self, idents: &[Vec<u8>]) {
         if !idents.is_empty() {
-            let section = self.object.add_section(Vec::new(), b".comment".to_vec(), SectionKind::OtherString);
+            let section = self.add_section(".comment", SectionKind::OtherString);
             self.object.append_section_data(section, &[&[0][..], &idents.join(&0), &[0]].concat(), 1);
         }
     }
@@ -155,7 +185,7 @@ impl Builder {
             return Ok(());
         }
         let table = unwind::table(std::mem::take(&mut self.frames))?;
-        let section = self.object.add_section(Vec::new(), b".eh_frame".to_vec(), SectionKind::ReadOnlyData);
+        let section = self.add_section(".eh_frame", SectionKind::ReadOnlyData);
         self.object.section_mut(section).flags =
             SectionFlags::Elf { sh_type: elf::SHT_X86_64_UNWIND, sh_flags: elf::SHF_ALLOC };
         self.object.set_section_data(section, table.bytes.into_vec(), 8);
@@ -171,8 +201,8 @@ impl Builder {
 
     /// A group is known by a symbol of its name. If there is none, one is made.
     fn add_groups(&mut self) -> Result<(), String> {
-        for (name, sections) in std::mem::take(&mut self.groups) {
-            let label = Label::Named(name);
+        for (group, sections) in std::mem::take(&mut self.groups) {
+            let label = Label::Named(group.name);
             if self.symbols.place(&label).is_none() {
                 self.symbols.define(label.clone(), (sections[0], 0), false)?;
             }

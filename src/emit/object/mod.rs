@@ -3,6 +3,7 @@
 mod chunk;
 mod elf;
 mod encode;
+mod headers;
 mod relocations;
 mod symbols;
 mod unwind;

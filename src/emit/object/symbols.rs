@@ -118,9 +118,15 @@ impl Symbols {
     }
 
     /// Adds the symbols that no relocation has needed.
-    pub fn add_rest(mut self, object: &mut Object) -> Result<(), String> {
-        let order = std::mem::take(&mut self.order);
-        order.iter().filter(|label| !is_private(label)).try_for_each(|label| self.id(object, label, false).map(drop))
+    pub fn add_rest(mut self, object: &mut Object, keeps_private: bool) -> Result<(), String> {
+        let mut order = std::mem::take(&mut self.order);
+        order.retain(|label| !is_private(label));
+        if keeps_private {
+            let start = order.len();
+            order.extend(self.places.keys().filter(|label| is_private(label)).cloned());
+            order[start..].sort_by_cached_key(Label::to_string);
+        }
+        order.iter().try_for_each(|label| self.id(object, label, false).map(drop))
     }
 }
 

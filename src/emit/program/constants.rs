@@ -2,11 +2,10 @@
 
 use std::rc::Rc;
 
-use super::cursor::Read;
-use super::numbers;
-use super::types::{Parser, Shape, Type};
+use super::{Parser, numbers};
 use crate::emit::limits::refusal;
 use crate::emit::statement::{Datum, Expression, Modifier};
+use crate::mir::ir::{Read, Shape, Type};
 use crate::mir::names;
 
 /// A splat is written out, so it may not be longer.
@@ -204,7 +203,7 @@ impl Parser<'_> {
         let start = self.cursor.clone();
         let word = self.cursor.next();
         if let Some(name) = word.strip_prefix('@') {
-            let global = self.program.find(name).map(|global| global.label().into());
+            let global = self.context.find(name).map(|global| global.label().into());
             return global.map_or_else(|| start.fail(format!("use of undefined value '{word}'")), Ok);
         }
         if let Some(words) = numbers::integer(64, word) {
@@ -238,7 +237,7 @@ impl Parser<'_> {
         let function = self.cursor.next().trim_start_matches('@');
         self.cursor.expect(",")?;
         let block = self.cursor.next().trim_start_matches('%');
-        Ok(self.program.block_label(function, block).map(Into::into))
+        Ok(self.context.block_label(function, block).map(Into::into))
     }
 
     fn cast(&mut self) -> Read<Option<Expression>> {
@@ -272,6 +271,8 @@ impl Parser<'_> {
         let mut address = self.typed_expression()?;
         let mut ty = Rc::new(Type { size: 0, alignment: 1, shape: Shape::Array(0, pointee) });
         while self.cursor.eat(",") {
+            // Before LLVM 19 the mark stood on an index.
+            self.cursor.eat("inrange");
             let Some(index) = self.typed_expression()?.as_number() else { return Ok(None) };
             let step = match &ty.shape {
                 Shape::Array(_, element) | Shape::Vector(_, element) => {

@@ -2,10 +2,9 @@
 
 use std::sync::Arc;
 
-use super::Program;
-use super::cursor::{Cursor, Read};
 use crate::emit::limits::refusal;
 use crate::emit::statement::{Attribute, Label};
+use crate::mir::ir::{Cursor, Read};
 use crate::mir::names;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -52,17 +51,6 @@ pub struct Global<'a> {
     pub rest: &'a str,
 }
 
-/// Where a definition asks to be put.
-#[derive(Clone, Debug, Default)]
-pub struct Placement<'a> {
-    pub section: Option<Arc<str>>,
-    pub comdat: Option<Arc<str>>,
-    /// A power of two.
-    pub alignment: Option<u64>,
-    /// `hot`, `unlikely` or empty.
-    pub heat: &'a str,
-}
-
 impl<'a> Global<'a> {
     /// `cursor` is at the start of its line. `is_shared` tells whether other modules may override exported symbols.
     pub fn read(mut cursor: Cursor<'a>, is_shared: bool) -> Read<Global<'a>> {
@@ -79,9 +67,13 @@ impl<'a> Global<'a> {
                     return cursor.fail("expected 'global' or 'constant'");
                 }
                 "dso_local" => is_dso_local = true,
-                word => global.note(word),
+                // The words of a function include its return type, with attributes for instruction selection.
+                word if global.note(word) || is_function => {}
+                word => return cursor.fail(refusal(format_args!("@{name}, which is '{word}'"))),
             }
-            cursor.next();
+            if matches!(cursor.next(), "thread_local" | "addrspace") {
+                cursor.skip_parentheses();
+            }
         }
         global.name = match name.strip_prefix('\u{1}') {
             Some(verbatim) => verbatim.into(),
@@ -99,7 +91,8 @@ impl<'a> Global<'a> {
         Ok(global)
     }
 
-    fn note(&mut self, word: &str) {
+    /// Whether `word` is known.
+    fn note(&mut self, word: &str) -> bool {
         match word {
             "global" => self.kind = Kind::Variable,
             "constant" => self.kind = Kind::Constant,
@@ -118,8 +111,11 @@ impl<'a> Global<'a> {
             "protected" => self.visibility = Some(Attribute::Protected),
             "thread_local" => self.is_thread_local = true,
             "unnamed_addr" => self.has_unnamed_address = true,
-            _ => {}
+            "=" | "addrspace" | "default" | "dllexport" | "dllimport" | "dso_preemptable" => {}
+            "externally_initialized" | "local_unnamed_addr" => {}
+            _ => return false,
         }
+        true
     }
 
     pub fn label(&self) -> Label {
@@ -133,55 +129,5 @@ impl<'a> Global<'a> {
             Linkage::Weak | Linkage::Common => Some(Attribute::Weak),
             _ => None,
         }
-    }
-}
-
-impl<'a> Placement<'a> {
-    pub fn of_function(program: &Program<'a>, function: &Global<'a>) -> Read<Placement<'a>> {
-        let (mut placement, mut cursor) = (Placement::default(), program.cursor(function.rest));
-        while !matches!(cursor.token, "{" | "") {
-            if matches!(cursor.token, "prefix" | "prologue") {
-                return cursor.fail(refusal(format_args!("the {} data of a function", cursor.token)));
-            }
-            placement.read_item(program, function, &mut cursor)?;
-        }
-        Ok(placement)
-    }
-
-    /// `cursor` is after the initializer.
-    pub fn of_variable(program: &Program<'a>, variable: &Global, cursor: &mut Cursor) -> Read<Placement<'a>> {
-        let mut placement = Placement::default();
-        while cursor.eat(",") {
-            placement.read_item(program, variable, cursor)?;
-            if cursor.token.starts_with(['!', '"']) {
-                cursor.next();
-            }
-        }
-        Ok(placement)
-    }
-
-    fn read_item(&mut self, program: &Program<'a>, owner: &Global, cursor: &mut Cursor) -> Read<()> {
-        if cursor.token == "(" {
-            cursor.skip_parentheses();
-            return Ok(());
-        }
-        match cursor.next() {
-            "section" if cursor.token != "\"\"" => self.section = Some(cursor.text()?.into()),
-            "align" if cursor.token.parse().is_ok_and(|bytes: u64| bytes.is_power_of_two() && bytes <= 1 << 32) => {
-                self.alignment = Some(cursor.number()?);
-            }
-            "align" => return cursor.fail("alignment is not a power of two up to 2^32"),
-            "comdat" if cursor.eat("(") => {
-                self.comdat = Some(cursor.text()?.into());
-                cursor.expect(")")?;
-            }
-            "comdat" => self.comdat = Some(owner.name.clone()),
-            "!section_prefix" => {
-                self.heat = program.metadata(cursor.token).and_then(|node| node.split('"').nth(3)).unwrap_or("");
-            }
-            _ => {}
-        }
-        self.comdat.take_if(|name| program.distinct_comdats.contains(&**name));
-        Ok(())
     }
 }

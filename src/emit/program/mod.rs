@@ -1,10 +1,9 @@
 //! What the embedded IR says of symbols and data. The bodies of its functions are never read.
 
 mod constants;
-mod cursor;
 mod globals;
 mod numbers;
-mod types;
+mod placement;
 
 use std::borrow::Cow;
 
@@ -13,30 +12,28 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Options;
 use super::sections::Content;
 use super::statement::Label;
-use crate::mir::{Ir, names};
+use crate::mir::ir::{self, Cursor, Models, Read, RelocationModel};
+use crate::mir::{Ir, Module, names};
 pub use constants::Constant;
-use cursor::Cursor;
-pub use cursor::Read;
-pub use globals::{Global, Kind, Linkage, Placement};
-pub use types::{Parser, Shape};
+pub use globals::{Global, Kind, Linkage};
+pub use placement::Placement;
+
+/// Reads types and constants.
+pub type Parser<'t> = ir::Parser<'t, &'t Program<'t>>;
 
 pub struct Program<'a> {
     pub source: &'a str,
-    ir: Option<&'a Ir<'a>>,
+    pub ir: &'a Ir<'a>,
     pub options: &'a Options,
+    pub models: Models,
+    /// The target's.
+    data_layout: &'static str,
     /// In the order of the IR.
     pub globals: Vec<Global<'a>>,
     pub source_name: Option<Cow<'a, [u8]>>,
     /// The lines of `module asm`, each as it stands in the source.
     pub assembly: Vec<&'a str>,
-    /// The text of `!llvm.ident`'s strings.
-    pub idents: Vec<Cow<'a, [u8]>>,
-    has_debug_info: bool,
-    /// The strings that name the module's flags.
-    flags: Vec<&'a str>,
-    /// The text after `%name = type`.
-    types: FxHashMap<&'a str, &'a str>,
-    /// Comdats that the linker may not merge. They need no group.
+    /// Comdats that the linker may not merge.
     distinct_comdats: FxHashSet<String>,
     /// Those of `llvm.used`.
     retained: FxHashSet<Label>,
@@ -45,32 +42,27 @@ pub struct Program<'a> {
 }
 
 impl<'a> Program<'a> {
-    pub fn read(source: &'a str, ir: Option<&'a Ir<'a>>, options: &'a Options) -> Read<Self> {
+    pub fn read(module: &'a Module, ir: &'a Ir<'a>, models: Models, options: &'a Options) -> Read<Self> {
         let mut program = Program {
-            source,
+            source: module.source(),
             ir,
             options,
+            models,
+            data_layout: module.triple.data_layout(),
             globals: Vec::new(),
             source_name: None,
             assembly: Vec::new(),
-            idents: Vec::new(),
-            has_debug_info: false,
-            flags: Vec::new(),
-            types: FxHashMap::default(),
             distinct_comdats: FxHashSet::default(),
             retained: FxHashSet::default(),
             block_addresses: FxHashMap::default(),
         };
-        let Some(ir) = ir else { return Ok(program) };
-        ir.outline().try_for_each(|line| program.read_line(line))?;
-        let model = options.relocation_model.as_deref();
-        let is_pic = model.map_or(program.flags.contains(&"PIC Level"), |model| model == "pic");
-        let is_shared = is_pic && !program.flags.contains(&"PIE Level");
+        ir.outline.iter().try_for_each(|line| program.read_line(line))?;
+        let is_shared = models.is_pic() && ir.flag("PIE Level").is_none_or(|level| level == "0");
         let globals = ir.entities().map(|text| Global::read(program.cursor(text), is_shared));
         program.globals = globals.collect::<Read<_>>()?;
         program.number_block_addresses();
         if let Some(list) = program.find("llvm.used") {
-            let list = Parser::new(&program, list.rest).constant()?;
+            let list = program.parser(list.rest).constant()?;
             program.retained = list.expressions().filter_map(|entry| entry.label.clone()).collect();
         }
         Ok(program)
@@ -80,35 +72,23 @@ impl<'a> Program<'a> {
         Cursor::new(self.source, text)
     }
 
+    pub fn parser(&'a self, text: &'a str) -> Parser<'a> {
+        Parser::new(self, self.ir, self.data_layout, self.cursor(text))
+    }
+
     /// `text` goes on past the end of the line.
     fn read_line(&mut self, text: &'a str) -> Read<()> {
         let mut cursor = self.cursor(text);
         let mut first = cursor.clone();
-        match [cursor.next(), cursor.next(), cursor.next()] {
-            [name, "=", "type"] => drop(self.types.insert(name, cursor.rest)),
-            [_, "=", "comdat"] if cursor.token == "nodeduplicate" => drop(self.distinct_comdats.insert(first.text()?)),
-            ["module", "asm", line] => self.assembly.push(line),
-            ["source_filename", "=", name] => self.source_name = Some(names::decode(name)),
-            ["!llvm.dbg.cu", ..] => self.has_debug_info = true,
-            ["!llvm.ident", ..] => self.idents = self.first_strings(cursor).into_iter().map(names::decode).collect(),
-            ["!llvm.module.flags", ..] => {
-                self.flags = self.first_strings(cursor).iter().map(|name| name.trim_matches('"')).collect();
-            }
+        match [cursor.next(), cursor.next(), cursor.next(), cursor.token] {
+            [_, "=", "comdat", "any"] => {}
+            [_, "=", "comdat", "nodeduplicate"] => drop(self.distinct_comdats.insert(first.text()?)),
+            [_, "=", "comdat", kind] => return cursor.fail(format!("ELF has no comdats of the kind '{kind}'")),
+            ["module", "asm", line, _] => self.assembly.push(line),
+            ["source_filename", "=", name, _] => self.source_name = Some(names::decode(name)),
             _ => {}
         }
         Ok(())
-    }
-
-    /// The first string, with its quotes, of each node of a list.
-    fn first_strings(&self, mut list: Cursor) -> Vec<&'a str> {
-        let references = std::iter::from_fn(|| Some(list.next()).filter(|token| !matches!(*token, "}" | "")));
-        let nodes = references.filter_map(|reference| self.metadata(reference));
-        nodes.filter_map(|node| Some(names::leading(&node[node.find('"')?..]))).collect()
-    }
-
-    /// The node that `!N` refers to.
-    fn metadata(&self, reference: &str) -> Option<&'a str> {
-        self.ir?.metadata(reference.strip_prefix('!')?.parse().ok()?)
     }
 
     /// Functions are emitted apart from each other and from the data, so the labels that they share are settled
@@ -121,7 +101,7 @@ impl<'a> Program<'a> {
             let rest = source[start + WORD.len() + function.len()..].strip_prefix(',')?;
             let block = rest.trim_ascii_start().strip_prefix('%')?;
             let in_mir = block.strip_prefix("ir-block.");
-            let position = self.ir?.global(&names::canonical(function))?;
+            let position = self.ir.global(&names::canonical(function))?;
             Some((position, in_mir.is_none(), function, names::leading(in_mir.unwrap_or(block))))
         });
         let mut mentions: Vec<_> = mentions.collect();
@@ -135,7 +115,7 @@ impl<'a> Program<'a> {
 
     /// By the name as IR or MIR spells it, without the `@`.
     pub fn find(&self, spelling: &str) -> Option<&Global<'a>> {
-        Some(&self.globals[self.ir?.global(&names::canonical(spelling))?])
+        Some(&self.globals[self.ir.global(&names::canonical(spelling))?])
     }
 
     pub fn block_label(&self, function: &str, block: &str) -> Option<Label> {
@@ -158,25 +138,18 @@ impl<'a> Program<'a> {
     /// Where a constant goes if it has labels. Unless told otherwise, rac expects a dynamic linker to write
     /// addresses into it: that is right however the file is linked.
     pub fn constant_content(&self, constant: &Constant) -> Option<Content> {
-        let is_static = self.options.relocation_model.as_deref() == Some("static");
+        let is_static =
+            !matches!(self.models.relocation_model, None | Some(RelocationModel::Pic | RelocationModel::DynamicNoPic));
         let is_relocated = !is_static && constant.expressions().any(|value| value.minus.is_none());
         constant.expressions().next().map(|_| if is_relocated { Content::Relocated } else { Content::Constant })
     }
 
-    /// What the IR has and the output lacks, given the names of the machine functions.
-    pub fn losses<'n>(&self, functions: impl Iterator<Item = &'n str>) -> Vec<String> {
+    /// Refuses a function that the IR defines and that is not among the machine functions.
+    pub fn require_bodies<'n>(&self, functions: impl Iterator<Item = &'n str>) -> Read<()> {
         let emitted: FxHashSet<&[u8]> = functions.map(str::as_bytes).collect();
-        let defined = self.globals.iter().filter(|global| global.kind == Kind::Function && !global.is_declaration);
-        let absent = defined.filter(|function| !emitted.contains(&*names::decode(function.spelling)));
-        let mut losses: Vec<_> = absent
-            .map(|function| format!("@{} has no machine function, and is left undefined", function.spelling))
-            .collect();
-        if self.has_debug_info {
-            losses.push("debug info is dropped: rac emits none".to_string());
-        }
-        if self.flags.iter().any(|flag| flag.starts_with("cf-protection-")) {
-            losses.push("control-flow protection is dropped: the output is not marked as having it".to_string());
-        }
-        losses
+        let mut defined = self.globals.iter().filter(|global| global.kind == Kind::Function && !global.is_declaration);
+        let Some(absent) = defined.find(|it| !emitted.contains(&*names::decode(it.spelling))) else { return Ok(()) };
+        let name = absent.spelling;
+        self.cursor(name).fail(format!("@{name} has no machine function; declare it if another file has its code"))
     }
 }

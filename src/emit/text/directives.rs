@@ -50,7 +50,7 @@ impl Spelling<'_> {
     }
 
     fn section(&mut self, section: &Section) -> &mut Self {
-        let is_plain = section.group.is_none() && !section.flags.contains(Flags::RETAINED);
+        let is_plain = section.group.is_none() && !section.has_namesake;
         if is_plain && matches!(&*section.name, ".text" | ".data" | ".bss") {
             return self.push("\t").push(&section.name);
         }
@@ -58,23 +58,32 @@ impl Spelling<'_> {
         let has = |flag: Flags| section.flags.contains(flag);
         let letters = [
             (has(Flags::ALLOCATED), 'a'),
+            (has(Flags::EXCLUDED), 'e'),
             (has(Flags::EXECUTABLE), 'x'),
             (has(Flags::WRITABLE), 'w'),
             (section.entry_size > 0, 'M'),
             (has(Flags::STRINGS), 'S'),
             (has(Flags::THREAD_LOCAL), 'T'),
+            (section.linked.is_some(), 'o'),
             (section.group.is_some(), 'G'),
             (has(Flags::RETAINED), 'R'),
+            (has(Flags::LARGE), 'l'),
         ];
         self.text.extend(letters.iter().filter(|(is_set, _)| *is_set).map(|(_, letter)| letter));
-        self.push("\",@").push(section.kind());
+        self.push("\",@").push(section.kind.number_and_spelling().1);
         if section.entry_size > 0 {
             self.push(",").number(section.entry_size);
         }
-        match &section.group {
-            Some(group) => self.push(",").name(group).push(",comdat"),
-            None => self,
+        if let Some(symbol) = &section.linked {
+            self.push(",").label(symbol);
         }
+        if let Some(group) = &section.group {
+            self.push(",").name(&group.name).push(if group.is_comdat { ",comdat" } else { "" });
+        }
+        if section.has_namesake {
+            self.push(",unique,").number(section.variety());
+        }
+        self
     }
 
     fn name(&mut self, name: &str) -> &mut Self {

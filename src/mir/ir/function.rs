@@ -1,31 +1,50 @@
 //! One function of the embedded IR: its attributes, and the names of its values and blocks.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::{address_space_in, names};
+use super::{Attribute, Cursor, Ir, Models, address_space_in, attributes, names, top_level};
 
 #[derive(Clone, Default)]
 pub struct IrFunction<'a> {
-    /// From `define` up to the name.
-    prefix: &'a str,
+    /// `None` in a file without IR.
+    pub module: Option<Arc<Ir<'a>>>,
+    /// What the command line and the module's flags say.
+    pub models: Models,
+    /// Empty for C's.
+    convention: &'a str,
     parameters: &'a str,
-    /// The text after the parameters, then each attribute group that it names.
-    attributes: Vec<&'a str>,
+    /// All that stands between the parameters and the body, with the groups that it names.
+    attributes: Vec<Attribute<'a>>,
     /// After the opening brace.
-    body: &'a str,
+    pub(super) body: &'a str,
 }
 
 impl<'a> IrFunction<'a> {
-    pub(super) fn new(text: &'a str, groups: &FxHashMap<&'a str, &'a str>) -> IrFunction<'a> {
-        let (prefix, rest) = text.split_once('@').unwrap_or((text, ""));
-        let rest = rest[names::leading(rest).len()..].trim_ascii_start().strip_prefix('(').unwrap_or("");
+    pub(super) fn new(text: &'a str, module: Arc<Ir<'a>>) -> IrFunction<'a> {
+        let (mut cursor, mut convention) = (Cursor::new(text, text), "");
+        let is_defined = cursor.next() == "define";
+        while !cursor.token.starts_with('@') && !cursor.token.is_empty() {
+            let (start, word) = (cursor.rest, cursor.next());
+            if word == "cc" {
+                convention = &start[..start.len() - cursor.rest.len() + cursor.token.len()];
+            } else if is_convention(word) {
+                convention = word;
+            }
+        }
+        cursor.next();
+        let rest = cursor.rest.strip_prefix('(').unwrap_or("");
         let (parameters, rest) = rest.split_at(top_level(rest, b')').unwrap_or(rest.len()));
-        let (own, body) = if prefix.starts_with("define") { rest.split_once('{') } else { None }
-            .unwrap_or((rest.lines().next().unwrap_or(""), ""));
-        let named = own.split('#').skip(1).filter_map(|reference| groups.get(names::leading(reference)).copied());
-        IrFunction { prefix, parameters, attributes: [own].into_iter().chain(named).collect(), body }
+        let rest = rest.get(1..).unwrap_or("");
+        let mut cursor = cursor.at(if is_defined { rest } else { rest.lines().next().unwrap_or("") });
+        let mut attributes = Vec::new();
+        while !matches!(cursor.token, "{" | "") {
+            module.read_attribute(&mut cursor, &mut attributes);
+        }
+        let body = cursor.rest.get(1..).unwrap_or("");
+        IrFunction { module: Some(module), models: Models::default(), convention, parameters, attributes, body }
     }
 
     /// What stands in for the IR of a file that has none.
@@ -33,36 +52,42 @@ impl<'a> IrFunction<'a> {
         IrFunction { body: "entry:\n", ..IrFunction::default() }
     }
 
-    /// Its own attributes win over these.
-    pub fn with_defaults(mut self, attributes: &'a str) -> IrFunction<'a> {
-        self.attributes.extend(Some(attributes).filter(|text| !text.is_empty()));
+    /// With what the command line says. The function's own attributes win over `attributes`.
+    pub fn with_defaults(mut self, attributes: &'a str, models: Models) -> IrFunction<'a> {
+        attributes::read_group(attributes, &mut self.attributes);
+        self.models = self.module.as_ref().map_or(models, |module| models.or_those_of(module));
         self
     }
 
-    /// The value of `"name"="value"`, or `""` for an attribute without one.
+    pub fn attributes(&self) -> &[Attribute<'a>] {
+        &self.attributes
+    }
+
+    /// The value of `"name"="value"` or `name(value)`, or `""` for an attribute without one. Properties such as
+    /// `personality` count, and so does attached metadata, by a name such as `!dbg`.
     pub fn attribute(&self, name: &str) -> Option<&'a str> {
-        self.attributes.iter().filter(|text| text.contains(name)).find_map(|text| {
-            memchr::memmem::find_iter(text.as_bytes(), name).find_map(|start| {
-                let (before, after) = (&text[..start], &text[start + name.len()..]);
-                match after.strip_prefix('"').filter(|_| before.ends_with('"')) {
-                    Some(rest) => {
-                        Some(rest.strip_prefix("=\"").and_then(|value| value.split('"').next()).unwrap_or(""))
-                    }
-                    None => (before.ends_with([' ', '{']) && names::leading(after).is_empty()).then_some(""),
-                }
-            })
-        })
+        self.attributes.iter().find(|attribute| attribute.name == name).map(|attribute| attribute.value)
     }
 
     pub fn calling_convention(&self) -> &'a str {
-        self.prefix
-            .split_ascii_whitespace()
-            .find(|word| word.starts_with("amdgpu_") || ["cc", "_pcs", "_kernel"].iter().any(|end| word.ends_with(end)))
-            .unwrap_or("")
+        self.convention
+    }
+
+    /// Those of all its parameters.
+    pub fn parameter_attributes(&self) -> Vec<Attribute<'a>> {
+        let (mut cursor, mut list) = (Cursor::new(self.parameters, self.parameters), Vec::new());
+        while !cursor.token.is_empty() {
+            cursor.skip_type();
+            while !matches!(cursor.token, "," | "") && !cursor.token.starts_with('%') {
+                list.push(Attribute::read(&mut cursor));
+            }
+            while !matches!(cursor.next(), "," | "") {}
+        }
+        list
     }
 
     pub fn has_parameter_attribute(&self, name: &str) -> bool {
-        self.parameters.contains(name) && self.parameters.split([' ', ',']).any(|word| word == name)
+        self.parameters.contains(name) && self.parameter_attributes().iter().any(|attribute| attribute.name == name)
     }
 
     pub fn locals(&self) -> Locals<'a> {
@@ -85,19 +110,12 @@ impl<'a> IrFunction<'a> {
     }
 }
 
-/// The first `wanted` outside brackets and quotes.
-fn top_level(text: &str, wanted: u8) -> Option<usize> {
-    let (mut depth, mut quoted) = (0_usize, false);
-    text.bytes().position(|byte| {
-        let found = byte == wanted && depth == 0 && !quoted;
-        match byte {
-            b'"' => quoted = !quoted,
-            b'(' | b'[' | b'{' | b'<' if !quoted => depth += 1,
-            b')' | b']' | b'}' | b'>' if !quoted => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        found
-    })
+/// Whether a word before the name of a function is a calling convention other than C's.
+fn is_convention(word: &str) -> bool {
+    let is_named = ["amdgpu_", "aarch64_"].iter().any(|start| word.starts_with(start))
+        || ["cc", "_pcs", "_kernel"].iter().any(|end| word.ends_with(end));
+    let is_word = word.starts_with(char::is_alphabetic) && word != "ccc";
+    is_word && (is_named || word.strip_prefix("cc").is_some_and(names::is_number))
 }
 
 #[derive(Clone, Copy)]

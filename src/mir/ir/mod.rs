@@ -1,25 +1,41 @@
 //! The embedded LLVM IR. It is kept as text; this is an index of the names and facts that MIR refers to.
 
+mod allocas;
+mod attributes;
+mod cursor;
 mod function;
 mod marks;
+mod metadata;
+mod models;
 pub mod names;
 mod numbering;
+mod types;
 
 use std::borrow::Cow;
 use std::ops::Range;
+use std::sync::Arc;
 
+use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
 use super::types::PointerWidths;
+pub use allocas::Alloca;
+pub use attributes::Attribute;
+pub use cursor::{Cursor, Read};
 pub use function::{IrFunction, Locals};
 pub use marks::numbers;
+pub use metadata::plain_value;
+pub use models::{CodeModel, Models, RelocationModel};
 pub use numbering::Numbering;
+pub use types::{Parser, Shape, Type};
 
 #[derive(Default)]
 pub struct Ir<'a> {
     pub text: &'a str,
     pub triple: Option<&'a str>,
     pub data_layout: Option<&'a str>,
+    /// The lines that define a comdat, the source's name or assembly. Each runs on to the end of the text.
+    pub outline: Vec<&'a str>,
     /// By name as llc spells it. The value indexes `entities`.
     globals: FxHashMap<Cow<'a, str>, usize>,
     /// Where each variable, alias, declaration and definition stands, in order.
@@ -27,37 +43,85 @@ pub struct Ir<'a> {
     attribute_groups: FxHashMap<&'a str, &'a str>,
     /// The text after `!N = `.
     metadata: FxHashMap<u32, &'a str>,
+    /// The named metadata: each name, and the text after its `=`.
+    lists: Vec<(&'a str, &'a str)>,
+    flags: Vec<Attribute<'a>>,
+    /// The text after `%name = type`.
+    types: FxHashMap<&'a str, &'a str>,
+    /// The globals that are mentioned otherwise than by a direct call. Only control-flow protection asks, so it is
+    /// empty without that.
+    address_taken: FixedBitSet,
     /// Comment lines that are directives of a test.
     directives: Vec<Range<usize>>,
 }
 
 impl<'a> Ir<'a> {
     /// Looks only at how each line starts. The inside of a function is indexed when it is asked for.
-    pub fn index(text: &'a str) -> Ir<'a> {
+    pub fn index(text: &'a str) -> Arc<Ir<'a>> {
         let mut ir = Ir { text, ..Ir::default() };
         let mut start = 0;
         for end in memchr::memchr_iter(b'\n', text.as_bytes()).map(|newline| newline + 1).chain([text.len()]) {
             // Most lines are instructions and labels, and their first byte shows it.
             let first = text.as_bytes()[start..end].iter().find(|&&byte| byte > b' ');
-            if matches!(first, Some(b'@' | b'd' | b'!' | b'a' | b't' | b';')) {
+            if matches!(first, Some(b'@' | b'd' | b'!' | b'a' | b't' | b';' | b'$' | b'm' | b's')) {
                 ir.index_line(start..end);
             }
             start = end;
         }
-        ir
+        ir.index_types();
+        ir.flags = ir.read_flags();
+        if ir.protects_branches() {
+            ir.index_addresses();
+        }
+        Arc::new(ir)
+    }
+
+    /// Most instructions start with `%` as well, so the definitions are found by their middle.
+    fn index_types(&mut self) {
+        for middle in memchr::memmem::find_iter(self.text.as_bytes(), "= type") {
+            let start = memchr::memrchr(b'\n', &self.text.as_bytes()[..middle]).map_or(0, |newline| newline + 1);
+            let mut cursor = Cursor::new(self.text, &self.text[start..]);
+            if let [name, "=", "type"] = [cursor.next(), cursor.next(), cursor.next()] {
+                self.types.insert(name, cursor.rest);
+            }
+        }
+    }
+
+    fn index_addresses(&mut self) {
+        self.address_taken.grow(self.entities.len());
+        for sigil in memchr::memchr_iter(b'@', self.text.as_bytes()) {
+            let (before, after) = (&self.text[..sigil], &self.text[sigil + 1..]);
+            let name = names::leading(after);
+            if !after[name.len()..].starts_with('(') && !before.ends_with("blockaddress(") {
+                self.address_taken.extend(self.global(&names::canonical(name)));
+            }
+        }
     }
 
     fn index_line(&mut self, range: Range<usize>) {
         let line = self.text[range.clone()].trim_ascii();
         let value = || line.split_once('=').map(|(name, value)| (name.trim_ascii_end(), value.trim_ascii_start()));
+        let text = self.text;
+        let onward = |part: &str| &text[super::position_in(text, part).unwrap_or(text.len())..];
         match line.as_bytes().first() {
             Some(b'@') => self.add_global(line, range.start),
             Some(b'd') if line.starts_with("define") || line.starts_with("declare") => {
                 self.add_global(&self.text[range.start..], range.start)
             }
-            Some(b'!') => self.metadata.extend(value().and_then(|(name, node)| Some((name[1..].parse().ok()?, node)))),
+            Some(b'!') => {
+                let Some((name, node)) = value() else { return };
+                match name[1..].parse() {
+                    Ok(number) => drop(self.metadata.insert(number, node)),
+                    Err(_) => self.lists.push((name, onward(node))),
+                }
+            }
+            Some(b'$') => self.outline.push(onward(line)),
+            Some(b'm' | b's') if line.starts_with("module ") || line.starts_with("source_filename") => {
+                self.outline.push(onward(line));
+            }
             Some(b'a') if line.starts_with("attributes") => {
-                self.attribute_groups.extend(value().and_then(|(name, group)| Some((name.split_once('#')?.1, group))));
+                self.attribute_groups
+                    .extend(value().and_then(|(name, group)| Some((name.split_once('#')?.1, onward(group)))));
             }
             Some(b't') if line.starts_with("target triple") => self.triple = line.split('"').nth(1),
             Some(b't') if line.starts_with("target datalayout") => self.data_layout = line.split('"').nth(1),
@@ -92,25 +156,35 @@ impl<'a> Ir<'a> {
         (0..self.entities.len()).map(|global| self.entity(global))
     }
 
-    /// The text from each line on that may define a type, a comdat, the source's name, assembly or named metadata.
-    pub fn outline(&self) -> impl Iterator<Item = &'a str> {
-        let text = self.text;
-        let starts = [0].into_iter().chain(memchr::memchr_iter(b'\n', text.as_bytes()));
-        starts.filter_map(move |start| {
-            let line = text[start..].strip_prefix('\n').unwrap_or(text).trim_start_matches([' ', '\t']);
-            let is_type = |rest: &str| rest[names::leading(rest).len()..].trim_ascii_start().starts_with("= type");
-            let is_other = ["$", "module ", "source_filename", "!llvm."].iter().any(|word| line.starts_with(word));
-            (is_other || line.strip_prefix('%').is_some_and(is_type)).then_some(line)
-        })
-    }
-
     fn entity(&self, global: usize) -> &'a str {
         self.text[self.entities[global].clone()].trim_ascii_start()
     }
 
-    pub fn function(&self, global: usize) -> Option<IrFunction<'a>> {
+    pub fn function(self: &Arc<Self>, global: usize) -> Option<IrFunction<'a>> {
         let text = self.entity(global);
-        text.starts_with('d').then(|| IrFunction::new(text, &self.attribute_groups))
+        text.starts_with('d').then(|| IrFunction::new(text, self.clone()))
+    }
+
+    /// The words that give a global its linkage, its visibility and their kin. A function's return type is among them.
+    pub fn qualifiers(&self, global: usize) -> impl Iterator<Item = &'a str> {
+        let mut cursor = Cursor::new(self.text, self.entity(global));
+        cursor.next();
+        let words = std::iter::repeat_with(move || cursor.next());
+        words.take_while(|word| {
+            !matches!(*word, "global" | "constant" | "alias" | "ifunc" | "") && !word.starts_with('@')
+        })
+    }
+
+    /// Whether indirect branches may land only where the code says so.
+    pub fn protects_branches(&self) -> bool {
+        self.flag("cf-protection-branch").is_some()
+    }
+
+    /// Whether a pointer to a function may exist, in this module or another.
+    pub fn may_be_called_indirectly(&self, global: usize) -> bool {
+        assert!(self.protects_branches(), "addresses are indexed only for control-flow protection");
+        self.address_taken.contains(global)
+            || !self.qualifiers(global).any(|word| matches!(word, "internal" | "private"))
     }
 
     pub fn global_address_space(&self, global: usize) -> u32 {
@@ -151,5 +225,27 @@ pub fn pointer_widths(data_layout: &str, address_space: u32) -> Option<PointerWi
         let space = fields.next()?.trim_start_matches(|each: char| each.is_ascii_alphabetic());
         let bits = fields.next().filter(|_| space.parse().unwrap_or(0) == address_space)?.parse().ok()?;
         Some(PointerWidths { bits, index_bits: fields.nth(2).and_then(|bits| bits.parse().ok()).unwrap_or(bits) })
+    })
+}
+
+/// The target's layout decides, as in llc. The file's own adds the address spaces that the target lacks.
+pub fn pointer_bits(of_target: &str, of_file: Option<&str>, address_space: u32) -> u32 {
+    let in_file = || pointer_widths(of_file?, address_space).filter(|_| address_space != 0);
+    let widths = pointer_widths(of_target, address_space).or_else(in_file).or_else(|| pointer_widths(of_target, 0));
+    widths.map_or(64, |widths| widths.bits)
+}
+
+/// The first `wanted` outside brackets and quotes.
+fn top_level(text: &str, wanted: u8) -> Option<usize> {
+    let (mut depth, mut quoted) = (0_usize, false);
+    text.bytes().position(|byte| {
+        let found = byte == wanted && depth == 0 && !quoted;
+        match byte {
+            b'"' => quoted = !quoted,
+            b'(' | b'[' | b'{' | b'<' if !quoted => depth += 1,
+            b')' | b']' | b'}' | b'>' if !quoted => depth = depth.saturating_sub(1),
+            _ => {}
+        }
+        found
     })
 }

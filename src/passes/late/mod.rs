@@ -4,7 +4,10 @@ mod build;
 pub mod copies;
 pub mod flow;
 pub mod frame;
+pub mod known;
+pub mod landing_marks;
 pub mod pseudos;
+pub mod resuming;
 mod units;
 pub mod unwind;
 pub mod upper_halves;
@@ -31,17 +34,18 @@ fn require_lowering(function: &Function, context: &Context) -> Result<Lowering, 
     require_allocated(function, context).map(|()| lowering)
 }
 
-/// The error for what rac does not do, with the commands that leave it to llc.
-fn refusal(function: &Function, inst: Option<InstId>, what: &str) -> Diagnostic {
-    let has_frame = function.frame.flags.contains(crate::mir::FrameFlags::CALLEE_SAVED_INFO_VALID);
-    let pass = if has_frame { "prologepilog" } else { function.target.triple.arch.last_rewriter() };
-    let message = format!(
-        "rac does not support {what} (in function '{}')\n\
-         note: run rac with `-stop-after={pass} -o out.mir`, then finish with `llc -start-after={pass} out.mir`",
-        function.name
-    );
+const REFUSAL: &str = "rac does not support";
+
+/// The error for what rac does not do.
+pub fn refusal(function: &Function, inst: Option<InstId>, what: &str) -> Diagnostic {
+    let message = format!("{REFUSAL} {what} (in function '{}')", function.name);
     match inst {
         Some(inst) => function.error_at(inst, message),
         None => function.error(message),
     }
+}
+
+/// Whether the input is sound, so that llc might take over.
+pub fn is_refusal(error: &Diagnostic) -> bool {
+    error.message.starts_with(REFUSAL)
 }

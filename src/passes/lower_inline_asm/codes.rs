@@ -3,7 +3,7 @@
 use super::bind::{Given, Item};
 use super::choose::{Choice, Chooser, Chosen, Registers};
 use super::syntax::Role;
-use super::{moves, names};
+use super::{moves, names, symbols};
 use crate::mir::{Operand, Reg, RegFlags, print};
 use crate::target::asm::{Base, Code, Integer, Unfit, Value};
 use crate::target::{Arg, ClassId, SubIdx};
@@ -101,7 +101,9 @@ impl<'c> Chooser<'_, 'c> {
                 Base::Register
             }
             Given::StackObject(_) => Base::StackObject,
-            Given::Symbol(Operand::Symbol(_)) => Base::Symbol,
+            Given::Symbol(Operand::Symbol(symbol)) => symbols::base_of(self.function, symbol).map_err(|reason| {
+                format!("put the address of {} in a register first: {reason}", self.describe(given))
+            })?,
             _ => return Err(format!("{} is not an address", self.describe(given))),
         };
         let choice = target.asm_rules().address(target, base).map(|_| Choice::Memory { code, is_accessed });

@@ -10,6 +10,7 @@ mod moves;
 mod names;
 mod room;
 mod ssa;
+mod symbols;
 mod syntax;
 mod write;
 

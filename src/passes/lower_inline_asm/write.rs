@@ -3,6 +3,7 @@
 use super::bind::{self, Given, Item};
 use super::choose::{Choice, Registers};
 use super::moves::{self, Sequence, plain};
+use super::symbols;
 use crate::mir::inline_asm::{Extra, FlagWord, Kind};
 use crate::mir::{
     Diagnostic, FrameIndex, Function, InstId, ObjectKind, Operand, Place, Properties, Reg, RegFlags, RegOperand,
@@ -189,7 +190,12 @@ impl Writer<'_, '_> {
     fn memory(&mut self, item: &Item, code: &str, is_accessed: bool) -> Group {
         let (base, operand) = match item.given {
             Given::StackObject(operand) => (Base::StackObject, operand),
-            Given::Symbol(operand) => (Base::Symbol, operand),
+            Given::Symbol(operand @ Operand::Symbol(symbol)) => {
+                match symbols::base_of(self.function, symbol).expect("the choice has checked it") {
+                    base @ Base::TableEntry { flag, .. } => (base, symbols::table_entry(self.function, symbol, flag)),
+                    base => (base, operand),
+                }
+            }
             given => {
                 let (target, pointers) = (self.function.target, moves::pointer_class(&self.function.target));
                 let reg = self.before.read(self.function, given, pointers);

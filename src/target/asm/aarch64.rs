@@ -139,7 +139,7 @@ impl Rules for AArch64 {
         let steps = match base {
             Base::Register => Vec::new(),
             Base::StackObject => vec![step("ADDXri", "gpr64sp", &[Arg::Other, Arg::Imm(0), Arg::Imm(0)])],
-            Base::Symbol => return None,
+            Base::Symbol | Base::TableEntry { .. } => return None,
         };
         Some(Address { steps, operands: vec![Arg::Other] })
     }

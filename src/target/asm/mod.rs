@@ -113,6 +113,23 @@ pub enum Base {
     Register,
     StackObject,
     Symbol,
+    /// The address of a symbol is loaded from the GOT, by an operand with the target flag `flag`.
+    TableEntry {
+        flag: &'static str,
+        offset: i64,
+    },
+}
+
+/// What decides how code gets at a symbol.
+#[derive(Clone, Copy)]
+pub struct Reach {
+    /// Another module may define or override it.
+    pub is_preemptible: bool,
+    /// It comes from a DLL.
+    pub is_imported: bool,
+    /// It may lie more than 2 GiB away.
+    pub is_far: bool,
+    pub is_pic: bool,
 }
 
 /// The operands of a memory group. [`Arg::Other`] is the base, after the steps.
@@ -161,6 +178,11 @@ pub trait Rules {
     fn constant(&self, target: &Subtarget, bits: u32, value: i64) -> Vec<Step>;
 
     fn address(&self, target: &Subtarget, base: Base) -> Option<Address>;
+
+    /// The base of an address `offset` bytes after a symbol, or why there is none.
+    fn symbol_base(&self, _: &Subtarget, _: Reach, _offset: i64) -> Result<Base, &'static str> {
+        Ok(Base::Symbol)
+    }
 }
 
 impl Subtarget {

@@ -1,6 +1,9 @@
 //! Inline asm on x86.
 
-use super::{Address, Base, Code, Fit, Immediate, Integer, Route, Rules, Step, Unfit, Value, numbered, step, words};
+use super::{
+    Address, Base, Code, Fit, Immediate, Integer, Reach, Route, Rules, Step, Unfit, Value, numbered, step, words,
+};
+use crate::target::triple::System;
 use crate::target::{Arg, ClassId, PhysReg, Subtarget};
 
 pub struct X86;
@@ -158,12 +161,29 @@ impl Rules for X86 {
     }
 
     fn address(&self, target: &Subtarget, base: Base) -> Option<Address> {
+        let operands = |base, displacement| vec![base, Arg::Imm(1), Arg::NoReg, displacement, Arg::NoReg];
         let (base, displacement) = match base {
+            Base::TableEntry { offset, .. } => {
+                let load = step("MOV64rm", "gr64", &operands(Arg::Phys(target.known_reg("rip")), Arg::Other));
+                return Some(Address { steps: vec![load], operands: operands(Arg::Other, Arg::Imm(offset)) });
+            }
             Base::Symbol if target.triple.is_64_bit => (Arg::Phys(target.known_reg("rip")), Arg::Other),
             Base::Symbol => (Arg::NoReg, Arg::Other),
             _ => (Arg::Other, Arg::Imm(0)),
         };
-        Some(Address { steps: Vec::new(), operands: vec![base, Arg::Imm(1), Arg::NoReg, displacement, Arg::NoReg] })
+        Some(Address { steps: Vec::new(), operands: operands(base, displacement) })
+    }
+
+    fn symbol_base(&self, target: &Subtarget, reach: Reach, offset: i64) -> Result<Base, &'static str> {
+        let (triple, needs_table) = (target.triple, reach.is_preemptible || reach.is_far);
+        match triple.system {
+            _ if reach.is_imported => Err("it is imported from a DLL"),
+            System::Windows => Ok(Base::Symbol),
+            _ if !triple.is_64_bit && reach.is_pic => Err("32-bit PIC reaches it from the address of the GOT"),
+            _ if !triple.is_64_bit || !needs_table => Ok(Base::Symbol),
+            _ if triple.ilp32 => Err("it is not dso_local, so it is reached through the GOT"),
+            _ => Ok(Base::TableEntry { flag: "x86-gotpcrel", offset }),
+        }
     }
 }
 

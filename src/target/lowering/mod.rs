@@ -3,8 +3,10 @@
 //! The target only describes instructions. The passes build and place them.
 
 mod copies;
+mod features;
 mod frame;
 mod pseudos;
+mod resuming;
 
 use std::ops::RangeInclusive;
 
@@ -12,6 +14,7 @@ use smallvec::SmallVec;
 
 pub use frame::{FrameShape, StackEffect};
 pub use pseudos::{Expansion, Inherited, VarargSaves};
+pub use resuming::Stage;
 
 use super::triple::System;
 use super::{Arch, Opcode, PhysReg, Subtarget};
@@ -48,17 +51,6 @@ impl Subtarget {
         let triple = self.triple;
         let is_system_v = matches!(triple.system, System::Other | System::Mobile);
         (triple.arch == Arch::X86 && triple.is_64_bit && !triple.ilp32 && is_system_v).then_some(Lowering(*self))
-    }
-}
-
-impl Arch {
-    /// The pass after which llc's pipeline has allocated all registers, as its `-start-after` names it.
-    pub fn last_rewriter(self) -> &'static str {
-        match self {
-            Arch::X86 | Arch::AArch64 => "virtregrewriter",
-            Arch::RiscV => "virtregrewriter,1",
-            Arch::Amdgpu => "virtregrewriter,2",
-        }
     }
 }
 
@@ -110,11 +102,5 @@ impl Lowering {
 
     pub fn clears_uppers(&self, opcode: Opcode) -> bool {
         matches!(self.0.opcode_name(opcode), "VZEROUPPER" | "VZEROALL")
-    }
-
-    /// A feature that asks for hardening which only llc's later passes add.
-    pub fn hardening(&self) -> Option<&'static str> {
-        let features = ["lvi-cfi", "lvi-load-hardening", "seses", "retpoline-indirect-calls"];
-        features.into_iter().find(|feature| self.0.has(feature))
     }
 }

@@ -16,7 +16,7 @@ pub fn resolve(function: &mut Function, plan: &Plan) -> Result<(), Diagnostic> {
         let opened = i64::from(std::mem::take(&mut function.blocks[block].call_frame_size));
         let depth = if plan.holds_arguments { 0 } else { aligned(opened) };
         let insts: Vec<InstId> = function.insts(block).collect();
-        let mut walk = Walk { function, plan, block, depth, is_in_sequence: opened != 0 };
+        let mut walk = Walk { function, plan, block, depth, is_in_sequence: opened != 0, owed_directives: 0 };
         insts.into_iter().try_for_each(|inst| walk.step(inst))?;
     }
     Ok(())
@@ -44,6 +44,8 @@ struct Walk<'f, 'a> {
     /// How far the stack pointer is below where the prologue left it.
     depth: i64,
     is_in_sequence: bool,
+    /// How many pushes of this sequence may still have a directive of the input ahead.
+    owed_directives: usize,
 }
 
 impl Walk<'_, '_> {
@@ -53,6 +55,11 @@ impl Walk<'_, '_> {
         }
         if self.function[inst].opcode.is_debug() {
             debug_values::resolve(self.function, self.plan, inst);
+            return Ok(());
+        }
+        if self.owed_directives > 0 && self.describes_move(inst) {
+            self.owed_directives -= 1;
+            self.function.remove(inst);
             return Ok(());
         }
         let effect = effect(self.function, &self.plan.lowering, inst);
@@ -113,7 +120,7 @@ impl Walk<'_, '_> {
     }
 
     fn close(&mut self, inst: InstId, bytes: i64, popped: i64) {
-        (self.depth, self.is_in_sequence) = (0, false);
+        (self.depth, self.is_in_sequence, self.owed_directives) = (0, false, 0);
         let function = &*self.function;
         let mut rest = successors(function.next(inst), |&inst| function.next(inst));
         let goes_on = function.blocks[self.block].succs.iter().any(|&next| !function.blocks[next].is_landing_pad())
@@ -142,18 +149,16 @@ impl Walk<'_, '_> {
         }
     }
 
-    /// A push has a directive after it exactly if the unwinder follows the stack pointer.
+    /// A push has a directive right after it exactly if the unwinder follows the stack pointer. An allocator may have
+    /// put moves between the push and the directive that came with it, so that one goes when the walk reaches it.
     fn follow_push(&mut self, push: InstId) {
         self.depth += Lowering::WORD;
+        self.owed_directives += 1;
         let next = self.function.next(push);
-        match (next.filter(|&next| self.describes_move(next)), self.plan.describes_stack_pointer()) {
-            (Some(directive), false) => self.function.remove(directive),
-            (None, true) => {
-                if let Some(mut writer) = Writer::before(self.function, next, self.block) {
-                    writer.describe(format!("adjust_cfa_offset {}", Lowering::WORD));
-                }
-            }
-            _ => {}
+        if let Some(mut writer) = Writer::before(self.function, next, self.block) {
+            writer.describes = self.plan.describes_stack_pointer();
+            writer.location = writer.function[push].debug_location;
+            writer.describe(format!("adjust_cfa_offset {}", Lowering::WORD));
         }
     }
 

@@ -1,6 +1,7 @@
 //! Where each object of the frame lies.
 
 use super::Plan;
+use super::protector::{self, Exposure};
 use crate::mir::{Diagnostic, FrameFlags, FrameIndex, FrameObject, Function, ObjectKind, Operand};
 use crate::passes::late::refusal;
 use crate::target::{FunctionFacts, Lowering};
@@ -80,8 +81,8 @@ fn add_save_slots(function: &mut Function, plan: &Plan) {
     function.prepend_fixed_objects(slots.collect());
 }
 
-/// From high addresses to low. The guard comes first, so that every overflow reaches it. The objects that are named
-/// most often for their size lie nearest to the register that addresses them, where displacements are short.
+/// From high addresses to low. The guard comes first, then what it protects. Of the other objects, those that are
+/// named most often for their size lie nearest to the register that addresses them, where displacements are short.
 fn object_order(function: &Function, plan: &Plan, sorts: bool) -> Vec<usize> {
     let objects = &function.frame.objects;
     let mut order: Vec<usize> = (0..objects.len()).collect();
@@ -101,6 +102,7 @@ fn object_order(function: &Function, plan: &Plan, sorts: bool) -> Vec<usize> {
             order.reverse();
         }
     }
-    order.sort_by_key(|&id| function.frame.stack_protector != Some(FrameIndex::Stack(id as u32)));
+    let exposures = protector::exposures(function);
+    order.sort_by_key(|&id| (exposures[id], (exposures[id] != Exposure::None).then_some(id)));
     order
 }

@@ -12,6 +12,7 @@ mod addresses;
 mod debug_values;
 mod entry_and_exit;
 mod layout;
+mod protector;
 pub mod shrink_wrap;
 mod survey;
 

@@ -55,7 +55,8 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
 /// Where control can arrive without a branch, or the stack is inspected, the frame must be there throughout.
 fn may_wrap(function: &Function) -> bool {
     let side_entries = BlockFlags::LANDING_PAD | BlockFlags::ASM_BRANCH_TARGET;
-    let inspected = ["sanitize_address", "sanitize_thread", "sanitize_memory", "split-stack", "naked"];
+    let inspected =
+        ["sanitize_address", "sanitize_hwaddress", "sanitize_thread", "sanitize_memory", "split-stack", "naked"];
     !function.optnone
         && function.is(Properties::TRACKS_LIVENESS)
         && !function.properties.intersects(Properties::EXPOSES_RETURNS_TWICE | Properties::CALLS_UNWIND_INIT)

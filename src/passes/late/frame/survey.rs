@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 
 use super::Plan;
 use crate::mir::{Diagnostic, FrameFlags, Function, InstId, Operand, Properties, RegOperand};
-use crate::passes::late::refusal;
 use crate::passes::late::units::{self, Units};
+use crate::passes::late::{known, refusal};
 use crate::target::{FunctionFacts, Lowering, Opcode, PhysReg, Props, StackEffect};
 
 const DEFAULT_PROBE_INTERVAL: i64 = 4096;
@@ -59,8 +59,6 @@ pub fn plan(function: &mut Function, lowering: Lowering) -> Result<Plan, Diagnos
 
 fn unsupported_function(function: &Function, lowering: &Lowering) -> Option<String> {
     let (frame, convention) = (&function.frame, function.calling_convention());
-    let is_set = |name: &&str| !matches!(function.attribute(name), None | Some("skip"));
-    let attribute = ["split-stack", "zero-call-used-regs", "!kcfi_type"].into_iter().find(is_set);
     let faults = [
         (function.is(Properties::HAS_EH_FUNCLETS), "exception funclets"),
         (function.is(Properties::CALLS_EH_RETURN), "eh.return"),
@@ -70,8 +68,8 @@ fn unsupported_function(function: &Function, lowering: &Lowering) -> Option<Stri
         (!lowering.has_plain_frame(convention), convention),
     ];
     let fault = faults.into_iter().find(|&(holds, _)| holds).map(|(_, what)| what.to_string());
-    let named = attribute.map(|name| format!("the attribute \"{name}\""));
-    fault.or(named).or(lowering.hardening().map(|name| format!("the feature {name}")))
+    let flag = || Some(known::unknown_flag(function.ir.module.as_ref()?)?.1);
+    fault.or_else(|| known::unknown_in(function, lowering)).or_else(flag)
 }
 
 fn survey_calls(function: &Function, lowering: &Lowering) -> Result<Calls, Diagnostic> {

@@ -1,11 +1,10 @@
-//! IR types, with their layout on x86-64.
+//! IR types, with their layout on x86-64, the one target for which rac lays out data.
 
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::Program;
-use super::cursor::{Cursor, Read};
+use super::{Cursor, Ir, Read, address_space_in, pointer_bits};
 
 /// Types and constants that nest deeper are refused, and so is a type that holds itself.
 const MAX_DEPTH: u32 = 200;
@@ -44,24 +43,31 @@ impl Type {
         Type { size: 0, alignment: 1, shape }
     }
 
+    fn pointer(bits: u32) -> Type {
+        Type::scalar(bits.into(), Shape::Integer(bits.into()))
+    }
+
     /// How many bits it takes in a vector.
     pub fn bits(&self) -> u64 {
         if let Shape::Integer(bits) = self.shape { bits } else { self.size * 8 }
     }
 }
 
-/// Reads types and constants.
-pub struct Parser<'t> {
-    pub program: &'t Program<'t>,
+/// Reads types. One who also reads constants gives it a `context` in which their names mean something.
+pub struct Parser<'t, Context> {
+    pub context: Context,
     pub cursor: Cursor<'t>,
+    ir: &'t Ir<'t>,
+    /// The target's.
+    data_layout: &'static str,
     /// The named types that have been laid out.
     known: FxHashMap<&'t str, Rc<Type>>,
     depth: u32,
 }
 
-impl<'t> Parser<'t> {
-    pub fn new(program: &'t Program<'t>, text: &'t str) -> Self {
-        Parser { program, cursor: program.cursor(text), known: FxHashMap::default(), depth: 0 }
+impl<'t, Context> Parser<'t, Context> {
+    pub fn new(context: Context, ir: &'t Ir<'t>, data_layout: &'static str, cursor: Cursor<'t>) -> Self {
+        Parser { context, cursor, ir, data_layout, known: FxHashMap::default(), depth: 0 }
     }
 
     pub fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Read<T>) -> Read<T> {
@@ -77,10 +83,12 @@ impl<'t> Parser<'t> {
     pub fn ty(&mut self) -> Read<Rc<Type>> {
         let mut ty = self.nested(Self::plain_type)?;
         loop {
-            if self.cursor.eat("addrspace") {
-                self.cursor.skip_parentheses();
+            if self.cursor.token == "addrspace" {
+                let space = address_space_in(self.cursor.span(Cursor::skip_value)).unwrap_or(0);
+                ty = Rc::new(Type::pointer(pointer_bits(self.data_layout, self.ir.data_layout, space)));
+                self.cursor.eat("*");
             } else if self.cursor.eat("*") {
-                ty = Rc::new(Type::scalar(64, Shape::Integer(64)));
+                ty = Rc::new(Type::pointer(64));
             } else if self.cursor.token == "(" {
                 self.cursor.skip_parentheses();
                 ty = Rc::new(Type::without_size(Shape::Function));
@@ -99,7 +107,7 @@ impl<'t> Parser<'t> {
         Ok(Rc::new(match (word, bits, FLOATS.iter().find(|(name, _)| *name == word)) {
             (_, Some(bits), _) => Type::scalar(bits, Shape::Integer(bits)),
             (.., Some(&(name, bits))) => Type::scalar(bits, Shape::Float(name)),
-            ("ptr", ..) => Type::scalar(64, Shape::Integer(64)),
+            ("ptr", ..) => Type::pointer(64),
             ("void" | "opaque", ..) => Type::without_size(Shape::Unsized),
             ("[", ..) => {
                 let (count, element) = self.elements("]")?;
@@ -114,7 +122,9 @@ impl<'t> Parser<'t> {
             }
             ("{", ..) => self.fields(false)?,
             // A pointer to a named type needs no layout of it, which may be under way.
-            _ if word.starts_with('%') && self.cursor.token == "*" => Type::without_size(Shape::Unsized),
+            _ if word.starts_with('%') && matches!(self.cursor.token, "*" | "addrspace") => {
+                Type::without_size(Shape::Unsized)
+            }
             _ if word.starts_with('%') => return self.named_type(&start),
             _ => return start.fail("expected type"),
         }))
@@ -124,10 +134,10 @@ impl<'t> Parser<'t> {
         if let Some(ty) = self.known.get(name.token) {
             return Ok(ty.clone());
         }
-        let Some(definition) = self.program.types.get(name.token) else {
+        let Some(definition) = self.ir.types.get(name.token) else {
             return name.fail(format!("use of undefined type named '{}'", &name.token[1..]));
         };
-        let resume = std::mem::replace(&mut self.cursor, self.program.cursor(definition));
+        let resume = std::mem::replace(&mut self.cursor, name.at(definition));
         let ty = self.ty()?;
         self.cursor = resume;
         self.known.insert(name.token, ty.clone());

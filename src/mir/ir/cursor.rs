@@ -1,6 +1,7 @@
 //! The tokens of LLVM IR.
 
-use crate::mir::{Diagnostic, names, position_in};
+use super::names;
+use crate::mir::{Diagnostic, position_in};
 
 pub type Read<T> = Result<T, Diagnostic>;
 
@@ -19,6 +20,11 @@ impl<'t> Cursor<'t> {
         let mut cursor = Cursor { source, token: &text[..0], rest: text };
         cursor.next();
         cursor
+    }
+
+    /// Another in the same file.
+    pub fn at(&self, text: &'t str) -> Self {
+        Cursor::new(self.source, text)
     }
 
     /// Returns the token that it leaves.
@@ -63,11 +69,52 @@ impl<'t> Cursor<'t> {
 
     /// Passes over the parentheses that start here, if any do.
     pub fn skip_parentheses(&mut self) {
-        let mut depth = 0;
-        while self.token == "(" || depth > 0 && !self.token.is_empty() {
-            let token = self.next();
-            depth += i32::from(token == "(") - i32::from(token == ")");
+        if self.token == "(" {
+            self.skip_term();
         }
+    }
+
+    /// Passes over one token, or over the brackets that it opens.
+    pub fn skip_term(&mut self) {
+        let mut depth = 0;
+        loop {
+            match self.next() {
+                "(" | "[" | "{" | "<" => depth += 1,
+                ")" | "]" | "}" | ">" => depth -= 1,
+                _ => {}
+            }
+            if depth <= 0 || self.token.is_empty() {
+                return;
+            }
+        }
+    }
+
+    pub(super) fn skip_type(&mut self) {
+        self.skip_term();
+        while matches!(self.token, "addrspace" | "*" | "(") {
+            self.skip_term();
+        }
+    }
+
+    /// Passes over a constant that has no type before it.
+    pub(super) fn skip_value(&mut self) {
+        while matches!(self.token, "dso_local_equivalent" | "no_cfi" | "getelementptr" | "inbounds" | "nusw" | "nuw") {
+            self.next();
+        }
+        self.skip_term();
+        self.skip_parentheses();
+    }
+
+    /// Passes over `!7`, `!{...}` or `!DIFile(...)`.
+    pub(super) fn skip_node(&mut self) {
+        if self.next() == "!" { self.skip_term() } else { self.skip_parentheses() }
+    }
+
+    /// The text that `skip` passes over.
+    pub(super) fn span(&mut self, skip: fn(&mut Self)) -> &'t str {
+        let start = self.rest;
+        skip(self);
+        start[..start.len() - self.rest.len()].trim_ascii_end()
     }
 
     pub fn fail<T>(&self, message: impl Into<String>) -> Read<T> {

@@ -1,0 +1,80 @@
+//! Whether llc makes a right program of a function when it takes it up after rac.
+//!
+//! Two things can be missing: what llc knew of the function and MIR does not hold, and the work of the passes that llc
+//! runs between its rounds of allocation.
+
+use rustc_hash::FxHashSet;
+
+use super::units;
+use crate::mir::{Diagnostic, FrameFlags, FrameIndex, Function, InstId, Operand, Reg};
+use crate::target::{Props, Stage};
+
+/// The first reason why it would not, at its place.
+pub fn loss(function: &Function) -> Option<Diagnostic> {
+    let has_frame = function.frame.flags.contains(FrameFlags::CALLEE_SAVED_INFO_VALID);
+    let stage = if has_frame { Stage::WithFrame } else { Stage::BeforeFrame };
+    let message = |loss: &str| format!("{loss} (in function '{}')", function.name);
+    if let Some(loss) = loss_of_whole(function, stage) {
+        return Some(function.error(message(loss)));
+    }
+    function.all_insts().find_map(|inst| Some(function.error_at(inst, message(loss_at(function, inst, stage)?))))
+}
+
+fn loss_of_whole(function: &Function, stage: Stage) -> Option<&'static str> {
+    let (target, frame) = (&function.target, &function.frame);
+    if function.layout.iter().any(|&block| function.blocks[block].is_landing_pad()) {
+        return Some("MIR does not hold the table of landing pads, so no exception would be caught");
+    }
+    if frame.objects.iter().any(|object| object.debug_info[0].matches('!').count() > 1) {
+        return Some("llc cannot read the debug info of variables that share a stack object");
+    }
+    if stage == Stage::WithFrame {
+        return (!target.triple.arch.resumes_with_frame()).then_some("MIR does not hold all that llc knows of a frame");
+    }
+    if frame.stack_protector.is_some() {
+        return Some("MIR does not mark the arrays that must lie next to the stack protector's guard");
+    }
+    if shares_a_base_register(function) {
+        return Some("MIR does not say that stack objects are addressed from each other, so llc could part them");
+    }
+    let classes = function.vregs.indices().filter_map(|reg| function.class_of(reg));
+    let has_jump_tables = function.tables.jump_tables.iter().any(|table| !table.is_empty());
+    target
+        .loss_of_function(function, has_jump_tables)
+        .or_else(|| classes.into_iter().find_map(|it| target.loss_of_class(it)))
+}
+
+fn loss_at(function: &Function, inst: InstId, stage: Stage) -> Option<&'static str> {
+    let (target, opcode) = (&function.target, function[inst].opcode);
+    let shift = target.tail_call_shift(opcode).and_then(|index| function.ops(inst).get(index)?.as_imm());
+    if shift.is_some_and(|bytes| bytes != 0) {
+        return Some("MIR does not hold the room that a tail call needs for more arguments");
+    }
+    let spares_pointers = |mask: &[u32]| {
+        let pointers = target.lowering().map(|lowering| [lowering.frame_pointer(), lowering.base_pointer()]);
+        pointers.into_iter().flatten().all(|pointer| pointer.is_in(mask) || !function.reserved.contains(pointer))
+    };
+    if stage == Stage::BeforeFrame && !units::mask(function, inst).is_none_or(spares_pointers) {
+        return Some("MIR does not say that a call changes the register that addresses the frame");
+    }
+    let names = |name: &str| units::named(function, inst).any(|reg| target.reg_name(reg) == name);
+    target.loss_of_opcode(opcode, stage, &names)
+}
+
+/// In a large frame, llc's `localstackalloc` fixes the order of the objects, puts the address of one in a register,
+/// and reaches others at their distances from it. Instruction selection would have folded that address into the access.
+fn shares_a_base_register(function: &Function) -> bool {
+    if function.frame.objects.iter().filter(|object| object.local_offset.is_some()).count() < 2 {
+        return false;
+    }
+    let is_access = |inst: InstId| function.desc(inst).is(Props::MAY_LOAD | Props::MAY_STORE);
+    let mut addresses: FxHashSet<Reg> = FxHashSet::default();
+    for inst in function.all_insts().filter(|&inst| !is_access(inst)) {
+        if let [Operand::Reg(result), Operand::Frame(FrameIndex::Stack(_)), ..] = function.ops(inst) {
+            addresses.insert(result.reg);
+        }
+    }
+    let is_based =
+        |pair: &[Operand]| matches!(pair, [Operand::Reg(base), Operand::Imm(_)] if addresses.contains(&base.reg));
+    function.all_insts().any(|inst| is_access(inst) && function.ops(inst).windows(2).any(is_based))
+}
