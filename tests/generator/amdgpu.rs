@@ -21,7 +21,7 @@ const SREG_32: Class = Class {
     lanes: 0b1,
     parts: &[],
     source: "S_MOV_B32 {imm}",
-    sink: "S_NOP 0, implicit {use sreg_32}",
+    sink: r#"INLINEASM &"", 1, 9, {use sreg_32}"#,
 };
 const SREG_64: Class = Class {
     name: "sreg_64",
@@ -29,7 +29,7 @@ const SREG_64: Class = Class {
     lanes: 0b11,
     parts: &[single(0, "sreg_32"), single(1, "sreg_32")],
     source: "S_MOV_B64 {imm}",
-    sink: "S_NOP 0, implicit {use sreg_64}",
+    sink: r#"INLINEASM &"", 1, 9, {use sreg_64}"#,
 };
 
 const CLASSES: &[Class] = &[
@@ -43,7 +43,7 @@ const CLASSES: &[Class] = &[
         lanes: 0b1111,
         parts: &[single(0, S), single(1, S), single(2, S), single(3, S), pair(0, "sgpr_64"), pair(2, "sgpr_64")],
         source: "S_LOAD_DWORDX4_IMM {use sgpr_64}, 32, 0 :: (load (s128), addrspace 4)",
-        sink: "S_NOP 0, implicit {use sgpr_128}",
+        sink: r#"INLINEASM &"", 1, 9, {use sgpr_128}"#,
     },
     Class {
         name: V,
@@ -55,7 +55,7 @@ const CLASSES: &[Class] = &[
         name: "vgpr_32+WWM_REG",
         source: "IMPLICIT_DEF",
         sink: "{new sgpr_32} = SI_RESTORE_S32_FROM_VGPR {use vgpr_32+WWM_REG}, 1
-               S_NOP 0, implicit {first}",
+               INLINEASM &\"\", 1, 9, {first}",
         ..SREG_32
     },
     Class {
@@ -112,11 +112,12 @@ const OPERATIONS: &[&str] = &[
     "{def vreg_128} = GLOBAL_LOAD_DWORDX4 {use vreg_64}, {imm}, 0, implicit $exec :: (load (s128), addrspace 1)",
     "early-clobber {new vgpr_32} = V_NOT_B32_e32 {use vgpr_32}, implicit $exec [ ; \
        {new vreg_64} = V_LSHLREV_B64_e64 {use vgpr_32}, {use vreg_64}, implicit $exec ; ]
-     S_NOP 0, implicit {second}",
+     INLINEASM &\"\", 1, 9, {second}",
     "{def vgpr_32} = COPY {use sreg_32}",
     "{def vreg_64} = COPY {use sreg_64}",
     "{def vreg_128} = COPY {use sgpr_128}",
     "{def sreg_64} = COPY $exec",
+    "S_NOP 0, implicit {use sreg_64}",
     "$m0 = COPY {use sreg_32}
      S_SENDMSG 1, implicit $exec, implicit $m0",
     r#"INLINEASM &"", 1, 10, def {def vreg_64}, 11, def early-clobber {new vgpr_32}, 2147483657, {tied vreg_64}(tied-def 3)"#,

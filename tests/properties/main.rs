@@ -5,13 +5,18 @@
 
 #[path = "../generator/mod.rs"]
 mod generator;
+#[path = "../interpreter/mod.rs"]
+mod interpreter;
 
 mod allocators;
 mod campaign;
 mod checker;
 mod linear_scan;
+mod mutants;
+mod mutation;
 mod passes;
 mod reading;
 mod sample;
 mod shortages;
+mod trial;
 mod vectors;
