@@ -53,6 +53,11 @@ impl Subtarget {
         function.attribute("no-realign-stack").is_none() && (self.triple.arch != Arch::X86 || has_pointers())
     }
 
+    /// Whether an empty frame is aligned for calls by a push and a pop, which could as well save a register.
+    pub fn pads_frames_by_saving(&self) -> bool {
+        self.triple.arch == Arch::X86 && self.triple.is_64_bit
+    }
+
     /// The `stack-id` of a slot for `class`.
     pub fn spill_stack_id(&self, class: ClassId) -> &'static str {
         let name = self.spill_name(class);

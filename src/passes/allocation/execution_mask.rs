@@ -95,6 +95,11 @@ impl MaskChanges {
         self.blocks.get(block)?.closing
     }
 
+    /// Whether some lanes may leave `block` by another edge than the wave does. They would not run a block on that edge.
+    pub fn diverges(&self, function: &Function, block: BlockId) -> bool {
+        !self.blocks.is_empty() && (self.closing(block).is_some() || !idle_successors(function, block).is_empty())
+    }
+
     /// Whether a stray write lies inside the interval of `reg`, and moves of `reg` depend on it.
     pub fn confines(&self, function: &Function, live: &LiveIntervals, reg: VReg) -> bool {
         if self.stray.is_empty() || !is_per_lane(function, reg) {

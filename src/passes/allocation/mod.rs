@@ -2,12 +2,13 @@
 //!
 //! | question | module |
 //! | --- | --- |
-//! | Where may a move go at the top of a block, or at the bottom for an edge? | `placement`, `execution_mask` |
+//! | Where may a move go at the top of a block, or at the bottom for an edge? | `placement`, `execution_mask`, `early_reads` |
 //! | How is a value copied, stored or loaded? | `spill_code`, `folding`, `stack_maps`, `lanes`, `in_memory` |
 //! | Which registers may it have? | `orders`, `high_bytes`, `undefined_reads`; also the `dedicated` round |
 //! | What is written beside the code? | `live_ins`, `debug_values` |
 
 pub mod debug_values;
+pub mod early_reads;
 pub mod execution_mask;
 mod folding;
 pub mod high_bytes;

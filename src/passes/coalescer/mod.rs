@@ -29,6 +29,7 @@ use pair::{Move, Pair, VirtualPair};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     refuse_unsupported(function)?;
+    super::allocation::early_reads::protect(function, context)?;
     let mut live = context.take_intervals(function)?;
     live.flag_reads_of_missing_lanes(function);
     trace!(context, "********** REGISTER COALESCER **********\n********** Function: {}", function.name);

@@ -8,7 +8,6 @@ mod check;
 mod costs;
 mod cut;
 mod describe;
-mod early_reads;
 mod finish;
 mod lanes;
 mod matrix;
@@ -33,21 +32,19 @@ use variables::{Layout, Variables};
 
 use super::Context;
 use super::allocation::execution_mask::MaskChanges;
-use super::allocation::{Orders, high_bytes, shortage};
+use super::allocation::{Orders, early_reads, high_bytes, shortage};
 use super::dedicated::{self, Configurations};
 use crate::analysis::Frequencies;
 use crate::mir::{BlockId, Diagnostic, Function, Properties};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
+    early_reads::protect(function, context)?;
     if dedicated::is_needed(function) {
         check::check_input(function, context.pass)?;
         dedicated::run(function, context, Configurations::OneForAll)?;
     }
     let narrowed = high_bytes::constrain(function)?;
-    let (mut layout, mut board) = survey(function, context)?;
-    if early_reads::protect(function, &layout.live) {
-        (layout, board) = survey(function, context)?;
-    }
+    let (layout, mut board) = survey(function, context)?;
     for reg in narrowed {
         board.variables.keep_class(reg);
     }

@@ -106,7 +106,7 @@ impl Ending {
             follower: function.may_fall_through(block).then(|| block + 1),
             is_bare: insts().all(|inst| function.regs(inst).all(|operand| operand.reg == Reg::None)),
             is_indirect: insts().any(|inst| function.desc(inst).is(Props::INDIRECT_BRANCH)),
-            diverges: masks.closing(block).is_some()
+            diverges: masks.diverges(function, block)
                 || function.target.execution_mask().is_some()
                     && insts().any(|inst| function.target.branch(&function.view(inst)).is_none()),
             terminators,

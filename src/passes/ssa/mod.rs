@@ -1,6 +1,6 @@
 //! The passes that take a function out of SSA form, and the liveness that guides them.
 
-mod block_liveness;
+pub(super) mod block_liveness;
 pub mod live_variables;
 pub mod phis;
 pub mod two_address;

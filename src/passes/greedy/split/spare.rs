@@ -12,6 +12,9 @@ use crate::target::PhysReg;
 impl Allocator<'_, '_, '_> {
     /// Defers, splits or spills `id` if that costs less than the first use of `reg`. Returns whether it did.
     pub fn spare(&mut self, id: PieceId, reg: PhysReg) -> bool {
+        if self.is_next_save_free() {
+            return false;
+        }
         let piece = &self.board.pieces[id];
         let plan = Plan { is_deferred: false, ..piece.plan };
         // It waits first, as others may yet pay for such a register.
@@ -39,6 +42,16 @@ impl Allocator<'_, '_, '_> {
                 true
             }
         }
+    }
+
+    /// A function that always calls must keep the stack aligned. While it has nothing else in its frame, the first register
+    /// that it saves takes the place of the padding.
+    fn is_next_save_free(&self) -> bool {
+        let (function, matrix) = (&*self.function, &self.board.matrix);
+        function.target.pads_frames_by_saving()
+            && function.frame.objects.is_empty()
+            && self.layout.live.mask_insts.first().is_some_and(|&call| function.parent(call) == function.layout[0])
+            && !function.callee_saved().iter().any(|&reg| matrix.is_used(reg))
     }
 
     /// The least that `id` costs with no new callee-saved register, and the region for that, unless it is spilled.

@@ -8,6 +8,7 @@ use super::branches::{self, Exits};
 use crate::analysis::{Loops, Mentions};
 use crate::mir::{BlockId, Function, InstId, Reg};
 use crate::passes::Context;
+use crate::passes::allocation::execution_mask::MaskChanges;
 use crate::passes::allocation::placement;
 use crate::passes::context::trace;
 
@@ -16,6 +17,7 @@ struct Splitter<'s, 'a, 'p> {
     context: &'s mut Context<'p>,
     live: &'s mut LiveInputs,
     loops: Option<Loops>,
+    masks: MaskChanges,
     /// The layout, as the block after each. `Function::layout` and the predecessors are stale until the end.
     followers: IndexVec<BlockId, Option<BlockId>>,
     /// The jump table of each block that is the only one to dispatch on its table.
@@ -27,7 +29,8 @@ pub fn split_edges(function: &mut Function, context: &mut Context, live: &mut Li
     let mut followers = index_vec![None; function.blocks.len()];
     function.layout.windows(2).for_each(|pair| followers[pair[0]] = Some(pair[1]));
     let (jump_tables, layout) = (private_jump_tables(function), function.layout.clone());
-    let mut splitter = Splitter { function, context, live, loops, followers, jump_tables };
+    let masks = MaskChanges::new(function);
+    let mut splitter = Splitter { function, context, live, loops, masks, followers, jump_tables };
     layout.iter().for_each(|&block| splitter.split_into(block));
     let followers = splitter.followers;
     if !live.successors.is_empty() {
@@ -67,7 +70,10 @@ impl Splitter<'_, '_, '_> {
         for &phi in &phis {
             inputs.extend(self.function.phi_inputs(phi));
             for (input, pred) in inputs.drain(..) {
-                if !tried.contains_key(&pred) && self.is_worth_splitting(pred, block, input.reg) {
+                if !tried.contains_key(&pred)
+                    && !self.masks.diverges(self.function, pred)
+                    && self.is_worth_splitting(pred, block, input.reg)
+                {
                     tried.insert(pred, self.split(pred, block, phi).unwrap_or(pred));
                 }
             }

@@ -2,34 +2,66 @@
 //! `asm goto`, they miss that the landing pad or the target reads its earlier value. That value gets a variable of its
 //! own, which nothing writes there.
 
-use crate::analysis::live::LiveIntervals;
-use crate::mir::{BlockId, Function, Place, VReg};
-use crate::passes::allocation::execution_mask::MaskChanges;
-use crate::passes::allocation::{placement, spill_code};
+use super::execution_mask::MaskChanges;
+use super::{placement, spill_code};
+use crate::mir::{BlockId, Diagnostic, Function, Place, RegFlags, VReg};
+use crate::passes::Context;
+use crate::passes::sole_defs::sole_defs;
+use crate::passes::ssa::block_liveness::{Events, Walk};
 use crate::target::SubIdx;
 
-/// Returns whether it changed the function.
-pub fn protect(function: &mut Function, live: &LiveIntervals) -> bool {
-    let mut endangered: Vec<(BlockId, VReg)> = Vec::new();
+/// Call it before computing intervals.
+pub fn protect(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
+    let mut suspects = written_below_exits(function);
+    if !suspects.is_empty() {
+        let defs = sole_defs(function);
+        suspects.retain(|&(reg, _)| defs[reg].is_none());
+    }
+    if suspects.is_empty() {
+        return Ok(());
+    }
+    let (events, mut walk, mut endangered) = (Events::new(function), Walk::new(function), Vec::new());
+    for of_reg in suspects.chunk_by(|a, b| a.0 == b.0) {
+        let reg = of_reg[0].0;
+        walk.run(function, events.of(reg));
+        let is_suspect = |&&block: &&BlockId| of_reg.binary_search(&(reg, block)).is_ok();
+        endangered.extend(walk.live_in().iter().filter(is_suspect).map(|&block| (reg, block)));
+    }
+    if endangered.is_empty() {
+        return Ok(());
+    }
+    endangered.sort_unstable();
+    for &(reg, block) in &endangered {
+        carry(function, block, reg);
+    }
+    for operand in function.all_regs_mut() {
+        if operand.reg.virt().is_some_and(|reg| endangered.binary_search_by_key(&reg, |it| it.0).is_ok()) {
+            operand.flags -= RegFlags::DEAD | RegFlags::KILL;
+        }
+    }
+    // The earlier value and the later one need no longer meet.
+    context.intervals = None;
+    let mut live = context.take_intervals(function)?;
+    for &(reg, _) in &endangered {
+        live.split_components(function, reg);
+    }
+    Ok(())
+}
+
+/// Each variable that is written below an early exit, with the block that the exit leads to. They are sorted.
+fn written_below_exits(function: &Function) -> Vec<(VReg, BlockId)> {
+    let mut found = Vec::new();
     for &block in function.layout.iter().filter(|&&block| placement::is_entered_early(function, block)) {
         for exit in function.blocks[block].preds.iter().filter_map(|&pred| placement::early_exit(function, pred, block))
         {
             let below = std::iter::successors(function.bundle(exit).last(), |&inst| function.next(inst)).skip(1);
-            for def in below.flat_map(|inst| function.regs(inst)).filter(|operand| operand.is_def()) {
-                let Some(reg) = def.reg.virt() else { continue };
-                let range = &live[reg].main;
-                if range.is_live_at(live.slots.start(block)) && range.used_values().nth(1).is_some() {
-                    endangered.push((block, reg));
-                }
-            }
+            let defs = below.flat_map(|inst| function.regs(inst)).filter(|operand| operand.is_def());
+            found.extend(defs.filter_map(|def| Some((def.reg.virt()?, block))));
         }
     }
-    endangered.sort_unstable();
-    endangered.dedup();
-    for &(block, reg) in &endangered {
-        carry(function, block, reg);
-    }
-    !endangered.is_empty()
+    found.sort_unstable();
+    found.dedup();
+    found
 }
 
 fn carry(function: &mut Function, block: BlockId, reg: VReg) {
