@@ -15,7 +15,7 @@ use smallvec::SmallVec;
 use super::allocation::{Orders, in_memory};
 use super::context::trace;
 use super::{Context, rewriter};
-use crate::analysis::live::{LiveIntervals, LiveRange};
+use crate::analysis::live::{LiveIntervals, LiveRange, Value};
 use crate::mir::{Diagnostic, Function, InstId, Operand, Reg, RegFlags, VReg};
 use crate::target::{Opcode, PhysReg, Unit, WHOLE_WAVE_REGISTERS};
 pub use kinds::Configurations;
@@ -144,11 +144,32 @@ impl<'r, 'a> Round<'r, 'a> {
         masks
     }
 
+    /// Whether the two are live together with different values. A copy and its source are one value.
+    fn interfere(&self, a: VReg, b: VReg) -> bool {
+        let others = &self.live[b].main;
+        self.live[a].main.segments.iter().any(|own| {
+            let mut met = others.segments[others.find(own.start)..].iter().take_while(|other| other.start < own.end);
+            met.any(|other| self.origin(a, own.value) != self.origin(b, other.value))
+        })
+    }
+
+    /// Where the value that `reg` has is computed, before any copies of it.
+    fn origin(&self, mut reg: VReg, mut value: Value) -> (VReg, Value) {
+        // Copies in unreachable code may form a circle.
+        for _ in 0..self.function.vregs.len() {
+            let def = self.live[reg].main.def(value);
+            let copy = self.live.slots.inst_at(def).filter(|&inst| !def.is_base() && self.function.is_full_copy(inst));
+            let source = copy.map(|copy| self.function.reg_op(copy, 1)).filter(|source| source.reads());
+            let Some(source) = source.and_then(|source| source.reg.virt()) else { break };
+            let Some(earlier) = self.live[source].main.value_at(def.base()) else { break };
+            (reg, value) = (source, earlier);
+        }
+        (reg, value)
+    }
+
     fn is_free(&self, own: PhysReg, reg: VReg, kind: Kind) -> bool {
         let range = &self.live[reg].main;
-        let can_share = |&(other, its_kind): &(VReg, Kind)| {
-            kind.can_follow(its_kind) && !self.live[other].main.overlaps_range(range)
-        };
+        let can_share = |&(other, its_kind): &(VReg, Kind)| kind.can_follow(its_kind) && !self.interfere(reg, other);
         self.function.target.units(own).all(|unit| {
             self.named.get(&unit).is_none_or(|named| !named.overlaps_range(range))
                 && self.tenants.get(&unit).is_none_or(|tenants| tenants.iter().all(can_share))
@@ -156,13 +177,11 @@ impl<'r, 'a> Round<'r, 'a> {
     }
 }
 
+/// Whether `inst` is a `COPY`, or what copies into its result does instead.
 fn is_copy(function: &Function, inst: InstId) -> bool {
-    let opcode = function[inst].opcode;
-    opcode == Opcode::COPY || function.regs(inst).any(|operand| is_flagged_copy(function, opcode, operand.reg))
-}
-
-fn is_flagged_copy(function: &Function, opcode: Opcode, reg: Reg) -> bool {
-    reg.virt().is_some_and(|reg| opcode == function.target.copy_opcode(function.vregs[reg].flags))
+    let result = function.regs(inst).next().and_then(|first| first.reg.virt());
+    let flags = result.map_or(0, |reg| function.vregs[reg].flags);
+    [Opcode::COPY, function.target.copy_opcode(flags)].contains(&function[inst].opcode)
 }
 
 fn rewrite(
@@ -173,6 +192,11 @@ fn rewrite(
 ) -> Result<(), Diagnostic> {
     let copies: Vec<InstId> = function.all_insts().filter(|&inst| is_copy(function, inst)).collect();
     rewriter::rewrite_some(function, live, assigned)?;
+    // A copy may live on in the register of its source.
+    let given: FxHashSet<Reg> = assigned.values().map(|&own| own.into()).collect();
+    for operand in function.all_regs_mut().filter(|operand| given.contains(&operand.reg)) {
+        operand.flags -= RegFlags::KILL;
+    }
     let mut whole_wave: Vec<PhysReg> = Vec::new();
     for (reg, _) in kinds.all.iter().filter(|(_, kind)| !matches!(kind, Kind::Tile { .. })) {
         whole_wave.extend(function.target.pieces(assigned[reg]).iter().map(|piece| piece.whole.reg));
