@@ -43,7 +43,12 @@ pub fn keep_as_def(function: &mut Function, live: &LiveIntervals, inst: InstId) 
 
 /// A copy of a register to itself stays as a `KILL` if it tells anything about liveness.
 pub fn drop_identity(function: &mut Function, inst: InstId) {
-    if function[inst].opcode != Opcode::COPY || function.reg_op(inst, 0).reg != function.reg_op(inst, 1).reg {
+    if function[inst].opcode != Opcode::COPY {
+        return;
+    }
+    // A variable that waits for a later round may be copied from one of its parts to another.
+    let [to, from] = [0, 1].map(|index| function.reg_op(inst, index).reg);
+    if to != from || to.virt().is_some() {
         return;
     }
     if function.reg_op(inst, 1).is_undef() || function.ops(inst).len() > 2 {
