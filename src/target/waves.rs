@@ -49,9 +49,9 @@ impl Subtarget {
         }
     }
 
-    /// Whether `opcode` is a terminator that is later lowered to a restore of the mask at the top of its block.
+    /// Whether `opcode` is a pseudo that is later lowered to a restore of the mask at the top of its block.
     pub fn rejoins_at_block_start(&self, opcode: Opcode) -> bool {
-        self.opcode_name(opcode) == "SI_ELSE"
+        matches!(self.opcode_name(opcode), "SI_ELSE" | "SI_END_CF")
     }
 
     /// Whether `reg` holds a value for each lane, on a target that has an execution mask.

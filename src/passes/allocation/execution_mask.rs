@@ -36,6 +36,11 @@ pub fn is_per_lane(function: &Function, reg: VReg) -> bool {
         && function.class_of(reg).is_some_and(|class| target.hooks.is_per_thread(target, class))
 }
 
+/// Whether an allocator's moves may name `reg`, and depend on the mask. Whole-wave registers are reserved by then.
+pub fn is_allocatable_vector(function: &Function, reg: PhysReg) -> bool {
+    function.target.is_vector_register(reg) && !function.reserved.contains(reg)
+}
+
 /// How the bundle at `head` changes `mask`, if it does.
 pub fn mask_write(function: &Function, head: InstId, mask: PhysReg) -> Option<MaskWrite> {
     let is_mask =
@@ -53,7 +58,7 @@ pub fn mask_write(function: &Function, head: InstId, mask: PhysReg) -> Option<Ma
 pub fn depends_on_lanes(function: &Function, head: InstId) -> bool {
     let is_vector = |operand: &RegOperand| match operand.reg {
         Reg::Virt(reg) => is_per_lane(function, reg),
-        Reg::Phys(reg) => function.target.is_vector_register(reg),
+        Reg::Phys(reg) => is_allocatable_vector(function, reg),
         Reg::None => false,
     };
     function.bundle(head).any(|inst| {
@@ -111,14 +116,22 @@ impl MaskChanges {
         })
     }
 
+    /// Whether `block` is where lanes wait that a branch has switched off, though it does not start by waking them.
+    pub fn strands_lanes(&self, function: &Function, block: BlockId) -> bool {
+        let is_idle_way =
+            |&pred: &BlockId| self.closing(pred).is_some() && idle_successors(function, pred).contains(&block);
+        function.blocks[block].preds.iter().any(is_idle_way) && !self.wakes_lanes(function, block)
+    }
+
+    fn wakes_lanes(&self, function: &Function, block: BlockId) -> bool {
+        self.opening(block).is_some()
+            || function.insts(block).any(|inst| function.target.rejoins_at_block_start(function[inst].opcode))
+    }
+
     fn add_stray(&mut self, function: &Function, block: BlockId, mask: PhysReg) {
         let Edges { opening, closing } = self.blocks[block];
-        let wakes_lanes = |&next: &BlockId| {
-            self.opening(next).is_some()
-                || function.terminators(next).any(|inst| function.target.rejoins_at_block_start(function[inst].opcode))
-        };
         let idle = idle_successors(function, block);
-        let end = closing.filter(|_| !idle.is_empty() && idle.iter().all(wakes_lanes));
+        let end = closing.filter(|_| !idle.is_empty() && idle.iter().all(|&next| self.wakes_lanes(function, next)));
         let mut is_inside = opening.is_none();
         for head in function.heads(block).take_while(|&head| Some(head) != end) {
             if is_inside && mask_write(function, head, mask).is_some() {

@@ -251,8 +251,8 @@ impl Coalescer<'_, '_, '_> {
                 && !matches!(own, Some(Resolution::Keep | Resolution::Erase))
         };
         let mentions = self.live.mentions.candidates(function, reg);
-        let debug_values = mentions
-            .filter(|&inst| function[inst].opcode.is_debug_value() && function.mentions(inst, reg).next().is_some());
+        let debug_values =
+            mentions.filter(|&inst| function[inst].opcode.is_debug() && function.mentions(inst, reg).next().is_some());
         for inst in debug_values.filter(misleads).collect::<Vec<_>>() {
             self.function.regs_mut(inst).for_each(|operand| (operand.reg, operand.sub) = (Reg::None, SubIdx::NONE));
         }

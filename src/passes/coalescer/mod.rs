@@ -33,7 +33,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     let mut live = context.take_intervals(function)?;
     live.flag_reads_of_missing_lanes(function);
     trace!(context, "********** REGISTER COALESCER **********\n********** Function: {}", function.name);
-    let has_debug_values = function.all_insts().any(|inst| function[inst].opcode.is_debug_value());
+    let has_debug_values = function.all_insts().any(|inst| function[inst].opcode.is_debug());
     let frequencies = context.is_explaining().then(|| Frequencies::new(function, &context.dominators(function)));
     let mut coalescer = Coalescer {
         function,

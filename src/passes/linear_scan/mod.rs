@@ -85,7 +85,7 @@ fn allocate(function: &mut Function, context: &mut Context) -> Result<(), Diagno
     debug::rewrite(function, &spots);
     rewrite::run(function, context, &mut spots, plan.inside)?;
     split_edges::emit(function, context, &mut spots, plan.batches)?;
-    waves::slide_moves(function, &problem.masks);
+    waves::slide_moves(function, &problem.masks)?;
     live_ins::drop_unread(function);
     Ok(())
 }
@@ -99,7 +99,7 @@ fn solve(function: &mut Function, context: &mut Context) -> Result<(Problem, Slo
         Ok((problem, slots, assignment))
     };
     if function.target.execution_mask().is_some() {
-        waves::separate_banks(function);
+        waves::prepare_phis(function)?;
     }
     let confined = waves::confined(function, context)?;
     if !confined.is_empty() {

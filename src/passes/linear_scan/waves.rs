@@ -5,21 +5,26 @@
 
 use super::Problem;
 use super::scan::Assignment;
-use crate::mir::{Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, VReg};
+use crate::mir::{Diagnostic, Function, InstId, Operand, Place, RegFlags, VReg};
 use crate::passes::Context;
-use crate::passes::allocation::execution_mask::{MaskChanges, is_per_lane};
+use crate::passes::allocation::execution_mask::{MaskChanges, is_allocatable_vector, is_per_lane};
 use crate::passes::allocation::{placement, spill_code};
 use crate::target::{Props, SubIdx};
 
 /// Copies each scalar input of a vector phi into a vector register. So no move between blocks names a register of both
 /// kinds, and a vector move may pass scalar code.
-pub fn separate_banks(function: &mut Function) {
+pub fn prepare_phis(function: &mut Function) -> Result<(), Diagnostic> {
     let masks = MaskChanges::new(function);
     let phis: Vec<InstId> = function.layout.iter().flat_map(|&block| function.phis(block)).collect();
     for phi in phis {
         let Some(result) = function.reg_op(phi, 0).reg.virt().filter(|&reg| is_per_lane(function, reg)) else {
             continue;
         };
+        if masks.strands_lanes(function, function.parent(phi)) {
+            let message =
+                "linear-scan cannot allocate a vector phi in a block that does not start by restoring the mask";
+            return Err(function.error_at(phi, message));
+        }
         let inputs: Vec<_> = function.phi_inputs(phi).collect();
         for (position, (input, pred)) in inputs.into_iter().enumerate() {
             if input.is_undef() || input.reg.virt().is_some_and(|reg| is_per_lane(function, reg)) {
@@ -32,6 +37,7 @@ pub fn separate_banks(function: &mut Function) {
             function.ops_mut(phi)[1 + 2 * position] = Operand::reg(vector, SubIdx::NONE, RegFlags::empty());
         }
     }
+    Ok(())
 }
 
 /// The vector registers that are live across a stray change of the mask.
@@ -60,32 +66,42 @@ pub fn stays_put(problem: &Problem, assignment: &Assignment, reg: VReg) -> bool 
 }
 
 /// Takes the vector moves from above the opening of each block to below it, and those below its closing to above that.
-/// The input has no vector code there, so they pass nothing that they depend on.
-pub fn slide_moves(function: &mut Function, masks: &MaskChanges) {
+pub fn slide_moves(function: &mut Function, masks: &MaskChanges) -> Result<(), Diagnostic> {
     for block in function.layout.clone() {
         if let Some(opening) = masks.opening(block) {
-            let above = function.insts(block).take_while(|&inst| inst != opening);
-            let moves: Vec<InstId> = above.filter(|&inst| names_allocated_vector(function, inst)).collect();
+            let above = function.insts(block).take_while(|&inst| inst != opening).collect();
             let place = placement::top(function, masks, block, true);
-            relocate(function, &moves, place);
+            slide(function, above, place)?;
         }
         if let Some(closing) = masks.closing(block).filter(|&write| !function.bundle_is(write, Props::TERMINATOR)) {
-            let below = std::iter::successors(function.next(closing), |&inst| function.next(inst));
-            let moves: Vec<InstId> = below.filter(|&inst| names_allocated_vector(function, inst)).collect();
-            relocate(function, &moves, Place::Before(closing));
+            let below = std::iter::successors(function.next(closing), |&inst| function.next(inst)).collect();
+            slide(function, below, Place::Before(closing))?;
         }
     }
+    Ok(())
 }
 
-fn names_allocated_vector(function: &Function, inst: InstId) -> bool {
-    let is_vector = |reg: Reg| reg.phys().is_some_and(|reg| function.target.is_vector_register(reg));
-    !function.target.spills_all_lanes(function[inst].opcode)
-        && function.regs(inst).any(|operand| is_vector(operand.reg))
-}
-
-fn relocate(function: &mut Function, insts: &[InstId], place: Place) {
-    for &inst in insts {
+/// The only vector code that the input has among `insts` is that which parks scalars in single lanes.
+fn slide(function: &mut Function, insts: Vec<InstId>, place: Place) -> Result<(), Diagnostic> {
+    let vectors = |inst: InstId| {
+        let named = function.regs(inst).filter_map(|operand| operand.reg.phys());
+        named.filter(|&reg| is_allocatable_vector(function, reg))
+    };
+    let (staying, moves): (Vec<InstId>, Vec<InstId>) =
+        (insts.into_iter().filter(|&inst| vectors(inst).next().is_some()))
+            .partition(|&inst| function.target.spills_all_lanes(function[inst].opcode));
+    for &inst in &staying {
+        let is_moved =
+            |reg| moves.iter().flat_map(|&other| vectors(other)).any(|own| function.target.overlap(own, reg));
+        if vectors(inst).any(is_moved) {
+            let message = "linear-scan cannot move a value in or out of this register before the mask is restored: \
+                           give it the flag WWM_REG, or list it in wwmReservedRegs";
+            return Err(function.error_at(inst, message));
+        }
+    }
+    for inst in moves {
         function.remove(inst);
         function.insert(inst, place);
     }
+    Ok(())
 }
