@@ -4,6 +4,7 @@
 //! dereferences to its target. No pass names an opcode or a register of a target.
 
 mod aarch64;
+mod accesses;
 mod allocation;
 mod amdgpu;
 pub mod asm;
@@ -14,8 +15,10 @@ mod encodings;
 mod features;
 mod fold;
 mod hooks;
+mod lane_logic;
 mod lanes;
 mod lowering;
+mod machine_rules;
 mod meaning;
 mod opcodes;
 mod pieces;
@@ -35,12 +38,14 @@ mod x86;
 
 use std::sync::OnceLock;
 
+pub use accesses::Unfolded;
 pub use branches::Branch;
 pub use classes::{BankId, ClassId};
 pub use commute::{Commutation, ImmediateEdit};
 pub use encodings::{Encoding, Form, Role, Syntax};
 pub use fold::{Fold, Transfer};
 pub use hooks::{Arg, FrameFacts, FunctionFacts, Hooks, InfoField, InstView, Join};
+pub use lane_logic::{Formula, Reach};
 pub use lanes::Lanes;
 pub use lowering::{Expansion, FrameShape, Inherited, Lowering, Part, StackEffect, Stage, Template, VarargSaves};
 pub use meaning::{ExtendingLoad, Meaning, Sum};

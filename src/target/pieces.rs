@@ -14,6 +14,8 @@ pub struct RegisterFile {
     pub keeps: u32,
     /// Whether an instruction that writes more clears them.
     pub clears: bool,
+    /// Whether it fills them with ones, without which the value counts as NaN.
+    pub boxes: bool,
     /// Whether the registers may be wider than their class says. They count as twice as wide.
     pub scalable: bool,
 }
@@ -21,7 +23,7 @@ pub struct RegisterFile {
 impl RegisterFile {
     /// One in which no write keeps or clears anything.
     pub(super) const fn plain(class: &'static str) -> RegisterFile {
-        RegisterFile { class, keeps: 0, clears: false, scalable: false }
+        RegisterFile { class, keeps: 0, clears: false, boxes: false, scalable: false }
     }
 }
 

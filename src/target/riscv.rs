@@ -24,8 +24,8 @@ impl Hooks for RiscV {
     }
 
     fn register_files(&self) -> &'static [RegisterFile] {
-        const FILES: &[RegisterFile] =
-            &[RegisterFile::plain("gpr"), RegisterFile::plain("fpr128"), RegisterFile::plain("vr")];
+        const FLOATS: RegisterFile = RegisterFile { boxes: true, ..RegisterFile::plain("fpr128") };
+        const FILES: &[RegisterFile] = &[RegisterFile::plain("gpr"), FLOATS, RegisterFile::plain("vr")];
         FILES
     }
 

@@ -9,7 +9,7 @@ use super::{PhysReg, Target, Triple};
 pub struct Subtarget {
     pub target: &'static Target,
     pub triple: Triple,
-    features: Features,
+    pub(super) features: Features,
     /// Which of the target's sets of class sizes and operand classes applies.
     pub(super) variant: usize,
     /// Whether intervals get subranges. It starts as the target's default.

@@ -36,9 +36,8 @@ impl Hooks for X86 {
     fn meaning(&self, subtarget: &Subtarget, inst: &InstView) -> Option<Meaning> {
         let name = subtarget.opcode_name(inst.opcode);
         Some(match (name, &inst.args[..]) {
-            ("MOV8ri" | "MOV16ri" | "MOV32ri" | "MOV64ri" | "MOV64ri32", [_, Arg::Imm(value), ..]) => {
-                Meaning::Constant(*value)
-            }
+            ("MOV8ri" | "MOV16ri" | "MOV32ri" | "MOV64ri", [_, Arg::Imm(value), ..]) => Meaning::Constant(*value),
+            ("MOV64ri32", [_, Arg::Imm(value), ..]) => Meaning::Constant(encoded(*value)),
             ("MOV32ri64", [_, Arg::Imm(value), ..]) => Meaning::Constant(value & 0xffff_ffff),
             ("MOV32r1", _) => Meaning::Constant(1),
             ("MOV32r_1" | "V_SETALLONES" | "AVX1_SETALLONES" | "AVX2_SETALLONES" | "AVX512_512_SETALLONES", _) => {
@@ -136,6 +135,11 @@ fn is_move(subtarget: &Subtarget, opcode: Opcode, name: &str) -> bool {
         || name.strip_suffix("rr").is_some_and(|stem| crosses(stem.trim_start_matches('V').trim_end_matches('Z')))
 }
 
+/// What the machine makes of an immediate that has room for 32 bits.
+fn encoded(value: i64) -> i64 {
+    (value as i32).into()
+}
+
 /// `LEA`, and the two-address instructions that become one.
 fn sum(name: &str, args: &[Arg]) -> Option<Sum> {
     let (operation, rest) = name.split_at_checked(3)?;
@@ -146,7 +150,7 @@ fn sum(name: &str, args: &[Arg]) -> Option<Sum> {
     let (bits, form) = rest.split_at(rest.find('r')?);
     let mut sum = Sum { bits: bits.parse().ok()?, terms: [(1, 1)].into_iter().collect(), addend: 0 };
     let mut add = |index: usize, factor: i64| match args[index] {
-        Arg::Imm(value) => sum.addend = value.wrapping_mul(factor),
+        Arg::Imm(value) => sum.addend = encoded(value) * factor,
         Arg::NoReg => {}
         _ => sum.terms.push((index, factor)),
     };
@@ -159,7 +163,8 @@ fn sum(name: &str, args: &[Arg]) -> Option<Sum> {
             sum.terms[0].1 = 1 << (count & if sum.bits == 64 { 63 } else { 31 })
         }
         ("LEA", "r", &[_, _, Arg::Imm(scale), _, _, Arg::NoReg, ..]) => {
-            add(3, scale);
+            // No encoding has another scale, so such an address is no sum of this index.
+            add(3, if matches!(scale, 1 | 2 | 4 | 8) { scale } else { 0 });
             add(4, 1);
             sum.terms.retain(|&mut (index, _)| args[index] != Arg::NoReg);
         }

@@ -6,7 +6,8 @@ use crate::mir::{Function, Reg, VReg, print};
 use crate::target::{Bits, PhysReg, SubIdx, Unit, Whole};
 
 /// A whole physical register has the number of its first unit, on both sides. Then come one cell for what was just
-/// loaded, the stack objects, and each element of each virtual register.
+/// loaded, the stack objects, and each element of each virtual register. Where there are lanes, a shadow of each
+/// element follows, which carries the input of a phi.
 pub type Cell = u32;
 
 /// The bits `start..start + len` of a cell.
@@ -18,12 +19,34 @@ pub struct Span {
 }
 
 impl Span {
+    pub fn of(piece: &Bits) -> Span {
+        Span { cell: piece.whole.unit.0.into(), start: piece.start, len: piece.len }
+    }
+
+    pub fn contains(self, bit: u32) -> bool {
+        (self.start..self.end()).contains(&bit)
+    }
+
     pub fn end(self) -> u32 {
         self.start + self.len
     }
 
     pub fn overlaps(self, other: Span) -> bool {
         self.cell == other.cell && self.start < other.end() && other.start < self.end()
+    }
+
+    /// The runs of its bits that none of `others` has.
+    pub fn without(self, others: impl Iterator<Item = Span>) -> SmallVec<[Span; 2]> {
+        let mut others: SmallVec<[Span; 4]> = others.filter(|other| other.overlaps(self)).collect();
+        others.sort_unstable();
+        let (mut runs, mut start) = (SmallVec::new(), self.start);
+        for other in others.into_iter().chain([self.skip(self.len)]) {
+            if other.start > start {
+                runs.push(Span { start, len: other.start - start, ..self });
+            }
+            start = start.max(other.end());
+        }
+        runs
     }
 
     /// Without its first `bits`.
@@ -51,11 +74,14 @@ pub struct Cells<'f> {
     function: &'f Function<'f>,
     /// The first cell of each virtual register, and then the number of cells.
     firsts: Vec<Cell>,
+    has_shadows: bool,
 }
 
 impl<'f> Cells<'f> {
     pub fn new(function: &'f Function<'f>) -> Cells<'f> {
-        let mut cells = Cells { function, firsts: Vec::with_capacity(function.vregs.len() + 1) };
+        let has_phis = || function.layout.iter().any(|&block| function.phis(block).next().is_some());
+        let has_shadows = function.target.wave_mask().is_some() && has_phis();
+        let mut cells = Cells { function, firsts: Vec::with_capacity(function.vregs.len() + 1), has_shadows };
         let mut next = cells.slot(function.frame.objects.len() as u32);
         for reg in function.vregs.indices() {
             cells.firsts.push(next);
@@ -66,7 +92,42 @@ impl<'f> Cells<'f> {
     }
 
     pub fn count(&self) -> usize {
-        self.firsts[self.function.vregs.len()] as usize
+        let end = self.firsts[self.function.vregs.len()];
+        (if self.has_shadows { self.shadow(end) } else { end }) as usize
+    }
+
+    pub fn shadow(&self, element: Cell) -> Cell {
+        element + self.firsts[self.function.vregs.len()] - self.firsts[0]
+    }
+
+    /// The element, if `cell` is its shadow.
+    fn unshadowed(&self, cell: Cell) -> Cell {
+        let end = self.firsts[self.function.vregs.len()];
+        if cell >= end { cell - end + self.firsts[0] } else { cell }
+    }
+
+    pub fn is_slot(&self, cell: Cell) -> bool {
+        (self.slot(0)..self.firsts[0]).contains(&cell)
+    }
+
+    /// The register that a physical cell is.
+    pub fn whole(&self, cell: Cell) -> Whole {
+        let target = &self.function.target;
+        target.pieces(target.unit_roots(Unit(cell as u16)).next().expect("a unit has a root"))[0].whole
+    }
+
+    /// Whether `cell` has a value for each lane of a wave.
+    pub fn is_per_lane(&self, cell: Cell) -> bool {
+        let function = self.function;
+        if self.is_physical(cell) {
+            return self.whole(cell).is_per_lane();
+        }
+        match self.firsts.partition_point(|&first| first <= self.unshadowed(cell)).checked_sub(1) {
+            Some(reg) => self
+                .model(VReg::new(reg), SubIdx::NONE)
+                .is_some_and(|(model, _)| function.target.pieces(model)[0].whole.is_per_lane()),
+            None => self.is_slot(cell) && function.frame.objects[(cell - self.slot(0)) as usize].stack_id == "default",
+        }
     }
 
     pub fn loaded(&self) -> Cell {
@@ -129,10 +190,9 @@ impl<'f> Cells<'f> {
 
     /// As a message calls it.
     pub fn name(&self, cell: Cell) -> String {
-        let function = self.function;
+        let (function, cell) = (self.function, self.unshadowed(cell));
         if self.is_physical(cell) {
-            let root = function.target.unit_roots(Unit(cell as u16)).next().expect("a unit has a root");
-            return print::reg(function, function.target.pieces(root)[0].whole.reg, SubIdx::NONE);
+            return print::reg(function, self.whole(cell).reg, SubIdx::NONE);
         }
         match self.firsts.partition_point(|&first| first <= cell).checked_sub(1) {
             Some(reg) if self.firsts[reg + 1] - self.firsts[reg] > 1 => {

@@ -5,26 +5,73 @@
 use smallvec::SmallVec;
 
 use super::cells::ANY_WIDTH;
+use super::explain;
 use super::lower::is_marker;
-use super::program::{Op, OpId, Program};
-use super::rules::Rules;
+use super::program::{Input, Op, OpId, Program};
+use super::rules::{Goal, Rules};
+use super::solver::Solver;
 use super::verdict::{Checked, Finding, Side};
 use crate::mir::{Reg, RegFlags, RegOperand, print};
-use crate::target::SubIdx;
+use crate::target::{Opcode, SubIdx};
 
 /// An operand of BEFORE with the one in its place in AFTER.
 type Pair = [RegOperand; 2];
 
-pub fn check(rules: &Rules, ops: [OpId; 2]) -> Checked {
-    let ([before, after], [old, new]) = (rules.programs, rules.ops(ops));
-    let is_exact = old.opcode == new.opcode;
-    let fault = own_fault(after, new).or_else(|| paired_fault(rules.programs, [old, new], is_exact));
-    fault.map_or(Ok(()), |reason| {
-        Finding::new(reason)
-            .at(Side::Before, before.function, old.inst)
-            .at(Side::After, after.function, new.inst)
-            .wrong()
-    })
+pub fn check(solver: &mut Solver, ids: [OpId; 2]) -> Checked {
+    let (programs, ops) = (solver.rules.programs, solver.rules.ops(ids));
+    let mut defs = SmallVec::new();
+    let mut fault = own_fault(&programs[1], ops[1])
+        .or_else(|| paired_fault(programs, ops, &mut defs))
+        .or_else(|| parted_undefs(programs, ops));
+    for def in defs.iter().filter(|def| def.iter().any(|def| def.is(RegFlags::EARLY_CLOBBER))) {
+        if let Some(reason) = fault.is_none().then(|| clobbered_input(programs, ops, def)).flatten()
+            && (def[1].is(RegFlags::EARLY_CLOBBER) || !has_plain_twin(solver, ids[1])?)
+        {
+            fault = Some(reason);
+        }
+    }
+    if let Some(reason) = fault {
+        return explain::at_both(Finding::new(reason), &solver.rules, ids).wrong();
+    }
+    if reads_more_scalars(programs, ops) {
+        let finding =
+            Finding::new("a scalar register takes the place of a vector one, and an instruction can read only so many");
+        return explain::at_both(finding, &solver.rules, ids).undecided();
+    }
+    Ok(())
+}
+
+fn reads_more_scalars(programs: &[Program; 2], ops: [&Op; 2]) -> bool {
+    let scalars = |side: Side| {
+        let is_scalar = |operand: &&RegOperand| {
+            let parts = programs[side].cells.parts(operand.reg, operand.sub, ANY_WIDTH);
+            parts.first().is_some_and(|part| !part.whole.is_per_lane())
+        };
+        programs[side].inputs(ops[side]).iter().filter_map(Input::as_reg).filter(is_scalar).count()
+    };
+    programs[0].has_lanes && scalars(Side::After) > scalars(Side::Before)
+}
+
+/// Two `undef` reads of one register see the same bits, so they must stay one register. A tied one need not: it has to
+/// follow its result.
+fn parted_undefs([before, after]: &[Program; 2], [old, new]: [&Op; 2]) -> Option<String> {
+    fn twins<'i>(
+        inputs: &'i [Input],
+        counts: impl Fn(&RegOperand) -> bool + Copy,
+    ) -> impl Iterator<Item = &'i RegOperand> {
+        let uses = inputs.iter().filter_map(Input::as_reg).filter(move |operand| operand.is_use() && counts(operand));
+        uses.clone().enumerate().filter_map(move |(position, operand)| {
+            uses.clone().take(position).find(|earlier| (earlier.reg, earlier.sub) == (operand.reg, operand.sub))
+        })
+    }
+    let stays = |operand: &RegOperand| {
+        let result = operand.tied_to().map(|index| before.function.reg_op(old.inst, index));
+        operand.is_undef() && operand.reg != Reg::None && result.is_none_or(|result| result.reg == operand.reg)
+    };
+    let twin = twins(before.inputs(old), stays).next()?;
+    let is_parted = old.opcode == new.opcode
+        && twins(after.inputs(new), |_| true).count() < twins(before.inputs(old), stays).count();
+    is_parted.then(|| format!("the two undef reads of {} have different registers", name(before, twin)))
 }
 
 fn name(program: &Program, operand: &RegOperand) -> String {
@@ -60,11 +107,12 @@ fn own_fault(after: &Program, op: &Op) -> Option<String> {
     })
 }
 
-fn paired_fault(programs: &[Program; 2], [old, new]: [&Op; 2], is_exact: bool) -> Option<String> {
+/// It adds the results to `defs`.
+fn paired_fault(programs: &[Program; 2], [old, new]: [&Op; 2], defs: &mut SmallVec<[Pair; 4]>) -> Option<String> {
+    let is_exact = old.opcode == new.opcode;
     let [before, after] = programs;
     let explicit = before.inputs(old).iter().zip(after.inputs(new));
     let listed = before.function.target.desc(old.opcode).operands().len();
-    let mut defs = SmallVec::<[Pair; 4]>::new();
     for (index, (old_input, new_input)) in explicit.enumerate() {
         let (Some(&first), Some(&second)) = (old_input.as_reg(), new_input.as_reg()) else { continue };
         if index >= listed && old.load.is_none() && first.reg.phys().is_some() && first.reg != second.reg {
@@ -73,6 +121,13 @@ fn paired_fault(programs: &[Program; 2], [old, new]: [&Op; 2], is_exact: bool) -
                 name(after, &second),
                 name(before, &first)
             ));
+        }
+        if index >= listed
+            && first.reg.phys().is_some()
+            && second.is(RegFlags::RENAMABLE)
+            && !first.is(RegFlags::RENAMABLE)
+        {
+            return Some(format!("the fixed register {} is marked renamable", name(after, &second)));
         }
         if is_exact
             && old.load.is_none()
@@ -84,16 +139,14 @@ fn paired_fault(programs: &[Program; 2], [old, new]: [&Op; 2], is_exact: bool) -
         }
         defs.extend((first.is_def() && second.is_def()).then_some([first, second]));
     }
-    if let Err(lost) = add_implicit_defs(programs, [old, new], &mut defs) {
+    if let Err(lost) = add_implicit_defs(programs, [old, new], defs) {
         return Some(format!("the def of {} is lost", name(before, &lost)));
     }
     defs.iter().enumerate().find_map(|(index, def)| {
         let shared = defs[..index]
             .iter()
             .find(|other| overlap(after, &def[1], &other[1]) && !overlap(before, &def[0], &other[0]));
-        let shared =
-            shared.map(|other| format!("the results {} and {} overlap", name(after, &other[1]), name(after, &def[1])));
-        shared.or_else(|| clobbered_input(programs, [old, new], def))
+        shared.map(|other| format!("the results {} and {} overlap", name(after, &other[1]), name(after, &def[1])))
     })
 }
 
@@ -133,30 +186,47 @@ fn add_implicit_defs(
 /// An input that an early-clobber def would overwrite before it is read.
 fn clobbered_input(programs: &[Program; 2], [old, new]: [&Op; 2], def: &Pair) -> Option<String> {
     let [before, after] = programs;
-    def.iter().any(|def| def.is(RegFlags::EARLY_CLOBBER)).then_some(())?;
     let is_exposed = |program: &Program, op: &Op, operand: &RegOperand, def: &RegOperand| {
         let is_tied = operand.tied_to().is_some_and(|index| program.function.reg_op(op.inst, index).reg == def.reg);
-        operand.is_use() && !operand.is_undef() && !is_tied && overlap(program, operand, def)
+        operand.is_use() && !is_tied && overlap(program, operand, def)
     };
-    if before.function.regs(old.inst).any(|operand| is_exposed(before, old, operand, &def[0])) {
+    if before.function.regs(old.inst).any(|operand| !operand.is_undef() && is_exposed(before, old, operand, &def[0])) {
         return None;
     }
+    // An input that holds nothing counts if BEFORE gave it a register of its own, where that matters.
+    let is_kept_apart = |operand: &RegOperand| {
+        let mut places = before.inputs(old).iter().zip(after.inputs(new));
+        let was_read = places.any(|(old, new)| new.as_reg() == Some(operand) && old.read_at().is_some());
+        let function = before.function;
+        was_read
+            && (function.target.forbids_any_overlap(old.opcode)
+                || function.all_insts().any(|inst| function[inst].opcode == Opcode::INIT_UNDEF))
+    };
     // Implicit uses beyond those of BEFORE only tell liveness of a wider register.
     let explicit = after.function.regs(new.inst).filter(|operand| !operand.is_implicit());
     let mut uses = explicit.chain(after.implicit(new, false).take(before.implicit(old, false).count()));
-    let input = uses.find(|operand| is_exposed(after, new, operand, &def[1]))?;
-    if !def[1].is(RegFlags::EARLY_CLOBBER) && is_plain_twin(programs, new) {
-        return None;
-    }
+    let input = uses
+        .find(|operand| is_exposed(after, new, operand, &def[1]) && (!operand.is_undef() || is_kept_apart(operand)))?;
     Some(format!("the early-clobber result {} overlaps the input {}", name(after, &def[1]), name(after, input)))
 }
 
 /// Equal operations pair with each other, so one without an early clobber may be paired with one that has it. That is
-/// so if BEFORE has such a plain one too, and AFTER has dropped no flag from that opcode.
-fn is_plain_twin(programs: &[Program; 2], new: &Op) -> bool {
-    let count = |program: &Program, is_early: bool| {
-        let has_flag = |op: &&Op| program.function.regs(op.inst).any(|def| def.is(RegFlags::EARLY_CLOBBER));
-        program.ops.iter().filter(|op| op.opcode == new.opcode && has_flag(op) == is_early).count()
-    };
-    count(&programs[0], false) > 0 && count(&programs[1], true) >= count(&programs[0], true)
+/// so if it also equals a plain one of BEFORE, and AFTER has dropped no flag from that opcode.
+fn has_plain_twin(solver: &mut Solver, id: OpId) -> Checked<bool> {
+    let [before, after] = solver.rules.programs;
+    let new = after.op(id);
+    let has_flag =
+        |program: &Program, op: &Op| program.function.regs(op.inst).any(|def| def.is(RegFlags::EARLY_CLOBBER));
+    let flags =
+        |program: &Program| program.ops.iter().filter(|op| op.opcode == new.opcode && has_flag(program, op)).count();
+    if flags(after) < flags(before) {
+        return Ok(false);
+    }
+    for (twin, old) in (0..).zip(&before.ops) {
+        let is_candidate = old.opcode == new.opcode && !has_flag(before, old) && Rules::are_in_step(old, new);
+        if is_candidate && solver.refute(Goal::Ops([twin, id]))?.is_none() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }

@@ -4,8 +4,15 @@ use smallvec::SmallVec;
 
 use super::verdict::{Checked, Finding, Side};
 use crate::mir::inline_asm::{self, Extra};
-use crate::mir::{BlockId, Function, InstId, Operand};
+use crate::mir::{BlockId, Function, InstId, Operand, SymbolKind};
 use crate::target::{Branch, Opcode, Props};
+
+/// A call that may unwind, or an `asm goto`: the instructions after it do not run on the way to its targets.
+#[derive(Clone)]
+pub struct Cut {
+    pub inst: InstId,
+    pub targets: SmallVec<[BlockId; 1]>,
+}
 
 #[derive(Default)]
 pub struct Exits {
@@ -13,9 +20,8 @@ pub struct Exits {
     pub branches: SmallVec<[(InstId, BlockId); 2]>,
     /// Where control goes when no branch is taken.
     pub default: Option<BlockId>,
-    /// The call that may unwind, or the `asm goto`: the instructions after it do not run on the way to `early`.
-    pub cut: Option<InstId>,
-    pub early: SmallVec<[BlockId; 1]>,
+    /// In order.
+    pub cuts: Vec<Cut>,
     /// The other successors, such as those of an indirect jump.
     pub unnamed: SmallVec<[BlockId; 1]>,
 }
@@ -26,33 +32,60 @@ pub fn jump_target(function: &Function, inst: InstId) -> Option<BlockId> {
     if let (true, [Operand::Block(target)]) = (is_jump, function.ops(inst)) { Some(*target) } else { None }
 }
 
+/// The label at which the unwinder enters a landing pad.
+pub fn landing_label(function: &Function, block: BlockId) -> Option<InstId> {
+    function.insts(block).find(|&inst| function[inst].opcode == Opcode::EH_LABEL)
+}
+
+/// The calls of `block` that may unwind to its landing pads. The exception table covers those between its last two
+/// labels; of a block without them, the last call is the one that was meant.
+fn throwing(function: &Function, block: BlockId) -> Vec<InstId> {
+    let may_throw = |&inst: &InstId| {
+        function.desc(inst).is(Props::CALL) || inline_asm::extra(function, inst).contains(Extra::UNWIND)
+    };
+    let is_code = |&inst: &InstId| function[inst].opcode != Opcode::EH_LABEL;
+    let covered = function.insts_rev(block).skip_while(is_code).skip(1).take_while(is_code);
+    let mut calls = covered.filter(may_throw);
+    match calls.next() {
+        Some(last) => calls.filter(|&call| !prepares_arguments(function, call)).chain([last]).collect(),
+        None => function.insts_rev(block).filter(may_throw).take(1).collect(),
+    }
+}
+
+/// Whether `call` is one that llc adds to copy or convert an argument. Those never throw.
+fn prepares_arguments(function: &Function, call: InstId) -> bool {
+    let is_runtime = |operand: &Operand| {
+        let Operand::Symbol(symbol) = *operand else { return false };
+        matches!(&function.symbols[symbol].kind, SymbolKind::External(name) if name.starts_with("mem") || name.starts_with('_'))
+    };
+    function.ops(call).iter().any(is_runtime)
+}
+
 impl Exits {
     /// `next` follows `block` in the layout.
     pub fn of(side: Side, function: &Function, block: BlockId, next: Option<BlockId>) -> Checked<Exits> {
         let mut exits = Exits::default();
         let succs = &function.blocks[block].succs;
-        let mut last_call = None;
+        let is_pad = |block: &BlockId| function.blocks[*block].is_landing_pad();
+        let pads: SmallVec<[BlockId; 1]> = succs.iter().copied().filter(is_pad).collect();
+        let throwing = if pads.is_empty() { Vec::new() } else { throwing(function, block) };
         for inst in function.insts(block).filter(|&inst| !function[inst].opcode.is_phi()) {
             if let Err(reason) = exits.add(function, inst) {
                 return Finding::new(reason).at(side, function, inst).undecided();
             }
-            if function.desc(inst).is(Props::CALL) || inline_asm::extra(function, inst).contains(Extra::UNWIND) {
-                last_call = Some(inst);
+            if throwing.contains(&inst) {
+                exits.cuts.push(Cut { inst, targets: pads.clone() });
             }
         }
-        let is_pad = |block: &BlockId| function.blocks[*block].is_landing_pad();
+        if exits.cuts.windows(2).any(|pair| pair[0].inst == pair[1].inst) {
+            return Finding::new("an asm goto may unwind").at(side, function, exits.cuts[0].inst).undecided();
+        }
         if exits.default.is_none() && function.may_fall_through(block) {
             exits.default = next.filter(|next| succs.contains(next) && !is_pad(next));
         }
-        if let Some(call) = last_call.filter(|_| succs.iter().any(is_pad)) {
-            if exits.cut.replace(call).is_some() {
-                return Finding::new("a block both unwinds and has an asm goto").at(side, function, call).undecided();
-            }
-            exits.early.extend(succs.iter().copied().filter(is_pad));
-        }
         let is_named = |succ: &BlockId| {
             exits.default == Some(*succ)
-                || exits.early.contains(succ)
+                || exits.cuts.iter().any(|cut| cut.targets.contains(succ))
                 || exits.branches.iter().any(|(_, target)| target == succ)
         };
         exits.unnamed = succs.iter().copied().filter(|succ| !is_named(succ)).collect();
@@ -79,8 +112,7 @@ impl Exits {
         if let Some(target) = jump_target(function, inst) {
             self.default = Some(target);
         } else if opcode == Opcode::INLINEASM_BR {
-            self.early.extend(targets);
-            return self.cut.replace(inst).map_or(Ok(()), |_| Err("a block has more than one asm goto"));
+            self.cuts.push(Cut { inst, targets: targets.collect() });
         } else if function.desc(inst).is(Props::TERMINATOR) {
             self.branches.extend(targets.map(|target| (inst, target)));
         } else if targets.next().is_some() {
@@ -91,6 +123,6 @@ impl Exits {
 
     /// The one place to which control can go, if that is at the end and without a test.
     pub fn only(&self) -> Option<BlockId> {
-        self.default.filter(|_| self.branches.is_empty() && self.cut.is_none() && self.unnamed.is_empty())
+        self.default.filter(|_| self.branches.is_empty() && self.cuts.is_empty() && self.unnamed.is_empty())
     }
 }

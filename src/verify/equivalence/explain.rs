@@ -8,7 +8,7 @@ use super::obligations::Partners;
 use super::program::{Content, Moment, Op, OpId, Program};
 use super::rules::{Chunk, Claim, Goal, Rules, Status, Way};
 use super::solver::Solver;
-use super::verdict::{Checked, Finding, Side, brief};
+use super::verdict::{Checked, Finding, Side};
 use crate::mir::print;
 
 /// A claim that starts with a chunk that fails.
@@ -83,7 +83,7 @@ fn breach_of(solver: &mut Solver, mut claim: Claim) -> Checked<Option<Breach>> {
     Ok(None)
 }
 
-fn at_both(finding: Finding, rules: &Rules, ops: [OpId; 2]) -> Finding {
+pub fn at_both(finding: Finding, rules: &Rules, ops: [OpId; 2]) -> Finding {
     Side::BOTH
         .into_iter()
         .fold(finding, |finding, side| finding.at(side, rules.programs[side].function, rules.ops(ops)[side].inst))
@@ -91,6 +91,10 @@ fn at_both(finding: Finding, rules: &Rules, ops: [OpId; 2]) -> Finding {
 
 fn changed_operation(rules: &Rules, ops: [OpId; 2]) -> Checked {
     let [old, new] = rules.ops(ops);
+    if !rules.may_load_as(old, new) {
+        let reason = "a load touches more bytes than before, or needs more alignment";
+        return at_both(Finding::new(reason), rules, ops).wrong();
+    }
     if rules.have_same_opcode(old, new) {
         return at_both(Finding::new("an operand that is no register has changed"), rules, ops).wrong();
     }
@@ -130,13 +134,13 @@ fn wrong_read(solver: &mut Solver, partners: &Partners, reader: Goal, path: &[Br
     if let Some(op) = unknown_rewriting(rules, partners, origin.chunk.values) {
         let reason =
             format!("{} is not known to compute what it stands for", after.function.target.opcode_name(op.opcode));
-        return describe(Finding::new(reason), rules, Side::Before, origin)
+        return describe(Finding::new(reason), rules, Side::Before, origin.chunk.values[0], origin.chunk.len)
             .at(Side::After, after.function, op.inst)
             .undecided();
     }
     let place = match (read.claim.operand, read.claim.sources[1]) {
         (Some(operand), _) => print::reg(after.function, operand.reg, operand.sub),
-        (None, Source::Cell { cell, .. }) => after.cells.name(cell),
+        (None, Source::Cell { cell, .. } | Source::Zeros { cell, .. }) => after.cells.name(cell),
         (None, Source::Known(_)) => "an immediate".to_string(),
     };
     let state = if origin.chunk.values[1] == Value::Undefined { "is undefined" } else { "holds the wrong value" };
@@ -148,23 +152,24 @@ fn wrong_read(solver: &mut Solver, partners: &Partners, reader: Goal, path: &[Br
                 .at_blocks(functions, rules.graph.nodes[node as usize].blocks)
         }
     };
-    finding = Side::BOTH.into_iter().fold(finding, |finding, side| describe(finding, rules, side, origin));
+    finding = Side::BOTH
+        .into_iter()
+        .fold(finding, |finding, side| describe(finding, rules, side, origin.chunk.values[side], origin.chunk.len));
     blame(finding, solver, path)?.wrong()
 }
 
 /// Adds the value that one side has.
-fn describe(finding: Finding, rules: &Rules, side: Side, breach: &Breach) -> Finding {
+pub fn describe(finding: Finding, rules: &Rules, side: Side, value: Value, len: u32) -> Finding {
     let (program, label) = (&rules.programs[side], ["expected", "holds"][side]);
     let block = |node| rules.graph.nodes[node as usize].blocks[side];
-    let len = breach.chunk.len;
     let bits = |start: u32| if start == 0 { String::new() } else { format!("bits {start} to {} of ", start + len - 1) };
-    let (offset, text) = match breach.chunk.values[side] {
+    let (offset, text) = match value {
         Value::Undefined => (None, "nothing defined".to_string()),
         Value::Constant(value) => (None, format!("the {len}-bit constant {value}")),
         Value::Given(place) if place.node == 0 => {
             (None, format!("{}{} on entry", bits(place.start), program.cells.name(place.cell)))
         }
-        Value::Given(place) | Value::Join(place) => {
+        Value::Given(place) | Value::Join(place) | Value::JoinedZeros(place) => {
             let offset = program.function.blocks[block(place.node)].source_offset;
             (
                 offset,
@@ -174,10 +179,13 @@ fn describe(finding: Finding, rules: &Rules, side: Side, breach: &Breach) -> Fin
         Value::Result { write, skip } => {
             let write = program.write(write);
             let (Content::Result { start, .. }, Some(inst)) = (write.content, write.inst) else { return finding };
-            (
-                Some(program.function[inst].source_offset),
-                format!("{}the result of {}", bits(start + skip), brief(program.function, inst)),
-            )
+            return finding.quote_after(
+                label,
+                format!("{}the result of ", bits(start + skip)),
+                side,
+                program.function,
+                inst,
+            );
         }
     };
     finding.note(label, side, offset.map(|offset| offset as usize), text)

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::cells::Span;
 use super::program::{Input, Inputs, Op, Program};
 use crate::mir::{Operand, Reg, RegFlags, RegOperand};
 use crate::target::{Commutation, ImmediateEdit, Meaning, Opcode, Piece, Props, SubIdx, Sum};
@@ -16,6 +17,9 @@ pub struct Form {
 
 /// Every order of three operands, each with four opcodes.
 const MOST_FORMS: usize = 24;
+
+/// The origin of an input that is one element of a register.
+const ELEMENT: u8 = u8::MAX - 1;
 
 impl Form {
     fn commuted(&self, commutation: &Commutation) -> Option<Form> {
@@ -58,13 +62,28 @@ impl Form {
         Some(Form { opcode: step.opcode, inputs, origins })
     }
 
+    /// The instruction that reads only the element that this one needs, as a memory form does.
+    fn on_element(&self, program: &Program) -> Option<Form> {
+        let element = program.function.target.element_form(&program.view(self.opcode, &self.inputs))?;
+        let mut form = Form { opcode: element.opcode, ..self.clone() };
+        let source = &mut form.inputs[element.operand];
+        let (at, &[whole]) = (source.as_reg().and(source.read_at())?, &program.spans(source)[..]) else { return None };
+        (whole.len >= element.start + element.bits).then_some(())?;
+        *source = Input::Memory { span: Span { len: element.bits, ..whole.skip(element.start) }, at, suffices: true };
+        form.origins[element.operand] = ELEMENT;
+        if let Some(value) = element.immediate {
+            form.inputs[element.operand + 1] = Input::Literal(Operand::Imm(value));
+        }
+        Some(form)
+    }
+
     fn is_like(&self, other: &Form) -> bool {
         (self.opcode, &self.origins) == (other.opcode, &other.origins)
             && self.inputs.iter().map(Input::as_imm).eq(other.inputs.iter().map(Input::as_imm))
     }
 }
 
-/// Form `number` of `op`, counting from itself through all that commuting and untying it give.
+/// Form `number` of `op`, counting from itself through all that commuting, untying and narrowing it give.
 pub fn form(program: &Program, op: &Op, number: usize) -> Option<Form> {
     let inputs: Inputs = program.inputs(op).into();
     let origins = (0..inputs.len()).map(|index| index as u8).collect();
@@ -73,7 +92,10 @@ pub fn form(program: &Program, op: &Op, number: usize) -> Option<Form> {
     while forms.len() <= number && number < MOST_FORMS && op.load.is_none() {
         let base = forms.get(done)?.clone();
         let commutations = program.function.target.commutations(base.opcode, |index| base.inputs.get(index)?.as_imm());
-        for form in commutations.filter_map(|commutation| base.commuted(&commutation)).chain(base.untied(program)) {
+        let commuted = commutations.filter_map(|commutation| base.commuted(&commutation));
+        // Exchanging the operands of a form would ask more of an element than it has.
+        let is_narrowed = base.origins.contains(&ELEMENT);
+        for form in commuted.filter(|_| !is_narrowed).chain(base.untied(program)).chain(base.on_element(program)) {
             if !forms.iter().any(|known| known.is_like(&form)) {
                 forms.push(form);
             }

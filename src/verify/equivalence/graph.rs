@@ -8,15 +8,17 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::{SmallVec, smallvec};
 
 use super::dominance::{Dominance, NodeId};
-use super::exits::Exits;
+use super::exits::{Exits, landing_label};
 use super::verdict::{Checked, Finding, Side};
 use crate::mir::{BlockFlags, BlockId, Function, InstId};
-use crate::target::{Branch, Opcode};
+use crate::target::{Branch, IdleBranch, Opcode};
 
 #[derive(Clone, Copy)]
 pub enum Step {
     /// The phis of `to` take their values from `from`.
     Phis { from: BlockId, to: BlockId },
+    /// A block starts.
+    Enter(BlockId),
     /// The unwinder hands over.
     Landing,
     /// From `first` to `last`, or else to the end of the block.
@@ -24,7 +26,7 @@ pub enum Step {
 }
 
 pub struct Node {
-    pub steps: [SmallVec<[Step; 2]>; 2],
+    pub steps: [SmallVec<[Step; 3]>; 2],
     /// Where it starts, for messages.
     pub blocks: [BlockId; 2],
 }
@@ -38,6 +40,16 @@ pub struct Graph {
     pub dominance: Dominance,
     /// The branches of AFTER that test the opposite of their counterparts.
     pub inverted: FxHashMap<InstId, Inverse>,
+    /// Sorted.
+    edges: Vec<Edge>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Edge {
+    pub from: NodeId,
+    pub to: NodeId,
+    /// Whether a wave goes this way only while none of its lanes is enabled.
+    pub is_idle: bool,
 }
 
 struct Pairing<'f> {
@@ -47,6 +59,8 @@ struct Pairing<'f> {
     node_of: [IndexVec<BlockId, Option<NodeId>>; 2],
     nodes: Vec<Node>,
     edges: Vec<(NodeId, NodeId)>,
+    /// The positions of the idle ones.
+    idle_edges: Vec<usize>,
     /// Nodes whose blocks have not been left yet.
     pending: Vec<NodeId>,
     inverted: FxHashMap<InstId, Inverse>,
@@ -62,6 +76,7 @@ impl Graph {
             node_of: functions.map(|function| index_vec![None; function.blocks.len()]),
             nodes: Vec::new(),
             edges: Vec::new(),
+            idle_edges: Vec::new(),
             pending: Vec::new(),
             inverted: FxHashMap::default(),
             unnamed: FxHashMap::default(),
@@ -77,9 +92,29 @@ impl Graph {
         }
         pairing.check_jump_tables()?;
         let (dominance, numbers) = Dominance::new(pairing.nodes.len(), &pairing.edges);
+        let renumbered = |&(from, to): &(NodeId, NodeId)| Edge {
+            from: numbers[from as usize],
+            to: numbers[to as usize],
+            is_idle: false,
+        };
+        let mut edges: Vec<Edge> = pairing.edges.iter().map(renumbered).collect();
+        for position in pairing.idle_edges {
+            edges[position].is_idle = true;
+        }
+        edges.sort_unstable();
         let mut numbered: Vec<_> = numbers.into_iter().zip(pairing.nodes).collect();
         numbered.sort_unstable_by_key(|&(number, _)| number);
-        Ok(Graph { nodes: numbered.into_iter().map(|(_, node)| node).collect(), dominance, inverted: pairing.inverted })
+        Ok(Graph {
+            nodes: numbered.into_iter().map(|(_, node)| node).collect(),
+            dominance,
+            inverted: pairing.inverted,
+            edges,
+        })
+    }
+
+    pub fn edges_from(&self, node: NodeId) -> impl Iterator<Item = Edge> {
+        let first = self.edges.partition_point(|edge| edge.from < node);
+        self.edges[first..].iter().copied().take_while(move |edge| edge.from == node)
     }
 }
 
@@ -95,7 +130,7 @@ fn all_exits(side: Side, function: &Function) -> Checked<IndexVec<BlockId, Exits
 }
 
 impl Pairing<'_> {
-    fn add(&mut self, steps: [SmallVec<[Step; 2]>; 2], blocks: [BlockId; 2]) -> NodeId {
+    fn add(&mut self, steps: [SmallVec<[Step; 3]>; 2], blocks: [BlockId; 2]) -> NodeId {
         self.nodes.push(Node { steps, blocks });
         self.nodes.len() as NodeId - 1
     }
@@ -103,7 +138,10 @@ impl Pairing<'_> {
     /// Where `block` leads, if it belongs to an edge.
     fn passes_to(&self, side: Side, block: BlockId) -> Option<BlockId> {
         let (function, data) = (self.functions[side], &self.functions[side].blocks[block]);
-        let is_plain = data.flags.is_empty() && data.ir_address_taken.is_empty() && function.layout[0] != block;
+        // Splitting the edge to the label of an `asm goto` makes the new block the label.
+        let is_label = data.flags.contains(BlockFlags::ASM_BRANCH_TARGET) && !data.is_landing_pad();
+        let is_plain =
+            (data.flags.is_empty() || is_label) && data.ir_address_taken.is_empty() && function.layout[0] != block;
         self.exits[side][block].only().filter(|_| is_plain && data.preds.len() == 1)
     }
 
@@ -135,8 +173,17 @@ impl Pairing<'_> {
             return self.differs("control goes to another block than before", blocks);
         }
         let steps = Side::BOTH.map(|side| {
-            let code = Step::Code { first: [old, new][side].first(), last: self.exits[side][blocks[side]].cut };
-            if old.is_landing_pad() { smallvec![Step::Landing, code] } else { smallvec![code] }
+            let (block, first) = (blocks[side], [old, new][side].first());
+            let last = self.exits[side][block].cuts.first().map(|cut| cut.inst);
+            if !old.is_landing_pad() {
+                return smallvec![Step::Enter(block), Step::Code { first, last }];
+            }
+            // What stands above the label of a landing pad never runs.
+            let is_above_cuts = |&label: &InstId| {
+                self.functions[side].insts(block).take_while(|&inst| inst != label).all(|inst| Some(inst) != last)
+            };
+            let label = landing_label(self.functions[side], block).filter(is_above_cuts);
+            smallvec![Step::Landing, Step::Enter(block), Step::Code { first: label.or(first), last }]
         });
         let node = self.add(steps, blocks);
         Side::BOTH.into_iter().for_each(|side| self.node_of[side][blocks[side]] = Some(node));
@@ -147,17 +194,16 @@ impl Pairing<'_> {
     fn leave(&mut self, mut node: NodeId) -> Checked {
         let blocks = self.nodes[node as usize].blocks;
         let [old, new] = Side::BOTH.map(|side| &self.exits[side][blocks[side]]);
-        let shape = |exits: &Exits| {
-            (exits.branches.len(), exits.default.is_some(), exits.cut.is_some(), exits.early.len(), exits.unnamed.len())
-        };
-        if shape(old) != shape(new) {
+        let shape = |exits: &Exits| (exits.branches.len(), exits.default.is_some(), exits.unnamed.len());
+        let [old_early, new_early] = [old, new].map(|exits| exits.cuts.iter().map(|cut| cut.targets.len()));
+        if shape(old) != shape(new) || !old_early.eq(new_early) {
             return self.differs("the blocks do not end in the same branches", blocks);
         }
         let zip = |old: &[BlockId], new: &[BlockId]| -> SmallVec<[[BlockId; 2]; 4]> {
             old.iter().zip(new).map(|(&old, &new)| [old, new]).collect()
         };
-        let (early, unnamed, cuts) =
-            (zip(&old.early, &new.early), zip(&old.unnamed, &new.unnamed), old.cut.zip(new.cut));
+        let (unnamed, cuts, idle) =
+            (zip(&old.unnamed, &new.unnamed), [old.cuts.clone(), new.cuts.clone()], self.idle_exit(old));
         let [old_targets, mut new_targets] = [old, new].map(|exits| -> SmallVec<[BlockId; 4]> {
             exits.branches.iter().map(|&(_, target)| target).chain(exits.default).collect()
         });
@@ -165,14 +211,32 @@ impl Pairing<'_> {
             new_targets.swap(old.branches.len() - 1, old.branches.len());
             self.inverted.insert(branch, inverse);
         }
-        early.into_iter().try_for_each(|to| self.follow(node, blocks, to))?;
-        if let Some(cuts) = cuts.map(<[InstId; 2]>::from) {
-            let rest = |side: Side| smallvec![Step::Code { first: self.functions[side].next(cuts[side]), last: None }];
+        for number in 0..cuts[0].len() {
+            for to in zip(&cuts[0][number].targets, &cuts[1][number].targets) {
+                self.follow(node, blocks, to)?;
+            }
+            let rest = |side: Side| {
+                let (first, next) = (self.functions[side].next(cuts[side][number].inst), cuts[side].get(number + 1));
+                smallvec![Step::Code { first, last: next.map(|cut| cut.inst) }]
+            };
             let head = std::mem::replace(&mut node, self.add(Side::BOTH.map(rest), blocks));
             self.edges.push((head, node));
         }
         unnamed.iter().for_each(|&to| self.unnamed.entry(to).or_default().push(node));
-        zip(&old_targets, &new_targets).into_iter().chain(unnamed).try_for_each(|to| self.follow(node, blocks, to))
+        for (position, to) in zip(&old_targets, &new_targets).into_iter().chain(unnamed).enumerate() {
+            if idle == Some(position) {
+                self.idle_edges.push(self.edges.len());
+            }
+            self.follow(node, blocks, to)?;
+        }
+        Ok(())
+    }
+
+    /// Which of the two ways out of a block of BEFORE is taken only while no lane is enabled.
+    fn idle_exit(&self, exits: &Exits) -> Option<usize> {
+        let (before, &[(branch, _)]) = (self.functions[0], &exits.branches[..]) else { return None };
+        before.target.wave_mask().and(exits.default)?;
+        before.target.idle_branch(before[branch].opcode).map(|idle| usize::from(matches!(idle, IdleBranch::NotTaken)))
     }
 
     /// The last conditional branch of AFTER, if it tests the opposite of BEFORE's.
@@ -199,7 +263,7 @@ impl Pairing<'_> {
     }
 
     /// The steps of an edge, and the block at its end. It has one: no cycle is entered through a lone predecessor.
-    fn walk(&self, side: Side, mut from: BlockId, mut to: BlockId) -> (SmallVec<[Step; 2]>, BlockId) {
+    fn walk(&self, side: Side, mut from: BlockId, mut to: BlockId) -> (SmallVec<[Step; 3]>, BlockId) {
         let (function, mut steps) = (self.functions[side], SmallVec::new());
         loop {
             let first = function.blocks[to].first();
@@ -208,7 +272,7 @@ impl Pairing<'_> {
             }
             let next = self.passes_to(side, to).filter(|_| function.blocks[to].preds[0] == from);
             let Some(next) = next else { return (steps, to) };
-            steps.push(Step::Code { first, last: None });
+            steps.extend([Step::Enter(to), Step::Code { first, last: None }]);
             (from, to) = (to, next);
         }
     }

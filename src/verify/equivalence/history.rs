@@ -5,7 +5,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::cells::Cell;
+use super::cells::{Cell, Span};
 use super::dominance::{Dominance, NodeId};
 use super::program::{Content, Moment, Op, OpId, Program};
 
@@ -18,11 +18,48 @@ pub enum Value {
     Given(Place),
     /// What a cell holds on entering a node where different writes meet.
     Join(Place),
+    /// Likewise on the paths where that is zero, and undefined on the others.
+    JoinedZeros(Place),
     /// A write of a result, less its first `skip` bits.
     Result {
         write: Moment,
         skip: u32,
     },
+}
+
+impl Value {
+    /// Without its first `bits`.
+    pub fn skip(self, bits: u32) -> Value {
+        let later = |place: Place| Place { start: place.start + bits, ..place };
+        match self {
+            Value::Undefined => self,
+            Value::Constant(value) => Value::Constant(value >> bits.min(63)),
+            Value::Given(place) => Value::Given(later(place)),
+            Value::Join(place) => Value::Join(later(place)),
+            Value::JoinedZeros(place) => Value::JoinedZeros(later(place)),
+            Value::Result { write, skip } => Value::Result { write, skip: skip + bits },
+        }
+    }
+
+    pub fn join(self) -> Option<Place> {
+        if let Value::Join(place) | Value::JoinedZeros(place) = self { Some(place) } else { None }
+    }
+
+    /// What a join is on the edge that is left at the moment `at`.
+    pub fn on_edge(self, at: Moment) -> Source {
+        match self {
+            Value::Join(Place { cell, start, .. }) => Source::Cell { cell, start, at },
+            Value::JoinedZeros(Place { cell, start, .. }) => Source::Zeros { cell, start, at },
+            _ => Source::Known(self),
+        }
+    }
+
+    fn only_zeros(self) -> Value {
+        match self {
+            Value::Constant(0) => self,
+            _ => self.join().map_or(Value::Undefined, Value::JoinedZeros),
+        }
+    }
 }
 
 /// The operation whose result `value` is.
@@ -43,21 +80,32 @@ pub struct Place {
 /// Bits that may still have to be traced.
 #[derive(Clone, Copy)]
 pub enum Source {
-    Cell { cell: Cell, start: u32, at: Moment },
+    Cell {
+        cell: Cell,
+        start: u32,
+        at: Moment,
+    },
+    /// Those bits if they are zero, and otherwise nothing defined.
+    Zeros {
+        cell: Cell,
+        start: u32,
+        at: Moment,
+    },
     Known(Value),
 }
 
 impl Source {
+    pub fn of(span: Span, at: Moment) -> Source {
+        Source::Cell { cell: span.cell, start: span.start, at }
+    }
+
     /// Without its first `bits`.
     pub fn skip(self, bits: u32) -> Source {
-        Source::Known(match self {
-            Source::Cell { cell, start, at } => return Source::Cell { cell, start: start + bits, at },
-            Source::Known(Value::Undefined) => Value::Undefined,
-            Source::Known(Value::Constant(value)) => Value::Constant(value >> bits.min(63)),
-            Source::Known(Value::Given(place)) => Value::Given(Place { start: place.start + bits, ..place }),
-            Source::Known(Value::Join(place)) => Value::Join(Place { start: place.start + bits, ..place }),
-            Source::Known(Value::Result { write, skip }) => Value::Result { write, skip: skip + bits },
-        })
+        match self {
+            Source::Cell { cell, start, at } => Source::Cell { cell, start: start + bits, at },
+            Source::Zeros { cell, start, at } => Source::Zeros { cell, start: start + bits, at },
+            Source::Known(value) => Source::Known(value.skip(bits)),
+        }
     }
 }
 
@@ -119,25 +167,25 @@ impl<'p> History<'p> {
         // Each step, with the bits that it passes on and whether it passes only zeros.
         let mut path = SmallVec::<[((Moment, Cell, u32), u32, bool); 16]>::new();
         let (mut value, mut len) = loop {
-            let key = match source {
+            let (key, only_zeros) = match source {
                 Source::Known(value) => break (value, u32::MAX),
-                Source::Cell { cell, start, at } => (at, cell, start),
+                Source::Cell { cell, start, at } => ((at, cell, start), false),
+                Source::Zeros { cell, start, at } => ((at, cell, start), true),
             };
-            if let Some(&known) = (path.len() >= SHORT_CHAIN).then(|| self.traced.get(&key)).flatten() {
-                break known;
+            if let Some(&(value, len)) = (path.len() >= SHORT_CHAIN).then(|| self.traced.get(&key)).flatten() {
+                break (if only_zeros { value.only_zeros() } else { value }, len);
             }
             let hop = self.hop(key);
-            let filters = |write| hop.covers && matches!(self.program.write(write).content, Content::ZeroIfZero { .. });
-            path.push((key, hop.len, hop.write.is_some_and(filters)));
+            path.push((key, hop.len, only_zeros));
             source = hop.source;
         };
-        for (depth, &(key, passed, only_zero)) in path.iter().enumerate().rev() {
+        for (depth, &(key, passed, only_zeros)) in path.iter().enumerate().rev() {
             len = len.min(passed);
-            if only_zero && value != Value::Constant(0) {
-                value = Value::Undefined;
-            }
             if depth >= SHORT_CHAIN {
                 self.traced.insert(key, (value, len));
+            }
+            if only_zeros {
+                value = value.only_zeros();
             }
         }
         (value, len)
@@ -146,7 +194,7 @@ impl<'p> History<'p> {
     /// The writes through which the lowest bit of `source` came, the latest first, back to a result or a join.
     pub fn trail(&mut self, mut source: Source) -> Vec<Moment> {
         let mut writes = Vec::new();
-        while let Source::Cell { cell, start, at } = source {
+        while let Source::Cell { cell, start, at } | Source::Zeros { cell, start, at } = source {
             let hop = self.hop((at, cell, start));
             writes.extend(hop.write.filter(|_| hop.covers));
             source = hop.source;
@@ -165,7 +213,7 @@ impl<'p> History<'p> {
             Reach::Start => return end(Value::Undefined),
         };
         let write = self.program.write(moment);
-        if !(write.span.start..write.span.end()).contains(&start) {
+        if !write.span.contains(start) {
             let len = write.span.start.checked_sub(start).unwrap_or(u32::MAX);
             return Hop {
                 write: Some(moment),
@@ -175,9 +223,8 @@ impl<'p> History<'p> {
             };
         }
         let source = match write.content {
-            Content::Copy { cell, start, at } | Content::ZeroIfZero { cell, start, at } => {
-                Source::Cell { cell, start, at }
-            }
+            Content::Copy { cell, start, at } => Source::Cell { cell, start, at },
+            Content::ZeroIfZero { cell, start, at } => Source::Zeros { cell, start, at },
             Content::Undefined => Source::Known(Value::Undefined),
             Content::Constant(value) => Source::Known(Value::Constant(value)),
             Content::Result { .. } => Source::Known(Value::Result { write: moment, skip: 0 }),
@@ -191,7 +238,8 @@ impl<'p> History<'p> {
         }
     }
 
-    fn writes_of(&self, cell: Cell) -> &[Moment] {
+    /// In order.
+    pub fn writes_of(&self, cell: Cell) -> &[Moment] {
         &self.by_cell[self.firsts[cell as usize] as usize..self.firsts[cell as usize + 1] as usize]
     }
 

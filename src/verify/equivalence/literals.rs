@@ -49,7 +49,7 @@ impl<'f> Literals<'f> {
         }
     }
 
-    fn same_object(&self, old: FrameIndex, new: FrameIndex) -> bool {
+    pub fn same_object(&self, old: FrameIndex, new: FrameIndex) -> bool {
         let [before, after] = self.functions;
         match (old, new) {
             (FrameIndex::Stack(old), FrameIndex::Stack(new)) => {
@@ -68,7 +68,8 @@ impl<'f> Literals<'f> {
         match (old, new) {
             (SymbolKind::Flagged(old), SymbolKind::Flagged(new)) => self.same(old, new),
             (&SymbolKind::Constant(old), &SymbolKind::Constant(new)) => {
-                before.tables.constants[old as usize].value == after.tables.constants[new as usize].value
+                let (old, new) = (&before.tables.constants[old as usize], &after.tables.constants[new as usize]);
+                old.value == new.value && old.alignment.zip(new.alignment).is_none_or(|(old, new)| old <= new)
             }
             _ => old == new,
         }
@@ -89,12 +90,17 @@ pub fn spill_slot(function: &Function, operand: &Operand) -> Option<u32> {
     }
 }
 
+/// The entry of the constant pool that an operand names, with the offset into it.
+pub fn pool_entry(function: &Function, operand: &Operand) -> Option<(usize, i64)> {
+    let Operand::Symbol(symbol) = *operand else { return None };
+    let symbol = &function.symbols[symbol];
+    if let SymbolKind::Constant(index) = symbol.kind { Some((index as usize, symbol.offset)) } else { None }
+}
+
 /// Zero or minus one, if the first `bits` of the pool entry that `operand` names are all alike.
 pub fn uniform_constant(function: &Function, operand: &Operand, bits: u32) -> Option<i64> {
-    let Operand::Symbol(symbol) = *operand else { return None };
-    let symbol = Some(&function.symbols[symbol]).filter(|symbol| symbol.offset == 0)?;
-    let SymbolKind::Constant(index) = symbol.kind else { return None };
-    let text = &*function.tables.constants[index as usize].value;
+    let (index, 0) = pool_entry(function, operand)? else { return None };
+    let text = &*function.tables.constants[index].value;
     let (size, value) = match text.strip_prefix('<') {
         Some(vector) => {
             let (count, value) = vector.split_once(" x i32> ")?;

@@ -5,6 +5,7 @@ use super::forms::{self, has_opcode};
 use super::history::{Source, Value};
 use super::program::{Input, Kind, Load, Op};
 use super::rules::{Claim, Rules, Way};
+use super::verdict::Side;
 use crate::mir::{MemOperand, Reg, RegFlags, RegOperand};
 use crate::target::{Meaning, SubIdx, Sum};
 
@@ -18,8 +19,8 @@ impl Rules<'_> {
             (Kind::Effect, Kind::Effect) => (old.node, old.epoch) == (new.node, new.epoch),
             (Kind::Effect, _) | (_, Kind::Effect) => false,
             (Kind::Pinned, _) => (old.node, old.epoch) == (new.node, new.epoch),
+            (Kind::Mobile, _) | (_, Kind::Mobile) => true,
             (Kind::Local, _) => old.node == new.node,
-            (Kind::Mobile, _) => true,
         }
     }
 
@@ -62,11 +63,10 @@ impl Rules<'_> {
     }
 
     /// AFTER's load must not trap where BEFORE's does not.
-    fn may_load_as(&self, old: &Op, new: &Op) -> bool {
+    pub fn may_load_as(&self, old: &Op, new: &Op) -> bool {
         let Some((first, second)): Option<(Load, Load)> = old.load.zip(new.load) else { return true };
         let known = self.programs[0].function.mem_operands(old.inst).iter().map(MemOperand::alignment).min();
-        let is_wider = second.is_plain && second.bits > first.bits;
-        !is_wider
+        second.bits <= first.bits
             && second.alignment <= first.alignment.max(known.unwrap_or(1))
             && (old.kind != Kind::Effect || first.bits == second.bits)
     }
@@ -110,18 +110,48 @@ impl Rules<'_> {
             })
     }
 
-    /// A physical register is read where it is, whether or not AFTER lists it. A virtual one has the same rank there.
+    /// What lies below the stack pointer may be overwritten at any time, so an access must find the same one.
+    fn match_stack_pointer(&self, old: &Op, new: &Op, claims: &mut Vec<Claim>) {
+        let Some(Span { cell, start, len }) = self.stack_pointer else { return };
+        let function = self.programs[0].function;
+        if old.kind != Kind::Mobile && (function.may_load(old.inst) || function.may_store(old.inst)) {
+            claims.push(Claim {
+                sources: [old, new].map(|op| Source::Cell { cell, start, at: op.at }),
+                len,
+                operand: None,
+            });
+        }
+    }
+
+    /// A physical register of BEFORE as `new` reads it. Later passes take one that is not listed for unread.
+    fn as_listed(&self, mut operand: RegOperand, new: &Op) -> RegOperand {
+        let (function, Reg::Phys(reg)) = (self.programs[1].function, operand.reg) else { return operand };
+        let covers = |other: &RegOperand| {
+            other.is_use()
+                && !other.is_undef()
+                && other.reg.phys().is_some_and(|other| function.target.covers(other, reg))
+        };
+        if !function.regs(new.inst).any(covers) && !function.reserved.contains(reg) {
+            operand.flags |= RegFlags::UNDEF;
+        }
+        operand
+    }
+
+    /// A physical register is read where it is. A virtual one has the same rank among the implicit uses of AFTER.
     fn match_implicit(&self, old: &Op, new: &Op, claims: &mut Vec<Claim>) -> bool {
         let [before, after] = self.programs;
+        self.match_stack_pointer(old, new, claims);
         let mut counterparts = after.implicit(new, false).peekable();
         before.implicit(old, false).all(|&operand| {
             let merged = self.merged_part(&operand, counterparts.peek().copied(), new);
             let counterpart = merged.or_else(|| counterparts.next().copied());
-            let Some(counterpart) = (if operand.reg.virt().is_some() { counterpart } else { Some(operand) }) else {
+            let Some(counterpart) =
+                (if operand.reg.virt().is_some() { counterpart } else { Some(self.as_listed(operand, new)) })
+            else {
                 return false;
             };
             let input = |operand: RegOperand, op: &Op| Input::Register { operand, width: ANY_WIDTH, at: op.at };
-            self.is_ignored(old, &operand)
+            self.is_ignored(Side::Before, old, &operand)
                 || self.match_input(&input(operand, old), &input(counterpart, new), ANY_WIDTH, claims)
         })
     }
@@ -149,8 +179,9 @@ impl Rules<'_> {
         let input = |operand: RegOperand, op: &Op| Input::Register { operand, width: ANY_WIDTH, at: op.at };
         let bits = |spans: &[Span]| spans.iter().map(|span| span.len).sum::<u32>();
         let mut fits = self.may_load_as(old, new) && self.match_all(before.inputs(old), new, claims);
-        for &operand in uses().filter(|operand| !self.is_ignored(old, operand)) {
-            let mut places = vec![operand];
+        self.match_stack_pointer(old, new, claims);
+        for &operand in uses().filter(|operand| !self.is_ignored(Side::Before, old, operand)) {
+            let mut places = vec![self.as_listed(operand, new)];
             if operand.reg.virt().is_some() {
                 let wanted = bits(&before.spans(&input(operand, old)));
                 let killed = after.implicit(new, false).filter(|whole| whole.is(RegFlags::KILL));
@@ -166,9 +197,22 @@ impl Rules<'_> {
         if guess == 0 && fits { Way::Fits } else { Way::Exhausted }
     }
 
-    pub fn is_ignored(&self, op: &Op, implicit: &RegOperand) -> bool {
-        op.ignores_reserved
-            && matches!(implicit.reg, Reg::Phys(reg) if self.programs[0].function.reserved.contains(reg))
+    /// Whether an implicit use has no bearing on the result of `op`.
+    pub fn is_ignored(&self, side: Side, op: &Op, implicit: &RegOperand) -> bool {
+        let (function, Kind::Mobile, Reg::Phys(reg)) = (self.programs[side].function, op.kind, implicit.reg) else {
+            return false;
+        };
+        function.reserved.contains(reg) && function.target.is_indifferent_to(&function.view(op.inst), reg)
+    }
+
+    /// How many bits above a float the machine looks at as well, if it does.
+    fn box_bits(&self, old: &Input, new: &Input) -> Option<u32> {
+        let (after, &Input::Register { operand, width, .. }, Some(_)) = (&self.programs[1], new, old.as_reg()) else {
+            return None;
+        };
+        self.boxes.then_some(())?;
+        let [part] = after.cells.parts(operand.reg, operand.sub, width)[..] else { return None };
+        part.whole.file.boxes.then(|| part.whole.bits - part.span.end())
     }
 
     /// Claims that `new` reads the low `limit` bits that `old` reads. False if they are not of one kind.
@@ -191,8 +235,12 @@ impl Rules<'_> {
             limit = limit.min(span.len);
         }
         let mut found = if is_undef(new) { Default::default() } else { self.programs[1].spans(new) };
+        let mut sought = self.programs[0].spans(old);
+        if let ([wanted], [there], Some(above)) = (&mut sought[..], &mut found[..], self.box_bits(old, new)) {
+            (wanted.len, there.len) = (wanted.len + above, there.len + above);
+        }
         found.reverse();
-        for mut wanted in self.programs[0].spans(old) {
+        for mut wanted in sought {
             while wanted.len.min(limit) > 0 {
                 let next = found.pop();
                 let len = wanted.len.min(limit).min(next.map_or(u32::MAX, |span| span.len));

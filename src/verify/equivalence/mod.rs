@@ -13,30 +13,48 @@
 //! is left is the greatest fixed point, which is true by induction on the length of a run: every cycle of goals
 //! passes through a join, and so goes back in time. Bits that BEFORE leaves undefined are matched by anything, and
 //! bits that AFTER leaves undefined match nothing else. Only the goals that an effect depends on are ever built.
+//!
+//! # Beyond values
+//!
+//! With the values proved, `constraints` and `encoding` hold AFTER to the target's rules, `lanes` follows the lanes of a
+//! wave that are switched off, `reentry` the second return of `setjmp`, and `beliefs` what later passes are told.
 
+mod beliefs;
 mod cells;
 mod constraints;
+mod debug_values;
 mod dominance;
+mod encoding;
 mod exits;
 mod explain;
+mod foreign;
 mod forms;
 mod graph;
 mod history;
+mod lanes;
 mod literals;
+mod liveness;
 mod lower;
 mod matching;
 mod obligations;
 mod program;
+mod reentry;
 mod rules;
 mod solver;
+mod surroundings;
 mod verdict;
 
 use super::machine;
 use crate::mir::Function;
+use beliefs::Doubts;
+use graph::Graph;
+use literals::Literals;
+use obligations::Partners;
+use program::Program;
 use rules::Rules;
 use solver::Solver;
-use verdict::Finding;
-pub use verdict::{Note, Verdict};
+use verdict::Checked;
+pub use verdict::{Finding, Note, Verdict, Warning};
 
 /// How many steps a search may take for each write of the two functions.
 const QUICK_WORK: usize = 8;
@@ -44,24 +62,75 @@ const THOROUGH_WORK: usize = 100;
 
 /// `before` must have passed the machine verifier's checks of form.
 pub fn check(before: &Function, after: &Function) -> Verdict {
-    prove([before, after]).map_or_else(|verdict| *verdict, |()| Verdict::Proved)
+    judge([before, after], None)
 }
 
-fn prove(functions: [&Function; 2]) -> verdict::Checked {
+/// Like [`check`], but it also examines the debug instructions of a function that is proved.
+pub fn examine(before: &Function, after: &Function) -> (Verdict, Vec<Warning>) {
+    let mut warnings = Vec::new();
+    (judge([before, after], Some(&mut warnings)), warnings)
+}
+
+fn judge(functions: [&Function; 2], warnings: Option<&mut Vec<Warning>>) -> Verdict {
     if let Some(fault) = machine::verify_form(functions[1]).into_iter().next() {
-        return Finding::malformed(fault).wrong();
+        return Verdict::Wrong(Finding::malformed(fault));
     }
-    let literals = literals::Literals::new(functions)?;
-    let graph = graph::Graph::pair(functions)?;
-    let programs = lower::lower(functions, &graph)?;
-    let rules = || Rules::new(&graph, &programs, &literals);
+    match prove(functions, warnings) {
+        Ok(()) => Verdict::Proved,
+        Err(verdict) => *foreign::overrule(verdict, foreign::in_opcodes(functions)),
+    }
+}
+
+fn prove(functions: [&Function; 2], warnings: Option<&mut Vec<Warning>>) -> Checked {
+    surroundings::check_headers(functions)?;
+    let literals = Literals::new(functions)?;
+    let graph = Graph::pair(functions)?;
+    let programs = lower::lower(functions, &graph, None)?;
+    let (mut solver, partners) = prove_values(&graph, &programs, &literals)
+        .map_err(|verdict| foreign::overrule(verdict, foreign::in_order(&programs)))?;
+    solver.allow(THOROUGH_WORK);
+    for ops in solver.proved_pairs().collect::<Vec<_>>() {
+        constraints::check(&mut solver, ops)?;
+    }
+    encoding::check(&mut solver.rules)?;
+    reentry::check(&mut solver, &partners)?;
+    lanes::check(&mut solver)?;
+    check_beliefs(functions, &graph, &literals)?;
+    solver.proved_pairs().try_for_each(|ops| surroundings::check_memory_operands(&solver.rules, ops))?;
+    if let Some(warnings) = warnings {
+        *warnings = debug_values::check(&mut solver);
+    }
+    Ok(())
+}
+
+fn prove_values<'p>(
+    graph: &'p Graph,
+    programs: &'p [Program; 2],
+    literals: &'p Literals,
+) -> Checked<(Solver<'p>, Partners)> {
+    let rules = || Rules::new(graph, programs, literals);
     let mut solver = Solver::new(rules(), QUICK_WORK);
     let outcome = obligations::discharge(&mut solver);
     if !solver.is_exhausted() {
-        return outcome;
+        return outcome.map(|partners| (solver, partners));
     }
+    let attempt = |mut solver| obligations::discharge(&mut solver).map(|partners| (solver, partners));
     // A long chain of commutable operations can be lined up in very many wrong ways. Pairing only operations of equal
     // depth avoids those, but may miss a proof.
-    solver = Solver::new(rules().by_depth(), THOROUGH_WORK);
-    obligations::discharge(&mut solver).or_else(|_| obligations::discharge(&mut Solver::new(rules(), THOROUGH_WORK)))
+    attempt(Solver::new(rules().by_depth(), THOROUGH_WORK)).or_else(|_| attempt(Solver::new(rules(), THOROUGH_WORK)))
+}
+
+fn check_beliefs(functions: [&Function; 2], graph: &Graph, literals: &Literals) -> Checked {
+    let suspects = beliefs::suspects(functions[1])?;
+    if suspects.is_empty() {
+        return Ok(());
+    }
+    let doubts = functions.map(|function| Doubts::new(function, &suspects));
+    let programs = lower::lower(functions, graph, Some(&doubts))?;
+    prove_values(graph, &programs, literals).map(drop).map_err(|mut verdict| {
+        if let Verdict::Wrong(finding) = &mut *verdict {
+            finding.reason += ", if later passes believe the live-in lists and the flags dead and killed";
+        }
+        verdict
+    })
 }

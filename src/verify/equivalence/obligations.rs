@@ -1,18 +1,18 @@
 //! What must be proved of two functions: their effects, their reserved registers, and the code that nothing uses.
 
 use super::dominance::NodeId;
+use super::explain;
 use super::program::{Kind, Op, OpId, Program};
 use super::rules::{Goal, Rules};
 use super::solver::Solver;
 use super::verdict::{Checked, Finding, Side};
-use super::{constraints, explain};
 use crate::mir::{InstFlags, RegFlags};
 use crate::target::Props;
 
 /// For each operation of each side, one that it has been proved to agree with.
 pub type Partners = [Vec<Option<OpId>>; 2];
 
-pub fn discharge(solver: &mut Solver) -> Checked {
+pub fn discharge(solver: &mut Solver) -> Checked<Partners> {
     let (programs, nodes) = (solver.rules.programs, 0..solver.rules.graph.nodes.len() as NodeId);
     let mut goals = Vec::new();
     nodes.clone().try_for_each(|node| add_goals(programs, node, &mut goals))?;
@@ -25,11 +25,11 @@ pub fn discharge(solver: &mut Solver) -> Checked {
     let mut partners: Partners = programs.each_ref().map(|program| vec![None; program.ops.len()]);
     solver.proved_pairs().for_each(|ops| pair(&mut partners, ops));
     if let Some(goal) = failed {
-        return explain::failure(solver, &partners, goal);
+        explain::failure(solver, &partners, goal)?;
     }
     nodes.into_iter().try_for_each(|node| match_unused(solver, &mut partners, node))?;
     check_deleted(&programs[0], &partners)?;
-    solver.proved_pairs().try_for_each(|ops| constraints::check(&solver.rules, ops))
+    Ok(partners)
 }
 
 fn pair(partners: &mut Partners, [old, new]: [OpId; 2]) {

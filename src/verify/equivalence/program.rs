@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
 use smallvec::{SmallVec, smallvec};
 
 use super::cells::{Cell, Cells, Span};
@@ -34,7 +35,7 @@ pub enum Content {
         start: u32,
         at: Moment,
     },
-    /// Likewise if those bits are known to be zero, and otherwise undefined.
+    /// Likewise on the paths where those bits are known to be zero, and undefined on the others.
     ZeroIfZero {
         cell: Cell,
         start: u32,
@@ -114,8 +115,6 @@ pub enum Kind {
 #[derive(Clone, Copy)]
 pub struct Load {
     pub bits: u32,
-    /// Whether the instruction does nothing else, so that it surely touches all of `bits`.
-    pub is_plain: bool,
     /// What the opcode demands of the address.
     pub alignment: u64,
 }
@@ -132,8 +131,6 @@ pub struct Op {
     pub epoch: u32,
     /// When it reads its implicit operands.
     pub at: Moment,
-    /// Whether the reserved registers that it implicitly reads have no bearing on its result.
-    pub ignores_reserved: bool,
 }
 
 pub struct Program<'f> {
@@ -148,6 +145,24 @@ pub struct Program<'f> {
     pub inputs: Vec<Input>,
     /// The writes of explicit operands to reserved registers, in order.
     pub reserved_writes: Vec<Moment>,
+    /// Whether the target has an execution mask.
+    pub has_lanes: bool,
+    /// Where the execution mask may change, in order.
+    pub switches: Vec<Switch>,
+    /// The moves that run with all lanes switched on for them.
+    pub wide_moves: FxHashSet<InstId>,
+    /// Each instruction that tells a debugger where a value is, and when.
+    pub debug_values: Vec<(InstId, Moment)>,
+}
+
+/// A point at which lanes may be switched on or off.
+#[derive(Clone, Copy)]
+pub struct Switch {
+    /// The last moment under the old mask.
+    pub at: Moment,
+    pub inst: InstId,
+    /// Whether it is the top of the block of `inst`, where the code for it will stand.
+    pub is_at_top: bool,
 }
 
 impl Program<'_> {
@@ -166,6 +181,15 @@ impl Program<'_> {
     pub fn ops_in(&self, node: NodeId) -> Range<OpId> {
         let first_from = |node: NodeId| self.ops.partition_point(|op| op.node < node) as OpId;
         first_from(node)..first_from(node + 1)
+    }
+
+    pub fn node_at(&self, at: Moment) -> NodeId {
+        self.write(at).node
+    }
+
+    /// The first moment of a node, at which nothing has happened yet.
+    pub fn entry(&self, node: NodeId) -> Moment {
+        node.checked_sub(1).map_or(0, |previous| self.exits[previous as usize] + 1)
     }
 
     pub fn reserved_writes_in(&self, node: NodeId) -> impl Iterator<Item = &Write> + Clone {

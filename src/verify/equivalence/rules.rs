@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashSet;
 
-use super::cells::Span;
+use super::cells::{ANY_WIDTH, Span};
 use super::dominance::NodeId;
 use super::graph::Graph;
 use super::history::{History, Place, Source, Value, producer};
@@ -70,13 +70,26 @@ pub struct Rules<'p> {
     pub programs: &'p [Program<'p>; 2],
     pub literals: &'p Literals<'p>,
     pub histories: [History<'p>; 2],
+    /// Whether some registers of the target hold their floats in a box of ones.
+    pub boxes: bool,
+    /// If either function sets it.
+    pub stack_pointer: Option<Span>,
     /// If known, how long a chain within its node leads to each operation. Those that differ are then never paired.
     depths: Option<[Vec<u32>; 2]>,
 }
 
 impl<'p> Rules<'p> {
     pub fn new(graph: &'p Graph, programs: &'p [Program<'p>; 2], literals: &'p Literals<'p>) -> Rules<'p> {
+        let before = programs[0].function;
+        let is_set = |span: &Span| {
+            programs
+                .iter()
+                .any(|program| program.reserved_writes.iter().any(|&at| program.write(at).span.cell == span.cell))
+        };
+        let stack_pointer = before.target.stack_pointer_of(before).map(|reg| Span::of(&before.target.pieces(reg)[0]));
         Rules {
+            boxes: before.target.hooks.register_files().iter().any(|file| file.boxes),
+            stack_pointer: stack_pointer.filter(is_set),
             graph,
             programs,
             literals,
@@ -128,7 +141,9 @@ impl<'p> Rules<'p> {
             Goal::Edges { node, values, len } => {
                 claims.extend(self.graph.dominance.preds[node as usize].iter().map(|&pred| {
                     let sources = Side::BOTH.map(|side| match values[side] {
-                        Value::Join(place) if place.node == node => at_exit(side, pred, place.cell, place.start),
+                        join if join.join().is_some_and(|place| place.node == node) => {
+                            join.on_edge(self.programs[side].exits[pred as usize])
+                        }
                         older => Source::Known(older),
                     });
                     Claim { sources, len, operand: None }
@@ -156,8 +171,8 @@ impl<'p> Rules<'p> {
         let (new, new_len) = self.histories[1].trace(claim.sources[1]);
         let len = claim.len.min(old_len).min(new_len);
         let status = self.compare([old, new], len);
-        if let (Status::Fails, Value::Join(join)) = (&status, old)
-            && let Some(undefined) = self.undefined_bits(join)
+        if let (Status::Fails, Some(_)) = (&status, old.join())
+            && let Some(undefined) = self.undefined_bits(old)
         {
             return Chunk { values: [Value::Undefined; 2], len: len.min(undefined), status: Status::Holds };
         }
@@ -165,19 +180,20 @@ impl<'p> Rules<'p> {
     }
 
     /// How many bits of a join of BEFORE no path defines, if any: they only go round loops, or come undefined.
-    fn undefined_bits(&mut self, join: Place) -> Option<u32> {
+    fn undefined_bits(&mut self, join: Value) -> Option<u32> {
         let (mut pending, mut seen, mut len) = (vec![join], FxHashSet::from_iter([join]), u32::MAX);
-        while let Some(Place { node, cell, start }) = pending.pop() {
+        while let Some(join) = pending.pop() {
+            let node = join.join()?.node;
             let preds = &self.graph.dominance.preds[node as usize];
             // What enters the function is not undefined.
             (node != 0 && !preds.is_empty()).then_some(())?;
             for &pred in preds {
                 let at = self.programs[0].exits[pred as usize];
-                let (value, bits) = self.histories[0].trace(Source::Cell { cell, start, at });
+                let (value, bits) = self.histories[0].trace(join.on_edge(at));
                 len = len.min(bits);
                 match value {
                     Value::Undefined => {}
-                    Value::Join(earlier) => pending.extend(seen.insert(earlier).then_some(earlier)),
+                    Value::Join(_) | Value::JoinedZeros(_) => pending.extend(seen.insert(value).then_some(value)),
                     _ => return None,
                 }
             }
@@ -194,10 +210,12 @@ impl<'p> Rules<'p> {
             [Value::Result { write: old, skip: a }, Value::Result { write: new, skip: b }] => {
                 self.compare_results([old, new], [a, b], len)
             }
-            [Value::Join(old), Value::Join(new)] if old.node == new.node => edges(old),
-            [Value::Join(old), new] if self.is_older(Side::After, new, old.node, 0) => edges(old),
-            [old, Value::Join(new)] if self.is_older(Side::Before, old, new.node, 0) => edges(new),
-            _ => Status::Fails,
+            [old, new] => match (old.join(), new.join()) {
+                (Some(old), Some(new)) if old.node == new.node => edges(old),
+                (Some(old), _) if self.is_older(Side::After, new, old.node, 0) => edges(old),
+                (_, Some(new)) if self.is_older(Side::Before, old, new.node, 0) => edges(new),
+                _ => Status::Fails,
+            },
         }
     }
 
@@ -257,7 +275,7 @@ impl<'p> Rules<'p> {
         let is_above = |source: NodeId| source != node && self.graph.dominance.dominates(source, node);
         let write = match value {
             Value::Undefined | Value::Constant(_) => return true,
-            Value::Given(place) | Value::Join(place) => return is_above(place.node),
+            Value::Given(place) | Value::Join(place) | Value::JoinedZeros(place) => return is_above(place.node),
             Value::Result { write, .. } => program.write(write),
         };
         let Content::Result { op, .. } = write.content else { return false };
@@ -265,7 +283,10 @@ impl<'p> Rules<'p> {
         is_above(write.node)
             || op.kind == Kind::Mobile
                 && depth < DEEPEST_RECOMPUTATION
-                && program.implicit(op, false).all(|operand| self.is_ignored(op, operand))
+                && program.implicit(op, false).all(|&operand| {
+                    let input = Input::Register { operand, width: ANY_WIDTH, at: op.at };
+                    self.is_ignored(side, op, &operand) || self.reads_older(side, &input, node, depth + 1)
+                })
                 && program.inputs(op).iter().all(|input| self.reads_older(side, input, node, depth + 1))
     }
 

@@ -54,19 +54,46 @@ pub struct Solver<'p> {
 
 impl<'p> Solver<'p> {
     pub fn new(rules: Rules<'p>, work_per_write: usize) -> Solver<'p> {
-        let writes: usize = rules.programs.iter().map(|program| program.writes.len()).sum();
         let expected = rules.programs[0].ops.len();
-        Solver {
+        let mut solver = Solver {
             rules,
             entries: Vec::with_capacity(expected),
             index: FxHashMap::with_capacity_and_hasher(expected, Default::default()),
             links: Vec::new(),
             queue: VecDeque::new(),
             failures: 0,
-            work_left: BASE_WORK + work_per_write * writes,
+            work_left: 0,
             claims: Vec::new(),
             needed: Vec::new(),
+        };
+        solver.allow(work_per_write);
+        solver
+    }
+
+    /// Sets how much more work may be done.
+    pub fn allow(&mut self, work_per_write: usize) {
+        let writes: usize = self.rules.programs.iter().map(|program| program.writes.len()).sum();
+        self.work_left = BASE_WORK + work_per_write * writes;
+    }
+
+    pub fn holds(&mut self, mut claim: Claim) -> Checked<bool> {
+        while claim.len > 0 {
+            let chunk = self.rules.first_chunk(&claim);
+            match chunk.status {
+                Status::Holds => {}
+                Status::Needs(goal) if self.refute(goal)?.is_none() => {}
+                _ => return Ok(false),
+            }
+            claim = claim.skip(chunk.len);
         }
+        Ok(true)
+    }
+
+    /// The claims from which a proved goal follows.
+    pub fn claims_of(&self, goal: Goal) -> Vec<Claim> {
+        let mut claims = Vec::new();
+        self.rules.derive(goal, self.entries[self.index[&goal] as usize].way.into(), &mut claims);
+        claims
     }
 
     /// `None` if `goal` is proved. Otherwise the rank of its failure: a goal fails after those that made it fail.

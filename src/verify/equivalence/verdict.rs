@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use crate::mir::{BlockId, Diagnostic, Function, InstId, print};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Side {
     Before,
     After,
@@ -57,13 +57,22 @@ pub struct Finding {
     pub notes: Vec<Note>,
 }
 
+/// A debug instruction that is untrue in a function that is right.
+pub struct Warning {
+    /// As the instruction names it.
+    pub variable: Option<String>,
+    pub finding: Finding,
+}
+
 pub struct Note {
-    /// `before`, `after`, `expected`, `holds`, `overwritten by` or `through`.
+    /// `before`, `after`, `expected`, `holds`, `overwritten by`, `through`, `off since` or `missed`.
     pub label: &'static str,
     pub side: Side,
     /// Into the source of that side.
     pub offset: Option<usize>,
     pub text: String,
+    /// Where in `text` the line at `offset` starts, as rac prints it.
+    pub quote: Option<usize>,
 }
 
 impl Finding {
@@ -77,17 +86,38 @@ impl Finding {
         let headline = lines.next().unwrap_or("").trim_matches(['*', ' ']);
         let details: Vec<_> =
             lines.filter(|line| !line.starts_with("- ") || line.starts_with("- instruction")).collect();
-        let text = details.join("; ").trim_start_matches("- instruction:").trim().to_string();
-        Finding::new(headline).note("after", Side::After, fault.offset, text)
+        let text = details.first().unwrap_or(&"").trim_start_matches("- instruction:").trim().to_string();
+        let quote = details.first().filter(|line| line.starts_with("- instruction")).map(|_| 0);
+        let note = |text| Note { label: "after", side: Side::After, offset: fault.offset, text, quote };
+        let more = if quote.is_some() { &details[1..] } else { &[] };
+        let reason = more
+            .iter()
+            .filter(|line| !line.is_empty())
+            .fold(headline.to_string(), |reason, line| format!("{reason}; {line}"));
+        Finding { reason, notes: vec![note(text)] }
     }
 
     pub(super) fn note(mut self, label: &'static str, side: Side, offset: Option<usize>, text: String) -> Finding {
-        self.notes.push(Note { label, side, offset, text });
+        self.notes.push(Note { label, side, offset, text, quote: None });
         self
     }
 
     pub(super) fn quote(self, label: &'static str, side: Side, function: &Function, inst: InstId) -> Finding {
-        self.note(label, side, Some(function[inst].source_offset as usize), brief(function, inst))
+        self.quote_after(label, String::new(), side, function, inst)
+    }
+
+    /// Quotes an instruction after some words.
+    pub(super) fn quote_after(
+        mut self,
+        label: &'static str,
+        words: String,
+        side: Side,
+        function: &Function,
+        inst: InstId,
+    ) -> Finding {
+        let (offset, quote) = (Some(function[inst].source_offset as usize), Some(words.len()));
+        self.notes.push(Note { label, side, offset, text: words + &brief(function, inst), quote });
+        self
     }
 
     /// Points at an instruction, under the name of its side.
@@ -96,9 +126,11 @@ impl Finding {
     }
 
     pub(super) fn at_blocks(self, functions: [&Function; 2], blocks: [BlockId; 2]) -> Finding {
-        Side::BOTH.into_iter().fold(self, |finding, side| {
+        Side::BOTH.into_iter().fold(self, |mut finding, side| {
             let offset = functions[side].blocks[blocks[side]].source_offset.map(|offset| offset as usize);
-            finding.note(["before", "after"][side], side, offset, blocks[side].to_string())
+            let (label, text) = (["before", "after"][side], blocks[side].to_string());
+            finding.notes.push(Note { label, side, offset, text, quote: Some(0) });
+            finding
         })
     }
 
@@ -112,7 +144,7 @@ impl Finding {
 }
 
 /// An instruction without its debug location and memory operands.
-pub(super) fn brief(function: &Function, inst: InstId) -> String {
+fn brief(function: &Function, inst: InstId) -> String {
     let text = print::inst(function, inst);
     let end = [" debug-location ", " debug-instr-number ", " :: ("].iter().filter_map(|tail| text.find(tail)).min();
     text[..end.unwrap_or(text.len())].trim_end_matches(',').to_string()

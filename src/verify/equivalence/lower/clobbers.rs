@@ -1,9 +1,11 @@
 //! What an instruction writes beside its explicit results: call masks and implicit defs.
 
 use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::Lowering;
+use super::moves::BOX;
 use crate::mir::{Function, InstId, MaskRef, Operand, Reg, RegOperand};
 use crate::target::{PhysReg, Props, Subtarget, Whole};
 use crate::verify::equivalence::cells::Span;
@@ -18,10 +20,13 @@ pub struct Clobbers {
     exposed: Vec<(Whole, bool)>,
     /// For each mask met.
     by_mask: Vec<(Side, MaskRef, Losses)>,
+    /// The register files, from and to, between which BEFORE copies though the target is not known to.
+    pub odd_copies: FxHashSet<[&'static str; 2]>,
 }
 
 impl Clobbers {
-    /// A reserved register that BEFORE never writes keeps its value throughout, as `$rip` or a thread pointer does.
+    /// A reserved register that BEFORE never writes keeps its value throughout, as `$rip` or a thread pointer does,
+    /// unless the target says that a callee may set it.
     pub fn new(functions: [&Function; 2]) -> Clobbers {
         let (before, target) = (functions[0], &functions[0].target);
         let mut named = FixedBitSet::with_capacity(target.reg_names().count());
@@ -40,17 +45,17 @@ impl Clobbers {
         let mut exposed: Vec<_> = regs.flat_map(wholes).collect();
         exposed.sort_by_key(|&(whole, is_reserved)| (whole.unit, is_reserved));
         exposed.dedup_by_key(|(whole, _)| whole.unit);
-        exposed.retain(|&(whole, is_reserved)| !is_reserved || written.contains(whole.unit.0.into()));
-        Clobbers { exposed, by_mask: Vec::new() }
+        exposed.retain(|&(whole, is_reserved)| {
+            !is_reserved || written.contains(whole.unit.0.into()) || target.changes_in_calls(whole.reg, before)
+        });
+        Clobbers { exposed, by_mask: Vec::new(), odd_copies: FxHashSet::default() }
     }
 
     /// The index in `by_mask`.
     fn of(&mut self, side: Side, function: &Function, mask: MaskRef) -> usize {
         self.by_mask.iter().position(|known| (known.0, known.1) == (side, mask)).unwrap_or_else(|| {
             let lost = |&(whole, is_reserved): &(Whole, bool)| {
-                let start = preserved_bits(&function.target, whole, function.mask(mask));
-                (start < whole.bits)
-                    .then(|| (Span { cell: whole.unit.0.into(), start, len: whole.bits - start }, is_reserved))
+                Some((lost_bits(&function.target, whole, |reg| reg.is_in(function.mask(mask)))?, is_reserved))
             };
             self.by_mask.push((side, mask, self.exposed.iter().filter_map(lost).collect()));
             self.by_mask.len() - 1
@@ -58,10 +63,12 @@ impl Clobbers {
     }
 }
 
-/// How many of the low bits of `whole` a mask preserves.
-fn preserved_bits(target: &Subtarget, whole: Whole, mask: &[u32]) -> u32 {
-    let regs = target.subregs(whole.reg).map(|(_, reg)| reg).chain([whole.reg]).filter(|reg| reg.is_in(mask));
-    regs.flat_map(|reg| target.pieces(reg)).filter(|piece| piece.start == 0).map(|piece| piece.len).max().unwrap_or(0)
+/// The bits of `whole` above those that are preserved.
+fn lost_bits(target: &Subtarget, whole: Whole, is_preserved: impl Fn(PhysReg) -> bool) -> Option<Span> {
+    let regs = target.subregs(whole.reg).map(|(_, reg)| reg).chain([whole.reg]).filter(|&reg| is_preserved(reg));
+    let low = regs.flat_map(|reg| target.pieces(reg)).filter(|piece| piece.start == 0);
+    let start = low.map(|piece| piece.len).max().unwrap_or(0);
+    (start < whole.bits).then(|| Span { cell: whole.unit.0.into(), start, len: whole.bits - start })
 }
 
 /// Whether implicit def `index` only tells liveness that an earlier def is part of a wider register.
@@ -102,8 +109,9 @@ impl Lowering<'_, '_> {
         if implicit.len() > 1 {
             implicit.iter().filter(|_| op.is_some()).for_each(|(_, def)| self.undefine(def));
         }
-        let rest = (implicit.len() == 1).then_some(Content::Undefined);
+        let is_alone = implicit.len() == 1;
         for (rank, def) in implicit {
+            let rest = if self.boxes(&def) { Some(BOX) } else { is_alone.then_some(Content::Undefined) };
             match op {
                 Some(op) => self.fill(&self.register(def, None), rest, |start, len| {
                     (Content::Result { op, output: Output::Implicit(rank), start }, len)
@@ -115,12 +123,54 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// The machine leaves the other bits alone, but BEFORE may rely on that only if the instruction also reads them.
+    pub(super) fn boxes(&self, def: &RegOperand) -> bool {
+        self.parts(&self.register(*def, None)).first().is_some_and(|part| part.whole.file.boxes)
+    }
+
+    /// The machine leaves the other bits alone, but later passes keep them only if the instruction also reads them.
     fn apply_marker(&mut self, inst: InstId, wide: &RegOperand) {
-        let is_read = self.function.regs(inst).any(|operand| operand.reg == wide.reg && operand.reads());
-        if self.side == Side::Before && !is_read {
+        if self.side == Side::After && wide.reg.phys().is_some() {
+            self.free_unread_bits(inst, wide);
+        } else if !self.function.regs(inst).any(|operand| operand.reg == wide.reg && operand.reads()) {
             self.undefine(wide);
         }
+    }
+
+    /// Undefines the bits of the physical register `wide` that `inst` does not read. Liveness does not tell the bits
+    /// that a write clears from the register written, so those go with it.
+    pub(super) fn free_unread_bits(&mut self, inst: InstId, wide: &RegOperand) {
+        let (function, Reg::Phys(wide)) = (self.function, wide.reg) else { return };
+        let reads = function.regs(inst).filter(|operand| operand.is_use() && !operand.is_undef());
+        let read = reads.filter_map(|operand| operand.reg.phys()).flat_map(|reg| function.target.pieces(reg));
+        let kept = read.map(|piece| match Span::of(piece) {
+            span if span.start == 0 && span.len > piece.whole.file.keeps => Span { len: piece.whole.bits, ..span },
+            span => span,
+        });
+        for piece in function.target.pieces(wide).iter().filter(|_| !function.reserved.contains(wide)) {
+            for span in Span::of(piece).without(kept.clone()) {
+                self.write(span, Content::Undefined);
+            }
+        }
+    }
+
+    /// The unwinder restores what the C convention preserves, whatever the callee's does, and passes the exception.
+    pub(super) fn landing(&mut self) {
+        let target = &self.function.target;
+        let restored = target.unwinder_mask();
+        for index in 0..self.clobbers.exposed.len() {
+            let (whole, false) = self.clobbers.exposed[index] else { continue };
+            if let Some(span) = lost_bits(target, whole, |reg| reg.is_in(&restored)) {
+                self.write(span, self.lost(span));
+            }
+        }
+        for reg in target.hooks.exception_registers().iter().filter_map(|name| target.reg(name)) {
+            self.write(Span::of(&target.pieces(reg)[0]), Content::Given);
+        }
+    }
+
+    /// What a call leaves in bits that it does not preserve. A float that it saves comes back in a box.
+    fn lost(&self, span: Span) -> Content {
+        if span.start > 0 && self.program.cells.whole(span.cell).file.boxes { BOX } else { Content::Undefined }
     }
 
     fn apply_mask(&mut self, mask: MaskRef, op: OpId) {
@@ -128,7 +178,7 @@ impl Lowering<'_, '_> {
         for index in 0..self.clobbers.by_mask[known].2.len() {
             let (span, is_reserved) = self.clobbers.by_mask[known].2[index];
             let changed = Content::Result { op, output: Output::Clobbered, start: span.start };
-            self.write(span, if is_reserved { changed } else { Content::Undefined });
+            self.write(span, if is_reserved { changed } else { self.lost(span) });
         }
     }
 }

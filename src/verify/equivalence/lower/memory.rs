@@ -2,12 +2,12 @@
 
 use super::Lowering;
 use super::moves::CLEARED;
-use crate::mir::{FrameIndex, InstId, Operand, Reg, RegFlags};
-use crate::target::{Arg, ExtendingLoad, Fold, Opcode, SubIdx, Transfer};
+use crate::mir::{InstId, Operand, Reg, RegFlags};
+use crate::target::{Arg, ExtendingLoad, Fold, Opcode, Props, SubIdx, Transfer, Unfolded};
 use crate::verify::equivalence::cells::{ANY_WIDTH, Span};
-use crate::verify::equivalence::literals::{spill_slot, uniform_constant};
-use crate::verify::equivalence::program::{Content, Input, Inputs, Load, Output};
-use crate::verify::equivalence::verdict::Checked;
+use crate::verify::equivalence::literals::{pool_entry, spill_slot, uniform_constant};
+use crate::verify::equivalence::program::{Content, Input, Inputs, Load, Moment, Output};
+use crate::verify::equivalence::verdict::{Checked, Side};
 
 impl Lowering<'_, '_> {
     /// Lowers an instruction that names a spill slot, or whose load can be split off. False for any other.
@@ -16,25 +16,30 @@ impl Lowering<'_, '_> {
         let target = &function.target;
         let mut slots =
             (0..function.ops(inst).len()).filter(|&index| spill_slot(function, &function.ops(inst)[index]).is_some());
-        let Some(index) = slots.next() else { return Ok(target.has_memory_forms() && self.split_load(inst)) };
+        let Some(index) = slots.next() else { return Ok(target.has_memory_forms() && self.split_load(inst)?) };
         if matches!(opcode, Opcode::STACKMAP | Opcode::PATCHPOINT | Opcode::STATEPOINT) {
             return self.stack_map(inst).map(|()| true);
         }
         let is_at = |operand: u8| usize::from(operand) == index && slots.clone().next().is_none();
         if let Some(load) = target.hooks.extending_load(target, opcode).filter(|_| is_at(1)) {
             self.extending_reload(inst, &load)?;
-        } else if let Some(transfer) = target.transfer(opcode).filter(|transfer| is_at(transfer.slot)) {
+        } else if let Some(transfer) =
+            target.transfer(target.on_enabled_lanes(opcode)).filter(|transfer| is_at(transfer.slot))
+        {
             self.spill_or_reload(inst, transfer)?;
         } else if let Some(bits) = target.hooks.pair_transfer(target, opcode).filter(|_| is_at(2)) {
             let both = self.slot(inst, index, 2 * bits, 1)?;
             self.side_defs(inst, None);
             self.move_through_slot(&self.input(inst, 0), Span { len: bits, ..both });
             self.move_through_slot(&self.input(inst, 1), both.skip(bits));
-        } else if let Some(fold) = target.folds_into(opcode).find(|fold| is_at(fold.operand)) {
-            let span = self.slot(inst, index, self.folded_bits(fold), 1)?;
-            let source = Input::Memory { span, at: self.at, suffices: false };
-            let middle = fold.stores().then_some(Input::Store(span)).into_iter().chain(fold.loads().then_some(source));
-            self.operation(inst, fold.register_form(), self.unfolded(inst, fold, middle));
+        } else if let Some(fold) = target.unfolded(opcode, Some(index)).filter(|_| is_at(index as u8)) {
+            let span = self.slot(inst, index, fold.bits, 1)?;
+            let source = Input::Memory { span, at: self.at, suffices: fold.suffices };
+            let middle = fold.stores.then_some(Input::Store(span)).into_iter().chain(fold.loads.then_some(source));
+            self.operation(inst, fold.opcode, self.unfolded(inst, &fold, middle));
+        } else if let Some(bits) = target.scalar_load_bits(opcode).filter(|_| is_at(1)) {
+            let span = self.slot(inst, index, bits, 1)?;
+            self.fill_with_scalar(inst, span, self.at);
         } else {
             return self
                 .finding(format!("what {} does with a spill slot is not known", target.opcode_name(opcode)))
@@ -49,6 +54,8 @@ impl Lowering<'_, '_> {
         let is_scalable = parts.iter().flatten().any(|part| part.whole.file.scalable && part.named == part.whole.bits);
         let span = self.slot(inst, transfer.slot.into(), 8 * u32::from(transfer.bytes), 1 + u32::from(is_scalable))?;
         self.side_defs(inst, None);
+        let is_converted = self.has_formats && self.function.target.converts(transfer.opcode());
+        let span = if is_converted { self.in_format(span, transfer.stores()) } else { span };
         self.move_through_slot(&data, span);
         Ok(())
     }
@@ -75,84 +82,75 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
-    /// The `bits` that `inst` touches of the slot in operand `index`. `scale` counts them as scalable registers do.
-    fn slot(&self, inst: InstId, index: usize, bits: u32, scale: u32) -> Checked<Span> {
-        let (function, target) = (self.function, &self.function.target);
-        let offset = target.hooks.slot_offset(&function.view(inst).args[index + 1..function.explicit_count(inst)]);
-        self.slot_at(inst, index, offset, bits).map(|span| Span { len: bits * scale, ..span })
-    }
-
-    pub(super) fn slot_at(&self, inst: InstId, index: usize, offset: Option<i64>, bits: u32) -> Checked<Span> {
-        let function = self.function;
-        let (Operand::Frame(FrameIndex::Stack(id)), Some(offset)) = (function.ops(inst)[index], offset) else {
-            return self.finding("the address in a spill slot is not a known constant").undecided();
-        };
-        let object = &function.frame.objects[id as usize];
-        let fits = |offset: &u16| u64::from(*offset) + u64::from(bits.div_ceil(8)) <= object.size;
-        let Some(offset) = u16::try_from(offset).ok().filter(fits) else {
-            return self
-                .finding(format!("the access does not lie within the {} bytes of %stack.{id}", object.size))
-                .wrong();
-        };
-        let alignment = self.demanded_alignment(function[inst].opcode);
-        if !(object.alignment | u64::from(offset)).is_multiple_of(alignment) {
-            return self.finding(format!("the address in %stack.{id} is not a multiple of {alignment}")).wrong();
-        }
-        Ok(Span { cell: self.program.cells.slot(id), start: 8 * u32::from(offset), len: bits })
-    }
-
-    fn demanded_alignment(&self, opcode: Opcode) -> u64 {
-        self.function.target.folds_into(opcode).next().map_or(1, |fold| fold.alignment.into())
-    }
-
-    fn folded_bits(&self, fold: &Fold) -> u32 {
-        let target = &self.function.target;
-        let class = target.operand_class(&target.desc(fold.register_form()).operands()[usize::from(fold.operand)]);
-        target.class_bits(class.expect("only operands with a class are folded"))
+    /// Gives the result of `inst` the bits of `span`, with zeros above them.
+    fn fill_with_scalar(&mut self, inst: InstId, Span { cell, start, len }: Span, at: Moment) {
+        self.side_defs(inst, None);
+        self.fill(&self.input(inst, 0), Some(CLEARED), |done, wanted| match done {
+            0 => (Content::Copy { cell, start, at }, len.min(wanted)),
+            _ => (Content::Constant(0), wanted),
+        });
     }
 
     /// The operands of `inst`, with `middle` in the place of the address.
-    fn unfolded(&self, inst: InstId, fold: &Fold, middle: impl IntoIterator<Item = Input>) -> Inputs {
-        let first = usize::from(fold.operand);
-        let mut inputs = self.explicit(inst, 0..first);
+    fn unfolded(&self, inst: InstId, fold: &Unfolded, middle: impl IntoIterator<Item = Input>) -> Inputs {
+        let mut inputs = self.explicit(inst, 0..fold.operand);
         inputs.extend(middle);
-        inputs.extend(self.explicit(inst, first + Fold::ADDRESS_LEN..self.function.ops(inst).len()));
+        inputs.extend(self.explicit(inst, fold.operand + Fold::ADDRESS_LEN..self.function.ops(inst).len()));
+        if let (true, Some(Input::Literal(Operand::Imm(value)))) = (fold.suffices, inputs.last_mut()) {
+            *value &= self.function.target.used_bits(fold.opcode).unwrap_or(-1);
+        }
         inputs
     }
 
     /// Lowers a load from the program's own memory as the load and, apart, what is done with the bits.
-    fn split_load(&mut self, inst: InstId) -> bool {
+    fn split_load(&mut self, inst: InstId) -> Checked<bool> {
         let (target, opcode) = (&self.function.target, self.function[inst].opcode);
+        if !target.desc(opcode).is(Props::MAY_LOAD) {
+            return Ok(false);
+        }
         if let Some(transfer) = target.transfer(opcode).filter(|transfer| !transfer.stores()) {
-            let loaded = self.load(inst, transfer.slot.into(), 8 * u32::from(transfer.bytes), true);
+            let span = self.load(inst, transfer.slot.into(), 8 * u32::from(transfer.bytes))?;
+            let loaded = Input::Memory { span, at: self.now(), suffices: false };
             self.side_defs(inst, None);
             self.transfer(&self.input(inst, transfer.data.into()), &loaded, Some(CLEARED));
-        } else if let Some(fold) = target.folds_into(opcode).find(|fold| !fold.stores()) {
-            let loaded = self.load(inst, fold.operand.into(), self.folded_bits(fold), false);
-            self.operation(inst, fold.register_form(), self.unfolded(inst, fold, [loaded]));
+        } else if let Some(fold) = target.unfolded(opcode, None) {
+            let span = self.load(inst, fold.operand, fold.bits)?;
+            let loaded = Input::Memory { span, at: self.now(), suffices: fold.suffices };
+            self.operation(inst, fold.opcode, self.unfolded(inst, &fold, [loaded]));
+        } else if let Some(bits) = target.scalar_load_bits(opcode) {
+            let span = self.load(inst, 1, bits)?;
+            self.fill_with_scalar(inst, span, self.now());
         } else {
-            return false;
+            return Ok(false);
         }
-        true
+        Ok(true)
     }
 
-    fn load(&mut self, inst: InstId, first: usize, bits: u32, is_plain: bool) -> Input {
+    /// Returns where the bits are that were loaded from the address at operand `first`.
+    fn load(&mut self, inst: InstId, first: usize, bits: u32) -> Checked<Span> {
         let (function, opcode) = (self.function, self.function[inst].opcode);
-        let address = self.explicit(inst, first..first + Fold::ADDRESS_LEN);
+        let (address, alignment) =
+            (self.explicit(inst, first..first + Fold::ADDRESS_LEN), self.demanded_alignment(opcode, bits));
         let is_fixed = |input: &Input| {
             input
                 .as_reg()
                 .is_none_or(|operand| matches!(operand.reg, Reg::Phys(reg) if self.before.reserved.contains(reg)))
         };
-        let mut entries = function.ops(inst)[first..][..Fold::ADDRESS_LEN].iter();
-        let uniform = entries.find_map(|operand| uniform_constant(function, operand, bits));
-        let content = uniform.filter(|_| address.iter().all(is_fixed)).map(Content::Constant).unwrap_or_else(|| {
-            let load = Load { bits, is_plain, alignment: self.demanded_alignment(opcode) };
-            let op = self.push_op(inst, opcode, &address, Some(load), self.kind_of_load(inst));
+        let entries = function.ops(inst)[first..][..Fold::ADDRESS_LEN].iter();
+        let uniform = entries.clone().find_map(|operand| uniform_constant(function, operand, bits));
+        let uniform = uniform.filter(|_| address.iter().all(is_fixed));
+        let entry = entries.clone().find_map(|operand| pool_entry(function, operand));
+        let promised =
+            entry.and_then(|(index, offset)| Some(function.tables.constants[index].alignment? | offset as u64));
+        if self.side == Side::After && promised.is_some_and(|promised| !promised.is_multiple_of(alignment)) {
+            return self.finding(format!("the entry of the constant pool is not aligned to {alignment} bytes")).wrong();
+        }
+        let content = uniform.map(Content::Constant).unwrap_or_else(|| {
+            let op = self.push_op(inst, opcode, &address, Some(Load { bits, alignment }), self.kind_of_load(inst));
             Content::Result { op, output: Output::Explicit(0), start: 0 }
         });
         let span = Span { cell: self.program.cells.loaded(), start: 0, len: bits };
         self.write(span, content);
-        Input::Memory { span, at: self.now(), suffices: false }
+        Ok(span)
     }
 }

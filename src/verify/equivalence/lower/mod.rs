@@ -4,10 +4,13 @@ mod clobbers;
 mod memory;
 mod moves;
 mod operations;
+mod slots;
 mod stack_maps;
+mod waves;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::beliefs::Doubts;
 use super::cells::{ANY_WIDTH, Cells, Span};
 use super::dominance::NodeId;
 use super::exits::jump_target;
@@ -15,9 +18,10 @@ use super::graph::{Graph, Step};
 use super::program::{Content, Input, Moment, Program, Write};
 use super::verdict::{Checked, Finding, Side};
 use crate::mir::{BlockId, Function, InstId, Operand, Reg, RegFlags, RegOperand};
-use crate::target::{ClassId, Opcode, Props, SubIdx};
+use crate::target::{ClassId, FunctionFacts, Opcode, PhysReg, Props, SubIdx, WHOLE_WAVE_REGISTERS};
 use clobbers::Clobbers;
 pub use clobbers::is_marker;
+use waves::Waves;
 
 struct Lowering<'l, 'f> {
     side: Side,
@@ -28,6 +32,15 @@ struct Lowering<'l, 'f> {
     /// For each statepoint of AFTER, that of BEFORE with as many statepoints above it.
     twins: &'l FxHashMap<InstId, InstId>,
     clobbers: &'l mut Clobbers,
+    /// The bits that later passes will take for unused, where that is to be tested.
+    doubts: Option<&'l Doubts>,
+    /// Registers that only AFTER reserves, since it has allocated them.
+    set_aside: &'l [PhysReg],
+    /// On a target that has lanes.
+    waves: Option<&'l mut Waves>,
+    phis: &'l PhiOperands,
+    /// Whether a slot may hold a value in a format of its own.
+    has_formats: bool,
     program: Program<'f>,
     node: NodeId,
     epoch: u32,
@@ -41,9 +54,16 @@ struct Lowering<'l, 'f> {
 /// For each edge, its phis, each with the index of the operand that it takes.
 type PhiOperands = FxHashMap<(BlockId, BlockId), Vec<(InstId, usize)>>;
 
-pub fn lower<'f>(functions: [&'f Function<'f>; 2], graph: &Graph) -> Checked<[Program<'f>; 2]> {
+pub fn lower<'f>(
+    functions: [&'f Function<'f>; 2],
+    graph: &Graph,
+    doubts: Option<&[Doubts; 2]>,
+) -> Checked<[Program<'f>; 2]> {
+    let [before, after] = functions;
     let mut clobbers = Clobbers::new(functions);
+    let mut waves = Waves::new(before);
     let twins = stack_maps::twins(functions);
+    let set_aside = after.info_registers(WHOLE_WAVE_REGISTERS);
     let mut lower_side = |side: Side| {
         let function = functions[side];
         let program = Program {
@@ -54,15 +74,23 @@ pub fn lower<'f>(functions: [&'f Function<'f>; 2], graph: &Graph) -> Checked<[Pr
             ops: Vec::with_capacity(function.inst_count()),
             inputs: Vec::with_capacity(3 * function.inst_count()),
             reserved_writes: Vec::new(),
+            has_lanes: waves.is_some(),
+            switches: Vec::new(),
+            wide_moves: FxHashSet::default(),
+            debug_values: Vec::new(),
         };
-        let (before, clobbers) = (functions[0], &mut clobbers);
         Lowering {
             side,
             function,
             before,
             graph,
             twins: &twins,
-            clobbers,
+            clobbers: &mut clobbers,
+            doubts: doubts.map(|doubts| &doubts[side]),
+            set_aside: &set_aside,
+            waves: waves.as_mut(),
+            phis: &phi_operands(function),
+            has_formats: slots::has_formats(function),
             program,
             node: 0,
             epoch: 0,
@@ -91,13 +119,16 @@ fn phi_operands(function: &Function) -> PhiOperands {
 
 impl<'f> Lowering<'_, 'f> {
     fn run(mut self) -> Checked<Program<'f>> {
-        let phis = phi_operands(self.function);
         for (number, node) in (0..).zip(&self.graph.nodes) {
             (self.node, self.epoch, self.inst) = (number, 0, None);
-            self.write(Span { cell: self.program.cells.loaded(), start: 0, len: u32::MAX }, Content::Undefined);
+            self.forget_loaded();
+            if number == 0 {
+                self.box_arguments();
+            }
             for step in &node.steps[self.side] {
                 match *step {
-                    Step::Phis { from, to } => self.phis(phis.get(&(from, to)).map_or(&[], Vec::as_slice))?,
+                    Step::Phis { from, to } => self.phis(from, to)?,
+                    Step::Enter(block) => self.enter(block),
                     Step::Landing => self.landing(),
                     Step::Code { first, last } => self.code(first, last)?,
                 }
@@ -107,24 +138,32 @@ impl<'f> Lowering<'_, 'f> {
         Ok(self.program)
     }
 
+    fn forget_loaded(&mut self) {
+        self.write(Span { cell: self.program.cells.loaded(), start: 0, len: u32::MAX }, Content::Undefined);
+    }
+
     /// They all read before any writes.
-    fn phis(&mut self, phis: &[(InstId, usize)]) -> Checked {
+    fn phis(&mut self, from: BlockId, to: BlockId) -> Checked {
         (self.at, self.bundle_at) = (self.now(), self.now());
-        for &(phi, index) in phis {
+        for &(phi, index) in self.phis.get(&(from, to)).into_iter().flatten() {
             self.inst = Some(phi);
             let [to, from] = [0, index].map(|index| self.function.reg_op(phi, index));
             self.check_classes([to, from].iter())?;
-            self.undefine_other_lanes(&to);
-            self.copy(to, from);
+            if !self.is_per_lane(&to) {
+                self.undefine_other_lanes(&to);
+                self.copy(to, from);
+            }
         }
         Ok(())
     }
 
-    fn landing(&mut self) {
-        let target = &self.function.target;
-        for reg in target.hooks.exception_registers().iter().filter_map(|name| target.reg(name)) {
-            let parts = self.program.cells.parts(reg.into(), SubIdx::NONE, ANY_WIDTH);
-            parts.iter().for_each(|part| self.write(part.span, Content::Given));
+    fn enter(&mut self, block: BlockId) {
+        self.inst = None;
+        for &span in self.doubts.into_iter().flat_map(|doubts| doubts.entering(block)) {
+            self.write(span, Content::Undefined);
+        }
+        if self.waves.is_some() {
+            self.enter_with_lanes(block);
         }
     }
 
@@ -133,17 +172,35 @@ impl<'f> Lowering<'_, 'f> {
         let next = |&inst: &InstId| function.next(inst).filter(|_| Some(inst) != last);
         self.bundle_at = self.now();
         for inst in std::iter::successors(first, next) {
+            if self.waves.is_some() {
+                self.lane_phis(Some(inst));
+            }
             (self.inst, self.at) = (Some(inst), self.now());
             if !function[inst].is_inside_bundle() {
                 self.bundle_at = self.at;
             }
             let opcode = function[inst].opcode;
             let is_header = opcode == Opcode::BUNDLE && function.bundle(inst).nth(1).is_some();
-            if !(opcode.is_unindexed() || opcode.is_phi() || is_header || jump_target(function, inst).is_some()) {
-                self.instruction(inst)?;
+            if opcode.is_debug_value() || opcode == Opcode::DBG_PHI {
+                self.program.debug_values.push((inst, self.at));
+            } else if !(opcode.is_unindexed() || opcode.is_phi() || is_header || jump_target(function, inst).is_some())
+            {
+                if self.waves.is_some() { self.instruction_with_lanes(inst)? } else { self.instruction(inst)? }
+            }
+            for &span in self.doubts.into_iter().flat_map(|doubts| doubts.after(inst)) {
+                self.write(span, Content::Undefined);
             }
         }
+        if self.waves.is_some() && last.is_none() {
+            self.lane_phis(None);
+        }
         Ok(())
+    }
+
+    /// Whether a write to `reg` is more than the allocator's business.
+    fn is_reserved(&self, reg: PhysReg) -> bool {
+        let is_set_aside = || self.set_aside.iter().any(|&other| self.function.target.overlap(reg, other));
+        self.before.reserved.contains(reg) || self.function.reserved.contains(reg) && !is_set_aside()
     }
 
     fn instruction(&mut self, inst: InstId) -> Checked {
@@ -152,8 +209,11 @@ impl<'f> Lowering<'_, 'f> {
             return self.finding("generic instructions are not modelled").undecided();
         }
         self.check_classes(function.regs(inst))?;
-        if !self.pseudo_move(inst) && !self.memory_form(inst)? {
+        if !self.pseudo_move(inst)? && !self.memory_form(inst)? {
             self.plain_operation(inst);
+        }
+        if self.side == Side::After {
+            self.undefine_dead_virtuals(inst);
         }
         Ok(())
     }
@@ -192,6 +252,12 @@ impl<'f> Lowering<'_, 'f> {
         match self.function.ops(inst)[index] {
             Operand::Reg(operand) if operand.reg != Reg::None => {
                 self.register(operand, self.function.operand_class(inst, index))
+            }
+            // A tied source that does not matter has no register until llc leaves SSA form.
+            Operand::Reg(_)
+                if self.function.desc(inst).operands().get(index).is_some_and(|info| info.tied_to().is_some()) =>
+            {
+                self.register(RegOperand::new(Reg::None, SubIdx::NONE, RegFlags::UNDEF), None)
             }
             literal => Input::Literal(literal),
         }

@@ -3,40 +3,82 @@
 use smallvec::SmallVec;
 
 use super::Lowering;
-use crate::mir::{InstId, Reg, RegFlags, RegOperand};
+use crate::mir::{InstId, Reg, RegFlags, RegOperand, print};
 use crate::target::{Opcode, SubIdx};
 use crate::verify::equivalence::cells::{ANY_WIDTH, Part, Parts, Span};
 use crate::verify::equivalence::program::{Content, Input};
-use crate::verify::equivalence::verdict::Side;
+use crate::verify::equivalence::verdict::{Checked, Side};
 
 /// What an instruction that writes the low bits of a register leaves above them, where the target clears those.
 pub const CLEARED: Content = Content::Constant(0);
+/// What stands above a float in a register that boxes it.
+pub const BOX: Content = Content::Constant(-1);
 
 impl Lowering<'_, '_> {
     /// Lowers `COPY` and its kin. False for any other instruction.
-    pub(super) fn pseudo_move(&mut self, inst: InstId) -> bool {
+    pub(super) fn pseudo_move(&mut self, inst: InstId) -> Checked<bool> {
         use Opcode as Op;
         let (function, opcode) = (self.function, self.function[inst].opcode);
         let defs = function.regs(inst).filter(|operand| operand.is_def());
+        let is_copy =
+            matches!(opcode, Op::COPY | Op::EXTRACT_SUBREG | Op::INSERT_SUBREG | Op::SUBREG_TO_REG | Op::REG_SEQUENCE)
+                || self.waves.as_ref().is_some_and(|waves| waves.wide_copy == Some(opcode));
         match opcode {
-            // It emits no code, so a physical register keeps what it has.
-            Op::KILL => defs.filter(|def| def.reg.virt().is_some()).for_each(|def| self.undefine(def)),
+            // It emits no code, so a physical register keeps the bits that it reads.
+            Op::KILL => {
+                for def in defs {
+                    if def.reg.virt().is_some() { self.undefine(def) } else { self.free_unread_bits(inst, def) }
+                }
+            }
             Op::IMPLICIT_DEF | Op::INIT_UNDEF => {
                 self.side_defs(inst, None);
                 defs.filter(|def| !def.is_implicit()).for_each(|def| self.undefine(def));
             }
-            Op::COPY | Op::EXTRACT_SUBREG | Op::INSERT_SUBREG | Op::SUBREG_TO_REG | Op::REG_SEQUENCE => {
-                let Some(copies) = self.copies(inst) else { return false };
+            _ if is_copy => {
+                let Some(copies) = self.copies(inst) else { return Ok(false) };
                 self.side_defs(inst, None);
                 let to = function.reg_op(inst, 0);
                 if matches!(opcode, Op::SUBREG_TO_REG | Op::REG_SEQUENCE) && to.reg.virt().is_some() {
                     self.undefine(&to);
                 }
-                copies.into_iter().for_each(|(to, from)| self.copy(to, from));
+                for (to, from) in copies {
+                    self.check_copy(&to, &from)?;
+                    self.copy(to, from);
+                }
             }
-            _ => return false,
+            _ => return Ok(false),
         }
-        true
+        Ok(true)
+    }
+
+    /// A copy between two kinds of register needs an instruction that makes it. One that BEFORE has too is believed.
+    fn check_copy(&mut self, to: &RegOperand, from: &RegOperand) -> Checked {
+        let whole =
+            |operand: &RegOperand| Some(self.program.cells.parts(operand.reg, operand.sub, ANY_WIDTH).first()?.whole);
+        let is_examined = self.waves.is_some() || to.reg.phys().is_some() || from.reg.phys().is_some();
+        let Some((target, source)) = (is_examined && !from.is_undef()).then(|| whole(to).zip(whole(from))).flatten()
+        else {
+            return Ok(());
+        };
+        let is_same_file = std::ptr::eq(target.file, source.file) && !target.file.class.is_empty();
+        if is_same_file || self.function.target.can_copy(source, target) {
+            return Ok(());
+        }
+        let kinds = [source, target].map(|whole| whole.file.class);
+        match self.side {
+            Side::Before if source.is_per_lane() => {
+                self.finding("a copy from a vector register to a scalar one has no meaning").undecided()
+            }
+            Side::Before => {
+                self.clobbers.odd_copies.insert(kinds);
+                Ok(())
+            }
+            Side::After if self.clobbers.odd_copies.contains(&kinds) => Ok(()),
+            Side::After => {
+                let [from, to] = [from, to].map(|operand| print::reg(self.function, operand.reg, operand.sub));
+                self.finding(format!("no instruction copies {from} to {to}")).wrong()
+            }
+        }
     }
 
     /// Each destination with its source, or `None` if the operands are not as the opcode wants them.
@@ -70,22 +112,37 @@ impl Lowering<'_, '_> {
         self.transfer(&to, &from, rest);
     }
 
-    /// What a copy leaves above the bits that it writes. It may become a move, which clears them, or vanish. BEFORE
-    /// cannot rely on either, unless it says with `SUBREG_TO_REG` that the source's were cleared.
+    /// What a copy leaves above the bits that it writes. It may become a move that clears them or a wider one, or it
+    /// may vanish. So they are zero only if they are zero in the source, and BEFORE sees them only through
+    /// `SUBREG_TO_REG`.
     fn above_copy(&self, to: &Input, from: &Input) -> Option<Content> {
         let Input::Register { operand, at, .. } = *from else { return Some(Content::Undefined) };
         let (&[target], &[source]) = (&self.parts(to)[..], &self.parts(from)[..]) else {
             return Some(Content::Undefined);
         };
         let is_physical = self.program.cells.is_physical(target.span.cell);
-        let extends = self.inst.is_some_and(|inst| self.function[inst].opcode == Opcode::SUBREG_TO_REG);
+        let is_same_file = target.whole.file.class == source.whole.file.class;
+        let (cell, start) = (source.span.cell, source.span.len);
+        let extends = |inst| {
+            let is_marker = |def: &RegOperand| def.is_def() && def.is_implicit() && !is_physical;
+            self.function[inst].opcode == Opcode::SUBREG_TO_REG || self.function.regs(inst).any(is_marker)
+        };
+        let is_hidden = !is_physical && to.as_reg().is_some_and(|operand| operand.sub.is_none());
         Some(match self.side {
             _ if operand.is_undef() => Content::Undefined,
             _ if target.span == source.span && is_physical => return None,
-            Side::After if is_physical && target.span.len == source.span.len => CLEARED,
-            Side::Before if !extends => Content::Undefined,
-            _ if (target.span.len, target.whole.bits) != (source.span.end(), source.whole.bits) => Content::Undefined,
-            _ => Content::ZeroIfZero { cell: source.span.cell, start: source.span.len, at },
+            _ if target.span.len != source.span.end() => Content::Undefined,
+            _ if target.whole.file.boxes => {
+                if is_same_file {
+                    Content::Copy { cell, start, at }
+                } else {
+                    BOX
+                }
+            }
+            Side::After if is_physical && !is_same_file => CLEARED,
+            Side::Before if !is_hidden && !self.inst.is_some_and(extends) => Content::Undefined,
+            _ if !is_same_file => Content::Undefined,
+            _ => Content::ZeroIfZero { cell, start, at },
         })
     }
 
@@ -104,7 +161,7 @@ impl Lowering<'_, '_> {
         });
     }
 
-    fn parts(&self, input: &Input) -> Parts {
+    pub(super) fn parts(&self, input: &Input) -> Parts {
         let Input::Register { operand, width, .. } = *input else { return Default::default() };
         self.program.cells.parts(operand.reg, operand.sub, width)
     }
@@ -121,6 +178,7 @@ impl Lowering<'_, '_> {
             }
         };
         if let Input::Store(span) = *to {
+            self.forget_formats(span);
             return fill_span(self, span);
         }
         let physical = to.as_reg().and_then(|operand| operand.reg.phys());
@@ -132,15 +190,23 @@ impl Lowering<'_, '_> {
             rest.inspect(|&rest| self.write_above(part, rest));
             fill_span(self, part.span);
         }
-        let is_reserved = |reg| self.before.reserved.contains(reg) || self.function.reserved.contains(reg);
-        if physical.is_some_and(is_reserved) && to.as_reg().is_some_and(|operand| !operand.is(RegFlags::IMPLICIT)) {
+        if physical.is_some_and(|reg| self.is_reserved(reg))
+            && to.as_reg().is_some_and(|operand| !operand.is(RegFlags::IMPLICIT))
+        {
             self.program.reserved_writes.extend(first..=self.now());
         }
     }
 
     fn write_above(&mut self, Part { span, whole, named }: Part, rest: Content) {
         if span.start == 0 && named > whole.file.keeps && span.len < whole.bits {
-            let content = if whole.file.clears && span.len == named { rest } else { Content::Undefined };
+            let is_kept = |inst: InstId| self.function.target.keeps_upper_bits(self.function[inst].opcode, whole);
+            let content = match rest {
+                CLEARED if whole.file.boxes => BOX,
+                _ if whole.file.boxes => rest,
+                _ if !whole.file.clears || span.len != named => Content::Undefined,
+                CLEARED if self.inst.is_some_and(is_kept) => Content::Undefined,
+                _ => rest,
+            };
             self.write(Span { start: span.len, len: whole.bits - span.len, ..span }, content);
         }
     }
@@ -148,6 +214,25 @@ impl Lowering<'_, '_> {
     pub(super) fn undefine(&mut self, def: &RegOperand) {
         self.undefine_other_lanes(def);
         self.fill(&self.register(*def, None), Some(Content::Undefined), |_, len| (Content::Undefined, len));
+    }
+
+    /// The caller has boxed the floats that it passes.
+    pub(super) fn box_arguments(&mut self) {
+        let before = self.before;
+        let live_ins = before.layout.first().into_iter().flat_map(|&entry| &before.blocks[entry].live_ins);
+        for piece in live_ins.flat_map(|&(reg, _)| before.target.pieces(reg)).filter(|piece| piece.whole.file.boxes) {
+            self.write_above(Part { span: Span::of(piece), whole: piece.whole, named: piece.len }, BOX);
+        }
+    }
+
+    /// The rewriter hands a `dead` flag on, and then the value is lost.
+    pub(super) fn undefine_dead_virtuals(&mut self, inst: InstId) {
+        let function = self.function;
+        for def in function.regs(inst).filter(|def| def.is(RegFlags::DEAD) && def.reg.virt().is_some()) {
+            if !function.regs(inst).any(|other| other.reg == def.reg && other.is_def() && !other.is(RegFlags::DEAD)) {
+                self.undefine(def);
+            }
+        }
     }
 
     pub(super) fn undefine_other_lanes(&mut self, def: &RegOperand) {

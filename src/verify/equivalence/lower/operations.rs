@@ -4,6 +4,7 @@ use super::Lowering;
 use super::moves::CLEARED;
 use crate::mir::{FrameIndex, InstId, MemOperand, Operand};
 use crate::target::{Meaning, Opcode, Props};
+use crate::verify::equivalence::literals::pool_entry;
 use crate::verify::equivalence::program::{Content, Input, Inputs, Kind, Load, Op, OpId, Output};
 use crate::verify::equivalence::verdict::Side;
 
@@ -29,8 +30,17 @@ impl Lowering<'_, '_> {
     /// Lowers `inst` as if it had this opcode and these explicit operands.
     pub(super) fn operation(&mut self, inst: InstId, mut opcode: Opcode, mut inputs: Inputs) {
         let target = &self.function.target;
-        let mut constant = None;
-        match target.hooks.meaning(target, &self.program.view(opcode, &inputs)) {
+        let (mut constant, view) = (None, self.program.view(opcode, &inputs));
+        let mut meaning = target.hooks.meaning(target, &view);
+        if let Some((extension, bits)) = target.element_move(&view) {
+            if let Input::Register { width, .. } = &mut inputs[1] {
+                *width = bits;
+            }
+            inputs.truncate(2);
+            inputs.extend(extension.and_then(|(_, last)| last).map(|last| Input::Literal(Operand::Imm(last))));
+            (opcode, meaning) = extension.map_or((opcode, Some(Meaning::Move)), |(opcode, _)| (opcode, None));
+        }
+        match meaning {
             Some(Meaning::Move) => {
                 self.side_defs(inst, None);
                 return self.transfer(&inputs[0], &inputs[1], Some(CLEARED));
@@ -42,8 +52,9 @@ impl Lowering<'_, '_> {
         }
         let op = self.push_op(inst, opcode, &inputs, None, self.kind(inst, opcode));
         self.side_defs(inst, Some(op));
-        let rest = if opcode.is_inline_asm() { Content::Undefined } else { CLEARED };
         for (index, def) in (0..).zip(&inputs).filter(|(_, input)| input.is_def()) {
+            let is_unknown = opcode.is_inline_asm() && !def.as_reg().is_some_and(|def| self.boxes(def));
+            let rest = if is_unknown { Content::Undefined } else { CLEARED };
             self.fill(def, Some(rest), |start, len| {
                 let result = Content::Result { op, output: Output::Explicit(index), start };
                 (constant.map_or(result, |value| Content::Constant(value >> start.min(63))), len)
@@ -61,21 +72,11 @@ impl Lowering<'_, '_> {
     ) -> OpId {
         let first = self.program.inputs.len() as u32;
         self.program.inputs.extend_from_slice(inputs);
-        let (inputs, ignores_reserved) =
-            (first..first + inputs.len() as u32, kind == Kind::Mobile && self.ignores_reserved(inst));
+        let inputs = first..first + inputs.len() as u32;
         let Lowering { node, epoch, at, .. } = *self;
-        self.program.ops.push(Op { inst, opcode, load, inputs, kind, node, epoch, at, ignores_reserved });
+        self.program.ops.push(Op { inst, opcode, load, inputs, kind, node, epoch, at });
         self.epoch += u32::from(kind == Kind::Effect);
         self.program.ops.len() as OpId - 1
-    }
-
-    fn ignores_reserved(&self, inst: InstId) -> bool {
-        let (function, desc) = (self.function, self.function.desc(inst));
-        !desc.implicit_uses().is_empty() && {
-            let mut view = function.view(inst);
-            view.args.truncate(desc.operands().len() + desc.implicit_uses().len());
-            function.target.hooks.is_rematerializable(&function.target, &view)
-        }
     }
 
     fn kind(&self, inst: InstId, opcode: Opcode) -> Kind {
@@ -93,7 +94,7 @@ impl Lowering<'_, '_> {
                 kind
             }
             _ if function.may_raise_fp_exception(inst) => Kind::Pinned,
-            _ if desc.is(Props::REMATERIALIZABLE) => Kind::Mobile,
+            _ if desc.is(Props::REMATERIALIZABLE) || function.desc(inst).is(Props::REMATERIALIZABLE) => Kind::Mobile,
             _ => Kind::Local,
         }
     }
@@ -106,9 +107,13 @@ impl Lowering<'_, '_> {
             function.ops(inst).iter().any(is_argument)
                 && function.regs(inst).all(|op| op.is_def() || op.reg.virt().is_none())
         };
+        let reads_pool = || {
+            function.mem_operands(inst).is_empty()
+                && function.ops(inst).iter().any(|operand| pool_entry(function, operand).is_some())
+        };
         if !function.mem_operands(inst).iter().all(MemOperand::is_unordered) {
             Kind::Effect
-        } else if function.is_invariant_load(inst) || reloads_argument() {
+        } else if function.is_invariant_load(inst) || reloads_argument() || reads_pool() {
             Kind::Mobile
         } else {
             Kind::Pinned

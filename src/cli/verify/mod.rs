@@ -1,18 +1,20 @@
 //! `rac verify`: the equivalence checker, on two files.
 
-use std::fmt::Write;
+mod report;
+
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
 use rac_lit::Process;
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::pass_flags::TargetFlags;
 use super::{Failure, arguments, files};
-use crate::mir::{Function, Module, Source, inline_asm};
-use crate::verify::equivalence::{self, Note, Verdict};
+use crate::mir::{Function, Module, RegOperand, Source, inline_asm};
+use crate::verify::equivalence;
 use crate::verify::machine;
+use report::{Judged, Report};
 
 const EXAMPLE: &str = "\
 Example:
@@ -55,26 +57,24 @@ fn verify(process: &mut Process, flags: &Flags) -> Result<u8, Failure> {
     let [before, after] = files::read_pair(process, [&flags.before, &flags.after])?;
     let sources = [Source::new(&before.0, &before.1)?, Source::new(&after.0, &after.1)?];
     let verdicts = judge(process.name, &sources, &flags.target)?;
-    let count = |word: &str| verdicts.iter().filter(|(_, verdict)| verdict.word() == word).count();
+    let count = |word: &str| verdicts.iter().filter(|judged| judged.verdict.word() == word).count();
     let (proved, wrong, undecided) = (count("proved"), count("wrong"), count("undecided"));
-    let lines = sources.each_ref().map(|source| Lines::new(source, wrong + undecided > 0));
+    let report = Report::new(&sources, &verdicts);
+    let _ = process.stderr.write_all(report.remarks().as_bytes());
     let report = if flags.json {
-        let functions: Vec<Value> = verdicts.iter().map(|(name, verdict)| as_json(name, verdict, &lines)).collect();
-        format!("{:#}\n", json!({ "functions": functions, "proved": proved, "wrong": wrong, "undecided": undecided }))
+        format!(
+            "{:#}\n",
+            json!({ "functions": report.as_json(), "proved": proved, "wrong": wrong, "undecided": undecided })
+        )
     } else {
-        let findings: String = verdicts.iter().map(|(name, verdict)| as_text(name, verdict, &lines)).collect();
-        format!("{findings}{proved} proved, {wrong} wrong, {undecided} undecided\n")
+        format!("{}{proved} proved, {wrong} wrong, {undecided} undecided\n", report.as_text())
     };
     files::write(process, Path::new("-"), [report.as_bytes()])?;
     Ok(if wrong > 0 { WRONG } else { UNDECIDED * u8::from(undecided > 0) })
 }
 
 /// The verdict on each function, in the order of AFTER.
-fn judge(
-    program: &str,
-    [before, after]: &[Source; 2],
-    target: &TargetFlags,
-) -> Result<Vec<(String, Verdict)>, Failure> {
+fn judge(program: &str, [before, after]: &[Source; 2], target: &TargetFlags) -> Result<Vec<Judged>, Failure> {
     let choice = target.choice();
     let (old, new) = rayon::join(|| Module::open(before, &choice), || Module::open(after, &choice));
     let (old, new) =
@@ -100,52 +100,20 @@ fn judge(
     };
     let judged = new.map_functions(|function| {
         let original = by_name.get(&*function.name).ok_or_else(|| lacks(&function.name, after, before))?;
-        Ok((function.name.to_string(), equivalence::check(original, &function)))
+        let (verdict, mut warnings) = equivalence::examine(original, &function);
+        for variable in warnings.iter_mut().filter_map(|warning| warning.variable.as_mut()) {
+            *variable = report::variable_name(new.ir(), variable);
+        }
+        let is_virtual = |operand: &RegOperand| operand.reg.virt().is_some();
+        let has_virtual_registers = function.all_insts().any(|inst| function.regs(inst).any(is_virtual));
+        Ok(Judged { name: function.name.to_string(), verdict, warnings, has_virtual_registers })
     });
     let verdicts: Vec<_> =
         judged.map_err(|errors| after.read_errors(&errors))?.into_iter().collect::<Result<_, Failure>>()?;
-    let present: FxHashSet<&str> = verdicts.iter().map(|(name, _)| name.as_str()).collect();
+    let present: FxHashSet<&str> = verdicts.iter().map(|judged| judged.name.as_str()).collect();
     match originals.iter().find(|(_, function)| !present.contains(&*function.name)) {
         Some((_, missing)) => Err(lacks(&missing.name, before, after)),
         None if verdicts.is_empty() => Err(format!("{program}: error: {} has no machine function\n", before.name)),
         None => Ok(verdicts),
     }
-}
-
-/// Line numbers for many offsets into one file.
-struct Lines<'a> {
-    file: &'a str,
-    newlines: Vec<usize>,
-}
-
-impl<'a> Lines<'a> {
-    fn new(source: &'a Source, is_needed: bool) -> Lines<'a> {
-        let text = if is_needed { source.text() } else { "" };
-        Lines { file: source.name, newlines: memchr::memchr_iter(b'\n', text.as_bytes()).collect() }
-    }
-
-    fn line_of(&self, note: &Note) -> Option<usize> {
-        note.offset.map(|offset| self.newlines.partition_point(|&newline| newline < offset) + 1)
-    }
-}
-
-fn as_text(name: &str, verdict: &Verdict, lines: &[Lines; 2]) -> String {
-    let Some(finding) = verdict.finding() else { return String::new() };
-    let mut text = format!("{}: {name}: {}\n", verdict.word(), finding.reason);
-    for note in &finding.notes {
-        let lines = &lines[note.side];
-        let place = lines.line_of(note).map_or(String::new(), |line| format!("{}:{line}: ", lines.file));
-        let _ = writeln!(text, "  {:<16}{place}{}", format!("{}:", note.label), note.text);
-    }
-    text
-}
-
-fn as_json(name: &str, verdict: &Verdict, lines: &[Lines; 2]) -> Value {
-    let Some(finding) = verdict.finding() else { return json!({ "name": name, "verdict": verdict.word() }) };
-    let describe = |note: &Note| {
-        let lines = &lines[note.side];
-        json!({ "label": note.label, "file": lines.file, "line": lines.line_of(note), "text": note.text })
-    };
-    let notes: Vec<Value> = finding.notes.iter().map(describe).collect();
-    json!({ "name": name, "verdict": verdict.word(), "reason": finding.reason, "notes": notes })
 }

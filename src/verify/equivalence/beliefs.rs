@@ -1,0 +1,158 @@
+//! What later passes will believe of physical registers: live-in lists, and the flags `dead` and `killed`.
+//!
+//! One walk finds the registers that are read, or listed as live into a successor, after they were declared unused.
+//! That is no fault yet, since the bits may hold nothing that matters. So the proof is repeated with those registers
+//! losing their bits wherever they are declared unused.
+
+use fixedbitset::FixedBitSet;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::cells::Span;
+use super::verdict::{Checked, Finding, Side};
+use crate::mir::{BlockId, Function, InstId, Operand, Properties, Reg, RegFlags, RegOperand, print};
+use crate::target::{PhysReg, Subtarget, Unit, Whole};
+
+/// The bits of some registers that one function declares unused, by where it does.
+#[derive(Default)]
+pub struct Doubts {
+    entering: FxHashMap<BlockId, Vec<Span>>,
+    after: FxHashMap<InstId, Vec<Span>>,
+}
+
+impl Doubts {
+    pub fn new(function: &Function, suspects: &[Whole]) -> Doubts {
+        let mut doubts = Doubts::default();
+        let mut walk = Walk::new(function);
+        for &block in &function.layout {
+            walk.enter(block);
+            doubts.entering.insert(block, suspects.iter().flat_map(|&whole| walk.unused_bits(whole)).collect());
+            for head in function.heads(block) {
+                walk.step(head);
+                let ends = function.bundle(head).flat_map(|inst| function.regs(inst)).filter_map(ended);
+                let pieces = ends.flat_map(|reg| function.target.pieces(reg));
+                let doubted = pieces.filter(|piece| suspects.iter().any(|whole| whole.unit == piece.whole.unit));
+                let spans: Vec<Span> = doubted.flat_map(|piece| walk.unused_bits(piece.whole)).collect();
+                if !spans.is_empty() {
+                    doubts.after.insert(function.bundle(head).last().unwrap_or(head), spans);
+                }
+            }
+        }
+        doubts
+    }
+
+    pub fn entering(&self, block: BlockId) -> &[Span] {
+        self.entering.get(&block).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn after(&self, inst: InstId) -> &[Span] {
+        self.after.get(&inst).map_or(&[], Vec::as_slice)
+    }
+}
+
+/// The registers of AFTER that seem to be used where it says that they are not.
+pub fn suspects(after: &Function) -> Checked<Vec<Whole>> {
+    let (target, mut walk) = (&after.target, Walk::new(after));
+    for &block in &after.layout {
+        check_register_stack(after, block)?;
+        walk.enter(block);
+        for head in after.heads(block) {
+            walk.step(head);
+        }
+        for &succ in &after.blocks[block].succs {
+            listed_units(after, succ).for_each(|unit| walk.need(unit));
+        }
+    }
+    let roots = walk.missed.ones().filter_map(|unit| target.unit_roots(Unit(unit as u16)).next());
+    let mut wholes: Vec<Whole> = roots.map(|root| target.pieces(root)[0].whole).collect();
+    wholes.dedup_by_key(|whole| whole.unit);
+    Ok(wholes)
+}
+
+/// A register of a stack that is listed as live, and that nothing reads, stays on the stack through a call.
+fn check_register_stack(after: &Function, block: BlockId) -> Checked {
+    let listed = after.blocks[block].live_ins.iter().map(|&(reg, _)| reg);
+    for reg in listed.filter(|&reg| after.target.is_on_register_stack(reg)) {
+        let names =
+            |inst: InstId| !after[inst].opcode.is_debug() && after.regs(inst).any(|op| op.reg == Reg::Phys(reg));
+        let is_call = |&inst: &InstId| after.ops(inst).iter().any(|operand| matches!(operand, Operand::RegMask(_)));
+        if let Some(call) = after.insts(block).take_while(|&inst| !names(inst)).find(is_call) {
+            let name = print::reg(after, reg, Default::default());
+            let reason = format!("{name} is listed as live but never read, so it stays on its stack through a call");
+            return Finding::new(reason).at(Side::After, after, call).wrong();
+        }
+    }
+    Ok(())
+}
+
+fn listed_units<'f>(function: &'f Function, block: BlockId) -> impl Iterator<Item = Unit> + 'f {
+    let target = function.target.target;
+    function.blocks[block].live_ins.iter().flat_map(move |&(reg, lanes)| {
+        target.unit_lanes(reg).filter(move |&(_, own)| own.is_empty() || own.overlaps(lanes)).map(|(unit, _)| unit)
+    })
+}
+
+/// The register whose life an operand ends.
+fn ended(operand: &RegOperand) -> Option<PhysReg> {
+    operand.reg.phys().filter(|_| operand.is(RegFlags::DEAD) || operand.is(RegFlags::KILL) && !operand.is_undef())
+}
+
+struct Walk<'f> {
+    function: &'f Function<'f>,
+    /// The units that are declared to be in use.
+    live: FixedBitSet,
+    /// Those that were needed while they were not.
+    missed: FixedBitSet,
+    defined: SmallVec<[PhysReg; 8]>,
+}
+
+impl<'f> Walk<'f> {
+    fn new(function: &'f Function<'f>) -> Walk<'f> {
+        let units = FixedBitSet::with_capacity(function.target.unit_count());
+        Walk { function, live: units.clone(), missed: units, defined: SmallVec::new() }
+    }
+
+    fn enter(&mut self, block: BlockId) {
+        self.live.set_range(.., !self.function.is(Properties::TRACKS_LIVENESS));
+        self.live.extend(listed_units(self.function, block).map(|unit| usize::from(unit.0)));
+    }
+
+    fn need(&mut self, unit: Unit) {
+        if !self.live.contains(unit.0.into()) && !self.function.reserved.contains_unit(unit) {
+            self.missed.insert(unit.0.into());
+        }
+    }
+
+    /// Passes a bundle. Its flags take effect at its end.
+    fn step(&mut self, head: InstId) {
+        let (function, target) = (self.function, self.function.target.target);
+        if function[head].opcode.is_debug() {
+            return;
+        }
+        let mut ends = SmallVec::<[PhysReg; 8]>::new();
+        for operand in function.bundle(head).flat_map(|inst| function.regs(inst)) {
+            let Reg::Phys(reg) = operand.reg else { continue };
+            if operand.reads() {
+                target.units(reg).for_each(|unit| self.need(unit));
+            }
+            match ended(operand) {
+                Some(reg) => ends.push(reg),
+                None if operand.is_def() => self.defined.push(reg),
+                None => {}
+            }
+        }
+        for unit in ends.into_iter().flat_map(|reg| target.units(reg)) {
+            self.live.remove(unit.0.into());
+        }
+        self.live.extend(self.defined.drain(..).flat_map(|reg| target.units(reg)).map(|unit| usize::from(unit.0)));
+    }
+
+    /// The bits of `whole` that lie in no register of which every unit is in use.
+    fn unused_bits(&self, whole: Whole) -> SmallVec<[Span; 2]> {
+        let target: &Subtarget = &self.function.target;
+        let is_live = |unit: Unit| self.live.contains(unit.0.into()) || self.function.reserved.contains_unit(unit);
+        let parts = target.subregs(whole.reg).map(|(_, reg)| reg).chain([whole.reg]);
+        let used = parts.filter(|&reg| target.units(reg).all(is_live)).flat_map(|reg| target.pieces(reg));
+        Span { cell: whole.unit.0.into(), start: 0, len: whole.bits }.without(used.map(Span::of))
+    }
+}
