@@ -36,7 +36,8 @@ const CLASSES: &[Class] = &[
     SREG_32,
     Class { name: S, within: &["sreg_32"], ..SREG_32 },
     SREG_64,
-    Class { name: "sgpr_64", within: &["sreg_64"], parts: &[single(0, S), single(1, S)], ..SREG_64 },
+    Class { name: "sreg_64_xexec", within: &["sreg_64"], parts: &[], ..SREG_64 },
+    Class { name: "sgpr_64", within: &["sreg_64", "sreg_64_xexec"], parts: &[single(0, S), single(1, S)], ..SREG_64 },
     Class {
         name: "sgpr_128",
         within: &[],
@@ -146,6 +147,23 @@ const WHOLE_WAVE: &[&str] = &[
     "{def sgpr_32} = SI_RESTORE_S32_FROM_VGPR {use vgpr_32+WWM_REG}, 2",
 ];
 
+/// Sections that run with all lanes on, and whose result is read in a lane that may be off. llc writes them
+/// after the coalescer.
+const SECTIONS: &[&str] =
+    &["{set saved# sreg_64_xexec} = ENTER_STRICT_WWM -1, implicit-def $exec, implicit-def dead $scc, implicit $exec
+     {set filled# vgpr_32} = V_SET_INACTIVE_B32 0, {use vgpr_32}, 0, 0, {get saved# sreg_64_xexec}, implicit $exec
+     {set sum# vgpr_32} = V_ADD_U32_e32 {use sreg_32}, {get filled# vgpr_32}, implicit $exec
+     $exec = EXIT_STRICT_WWM {get saved# sreg_64_xexec}
+     {def sgpr_32} = V_READLANE_B32 {get sum# vgpr_32}, 3
+     {def vgpr_32} = V_MOV_B32_e32 {get sum# vgpr_32}, implicit $exec"];
+
+/// Conversions that could be rematerialized, but for the rounding mode that changes between them.
+const ROUNDING: &[&str] = &[
+    "{def vgpr_32} = nofpexcept V_CVT_F32_I32_e32 {imm}, implicit $mode, implicit $exec",
+    "{def vgpr_32} = nofpexcept V_CVT_F32_I32_e32 {use vgpr_32}, implicit $mode, implicit $exec",
+    "S_SETREG_IMM32_B32 {imm}, 2049, implicit-def $mode, implicit $mode",
+];
+
 /// What llc's `si-lower-control-flow` writes.
 const DIVERGENCE: Divergence = Divergence {
     test: "{new vgpr_32} = GLOBAL_LOAD_DWORD {use vreg_64}, 0, 0, implicit $exec :: (volatile load (s32), addrspace 1)
@@ -187,7 +205,8 @@ pub static AMDGPU: Machine = Machine {
     operations: OPERATIONS,
     ssa_operations: SSA_OPERATIONS,
     uniform_operations: &["{def vgpr_32} = V_WRITELANE_B32 {use sgpr_32}, 2, {tied vgpr_32}"],
-    themes: &[WHOLE_WAVE],
+    themes: &[WHOLE_WAVE, ROUNDING],
+    lowered_themes: &[SECTIONS],
     divergence: &[(Form::Ssa, SSA_DIVERGENCE), (Form::Lowered, DIVERGENCE)],
     early_destinations: &[],
     compare: "S_CMP_EQ_U32 {use sreg_32}, {imm}, implicit-def $scc",

@@ -29,9 +29,10 @@ struct Temper {
 }
 
 impl Temper {
-    fn new(dice: &mut Rng, machine: &Machine) -> Temper {
+    fn new(dice: &mut Rng, machine: &Machine, form: Form) -> Temper {
         let pick = |dice: &mut Rng, choices: [u8; 4]| choices[dice.usize(..4)];
         let plain: Vec<_> = machine.classes.iter().filter(|class| !class.has_flag()).collect();
+        let themes = [machine.themes, if form == Form::Lowered { machine.lowered_themes } else { &[] }].concat();
         Temper {
             block_length: pick(dice, [2, 4, 8, 16]).into(),
             copies: pick(dice, [15, 35, 50, 70]),
@@ -40,7 +41,7 @@ impl Temper {
             reach: pick(dice, [2, 4, 12, 255]).into(),
             pressure: pick(dice, [1, 3, 6, 40]).into(),
             classes: (0..dice.usize(1..8)).filter_map(|_| dice.choice(&plain).copied()).collect(),
-            theme: machine.themes.get(dice.usize(..machine.themes.len() + 2)).copied().unwrap_or_default(),
+            theme: themes.get(dice.usize(..themes.len() + 2)).copied().unwrap_or_default(),
         }
     }
 }
@@ -83,7 +84,7 @@ pub fn build(machine: &'static Machine, form: Form, mut dice: Rng) -> Code {
             flow
         }
     };
-    let (count, temper) = (flow.successors.len(), Temper::new(&mut dice, machine));
+    let (count, temper) = (flow.successors.len(), Temper::new(&mut dice, machine, form));
     let dominators = flow.immediate_dominators();
     let code = Code { flow, classes: Vec::new(), blocks: (0..count).map(|_| Vec::new()).collect() };
     let (readable, named) = Default::default();
@@ -232,7 +233,7 @@ impl Builder {
                 self.operations[self.dice.usize(..self.operations.len())].to_string()
             };
             if self.form == Form::Ssa || !script.shunned.iter().any(|opcode| template.contains(opcode)) {
-                self.emit(&template);
+                self.emit(&template.replace('#', &format!("_{}", self.code.classes.len())));
             }
         }
         match self.code.flow.successors[self.block].len() {

@@ -13,6 +13,8 @@
 //! | `{imm}` | a small number |
 //! | `{set NAME CLASS}`, `{get NAME CLASS}` | the register of that name, which no other hole writes or reads |
 //!
+//! `#` stands for a number that makes a name unique.
+//!
 //! A bundle is one line, with brackets for its braces and ` ; ` between its instructions.
 //! As LLVM demands, what it writes before its last read is an early clobber.
 
@@ -26,7 +28,7 @@ pub struct Machine {
     pub name: &'static str,
     /// The flags that select it.
     pub flags: &'static [&'static str],
-    /// The least `-stress-regalloc` that leaves every instruction enough registers.
+    /// The least `-stress-regalloc` that leaves every instruction enough registers, as it is drawn.
     pub fewest_registers: usize,
     /// Keys for each function's document.
     pub header: &'static str,
@@ -42,6 +44,8 @@ pub struct Machine {
     pub uniform_operations: &'static [&'static str],
     /// Templates that are drawn often in some functions, and not at all in the others.
     pub themes: &'static [&'static [&'static str]],
+    /// More themes, for outside SSA form only.
+    pub lowered_themes: &'static [&'static [&'static str]],
     pub divergence: &'static [(Form, Divergence)],
     pub early_destinations: &'static [Destination],
     /// Sets the flags that `branch` reads. Copies may come between the two.

@@ -190,6 +190,8 @@ const OPERATIONS: &[&str] = &[
      MUL32r {use gr32}, implicit-def $eax, implicit-def $edx, implicit-def dead $eflags, implicit $eax
      {def gr32} = COPY $eax
      {def gr32} = COPY $edx",
+    "$eax = COPY {use gr32}
+     {def gr8} = COPY $ah",
     "{def gr64} = COPY $rsp",
     r#"INLINEASM &"", 1, 11, def early-clobber {new gr32}, 9, {use gr32}, 9, {use gr64}"#,
     r#"INLINEASM &"", 1, 10, def {def gr64}, 11, def early-clobber {new gr32}, 2147483657, {tied gr64}(tied-def 3)"#,
@@ -256,6 +258,7 @@ pub static X86: Machine = Machine {
     ],
     uniform_operations: &[],
     themes: &[X87],
+    lowered_themes: &[],
     divergence: &[],
     early_destinations: &[LANDING_PAD, LANDING_PAD, ASM_LABEL],
     compare: "CMP32ri {use gr32}, {imm}, implicit-def $eflags",

@@ -11,6 +11,7 @@ pub static AMDGPU: Target = Target { physical, class, part, clobbered, decode, a
 const VCC: Place = SCALARS.part(4 * 106, 8);
 const SCC: Place = SCALARS.part(4 * 108, 4);
 const M0: Place = Place::scalar(RESERVED + 8, 4);
+const MODE: Place = Place::scalar(RESERVED + 12, 4);
 
 fn physical(name: &str) -> Register {
     let tuple = |bank: Place| bank.part(4 * number_after(name, "gpr").unwrap(), 4 * name.split('_').count());
@@ -19,7 +20,7 @@ fn physical(name: &str) -> Register {
         "exec_lo" => EXEC.part(0, 4),
         "exec_hi" => EXEC.part(4, 4),
         "m0" => M0,
-        "mode" => Place::scalar(RESERVED + 12, 4),
+        "mode" => MODE,
         "sgpr32" => Place::scalar(RESERVED + 16, 4),
         "vcc" => VCC,
         "vcc_lo" => VCC.part(0, 4),
@@ -69,12 +70,26 @@ fn decode(decoder: &mut Decoder) {
         ("S_OR_B64", [to, a, b]) => exact(decoder, to, &[a, b], |it| it[0] | it[1]),
         ("S_XOR_B64", [to, a, b]) => exact(decoder, to, &[a, b], |it| it[0] ^ it[1]),
         ("S_ANDN2_B64", [to, a, b]) => exact(decoder, to, &[a, b], |it| it[0] & !it[1]),
-        ("S_OR_SAVEEXEC_B64", [to, mask]) => {
+        ("EXIT_STRICT_WWM", [to, saved]) => decoder.put(to.place(), saved.input(8)),
+        ("S_OR_SAVEEXEC_B64" | "ENTER_STRICT_WWM", [to, mask]) => {
             let old = decoder.scratch(8, false);
             decoder.put(old, Input::Place(EXEC));
             decoder.compute(EXEC, Formula::Exact(|it| it[0] | it[1]), &[Input::Place(EXEC), mask.input(8)]);
             decoder.put(to.place(), Input::Place(old));
         }
+        ("V_SET_INACTIVE_B32", [to, _, active, _, inactive, mask]) => {
+            let (result, all) = (decoder.scratch(4, true), decoder.scratch(8, false));
+            decoder.put(result, inactive.input(4));
+            decoder.put(all, Input::Place(EXEC));
+            decoder.put(EXEC, mask.input(8));
+            decoder.put(result, active.input(4));
+            decoder.put(EXEC, Input::Place(all));
+            decoder.put(to.place(), Input::Place(result));
+        }
+        ("V_CVT_F32_I32", [to, from]) => {
+            decoder.compute(to.place(), Formula::Hash(hash(name)), &[from.input(4), Input::Place(MODE)]);
+        }
+        ("S_SETREG_IMM32_B32", [mode, _]) => decoder.put(MODE, mode.input(4)),
         ("S_ADD_U32" | "V_ADD_U32", [to, a, b]) => exact(decoder, to, &[a, b], |it| it[0] + it[1]),
         ("V_SUB_U32", [to, a, b]) | ("V_SUBREV_U32", [to, b, a]) => {
             exact(decoder, to, &[a, b], |it| it[0].wrapping_sub(it[1]));
@@ -105,7 +120,7 @@ fn decode(decoder: &mut Decoder) {
         ("V_READFIRSTLANE_B32", [to, from]) => {
             decoder.step_that_writes(to.place(), Step::FirstActive(to.place(), from.source()));
         }
-        ("SI_RESTORE_S32_FROM_VGPR", [to, from, lane]) => {
+        ("V_READLANE_B32" | "SI_RESTORE_S32_FROM_VGPR", [to, from, lane]) => {
             decoder.put(to.place(), Input::Place(from.source().lane(lane.number() as usize)));
         }
         ("V_WRITELANE_B32" | "SI_SPILL_S32_TO_VGPR", [to, from, lane, old]) => {

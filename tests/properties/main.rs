@@ -19,4 +19,5 @@ mod reading;
 mod sample;
 mod shortages;
 mod trial;
+mod tuples;
 mod vectors;

@@ -127,6 +127,7 @@ fn like(dice: &mut Rng, register: &str) -> Option<String> {
         Some((_, column)) => dice.choice(WIDTHS).map(|names| names[column].into()),
         None => {
             let (bank, first, length) = numbered(register)?;
+            let bank = if bank == "vgpr" && dice.u8(..8) == 0 { "sgpr" } else { bank };
             tuple(bank, (first + dice.usize(..=8)).checked_sub(4)?, length)
         }
     }

@@ -7,7 +7,7 @@ use std::process::Command;
 
 use crate::generator::{self, Form, Machine};
 use crate::interpreter::{self, Target};
-use crate::sample;
+use crate::{sample, tuples};
 
 /// Two targets, with and without lanes, and three numbers of registers.
 pub const SETUPS: u64 = 12;
@@ -70,9 +70,22 @@ impl Trial {
         command
     }
 
+    /// For `-stress-regalloc`, to which zero means all.
+    fn registers(&self) -> usize {
+        [0, self.machine.fewest_registers + 2, self.machine.fewest_registers][(self.setup / 4) as usize]
+    }
+
+    /// Whether the passes before greedy leave the function in `input` with no assignment to the trial's registers.
+    fn asks_the_impossible(&self, input: &Path) -> bool {
+        let Some((passes, _)) = self.passes.split_once(",greedy").filter(|_| self.registers() > 0) else {
+            return false;
+        };
+        let output = self.rac(&["-run-pass", passes]).arg(input).output().unwrap();
+        tuples::fewest_registers(&String::from_utf8_lossy(&output.stdout)) > self.registers()
+    }
+
     fn allocation(&self, input: &Path) -> Command {
-        let fewest = self.machine.fewest_registers;
-        let stress = format!("-stress-regalloc={}", [0, fewest + 2, fewest][(self.setup / 4) as usize]);
+        let stress = format!("-stress-regalloc={}", self.registers());
         let mut command = self.rac(&["-verify-machineinstrs", "-simplify-mir", "-run-pass", &self.passes, &stress]);
         command.arg(input);
         command
@@ -105,6 +118,9 @@ impl Trial {
             _ => Fate::Crashed,
         };
         match functions {
+            [_] if fate == Fate::Refused && self.asks_the_impossible(input.path()) => {
+                Trial { setup: self.setup % 4, passes: self.passes.clone(), ..*self }.allocate(folder, functions)
+            }
             [_] => vec![Err((fate, stderr.into_owned()))],
             _ => halves(functions).flat_map(|half| self.allocate(folder, half)).collect(),
         }
