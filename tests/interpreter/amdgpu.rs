@@ -2,7 +2,7 @@
 
 use super::Target;
 use super::decoder::{Decoder, Operand};
-use super::place::{EXEC, Place, RESERVED, Register, SCALARS, VECTORS};
+use super::place::{BORROWED, EXEC, Place, RESERVED, Register, SCALARS, VECTORS};
 use super::step::{Formula, Input, Step, hash, mix};
 use super::syntax::number_after;
 
@@ -70,12 +70,18 @@ fn decode(decoder: &mut Decoder) {
         ("S_OR_B64", [to, a, b]) => exact(decoder, to, &[a, b], |it| it[0] | it[1]),
         ("S_XOR_B64", [to, a, b]) => exact(decoder, to, &[a, b], |it| it[0] ^ it[1]),
         ("S_ANDN2_B64", [to, a, b]) => exact(decoder, to, &[a, b], |it| it[0] & !it[1]),
-        ("EXIT_STRICT_WWM", [to, saved]) => decoder.put(to.place(), saved.input(8)),
+        ("EXIT_STRICT_WWM", [to, saved]) => {
+            decoder.put(to.place(), saved.input(8));
+            decoder.put(BORROWED, Input::Number(0));
+        }
         ("S_OR_SAVEEXEC_B64" | "ENTER_STRICT_WWM", [to, mask]) => {
             let old = decoder.scratch(8, false);
             decoder.put(old, Input::Place(EXEC));
             decoder.compute(EXEC, Formula::Exact(|it| it[0] | it[1]), &[Input::Place(EXEC), mask.input(8)]);
             decoder.put(to.place(), Input::Place(old));
+            if name == "ENTER_STRICT_WWM" {
+                decoder.compute(BORROWED, Formula::Exact(|it| !it[0]), &[Input::Place(old)]);
+            }
         }
         ("V_SET_INACTIVE_B32", [to, _, active, _, inactive, mask]) => {
             let (result, all) = (decoder.scratch(4, true), decoder.scratch(8, false));

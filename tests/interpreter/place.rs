@@ -18,6 +18,8 @@ pub const FIRST_FREE: usize = VECTORS.start + LANES * VECTORS.stride;
 
 /// The mask of the active threads.
 pub const EXEC: Place = Place::scalar(RESERVED, 8);
+/// The lanes that a whole-wave section has switched on. Flags say nothing of what their threads keep in a register.
+pub const BORROWED: Place = Place::scalar(COUNTERS + 1, 1);
 /// It is 1 between the labels of an invoke.
 pub const IN_TRY: Place = Place::scalar(COUNTERS, 1);
 

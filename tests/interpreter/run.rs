@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::place::{COUNTERS, EXEC, IN_TRY, LANES, Place, RESERVED, SCRATCH};
+use super::place::{BORROWED, COUNTERS, EXEC, IN_TRY, LANES, Place, RESERVED, SCRATCH};
 use super::program::{Block, Program, Role};
 use super::step::{Formula, Input, Step, mix};
 
@@ -142,7 +142,12 @@ impl<'a> Run<'a> {
             Step::Compute(to, formula, ref inputs) => {
                 self.lanes(to)?.for_each(|lane| self.write(to, lane, self.compute(formula, inputs, lane)));
             }
-            Step::Forget(place) => self.lanes(place)?.for_each(|lane| self.undefined[range(place, lane)].fill(u8::MAX)),
+            Step::Forget(place) => {
+                let borrowed = if place.is_per_thread() { self.bytes[BORROWED.start] } else { 0 };
+                for lane in self.lanes(place)?.filter(|lane| borrowed >> lane & 1 == 0) {
+                    self.undefined[range(place, lane)].fill(u8::MAX);
+                }
+            }
             Step::Ballot(to, from) => {
                 let mut mask = Sight::defined(0);
                 for lane in self.lanes(from)? {
