@@ -14,6 +14,7 @@ mod checker;
 mod linear_scan;
 mod mutants;
 mod mutation;
+mod oracle;
 mod passes;
 mod reading;
 mod sample;
