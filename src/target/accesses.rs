@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU8, Ordering};
 
 use iced_x86::{Decoder, DecoderOptions};
 
-use super::{Arch, Arg, Encoding, InstView, Opcode, Subtarget};
+use super::{Arch, Arg, Encoding, InstView, Opcode, Props, Subtarget};
 
 /// An instruction that does the work of another on one element of a source, as a memory form does.
 pub struct ElementForm {
@@ -30,6 +30,8 @@ pub struct Unfolded {
     pub bits: u32,
     /// Whether those are all that the register form needs, though its register has more.
     pub suffices: bool,
+    /// If it touches only so many bits instead, and repeats them.
+    pub element: Option<u32>,
 }
 
 /// `INSERTPS` has the source's element in the top two bits of its immediate.
@@ -48,7 +50,7 @@ impl Subtarget {
     pub fn unfolded(&self, memory: Opcode, operand: Option<usize>) -> Option<Unfolded> {
         let fits = |at: usize, stores: bool| operand.map_or(!stores, |operand| operand == at);
         let Some(fold) = self.folds_into(memory).find(|fold| fits(fold.operand.into(), fold.stores())) else {
-            return self.half_load(memory).filter(|load| fits(load.operand, false));
+            return self.unlisted(memory).filter(|load| fits(load.operand, false));
         };
         let (opcode, operand) = (fold.register_form(), usize::from(fold.operand));
         let bits_of = |info| self.operand_class(info).map_or(0, |class| self.class_bits(class));
@@ -57,20 +59,72 @@ impl Subtarget {
         // Only an instruction on vectors touches another number of bytes than its register has.
         let is_on_vectors = operands.iter().any(|info| bits_of(info) >= 128);
         let bits = is_on_vectors.then(|| self.encoded_bits(memory)).flatten().unwrap_or(whole);
-        Some(Unfolded { opcode, operand, loads: fold.loads(), stores: fold.stores(), bits, suffices: bits < whole })
+        Some(Unfolded {
+            opcode,
+            operand,
+            loads: fold.loads(),
+            stores: fold.stores(),
+            bits,
+            suffices: bits < whole,
+            element: None,
+        })
     }
 
-    /// The loads of half a vector that llc folds by rules of their own, so that the table lacks them.
-    fn half_load(&self, memory: Opcode) -> Option<Unfolded> {
+    /// The memory forms that llc makes by rules of their own, so that the table lacks them.
+    fn unlisted(&self, memory: Opcode) -> Option<Unfolded> {
         (self.triple.arch == Arch::X86).then_some(())?;
         let name = self.opcode_name(memory);
+        if let Some((head, tail)) = name.rsplit_once("mb").filter(|_| name.starts_with('V')) {
+            let plain = self.unfolded(self.opcode(&format!("{head}m{tail}"))?, None)?;
+            return Some(Unfolded { element: Some(self.encoded_bits(memory)?), ..plain });
+        }
         let (stem, renamed) = stem_of(name, "128rm").or_else(|| stem_of(name, "rm"))?;
-        let opcode = match stem {
-            "MOVLPS" | "MOVLPD" => self.opcode(&renamed("MOVSD")),
-            "MOVHPD" => self.opcode(&renamed("UNPCKLPD").replace("Zrr", "Z128rr")),
+        let (opcode, bits) = match stem {
+            "MOVLPS" | "MOVLPD" => (renamed("MOVSD"), 64),
+            "MOVHPD" => (renamed("UNPCKLPD").replace("Zrr", "Z128rr"), 64),
+            "UNPCKLPD" => (renamed(stem), 128),
+            _ => return None,
+        };
+        Some(Unfolded {
+            opcode: self.opcode(&opcode)?,
+            operand: 2,
+            loads: true,
+            stores: false,
+            bits,
+            suffices: bits < 128,
+            element: None,
+        })
+    }
+
+    /// How many of the lowest bits of its source `opcode` repeats all over its result, if it does no more.
+    pub fn broadcast_bits(&self, opcode: Opcode) -> Option<u32> {
+        let name = (self.triple.arch == Arch::X86).then(|| self.opcode_name(opcode))?;
+        let rest = name.strip_prefix("VBROADCAST").or_else(|| name.strip_prefix("VPBROADCAST"))?;
+        match rest.strip_suffix("rr")?.split(['Y', 'Z']).next()? {
+            "W" => Some(16),
+            "SS" | "D" => Some(32),
+            "SD" | "Q" => Some(64),
             _ => None,
-        }?;
-        Some(Unfolded { opcode, operand: 2, loads: true, stores: false, bits: 64, suffices: true })
+        }
+    }
+
+    /// What the address of an access of `bits` by `opcode` must be a multiple of.
+    pub fn demanded_alignment(&self, opcode: Opcode, bits: u32) -> u64 {
+        let natural = || u64::from(bits / 8).next_power_of_two().min(self.stack_alignment());
+        match self.triple.arch {
+            // The table has what llc asks before it folds. The machine asks that only of whole vectors.
+            Arch::X86 if bits < 128 => 1,
+            Arch::X86 => match self.folds_into(opcode).next() {
+                Some(fold) => fold.alignment.into(),
+                None if self.opcode_name(opcode) == "UNPCKLPDrm" => 16,
+                None => 1,
+            },
+            Arch::RiscV if bits <= 64 && !opcode.is_shared() && !self.has("unaligned-scalar-mem") => {
+                if self.stack_of(opcode) == "default" && !self.desc(opcode).is(Props::PSEUDO) { natural() } else { 1 }
+            }
+            Arch::AArch64 if self.opcode_name(opcode).ends_with("ui") && self.has("strict-align") => natural(),
+            _ => 1,
+        }
     }
 
     /// The size of the memory operand of an x86 opcode, as its machine code has it.

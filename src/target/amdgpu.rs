@@ -88,6 +88,9 @@ impl Hooks for Amdgpu {
     fn meaning(&self, subtarget: &Subtarget, inst: &InstView) -> Option<Meaning> {
         match (subtarget.opcode_name(inst.opcode), &inst.args[..]) {
             ("S_MOV_B32_term" | "S_MOV_B64_term", [_, Arg::Virt { .. } | Arg::Phys(_), ..]) => Some(Meaning::Move),
+            ("S_MOV_B32" | "S_MOV_B64" | "V_MOV_B32_e32", [_, Arg::Virt { .. } | Arg::Phys(_), ..]) => {
+                Some(Meaning::Move)
+            }
             ("S_MOV_B32" | "V_MOV_B32_e32" | "AV_MOV_B32_IMM_PSEUDO", [_, Arg::Imm(value), ..])
             | ("S_MOV_B64_IMM_PSEUDO" | "V_MOV_B64_PSEUDO", [_, Arg::Imm(value), ..]) => {
                 Some(Meaning::Constant(*value))

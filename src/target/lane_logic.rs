@@ -120,6 +120,11 @@ impl Subtarget {
         }
     }
 
+    /// The source that `opcode` takes only in the lanes that were on before all were switched on.
+    pub fn source_of_own_lanes(&self, opcode: Opcode) -> Option<usize> {
+        self.opcode_name(opcode).starts_with("V_SET_INACTIVE").then_some(2)
+    }
+
     /// For an instruction that parks a scalar in one lane of a vector, true; for one that fetches it, false. The lane
     /// is operand 2, and the operand before it is the scalar or the vector.
     pub fn parks_scalar(&self, opcode: Opcode) -> Option<bool> {

@@ -17,6 +17,7 @@ const FOREIGN_OPCODES: &[(&str, &str)] = &[
 
 /// Likewise for opcodes that no allocator removes.
 const LOWERED_OPCODES: &[(&str, &str)] = &[
+    ("COALESCER_BARRIER", "aarch64-post-coalescer-pass"),
     ("SI_IF", "si-lower-control-flow"),
     ("SI_END_CF", "si-lower-control-flow"),
     ("SI_LOOP", "si-lower-control-flow"),
@@ -25,7 +26,6 @@ const LOWERED_OPCODES: &[(&str, &str)] = &[
     ("SI_INIT_EXEC", "si-wqm"),
     ("SI_PS_LIVE", "si-wqm"),
     ("SI_LIVE_MASK", "si-wqm"),
-    ("V_SET_INACTIVE", "si-wqm"),
     ("STRICT_W", "si-wqm"),
     ("SOFT_WQM", "si-wqm"),
     ("WQM", "si-wqm"),
@@ -92,23 +92,24 @@ impl Subtarget {
         Some((extension, 1 << width))
     }
 
-    /// Whether some instruction copies from a register of one kind to a register of the other. Each kind is named by
-    /// a member.
-    pub fn can_copy(&self, from: Whole, to: Whole) -> bool {
+    /// Whether some instruction copies between two registers, each given as the one that it lies in and its width.
+    pub fn can_copy(&self, (from, from_bits): (Whole, u32), (to, to_bits): (Whole, u32)) -> bool {
+        if self.triple.arch == Arch::Amdgpu {
+            return !from.is_per_lane() || to.is_per_lane();
+        }
         let kind = |whole: Whole| match whole.file.class {
             "" => self.reg_name(whole.reg).trim_end_matches(|each: char| each.is_ascii_digit()),
             class => class,
         };
-        let (from, to) = (kind(from), kind(to));
-        let is_between =
-            |a: &str, others: &[&str]| from == a && others.contains(&to) || to == a && others.contains(&from);
-        from == to
-            || match self.triple.arch {
-                Arch::X86 => is_between("gr64", &["vr512", "k", "mm"]),
-                Arch::AArch64 => is_between("gpr64all", &["zpr", "nzcv"]) || is_between("p", &["pn"]),
-                Arch::RiscV => is_between("gpr", &["fpr128"]),
-                Arch::Amdgpu => !matches!(from, "vgpr_32" | "agpr_32") || matches!(to, "vgpr_32" | "agpr_32"),
-            }
+        let mut ends = [(kind(from), from_bits), (kind(to), to_bits)];
+        ends.sort_unstable();
+        match ends {
+            [(a, _), (b, _)] if a == b => from_bits == to_bits || from.file.class.is_empty(),
+            [("gr64", 32 | 64), ("k" | "mm", _) | ("vr512", 128)] => true,
+            [("gpr64all", 32), ("zpr", 8..=32)] | [("gpr64all", 64), ("zpr", 64) | ("nzcv", _)] => true,
+            [("p", _), ("pn", _)] | [("fpr128", _), ("gpr", _)] => true,
+            _ => false,
+        }
     }
 
     /// The registers that only some encodings can name.
@@ -152,6 +153,11 @@ impl Subtarget {
     pub fn foreign_pass(&self, opcode: Opcode, is_added: bool) -> Option<&'static str> {
         let (name, table) = (self.opcode_name(opcode), if is_added { FOREIGN_OPCODES } else { LOWERED_OPCODES });
         table.iter().find(|(stem, _)| name.starts_with(stem)).map(|&(_, pass)| pass)
+    }
+
+    /// The opcode that ends a wave, and the pass of llc that drops a restore of the execution mask just above it.
+    pub fn end_of_wave(&self) -> Option<(Opcode, &'static str)> {
+        Some((self.execution_mask().and_then(|_| self.opcode("S_ENDPGM"))?, "si-optimize-exec-masking-pre-ra"))
     }
 
     /// Whether both have the same processor features.

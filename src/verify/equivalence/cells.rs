@@ -71,7 +71,7 @@ pub type Parts = SmallVec<[Part; 2]>;
 pub const ANY_WIDTH: u32 = u32::MAX;
 
 pub struct Cells<'f> {
-    function: &'f Function<'f>,
+    pub function: &'f Function<'f>,
     /// The first cell of each virtual register, and then the number of cells.
     firsts: Vec<Cell>,
     has_shadows: bool,

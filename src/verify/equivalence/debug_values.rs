@@ -1,7 +1,7 @@
 //! Whether what AFTER tells a debugger is true. The program is right either way, so this only warns.
 //!
 //! Allocators move and repeat debug instructions. So one of AFTER is believed if it names a value that BEFORE gives its
-//! variable in the same block, or on the way into that block.
+//! variable in the same block, or on the way into that block. The last of a block must name the last such value.
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
@@ -48,12 +48,17 @@ pub fn check(solver: &mut Solver) -> Vec<Warning> {
             by_subject.entry(subject).or_default().push((inst, at));
         }
     }
+    let mut lasts: FxHashMap<(Subject, NodeId), InstId> = FxHashMap::default();
+    for &(inst, at) in &after.debug_values {
+        lasts.extend(statement(after.function, inst).map(|(subject, _)| ((subject, after.node_at(at)), inst)));
+    }
     let mut warnings = Vec::new();
     for &(inst, at) in &after.debug_values {
         let Some((subject, _)) = statement(after.function, inst) else { continue };
         let Some(known) = by_subject.get(&subject) else { continue };
+        let is_last = lasts[&(subject, after.node_at(at))] == inst;
         // A search that outgrows its limit leaves the rest unexamined.
-        let Ok(original) = contradicted(solver, known, (inst, at)) else { break };
+        let Ok(original) = contradicted(solver, known, (inst, at), is_last) else { break };
         let Some(original) = original else { continue };
         let name = after.function.target.opcode_name(after.function[inst].opcode);
         let finding = Finding::new(format!("a {name} names another value than before"));
@@ -65,13 +70,21 @@ pub fn check(solver: &mut Solver) -> Vec<Warning> {
 }
 
 /// One of the statements `known` that `new` should repeat, if it repeats none.
-fn contradicted(solver: &mut Solver, known: &[(InstId, Moment)], new: (InstId, Moment)) -> Checked<Option<InstId>> {
+fn contradicted(
+    solver: &mut Solver,
+    known: &[(InstId, Moment)],
+    new: (InstId, Moment),
+    is_last: bool,
+) -> Checked<Option<InstId>> {
     let (graph, [before, after]) = (solver.rules.graph, solver.rules.programs);
     let node = after.node_at(new.1);
     let in_node = |node: NodeId| {
         let first = known.partition_point(|&(_, at)| before.node_at(at) < node);
         known[first..].iter().copied().take_while(move |&(_, at)| before.node_at(at) == node)
     };
+    if let Some(old) = in_node(node).last().filter(|_| is_last) {
+        return Ok((!agree(solver, old, new)?).then_some(old.0));
+    }
     let mut example = None;
     for old in in_node(node) {
         if agree(solver, old, new)? {

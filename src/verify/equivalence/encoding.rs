@@ -6,11 +6,11 @@ use super::cells::{Cell, Span};
 use super::dominance::NodeId;
 use super::graph::Step;
 use super::history::{Source, Value, producer};
-use super::program::{Moment, Program};
+use super::program::{Kind, Moment, Program};
 use super::rules::Rules;
 use super::verdict::{Checked, Finding, Side};
-use crate::mir::{Function, InstFlags, InstId, print};
-use crate::target::Opcode;
+use crate::mir::{Function, InstFlags, InstId, RegFlags, print};
+use crate::target::{Opcode, SubIdx};
 
 pub fn check(rules: &mut Rules) -> Checked {
     check_prefixes(rules.programs[1].function)?;
@@ -62,6 +62,7 @@ fn check_bundles(rules: &Rules) -> Checked {
         if let Some(bundle) = new.iter().find(|bundle| bundle.moves > 0).filter(|_| moves(&new) > moves(&old)) {
             return Finding::new("a move is put inside a bundle").at(Side::After, functions[1], bundle.head).wrong();
         }
+        new.iter().try_for_each(|bundle| check_early_clobbers(functions[1], bundle.head))?;
         let [old, mut new] = [old, new].map(|all| all.into_iter().filter(|bundle| bundle.operations > 1));
         for bundle in old {
             if new.next().is_none_or(|other| other.operations != bundle.operations) {
@@ -71,6 +72,20 @@ fn check_bundles(rules: &Rules) -> Checked {
         }
         if let Some(bundle) = new.next() {
             return Finding::new("a bundle is added").at(Side::After, functions[1], bundle.head).undecided();
+        }
+    }
+    Ok(())
+}
+
+/// A bundle may be run again after a fault, so its header can ask that a result leaves all its inputs alone.
+fn check_early_clobbers(after: &Function, head: InstId) -> Checked {
+    let early = after.regs(head).filter(|def| after[head].opcode == Opcode::BUNDLE && def.is(RegFlags::EARLY_CLOBBER));
+    for def in early.filter_map(|def| def.reg.phys()) {
+        let mut inputs = after.regs(head).filter(|input| input.reads() && input.tied_to().is_none());
+        if inputs.any(|input| input.reg.phys().is_some_and(|reg| after.target.overlap(reg, def))) {
+            let name = print::reg(after, def, SubIdx::NONE);
+            let finding = Finding::new(format!("the early-clobber result {name} overlaps an input of its bundle"));
+            return finding.at(Side::After, after, head).wrong();
         }
     }
     Ok(())
@@ -115,7 +130,12 @@ fn check_tiles(rules: &mut Rules) -> Checked {
                     after.ops.iter().any(|op| op.opcode == tiles.configure && (other..at).contains(&op.at));
                 // Without optimization, each stretch of code gets a configuration of its own.
                 if !(is_reconfigured && function.optnone) {
-                    return clash(after, span.cell, [other, at], !is_reconfigured && surely_differ(known, shape));
+                    return clash(
+                        after,
+                        span.cell,
+                        [other, at],
+                        !is_reconfigured && surely_differ(after, known, shape),
+                    );
                 }
             }
             earlier.push((at, shape));
@@ -124,8 +144,10 @@ fn check_tiles(rules: &mut Rules) -> Checked {
     Ok(())
 }
 
-fn surely_differ(a: [Value; 2], b: [Value; 2]) -> bool {
-    let is_own = |value: Value| value.join().is_none();
+fn surely_differ(after: &Program, a: [Value; 2], b: [Value; 2]) -> bool {
+    // A join, or what is computed again, may be an earlier value under another name.
+    let is_own =
+        |value: Value| value.join().is_none() && producer(after, value).is_none_or(|(_, op)| op.kind != Kind::Mobile);
     a.into_iter().zip(b).any(|(a, b)| a != b && is_own(a) && is_own(b))
 }
 

@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::forms;
 use super::history::{Source, Value, producer};
 use super::obligations::Partners;
-use super::program::{Content, Moment, Op, OpId, Program};
+use super::program::{Content, Kind, Moment, Op, OpId, Program};
 use super::rules::{Chunk, Claim, Goal, Rules, Status, Way};
 use super::solver::Solver;
 use super::verdict::{Checked, Finding, Side};
@@ -35,6 +35,10 @@ pub fn failure(solver: &mut Solver, partners: &Partners, mut reader: Goal) -> Ch
         }
         path.push(breach);
         match breach.chunk.status {
+            Status::Needs(Goal::Ops(ops)) if is_greedier_load(&solver.rules, ops) => {
+                let reason = "a load touches more bytes than before, or needs more alignment";
+                return at_both(Finding::new(reason), &solver.rules, ops).wrong();
+            }
             // An operation that agrees with another one is not at fault: its result is in the wrong place.
             Status::Needs(Goal::Ops([_, new])) if partners[1][new as usize].is_some() => break,
             Status::Needs(next) if seen.insert(next) => goal = next,
@@ -45,6 +49,22 @@ pub fn failure(solver: &mut Solver, partners: &Partners, mut reader: Goal) -> Ch
         (None, Goal::Ops(ops)) => changed_operation(&solver.rules, ops),
         _ => wrong_read(solver, partners, reader, &path),
     }
+}
+
+/// Whether two loads from an address with the same literals differ in what they ask of it.
+fn is_greedier_load(rules: &Rules, ops: [OpId; 2]) -> bool {
+    let [old, new] = rules.ops(ops);
+    !rules.may_load_as(old, new) && rules.match_all(rules.programs[0].inputs(old), new, &mut Vec::new())
+}
+
+/// The operations that gave `values`, if they compute the same from the same inputs but stand in different blocks.
+fn moved_operation(solver: &mut Solver, values: [Value; 2]) -> Checked<Option<[OpId; 2]>> {
+    let programs = solver.rules.programs;
+    let [Some((a, old)), Some((b, new))] = Side::BOTH.map(|side| producer(&programs[side], values[side])) else {
+        return Ok(None);
+    };
+    let is_moved = [old.kind, new.kind] == [Kind::Local; 2] && old.node != new.node;
+    Ok((is_moved && solver.refute(Goal::Ops([a, b]))?.is_none()).then_some([a, b]))
 }
 
 /// The earliest breach of the way that comes closest to deriving `goal`. `None` if no way fits at all.
@@ -91,10 +111,6 @@ pub fn at_both(finding: Finding, rules: &Rules, ops: [OpId; 2]) -> Finding {
 
 fn changed_operation(rules: &Rules, ops: [OpId; 2]) -> Checked {
     let [old, new] = rules.ops(ops);
-    if !rules.may_load_as(old, new) {
-        let reason = "a load touches more bytes than before, or needs more alignment";
-        return at_both(Finding::new(reason), rules, ops).wrong();
-    }
     if rules.have_same_opcode(old, new) {
         return at_both(Finding::new("an operand that is no register has changed"), rules, ops).wrong();
     }
@@ -130,6 +146,11 @@ fn wrong_read(solver: &mut Solver, partners: &Partners, reader: Goal, path: &[Br
     let (Some(read), Some(origin)) = (path.first(), path.last()) else {
         return Finding::new("a reserved register is left with another value").wrong();
     };
+    if let Some(ops) = moved_operation(solver, origin.chunk.values)? {
+        let reason =
+            "an instruction has moved to another block, so a pass such as machine-sink may lie between the files";
+        return at_both(Finding::new(reason), &solver.rules, ops).undecided();
+    }
     let (rules, after) = (&solver.rules, &solver.rules.programs[1]);
     if let Some(op) = unknown_rewriting(rules, partners, origin.chunk.values) {
         let reason =

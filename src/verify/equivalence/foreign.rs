@@ -16,7 +16,28 @@ pub fn overrule(verdict: Box<Verdict>, sign: Option<Finding>) -> Box<Verdict> {
 }
 
 /// Instructions that only another pass adds or removes.
-pub fn in_opcodes(functions: [&Function; 2]) -> Option<Finding> {
+pub fn in_instructions(functions: [&Function; 2]) -> Option<Finding> {
+    in_opcodes(functions).or_else(|| in_last_restores(functions))
+}
+
+/// Nothing needs the lanes that are switched on just before a wave ends.
+fn in_last_restores(functions: [&Function; 2]) -> Option<Finding> {
+    let (end, pass) = functions[0].target.end_of_wave()?;
+    let [old, new] = functions.map(|function| {
+        let ends =
+            function.all_insts().filter(|&inst| function[inst].opcode == end && function.regs(inst).count() == 0);
+        let restores = |&inst: &InstId| {
+            let result = function.regs(inst).next().filter(|def| def.is_def()).and_then(|def| def.reg.phys());
+            result.is_some() && result == function.target.wave_mask()
+        };
+        ends.filter_map(|inst| function.previous(inst)).filter(restores).collect::<Vec<InstId>>()
+    });
+    let reason =
+        format!("the mask is no longer restored at the end, so the pass {pass} may lie between the files: {ADVICE}");
+    Some(Finding::new(reason).at(Side::Before, functions[0], *old.get(new.len())?))
+}
+
+fn in_opcodes(functions: [&Function; 2]) -> Option<Finding> {
     let mut counts: FxHashMap<Opcode, [usize; 2]> = FxHashMap::default();
     for side in Side::BOTH {
         for inst in functions[side].all_insts() {

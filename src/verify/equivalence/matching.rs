@@ -87,7 +87,7 @@ impl Rules<'_> {
             && terms.all(|(a, b)| agree(a.1, b.1) && self.match_input(&old_inputs[a.0], &new_inputs[b.0], bits, claims))
     }
 
-    fn match_all(&self, old: &[Input], new: &Op, claims: &mut Vec<Claim>) -> bool {
+    pub fn match_all(&self, old: &[Input], new: &Op, claims: &mut Vec<Claim>) -> bool {
         let ([before, after], inputs) = (self.programs, self.programs[1].inputs(new));
         let target = &after.function.target;
         let holds_immediates =
@@ -210,7 +210,7 @@ impl Rules<'_> {
         let (after, &Input::Register { operand, width, .. }, Some(_)) = (&self.programs[1], new, old.as_reg()) else {
             return None;
         };
-        self.boxes.then_some(())?;
+        after.has_boxes.then_some(())?;
         let [part] = after.cells.parts(operand.reg, operand.sub, width)[..] else { return None };
         part.whole.file.boxes.then(|| part.whole.bits - part.span.end())
     }

@@ -77,7 +77,7 @@ fn judge(functions: [&Function; 2], warnings: Option<&mut Vec<Warning>>) -> Verd
     }
     match prove(functions, warnings) {
         Ok(()) => Verdict::Proved,
-        Err(verdict) => *foreign::overrule(verdict, foreign::in_opcodes(functions)),
+        Err(verdict) => *foreign::overrule(verdict, foreign::in_instructions(functions)),
     }
 }
 

@@ -2,7 +2,7 @@
 
 use super::dominance::NodeId;
 use super::explain;
-use super::program::{Kind, Op, OpId, Program};
+use super::program::{Kind, Op, OpId, Program, Write};
 use super::rules::{Goal, Rules};
 use super::solver::Solver;
 use super::verdict::{Checked, Finding, Side};
@@ -15,7 +15,7 @@ pub type Partners = [Vec<Option<OpId>>; 2];
 pub fn discharge(solver: &mut Solver) -> Checked<Partners> {
     let (programs, nodes) = (solver.rules.programs, 0..solver.rules.graph.nodes.len() as NodeId);
     let mut goals = Vec::new();
-    nodes.clone().try_for_each(|node| add_goals(programs, node, &mut goals))?;
+    nodes.clone().try_for_each(|node| add_goals(&solver.rules, node, &mut goals))?;
     let mut failed = None;
     for goal in goals {
         if solver.refute(goal)?.is_some() {
@@ -36,8 +36,8 @@ fn pair(partners: &mut Partners, [old, new]: [OpId; 2]) {
     (partners[0][old as usize], partners[1][new as usize]) = (Some(new), Some(old));
 }
 
-fn add_goals(programs: &[Program; 2], node: NodeId, goals: &mut Vec<Goal>) -> Checked {
-    let [before, after] = programs;
+fn add_goals(rules: &Rules, node: NodeId, goals: &mut Vec<Goal>) -> Checked {
+    let (programs @ [before, after], stack_pointer) = (rules.programs, rules.stack_pointer);
     let effects =
         |side: Side| programs[side].ops_in(node).filter(move |&op| programs[side].op(op).kind == Kind::Effect);
     let counts = Side::BOTH.map(|side| effects(side).count());
@@ -55,7 +55,16 @@ fn add_goals(programs: &[Program; 2], node: NodeId, goals: &mut Vec<Goal>) -> Ch
     }
     goals.extend(effects(Side::Before).zip(effects(Side::After)).map(|ops| Goal::Ops(ops.into())));
     for write in after.reserved_writes_in(node) {
-        if !before.reserved_writes_in(node).any(|old| old.span.cell == write.span.cell) {
+        let count = |program: &Program| {
+            let same = |other: &&Write| other.span.cell == write.span.cell && other.span.contains(write.span.start);
+            let mut insts: Vec<_> = program.reserved_writes_in(node).filter(same).map(|other| other.inst).collect();
+            insts.dedup();
+            insts.len()
+        };
+        // A signal handler may look at the stack pointer at any time, so it is no place for a value in passing.
+        let is_borrowed =
+            stack_pointer.is_some_and(|span| span.cell == write.span.cell) && count(after) > count(before);
+        if is_borrowed || !before.reserved_writes_in(node).any(|old| old.span.cell == write.span.cell) {
             let finding =
                 Finding::new(format!("the reserved register {} is written", after.cells.name(write.span.cell)));
             return write

@@ -145,6 +145,8 @@ pub struct Program<'f> {
     pub inputs: Vec<Input>,
     /// The writes of explicit operands to reserved registers, in order.
     pub reserved_writes: Vec<Moment>,
+    /// Whether some registers of the target hold their floats in a box of ones.
+    pub has_boxes: bool,
     /// Whether the target has an execution mask.
     pub has_lanes: bool,
     /// Where the execution mask may change, in order.

@@ -70,8 +70,6 @@ pub struct Rules<'p> {
     pub programs: &'p [Program<'p>; 2],
     pub literals: &'p Literals<'p>,
     pub histories: [History<'p>; 2],
-    /// Whether some registers of the target hold their floats in a box of ones.
-    pub boxes: bool,
     /// If either function sets it.
     pub stack_pointer: Option<Span>,
     /// If known, how long a chain within its node leads to each operation. Those that differ are then never paired.
@@ -88,7 +86,6 @@ impl<'p> Rules<'p> {
         };
         let stack_pointer = before.target.stack_pointer_of(before).map(|reg| Span::of(&before.target.pieces(reg)[0]));
         Rules {
-            boxes: before.target.hooks.register_files().iter().any(|file| file.boxes),
             stack_pointer: stack_pointer.filter(is_set),
             graph,
             programs,

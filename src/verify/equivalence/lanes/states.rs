@@ -30,6 +30,8 @@ struct Key {
 pub struct State {
     pub segment: usize,
     pub is_on: bool,
+    /// Whether it is on only for a section that runs in more lanes than the program does.
+    pub is_borrowed: bool,
     /// Each with whether the step from it is a guess, for want of knowing a mask.
     pub preds: SmallVec<[(StateId, bool); 2]>,
     /// Whether a way without a guess leads here.
@@ -119,6 +121,7 @@ fn link(explorer: &Explorer, starts: [StateId; 2], segment_count: usize) -> Stat
     let state = |(key, _): &(Key, Bits)| State {
         segment: key.segment as usize,
         is_on: key.is_on,
+        is_borrowed: key.is_on && key.left_at.is_some(),
         preds: SmallVec::new(),
         is_certain: false,
     };

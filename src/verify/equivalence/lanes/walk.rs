@@ -152,6 +152,9 @@ impl Walk<'_, '_> {
         let reads_scalars = later.is_some() && result.is_some_and(|span| self.is_per_lane(Side::Before, span.cell));
         let side = later.unwrap_or(Side::After);
         let segment = self.segments.at(side, ops[side].at);
+        let selected = before.function.target.source_of_own_lanes(ops[0].opcode);
+        let selected =
+            selected.and_then(|index| self.solver.rules.programs[1].inputs(ops[1]).get(index)?.as_reg().copied());
         for Claim { sources, len, operand } in self.solver.claims_of(Goal::Ops(reader)) {
             let mut at = ops.map(|op| op.at);
             let mut is_wanted = reads_scalars;
@@ -170,7 +173,8 @@ impl Walk<'_, '_> {
             for &state in self.states.of_segment[segment].iter().filter(|_| is_wanted) {
                 let data = &self.states.all[state as usize];
                 let is_read = data.is_on || reach == Reach::All || reach == Reach::MayReadAll && !self.is_strict;
-                if is_read && (data.is_certain || !self.is_strict) {
+                let is_passed_over = data.is_borrowed && selected.is_some() && operand == selected;
+                if is_read && !is_passed_over && (data.is_certain || !self.is_strict) {
                     let question = Question { state, trails, len };
                     self.tasks.push(Task { question, at, reader, operand, missed: None, switched_off: None });
                 }

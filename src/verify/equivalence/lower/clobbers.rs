@@ -1,7 +1,6 @@
 //! What an instruction writes beside its explicit results: call masks and implicit defs.
 
 use fixedbitset::FixedBitSet;
-use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::Lowering;
@@ -20,8 +19,6 @@ pub struct Clobbers {
     exposed: Vec<(Whole, bool)>,
     /// For each mask met.
     by_mask: Vec<(Side, MaskRef, Losses)>,
-    /// The register files, from and to, between which BEFORE copies though the target is not known to.
-    pub odd_copies: FxHashSet<[&'static str; 2]>,
 }
 
 impl Clobbers {
@@ -48,7 +45,7 @@ impl Clobbers {
         exposed.retain(|&(whole, is_reserved)| {
             !is_reserved || written.contains(whole.unit.0.into()) || target.changes_in_calls(whole.reg, before)
         });
-        Clobbers { exposed, by_mask: Vec::new(), odd_copies: FxHashSet::default() }
+        Clobbers { exposed, by_mask: Vec::new() }
     }
 
     /// The index in `by_mask`.
@@ -124,7 +121,8 @@ impl Lowering<'_, '_> {
     }
 
     pub(super) fn boxes(&self, def: &RegOperand) -> bool {
-        self.parts(&self.register(*def, None)).first().is_some_and(|part| part.whole.file.boxes)
+        self.program.has_boxes
+            && self.parts(&self.register(*def, None)).first().is_some_and(|part| part.whole.file.boxes)
     }
 
     /// The machine leaves the other bits alone, but later passes keep them only if the instruction also reads them.

@@ -33,8 +33,8 @@ impl Lowering<'_, '_> {
             self.move_through_slot(&self.input(inst, 0), Span { len: bits, ..both });
             self.move_through_slot(&self.input(inst, 1), both.skip(bits));
         } else if let Some(fold) = target.unfolded(opcode, Some(index)).filter(|_| is_at(index as u8)) {
-            let span = self.slot(inst, index, fold.bits, 1)?;
-            let source = Input::Memory { span, at: self.at, suffices: fold.suffices };
+            let span = self.slot(inst, index, fold.element.unwrap_or(fold.bits), 1)?;
+            let source = self.folded_source(span, &fold);
             let middle = fold.stores.then_some(Input::Store(span)).into_iter().chain(fold.loads.then_some(source));
             self.operation(inst, fold.opcode, self.unfolded(inst, &fold, middle));
         } else if let Some(bits) = target.scalar_load_bits(opcode).filter(|_| is_at(1)) {
@@ -82,6 +82,16 @@ impl Lowering<'_, '_> {
         Ok(())
     }
 
+    /// What stands for the register of `fold`, given the bits that are read.
+    fn folded_source(&mut self, mut span: Span, fold: &Unfolded) -> Input {
+        if let Some(bits) = fold.element {
+            let element = Input::Memory { span, at: self.now(), suffices: false };
+            span = Span { cell: self.program.cells.loaded(), start: 0, len: fold.bits };
+            self.repeat(&Input::Store(span), &element, bits);
+        }
+        Input::Memory { span, at: self.now(), suffices: fold.suffices }
+    }
+
     /// Gives the result of `inst` the bits of `span`, with zeros above them.
     fn fill_with_scalar(&mut self, inst: InstId, Span { cell, start, len }: Span, at: Moment) {
         self.side_defs(inst, None);
@@ -114,8 +124,8 @@ impl Lowering<'_, '_> {
             self.side_defs(inst, None);
             self.transfer(&self.input(inst, transfer.data.into()), &loaded, Some(CLEARED));
         } else if let Some(fold) = target.unfolded(opcode, None) {
-            let span = self.load(inst, fold.operand, fold.bits)?;
-            let loaded = Input::Memory { span, at: self.now(), suffices: fold.suffices };
+            let span = self.load(inst, fold.operand, fold.element.unwrap_or(fold.bits))?;
+            let loaded = self.folded_source(span, &fold);
             self.operation(inst, fold.opcode, self.unfolded(inst, &fold, [loaded]));
         } else if let Some(bits) = target.scalar_load_bits(opcode) {
             let span = self.load(inst, 1, bits)?;
@@ -130,7 +140,7 @@ impl Lowering<'_, '_> {
     fn load(&mut self, inst: InstId, first: usize, bits: u32) -> Checked<Span> {
         let (function, opcode) = (self.function, self.function[inst].opcode);
         let (address, alignment) =
-            (self.explicit(inst, first..first + Fold::ADDRESS_LEN), self.demanded_alignment(opcode, bits));
+            (self.explicit(inst, first..first + Fold::ADDRESS_LEN), function.target.demanded_alignment(opcode, bits));
         let is_fixed = |input: &Input| {
             input
                 .as_reg()

@@ -74,6 +74,7 @@ pub fn lower<'f>(
             ops: Vec::with_capacity(function.inst_count()),
             inputs: Vec::with_capacity(3 * function.inst_count()),
             reserved_writes: Vec::new(),
+            has_boxes: function.target.hooks.register_files().iter().any(|file| file.boxes),
             has_lanes: waves.is_some(),
             switches: Vec::new(),
             wide_moves: FxHashSet::default(),

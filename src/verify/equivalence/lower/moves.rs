@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::Lowering;
 use crate::mir::{InstId, Reg, RegFlags, RegOperand, print};
 use crate::target::{Opcode, SubIdx};
-use crate::verify::equivalence::cells::{ANY_WIDTH, Part, Parts, Span};
+use crate::verify::equivalence::cells::{ANY_WIDTH, Cells, Part, Parts, Span};
 use crate::verify::equivalence::program::{Content, Input};
 use crate::verify::equivalence::verdict::{Checked, Side};
 
@@ -13,6 +13,14 @@ use crate::verify::equivalence::verdict::{Checked, Side};
 pub const CLEARED: Content = Content::Constant(0);
 /// What stands above a float in a register that boxes it.
 pub const BOX: Content = Content::Constant(-1);
+
+fn is_possible(cells: &Cells, to: &RegOperand, from: &RegOperand) -> bool {
+    let [target, source] = [to, from].map(|operand| {
+        let part = *cells.parts(operand.reg, operand.sub, ANY_WIDTH).first()?;
+        Some((part.whole, part.named))
+    });
+    from.is_undef() || source.zip(target).is_none_or(|(source, target)| cells.function.target.can_copy(source, target))
+}
 
 impl Lowering<'_, '_> {
     /// Lowers `COPY` and its kin. False for any other instruction.
@@ -51,34 +59,25 @@ impl Lowering<'_, '_> {
         Ok(true)
     }
 
-    /// A copy between two kinds of register needs an instruction that makes it. One that BEFORE has too is believed.
-    fn check_copy(&mut self, to: &RegOperand, from: &RegOperand) -> Checked {
-        let whole =
-            |operand: &RegOperand| Some(self.program.cells.parts(operand.reg, operand.sub, ANY_WIDTH).first()?.whole);
-        let is_examined = self.waves.is_some() || to.reg.phys().is_some() || from.reg.phys().is_some();
-        let Some((target, source)) = (is_examined && !from.is_undef()).then(|| whole(to).zip(whole(from))).flatten()
-        else {
-            return Ok(());
+    /// A copy needs an instruction that makes it. If BEFORE has one that lacks it too, that is not AFTER's fault.
+    fn check_copy(&self, to: &RegOperand, from: &RegOperand) -> Checked {
+        let is_examined = match self.side {
+            Side::Before => self.waves.is_some(),
+            Side::After => self.waves.is_some() || to.reg.phys().is_some() && from.reg.phys().is_some(),
         };
-        let is_same_file = std::ptr::eq(target.file, source.file) && !target.file.class.is_empty();
-        if is_same_file || self.function.target.can_copy(source, target) {
+        if !is_examined || is_possible(&self.program.cells, to, from) {
             return Ok(());
         }
-        let kinds = [source, target].map(|whole| whole.file.class);
-        match self.side {
-            Side::Before if source.is_per_lane() => {
-                self.finding("a copy from a vector register to a scalar one has no meaning").undecided()
-            }
-            Side::Before => {
-                self.clobbers.odd_copies.insert(kinds);
-                Ok(())
-            }
-            Side::After if self.clobbers.odd_copies.contains(&kinds) => Ok(()),
-            Side::After => {
-                let [from, to] = [from, to].map(|operand| print::reg(self.function, operand.reg, operand.sub));
-                self.finding(format!("no instruction copies {from} to {to}")).wrong()
-            }
+        if self.side == Side::Before {
+            return self.finding("a copy from a vector register to a scalar one has no meaning").undecided();
         }
+        let (before, cells) = (self.before, Cells::new(self.before));
+        let mut copies = before.all_insts().filter(|&inst| before[inst].opcode == Opcode::COPY);
+        if copies.any(|copy| !is_possible(&cells, &before.reg_op(copy, 0), &before.reg_op(copy, 1))) {
+            return Ok(());
+        }
+        let [from, to] = [from, to].map(|operand| print::reg(self.function, operand.reg, operand.sub));
+        self.finding(format!("no instruction copies {from} to {to}")).wrong()
     }
 
     /// Each destination with its source, or `None` if the operands are not as the opcode wants them.
@@ -124,10 +123,10 @@ impl Lowering<'_, '_> {
         let is_same_file = target.whole.file.class == source.whole.file.class;
         let (cell, start) = (source.span.cell, source.span.len);
         let extends = |inst| {
-            let is_marker = |def: &RegOperand| def.is_def() && def.is_implicit() && !is_physical;
+            let is_marker = |def: &RegOperand| def.is_def() && def.is_implicit();
             self.function[inst].opcode == Opcode::SUBREG_TO_REG || self.function.regs(inst).any(is_marker)
         };
-        let is_hidden = !is_physical && to.as_reg().is_some_and(|operand| operand.sub.is_none());
+        let is_hidden = to.as_reg().is_some_and(|operand| operand.sub.is_none());
         Some(match self.side {
             _ if operand.is_undef() => Content::Undefined,
             _ if target.span == source.span && is_physical => return None,
@@ -159,6 +158,14 @@ impl Lowering<'_, '_> {
             sources.extend((len > wanted).then(|| Span { cell, start: start + wanted, len: len - wanted }));
             (Content::Copy { cell, start, at }, len.min(wanted))
         });
+    }
+
+    /// Fills `to` with the lowest `bits` of `from`, again and again.
+    pub(super) fn repeat(&mut self, to: &Input, from: &Input, bits: u32) {
+        let source = self.program.spans(from).first().copied().zip(from.read_at());
+        let content =
+            source.map_or(Content::Undefined, |(Span { cell, start, .. }, at)| Content::Copy { cell, start, at });
+        self.fill(to, Some(CLEARED), |_, wanted| (content, bits.min(wanted)));
     }
 
     pub(super) fn parts(&self, input: &Input) -> Parts {

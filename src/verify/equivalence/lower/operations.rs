@@ -40,6 +40,10 @@ impl Lowering<'_, '_> {
             inputs.extend(extension.and_then(|(_, last)| last).map(|last| Input::Literal(Operand::Imm(last))));
             (opcode, meaning) = extension.map_or((opcode, Some(Meaning::Move)), |(opcode, _)| (opcode, None));
         }
+        if let Some(bits) = target.broadcast_bits(opcode) {
+            self.side_defs(inst, None);
+            return self.repeat(&inputs[0], &inputs[1], bits);
+        }
         match meaning {
             Some(Meaning::Move) => {
                 self.side_defs(inst, None);

@@ -2,7 +2,7 @@
 
 use super::Lowering;
 use crate::mir::{FrameIndex, FrameObject, Function, InstId, MemFlags, MemOperand, Operand, Pointer};
-use crate::target::{Arg, Opcode};
+use crate::target::Arg;
 use crate::verify::equivalence::cells::Span;
 use crate::verify::equivalence::program::Content;
 use crate::verify::equivalence::verdict::{Checked, Side};
@@ -71,7 +71,7 @@ impl Lowering<'_, '_> {
 
     fn check_alignment(&self, inst: InstId, id: u32, object: &FrameObject, span: Span) -> Checked {
         let (function, target) = (self.function, &self.function.target);
-        let alignment = self.demanded_alignment(function[inst].opcode, span.len);
+        let alignment = target.demanded_alignment(function[inst].opcode, span.len);
         if !(object.alignment | u64::from(span.start / 8)).is_multiple_of(alignment) {
             return self.finding(format!("the address in %stack.{id} is not a multiple of {alignment}")).wrong();
         }
@@ -101,11 +101,6 @@ impl Lowering<'_, '_> {
         self.finding(format!("the memory operand hides this access to %stack.{id} from later passes")).wrong()
     }
 
-    /// The table has what llc asks of a slot before it folds. The machine asks that only of whole vectors.
-    pub(super) fn demanded_alignment(&self, opcode: Opcode, bits: u32) -> u64 {
-        self.function.target.folds_into(opcode).next().filter(|_| bits >= 128).map_or(1, |fold| fold.alignment.into())
-    }
-
     /// Where the value is that a converting access to `span` moves.
     pub(super) fn in_format(&mut self, span: Span, stores: bool) -> Span {
         if stores {
@@ -116,7 +111,7 @@ impl Lowering<'_, '_> {
 
     /// A store destroys what was stored in any format.
     pub(super) fn forget_formats(&mut self, span: Span) {
-        if self.has_formats {
+        if self.has_formats && self.program.cells.is_slot(span.cell) {
             self.write(Span { start: FORMAT_RANGE, len: ALL_FORMATS, ..span }, Content::Undefined);
         }
     }

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 
 use super::Lowering;
 use crate::mir::{BlockId, Function, InstId, Operand, Reg, RegOperand};
-use crate::target::{Formula, Opcode, PhysReg, Props};
+use crate::target::{Formula, Meaning, Opcode, PhysReg, Props};
 use crate::verify::equivalence::cells::Span;
 use crate::verify::equivalence::dominance::NodeId;
 use crate::verify::equivalence::literals::spill_slot;
@@ -202,6 +202,7 @@ impl Lowering<'_, '_> {
                 overlaps(keeper) || overlaps(mask) && !operand.is_implicit()
             };
             let moves = matches!(opcode, Opcode::COPY | Opcode::KILL | Opcode::IMPLICIT_DEF)
+                || matches!(function.target.hooks.meaning(&function.target, &function.view(inst)), Some(Meaning::Move))
                 || Some(opcode) == function.target.copy_of_all_lanes()
                 || function.ops(inst).iter().any(|operand| spill_slot(function, operand).is_some());
             moves && !function.regs(inst).any(touches)
