@@ -94,7 +94,7 @@ fn listed_units<'f>(function: &'f Function, block: BlockId) -> impl Iterator<Ite
 
 /// The register whose life an operand ends.
 fn ended(operand: &RegOperand) -> Option<PhysReg> {
-    operand.reg.phys().filter(|_| operand.is(RegFlags::DEAD) || operand.is(RegFlags::KILL) && !operand.is_undef())
+    operand.reg.phys().filter(|_| operand.is(RegFlags::DEAD | RegFlags::KILL))
 }
 
 struct Walk<'f> {

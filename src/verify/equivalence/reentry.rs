@@ -30,9 +30,7 @@ pub fn check(solver: &mut Solver, partners: &Partners) -> Checked {
         return Ok(());
     }
     let calls: Vec<[&Op; 2]> = (before.ops.iter().zip(&partners[0]))
-        .filter(|(op, _)| {
-            before.function.desc(op.inst).is(Props::CALL) && op.load.is_none() || sets_jump(before.function, op)
-        })
+        .filter(|(op, _)| before.function.desc(op.inst).is(Props::CALL) && op.load.is_none())
         .filter_map(|(op, partner)| Some([op, after.op((*partner)?)]))
         .collect();
     let mut search = Search {
@@ -64,17 +62,8 @@ pub fn check(solver: &mut Solver, partners: &Partners) -> Checked {
     doubt
 }
 
-/// Whether `op` is what is left of `__builtin_setjmp`: a branch that clobbers as a call does.
-fn sets_jump(function: &Function, op: &Op) -> bool {
-    let has = |test: fn(&Operand) -> bool| function.ops(op.inst).iter().any(test);
-    has(|operand| matches!(operand, Operand::RegMask(_))) && has(|operand| matches!(operand, Operand::Block(_)))
-}
-
 /// `None` if the callee or its declaration is not known.
 fn returns_twice(function: &Function, call: &Op) -> Option<bool> {
-    if sets_jump(function, call) {
-        return Some(true);
-    }
     let (name, is_declared) = function.ops(call.inst).iter().find_map(|operand| {
         let Operand::Symbol(symbol) = *operand else { return None };
         match &function.symbols[symbol].kind {
