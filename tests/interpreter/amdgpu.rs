@@ -84,13 +84,8 @@ fn decode(decoder: &mut Decoder) {
             }
         }
         ("V_SET_INACTIVE_B32", [to, _, active, _, inactive, mask]) => {
-            let (result, all) = (decoder.scratch(4, true), decoder.scratch(8, false));
-            decoder.put(result, inactive.input(4));
-            decoder.put(all, Input::Place(EXEC));
-            decoder.put(EXEC, mask.input(8));
-            decoder.put(result, active.input(4));
-            decoder.put(EXEC, Input::Place(all));
-            decoder.put(to.place(), Input::Place(result));
+            let select = Step::Select(to.place(), mask.input(8), [inactive.input(4), active.input(4)]);
+            decoder.step_that_writes(to.place(), select);
         }
         ("V_CVT_F32_I32", [to, from]) => {
             decoder.compute(to.place(), Formula::Hash(hash(name)), &[from.input(4), Input::Place(MODE)]);

@@ -207,7 +207,7 @@ impl<'a> Decoder<'a> {
     }
 
     fn enter_block(&mut self) {
-        let live = self.live_ins();
+        let live = [self.live_ins(), self.storage.set_aside.clone()].concat();
         self.steps.extend([SCALARS, VECTORS].iter().flat_map(|bank| bank.without(&live)).map(Step::Forget));
     }
 
@@ -282,14 +282,15 @@ impl<'a> Decoder<'a> {
             wanted.map(|(_, register)| register.footprint).collect()
         };
         let kept = [footprints(|word| !word.is_def && !word.is_undef), self.written.clone()].concat();
-        let (defined, needed) = (footprints(|word| word.is_def), footprints(|word| word.is_def && !word.is_dead));
+        let surviving = [footprints(|word| word.is_def), self.storage.set_aside.clone()].concat();
+        let needed = footprints(|word| word.is_def && !word.is_dead);
         for (word, register) in registers.iter().filter(|(_, register)| !register.is_reserved()) {
             let lost = match register.whole {
                 _ if self.opcode == "BUNDLE" => continue,
                 Some(whole) if word.is_def && word.is_undef => whole.without(&self.written),
                 None if word.is_dead => register.footprint.without(&needed),
                 _ if word.is_def => register.footprint.without(&kept),
-                None if word.is_killed && !is_bundled => register.footprint.without(&defined),
+                None if word.is_killed && !word.is_undef && !is_bundled => register.footprint.without(&surviving),
                 _ => continue,
             };
             for place in lost {

@@ -54,8 +54,8 @@ impl<'a> Run<'a> {
         run.undefined[COUNTERS..SCRATCH.start].fill(0);
         for &place in program.arguments.iter().chain([&Place::scalar(RESERVED, COUNTERS - RESERVED)]) {
             for lane in 0..if place.is_per_thread() { LANES } else { 1 } {
-                for word in range(place, lane).step_by(4) {
-                    run.write(Place::scalar(word, 4), 0, Sight::defined(mix(run.seed, word as u128)));
+                for byte in range(place, lane) {
+                    (run.bytes[byte], run.undefined[byte]) = (mix(run.seed, byte as u128) as u8, 0);
                 }
             }
         }
@@ -156,6 +156,14 @@ impl<'a> Run<'a> {
                     mask.undefined |= vote.undefined & 0xff;
                 }
                 self.write(to, 0, mask);
+            }
+            Step::Select(to, mask, choices) => {
+                let mask = self.read(mask, 0);
+                for lane in self.lanes(to)? {
+                    let mut choice = self.read(choices[(mask.bits >> lane & 1) as usize], lane);
+                    choice.undefined |= if mask.undefined & 1 == 0 { 0 } else { u128::MAX };
+                    self.write(to, lane, choice);
+                }
             }
             Step::FirstActive(to, from) => {
                 let lane = self.lanes(from)?.next().unwrap_or(0);

@@ -9,6 +9,8 @@ pub enum Step {
     Forget(Place),
     /// Gathers the lowest bit of each active thread into a mask.
     Ballot(Place, Place),
+    /// Each thread takes the input that its bit in a mask chooses.
+    Select(Place, Input, [Input; 2]),
     FirstActive(Place, Place),
     /// Shows an input to the world.
     Show(Input),

@@ -20,6 +20,8 @@ pub struct Storage {
     pub slots: FxHashMap<usize, Slot>,
     /// The bits of each constant of the pool.
     pub constants: Vec<u128>,
+    /// The registers that the function has set aside for whole-wave values. They are live everywhere.
+    pub set_aside: Vec<Place>,
     /// The end of the bytes that are in use.
     pub size: usize,
     registers: FxHashMap<usize, Place>,
@@ -30,7 +32,11 @@ impl Storage {
     /// `header` is the function's document up to its body.
     pub fn new(target: &'static Target, header: &str) -> Storage {
         let (slots, constants, registers, whole_wave_registers) = Default::default();
-        let mut storage = Storage { target, slots, constants, size: FIRST_FREE, registers, whole_wave_registers };
+        let list = header.split_once("wwmReservedRegs:").map_or("", |(_, rest)| rest.split(':').next().unwrap());
+        let names = list.split('$').skip(1).map(|rest| rest.split('\'').next().unwrap());
+        let set_aside = names.map(|name| (target.physical)(name).place).collect();
+        let mut storage =
+            Storage { target, slots, constants, set_aside, size: FIRST_FREE, registers, whole_wave_registers };
         for entry in header.split("\n  - ").skip(1) {
             let number = |key| number_after(entry, key).unwrap_or_else(|| panic!("{entry} lacks {key}"));
             if entry.contains("type: spill-slot") {

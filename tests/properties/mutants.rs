@@ -5,9 +5,11 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::rc::Rc;
 
 use fastrand::Rng;
 use rayon::prelude::*;
+use similar::TextDiff;
 
 use crate::generator::{self, Form};
 use crate::interpreter::{Behaviour, Program, Reader};
@@ -57,6 +59,8 @@ fn originals(trial: &Trial, folder: &Path, dice: &mut Rng, count: usize) -> Vec<
 struct Case {
     kind: Kind,
     documents: [String; 2],
+    /// The document that the second is a mutant of.
+    right: Rc<str>,
     difference: Option<String>,
 }
 
@@ -66,6 +70,7 @@ fn mutate(trial: &Trial, original: &Original, dice: &mut Rng, cases: &mut Vec<Ca
         right.drop_liveness_flags();
     }
     let mut reader = Reader::new(trial.target, &right.header);
+    let right_document: Rc<str> = right.document(name).into();
     for number in 0..MUTANTS {
         let (kind, mutant) = loop {
             let kind = KINDS[dice.usize(..KINDS.len())];
@@ -79,7 +84,12 @@ fn mutate(trial: &Trial, original: &Original, dice: &mut Rng, cases: &mut Vec<Ca
             if is_same_frame { reader.read(lines) } else { Reader::new(trial.target, &mutant.header).read(lines) };
         let own_name = format!("{name}_{number}");
         let documents = [original.before.replacen(name, &own_name, 1), mutant.document(&own_name)];
-        cases.push(Case { kind, documents, difference: original.behaviour.difference(&program) });
+        cases.push(Case {
+            kind,
+            documents,
+            right: right_document.clone(),
+            difference: original.behaviour.difference(&program),
+        });
     }
 }
 
@@ -102,7 +112,9 @@ fn batch(trial: &Trial, folder: &Path, mut dice: Rng, count: usize) -> Tally {
             _ => continue,
         };
         let commands = trial.keep(folder, &case.documents[0], Some(&case.documents[1]));
-        println!("{fate:?} after a {:?}: {}\n{commands}\n", case.kind, complaint.trim());
+        let bodies = [&*case.right, &case.documents[1]].map(|document| document.splitn(3, '\n').last().unwrap());
+        let change = TextDiff::from_lines(bodies[0], bodies[1]).unified_diff().context_radius(1).to_string();
+        println!("{fate:?} after a {:?}: {}\n{change}{commands}\n", case.kind, complaint.trim());
     }
     tally
 }
