@@ -19,7 +19,6 @@ mod manager;
 mod options;
 mod order;
 mod physical;
-mod rematerialize;
 mod rewriter;
 mod sole_defs;
 mod split_vectors;

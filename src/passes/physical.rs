@@ -88,12 +88,6 @@ pub fn is_unit_live_after(function: &Function, inst: InstId, unit: Unit) -> bool
     function.target.unit_roots(unit).any(|root| look_ahead(function, inst, root, usize::MAX) != Some(false))
 }
 
-/// Of copies that take place at once, each a destination and a source, the first that overwrites no other's source.
-pub fn first_ready_copy(function: &Function, copies: &[(PhysReg, PhysReg)]) -> Option<usize> {
-    let harms = |copy: usize, other: usize| copy != other && function.target.overlap(copies[copy].0, copies[other].1);
-    (0..copies.len()).find(|&copy| !(0..copies.len()).any(|other| harms(copy, other)))
-}
-
 /// For the units that are asked about, the instructions that write them.
 #[derive(Default)]
 pub struct Writers {

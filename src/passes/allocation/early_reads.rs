@@ -4,10 +4,11 @@
 
 use super::execution_mask::MaskChanges;
 use super::{placement, spill_code};
+use crate::analysis::LiveBlocks;
 use crate::mir::{BlockId, Diagnostic, Function, Place, RegFlags, VReg};
 use crate::passes::Context;
 use crate::passes::sole_defs::sole_defs;
-use crate::passes::ssa::block_liveness::{Events, Walk};
+use crate::passes::ssa::block_liveness::Events;
 use crate::target::SubIdx;
 
 /// Call it before computing intervals.
@@ -20,10 +21,10 @@ pub fn protect(function: &mut Function, context: &mut Context) -> Result<(), Dia
     if suspects.is_empty() {
         return Ok(());
     }
-    let (events, mut walk, mut endangered) = (Events::new(function), Walk::new(function), Vec::new());
+    let (events, mut walk, mut endangered) = (Events::new(function), LiveBlocks::new(function), Vec::new());
     for of_reg in suspects.chunk_by(|a, b| a.0 == b.0) {
         let reg = of_reg[0].0;
-        walk.run(function, events.of(reg));
+        events.walk(function, reg, &mut walk);
         let is_suspect = |&&block: &&BlockId| of_reg.binary_search(&(reg, block)).is_ok();
         endangered.extend(walk.live_in().iter().filter(is_suspect).map(|&block| (reg, block)));
     }

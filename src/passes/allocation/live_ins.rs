@@ -7,6 +7,7 @@ use fixedbitset::FixedBitSet;
 use index_vec::{IndexVec, index_vec};
 
 use super::placement;
+use crate::analysis::{Buckets, LiveBlocks};
 use crate::mir::{BlockId, Function, InstId};
 use crate::target::PhysReg;
 
@@ -27,60 +28,55 @@ pub fn drop_unread(function: &mut Function) {
     }
 }
 
-/// What a stretch of a block does to the register units.
-struct Effect {
-    /// Read before they are written.
-    read: FixedBitSet,
-    written: FixedBitSet,
+/// The first thing that a block does to a unit.
+#[derive(Clone, Copy)]
+struct FirstAccess {
+    block: BlockId,
+    inst: InstId,
+    writes: bool,
 }
 
-/// The effect of `block` from its start to its end, or to just before `exit`.
-fn effect(function: &Function, block: BlockId, exit: Option<InstId>) -> Effect {
-    let (target, none) = (function.target.target, FixedBitSet::with_capacity(function.target.unit_count()));
-    let mut effect = Effect { read: none.clone(), written: none };
-    for inst in function.insts(block).take_while(|&inst| Some(inst) != exit) {
-        if function[inst].opcode.is_debug() {
-            continue;
-        }
-        for reg in function.regs(inst).filter(|operand| operand.reads()).filter_map(|operand| operand.reg.phys()) {
-            for unit in target.units(reg).map(|unit| usize::from(unit.0)) {
-                if !effect.written.contains(unit) {
-                    effect.read.insert(unit);
+fn first_accesses(function: &Function) -> Buckets<FirstAccess> {
+    let target = function.target.target;
+    let (mut found, mut last_block) = (Vec::new(), vec![None; target.unit_count()]);
+    for inst in function.all_insts().filter(|&inst| !function[inst].opcode.is_debug()) {
+        let block = function.parent(inst);
+        let reads = function.regs(inst).filter(|operand| operand.reads());
+        for operand in reads.chain(function.regs(inst).filter(|operand| operand.is_def())) {
+            for unit in operand.reg.phys().into_iter().flat_map(|reg| target.units(reg)) {
+                if last_block[usize::from(unit.0)].replace(block) != Some(block) {
+                    found.push((usize::from(unit.0), FirstAccess { block, inst, writes: operand.is_def() }));
                 }
             }
         }
-        for reg in function.regs(inst).filter(|operand| operand.is_def()).filter_map(|operand| operand.reg.phys()) {
-            effect.written.extend(target.units(reg).map(|unit| usize::from(unit.0)));
-        }
     }
-    effect
+    Buckets::new(target.unit_count(), found.iter().copied())
 }
 
 /// For each block, the units that some path from its start reads.
 fn live_units(function: &Function) -> IndexVec<BlockId, FixedBitSet> {
+    let (accesses, mut walk) = (first_accesses(function), LiveBlocks::new(function));
     let mut live = index_vec![FixedBitSet::new(); function.blocks.len()];
-    let mut written = live.clone();
-    for &block in &function.layout {
-        let whole = effect(function, block, None);
-        (live[block], written[block]) = (whole.read, whole.written);
-    }
-    let mut pending = function.layout.clone();
-    let mut is_pending = index_vec![true; function.blocks.len()];
-    let mut passed = FixedBitSet::new();
-    while let Some(block) = pending.pop() {
-        is_pending[block] = false;
-        for &pred in &function.blocks[block].preds {
-            passed.clone_from(&live[block]);
-            match placement::early_exit(function, pred, block) {
-                Some(exit) => passed.difference_with(&effect(function, pred, Some(exit)).written),
-                None => passed.difference_with(&written[pred]),
+    let mut first_write = index_vec![None; function.blocks.len()];
+    for unit in (0..function.target.unit_count()).filter(|&unit| !accesses[unit].is_empty()) {
+        walk.start();
+        for &FirstAccess { block, inst, writes } in &accesses[unit] {
+            if writes {
+                walk.write(block);
+                first_write[block] = Some((unit, inst));
+            } else {
+                walk.read(block);
             }
-            if !passed.is_subset(&live[pred]) {
-                live[pred].union_with(&passed);
-                if !std::mem::replace(&mut is_pending[pred], true) {
-                    pending.push(pred);
-                }
-            }
+        }
+        walk.propagate_past(function, |pred, block| {
+            let write = first_write[pred].filter(|&(written, _)| written == unit);
+            let Some(((_, write), exit)) = write.zip(placement::early_exit(function, pred, block)) else {
+                return false;
+            };
+            std::iter::successors(Some(exit), |&inst| function.next(inst)).any(|inst| inst == write)
+        });
+        for &block in walk.live_in() {
+            live[block].grow_and_insert(unit);
         }
     }
     live

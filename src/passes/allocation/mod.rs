@@ -3,12 +3,18 @@
 //! | question | module |
 //! | --- | --- |
 //! | Where may a move go at the top of a block, or at the bottom for an edge? | `placement`, `execution_mask`, `early_reads` |
+//! | How is this edge split? | `edge_splitting`, `branches` |
+//! | How are several moves done at once? | `parallel_moves` |
+//! | May this be computed again here? | `rematerialize` |
+//! | Which slots may be shared? | `slot_sharing` |
 //! | How is a value copied, stored or loaded? | `spill_code`, `folding`, `stack_maps`, `lanes`, `in_memory` |
 //! | Which registers may it have? | `orders`, `high_bytes`, `undefined_reads`; also the `dedicated` round |
 //! | What is written beside the code? | `live_ins`, `debug_values` |
 
+pub mod branches;
 pub mod debug_values;
 pub mod early_reads;
+pub mod edge_splitting;
 pub mod execution_mask;
 mod folding;
 pub mod high_bytes;
@@ -16,8 +22,11 @@ pub mod in_memory;
 pub mod lanes;
 pub mod live_ins;
 mod orders;
+pub mod parallel_moves;
 pub mod placement;
+pub mod rematerialize;
 mod shortage;
+pub mod slot_sharing;
 pub mod spill_code;
 mod stack_maps;
 pub mod undefined_reads;

@@ -6,8 +6,8 @@ use super::pair::{Move, Pair};
 use super::rewrite::substitute;
 use super::{Coalescer, Outcome};
 use crate::mir::{Function, InstId, Operand, Place, Reg, RegFlags, RegOperand, VReg, print};
+use crate::passes::allocation::rematerialize::{self, Recipe};
 use crate::passes::context::trace;
-use crate::passes::rematerialize::{self, Recipe};
 use crate::passes::{dead_defs, physical};
 use crate::target::{ClassId, Opcode, PhysReg, SubIdx};
 
@@ -42,12 +42,15 @@ impl Coalescer<'_, '_, '_> {
         if !is_candidate || self.would_clobber_neighbours(copy, pair) {
             return None;
         }
-        let (destination, recipe) = (self.destination(def, pair)?, Recipe::choose(self.function, def, copy)?);
+        let operands = SmallVec::<[Operand; 8]>::from_slice(self.function.ops(def));
+        let is_live = |reg| !physical::is_surely_dead_after(self.function, copy, reg);
+        let (destination, recipe) =
+            (self.destination(def, pair)?, Recipe::choose(self.function, def, &operands, is_live)?);
         let reason = |function: &Function| format!("`{}` is as cheap as the copy", print::inst(function, def));
         if let Some(refused) = self.refusal("remat", copy, reason) {
             return Some(refused);
         }
-        let inst = recipe.build(self.function, def);
+        let inst = recipe.build(self.function, def, &operands);
         self.put_in_place_of(copy, inst, source, destination);
         trace!(self.context, "\tRematerialized: {}", print::inst(self.function, inst));
         self.release_source(source, inst, destination);

@@ -1,10 +1,10 @@
 //! Values that are written as control leaves a block, by an `asm goto` or a terminator. They are spilled at the
 //! start of the successors, which therefore must have no other way in.
 
-use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::mir::{BlockFlags, BlockId, Diagnostic, Function, InstId, Operand, Probability, VReg};
+use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, VReg};
+use crate::passes::allocation::edge_splitting::{EdgeSplitter, JumpTables, Position};
 use crate::target::{Opcode, Props};
 
 fn virtual_defs(function: &Function, inst: InstId) -> impl Iterator<Item = VReg> {
@@ -31,9 +31,7 @@ pub fn targets(function: &Function, inst: InstId) -> SmallVec<[BlockId; 2]> {
 /// Puts a new block on each edge that a register leaves by, if `is_wanted` accepts the register and the edge is not
 /// the only way into its block. Returns whether there was any.
 pub fn isolate(function: &mut Function, is_wanted: impl Fn(VReg) -> bool) -> Result<bool, Diagnostic> {
-    let (layout, old_count) = (function.layout.clone(), function.blocks.len());
-    // The new blocks that are fallen into, by the block before them.
-    let mut followers = FxHashMap::default();
+    let (layout, mut splitter) = (function.layout.clone(), EdgeSplitter::new(function, JumpTables::default()));
     for (position, &block) in layout.iter().enumerate() {
         let follower = layout.get(position + 1).copied().filter(|_| function.may_fall_through(block));
         let is_shared =
@@ -46,8 +44,7 @@ pub fn isolate(function: &mut Function, is_wanted: impl Fn(VReg) -> bool) -> Res
             let names = |inst| targets(function, inst).contains(&target);
             let has_other_way = follower == Some(target) || function.terminators(block).any(names);
             if has_other_way || target == block || is_shared(function, target) {
-                let middle = divert(function, block, target, &[asm], has_other_way);
-                function.blocks[middle].flags |= BlockFlags::ASM_BRANCH_TARGET | BlockFlags::ADDRESS_TAKEN;
+                let middle = splitter.split_asm_edge(function, asm, target, has_other_way);
                 function.add_jump(middle, target, asm);
             }
         }
@@ -64,36 +61,13 @@ pub fn isolate(function: &mut Function, is_wanted: impl Fn(VReg) -> bool) -> Res
                 let message = format!("regallocfast cannot spill the result of this terminator on the way to {target}");
                 return Err(function.error_at(branches[0], message));
             }
-            let middle = divert(function, block, target, &branches, false);
             if follower == Some(target) {
-                followers.insert(block, middle);
+                splitter.split(function, (block, target), Position::After(block));
             } else {
+                let middle = splitter.split(function, (block, target), Position::Last);
                 function.add_jump(middle, target, branches[0]);
             }
         }
     }
-    let is_changed = function.blocks.len() > old_count;
-    if is_changed {
-        let fallen_into: FxHashSet<BlockId> = followers.values().copied().collect();
-        let jumping = function.blocks.indices().skip(old_count).filter(|block| !fallen_into.contains(block));
-        let in_place = layout.iter().flat_map(|block| [Some(*block), followers.get(block).copied()]).flatten();
-        function.layout = in_place.chain(jumping).collect();
-        function.rebuild_predecessors();
-    }
-    Ok(is_changed)
-}
-
-/// A new empty block that `branches` of `block` lead to, in place of `target`, and whose successor that is.
-fn divert(function: &mut Function, block: BlockId, target: BlockId, branches: &[InstId], keeps_edge: bool) -> BlockId {
-    let middle = function.new_block_into(target);
-    function.blocks[middle].live_ins = function.blocks[target].live_ins.clone();
-    for &branch in branches {
-        function.retarget(branch, |named| if named == target { middle } else { named });
-    }
-    if keeps_edge {
-        function.add_edge(block, middle, Probability(0));
-    } else {
-        function.blocks[block].succs.iter_mut().filter(|succ| **succ == target).for_each(|succ| *succ = middle);
-    }
-    middle
+    Ok(splitter.finish(function))
 }

@@ -11,9 +11,9 @@ use super::points::{Point, Span, Spans, sorted};
 use super::variables::{Access, AccessId, Constant, Layout, Partner, Variable, Variables};
 use crate::analysis::live::LiveIntervals;
 use crate::mir::{Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand, VReg};
+use crate::passes::allocation::rematerialize;
 use crate::passes::allocation::spill_code::first_recorded;
 use crate::passes::physical::Writers;
-use crate::passes::rematerialize;
 use crate::target::{ClassId, Lanes, Opcode, Props, SubIdx};
 
 /// What the walk keeps of a variable.
@@ -250,18 +250,11 @@ fn is_call_state(function: &Function, inst: InstId, index: usize) -> bool {
 }
 
 fn constants(function: &Function, live: &LiveIntervals, reg: VReg, writers: &mut Writers) -> SmallVec<[Constant; 1]> {
-    let (range, target) = (&live[reg].main, &function.target);
+    let range = &live[reg].main;
     let mut found = SmallVec::<[Constant; 1]>::new();
     for (value, slot) in range.used_values() {
         let Some(def) = live.slots.inst_at(slot).filter(|_| !slot.is_base()) else { continue };
-        let operands = function.regs(def);
-        let clobbers = || operands.clone().any(|operand| operand.is_def() && operand.reg.phys().is_some());
-        if operands.clone().all(|op| op.reg.virt().is_none_or(|named| named == reg && op.is_def() && !op.reads()))
-            && rematerialize::is_repeatable(function, def, reg, writers)
-            && function.bundle(function.bundle_head(def)).count() == 1
-            && rematerialize::inputs_reach(function, live, def, slot, writers)
-            && (!clobbers() || target.hooks.without_clobber(target, function[def].opcode).is_some())
-        {
+        if rematerialize::is_constant(function, def, reg, writers) {
             let cost = if function.may_load(def) { costs::RELOAD } else { costs::REMAT };
             let is_garbage = function[def].opcode == Opcode::IMPLICIT_DEF;
             found.push(Constant { value, def, is_disposable: true, is_garbage, cost });

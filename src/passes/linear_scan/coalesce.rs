@@ -9,9 +9,9 @@ use super::line::{DEF, Line, Pos, USE};
 use super::liveness::Liveness;
 use super::ranges::{Lives, Range, Ranges};
 use super::values::{Feed, ValueId, Values};
-use crate::mir::{Function, InstId, Properties, VReg, print};
+use crate::mir::{Function, InstId, VReg, print};
 use crate::passes::Context;
-use crate::passes::allocation::Orders;
+use crate::passes::allocation::{Orders, slot_sharing};
 use crate::target::SubIdx;
 
 /// A move on an edge may cost a jump too, and one for a tie may vanish into a three-address form.
@@ -65,7 +65,7 @@ pub fn run(
     let mut failed = std::mem::take(&mut lives.affinities);
     failed.sort_by(|a, b| b.weight.total_cmp(&a.weight));
     // After `longjmp` a value is read again that the flow graph calls dead, so no other may have used its slot.
-    if function.is(Properties::EXPOSES_RETURNS_TWICE) {
+    if !slot_sharing::is_allowed(function) {
         return Joined { holders, failed };
     }
     failed.retain(|&Affinity { result, source, inst, weight, twins }| {

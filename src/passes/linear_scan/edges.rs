@@ -1,11 +1,10 @@
 //! The edges of the flow graph, and where the moves of each can go.
 
-use rustc_hash::FxHashMap;
-
-use super::buckets::Buckets;
 use super::line::{DEF, Line, Pos, names};
+use crate::analysis::Buckets;
 use crate::analysis::edge_probabilities;
 use crate::mir::{BlockId, Function, InstId, Reg};
+use crate::passes::allocation::edge_splitting::JumpTables;
 use crate::passes::allocation::execution_mask::MaskChanges;
 use crate::target::Props;
 
@@ -36,16 +35,15 @@ pub struct Edge {
 pub struct Edges {
     /// By successor, with the predecessors in the order of the line.
     incoming: Buckets<Edge>,
-    /// The jump table of each block that is the only one to use it.
-    pub jump_tables: FxHashMap<BlockId, usize>,
+    pub jump_tables: JumpTables,
     pub has_rigid: bool,
 }
 
 impl Edges {
-    pub fn new(function: &Function, line: &Line, masks: &MaskChanges, jump_tables: FxHashMap<BlockId, usize>) -> Edges {
+    pub fn new(function: &Function, line: &Line, masks: &MaskChanges, jump_tables: JumpTables) -> Edges {
         let mut edges = Vec::with_capacity(2 * line.blocks.len());
         for &from in &line.blocks {
-            let ending = Ending::of(function, line, from, jump_tables.contains_key(&from), masks);
+            let ending = Ending::of(function, line, from, jump_tables.is_owner(from), masks);
             let first = edges.len();
             for (to, share) in edge_probabilities(function, from) {
                 let (frequency, leave) = (line[from].frequency * share, line[from].closing() + DEF);

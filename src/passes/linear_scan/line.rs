@@ -10,7 +10,7 @@ use std::ops::Index;
 use index_vec::{IndexVec, index_vec};
 use smallvec::SmallVec;
 
-use super::buckets::Buckets;
+use crate::analysis::Buckets;
 use crate::analysis::{Dominators, Frequencies, Loops, edge_probabilities};
 use crate::mir::{BlockId, Function, InstId};
 use crate::passes::allocation::placement;

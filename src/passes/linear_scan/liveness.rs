@@ -2,9 +2,9 @@
 
 use index_vec::{IndexVec, index_vec};
 
-use super::buckets::Buckets;
 use super::line::Line;
 use super::values::{Feed, ValueId, Values};
+use crate::analysis::{Buckets, LiveBlocks};
 use crate::mir::{BlockId, Diagnostic, Function, RegOperand, print};
 use crate::target::SubIdx;
 
@@ -46,24 +46,21 @@ impl Liveness {
                 }
             }
         }
-        last_visitor.iter_mut().for_each(|visitor| *visitor = None);
         let reads = Buckets::new(values.all.len(), reads.iter().map(|&(value, block)| (value.index(), block)));
-        let (mut live_in, mut pending) = (Vec::new(), Vec::new());
+        let (mut live_in, mut walk) = (Vec::new(), LiveBlocks::new(function));
         for (id, value) in values.all.iter_enumerated().filter(|(id, _)| !reads[id.index()].is_empty()) {
-            last_visitor[value.block] = Some(id);
-            pending.extend_from_slice(&reads[id.index()]);
-            while let Some(block) = pending.pop() {
-                if last_visitor[block].replace(id) == Some(id) {
-                    continue;
-                }
-                if block == line.blocks[0] {
-                    let name = print::reg(function, value.reg, SubIdx::NONE);
-                    let message = format!("linear-scan needs SSA form, but {name} does not dominate all its reads");
-                    return Err(function.error_at(value.def, message));
-                }
-                live_in.push((block, id));
-                function.blocks[block].preds.iter().for_each(|&pred| pending.push(pred));
+            walk.start();
+            walk.write(value.block);
+            for &block in &reads[id.index()] {
+                walk.read(block);
             }
+            walk.propagate(function);
+            if walk.is_live_in(line.blocks[0]) {
+                let name = print::reg(function, value.reg, SubIdx::NONE);
+                let message = format!("linear-scan needs SSA form, but {name} does not dominate all its reads");
+                return Err(function.error_at(value.def, message));
+            }
+            live_in.extend(walk.live_in().iter().map(|&block| (block, id)));
         }
         Ok(Liveness {
             live_in: Buckets::new(block_count, live_in.iter().map(|&(block, value)| (block.index(), value))),

@@ -3,7 +3,6 @@
 //! It needs one def for each virtual register, and leaves neither virtual registers nor phis. A *value* is a def with
 //! all its copies. A *web* is a set of values that are never live together and share their register and their slot.
 
-mod buckets;
 mod coalesce;
 mod commute;
 mod copies;
@@ -29,6 +28,7 @@ mod values;
 mod waves;
 mod webs;
 
+use super::allocation::edge_splitting::JumpTables;
 use super::allocation::execution_mask::MaskChanges;
 use super::allocation::{Orders, high_bytes, in_memory, live_ins};
 use super::context::trace;
@@ -94,7 +94,7 @@ fn allocate(function: &mut Function, context: &mut Context) -> Result<(), Diagno
 fn solve(function: &mut Function, context: &mut Context) -> Result<(Problem, Slots, Assignment), Diagnostic> {
     let attempt = |function: &mut Function, context: &mut Context| {
         let problem = analyze(function, context)?;
-        let mut slots = Slots::new(function, &problem.webs);
+        let mut slots = Slots::new(&problem.webs);
         let assignment = scan::run(function, context, &problem, &mut slots)?;
         Ok((problem, slots, assignment))
     };
@@ -118,7 +118,7 @@ fn solve(function: &mut Function, context: &mut Context) -> Result<(Problem, Slo
 fn analyze(function: &mut Function, context: &mut Context) -> Result<Problem, Diagnostic> {
     let orders = Orders::new(function, context.tuning);
     let order = Order::new(function, &context.dominators(function));
-    let jump_tables = ssa::phis::private_jump_tables(function);
+    let jump_tables = JumpTables::new(function);
     let mut families = Families::new(function);
     let (values, distant_reads) = Values::new(function, context, &order.blocks, &mut families, &orders)?;
     let (line, masks) = (Line::new(function, order), MaskChanges::new(function));

@@ -7,16 +7,19 @@ use index_vec::{IndexVec, index_vec};
 
 use super::line::Pos;
 use super::webs::{WebId, Webs};
-use crate::mir::{FrameIndex, Function, Properties};
+use crate::mir::{FrameIndex, Function};
 use crate::passes::Context;
+use crate::passes::allocation::slot_sharing::{self, SlotKind};
 use crate::passes::allocation::spill_code;
 use crate::target::ClassId;
 
-/// Size, alignment and stack.
-type Shape = ((u64, u64), &'static str);
+/// Size, alignment and kind.
+type Shape = ((u64, u64), SlotKind<'static>);
 
 fn shape(function: &Function, class: ClassId) -> Shape {
-    (function.target.spill_layout(class), function.target.spill_stack_id(class))
+    // Whole-wave values have had a round of their own.
+    let kind = SlotKind { stack_id: function.target.spill_stack_id(class), is_whole_wave: false };
+    (function.target.spill_layout(class), kind)
 }
 
 #[derive(Default)]
@@ -30,14 +33,11 @@ struct Pool {
 pub struct Slots {
     by_web: IndexVec<WebId, Option<FrameIndex>>,
     pools: Vec<(Shape, Pool)>,
-    /// False if control may come back by `longjmp` to a web that has ended.
-    may_share: bool,
 }
 
 impl Slots {
-    pub fn new(function: &Function, webs: &Webs) -> Slots {
-        let may_share = !function.is(Properties::EXPOSES_RETURNS_TWICE);
-        Slots { by_web: index_vec![None; webs.all.len()], pools: Vec::new(), may_share }
+    pub fn new(webs: &Webs) -> Slots {
+        Slots { by_web: index_vec![None; webs.all.len()], pools: Vec::new() }
     }
 
     fn pool(&mut self, function: &Function, class: ClassId) -> &mut Pool {
@@ -53,12 +53,13 @@ impl Slots {
         if let Some(slot) = self.by_web[id] {
             return slot;
         }
-        let (web, may_share) = (&webs[id], self.may_share);
+        let (web, life) = (&webs[id], webs[id].start()..webs[id].end());
         let shared = &mut self.pool(function, web.class).shared;
-        let is_free = may_share && shared.peek().is_some_and(|&Reverse((end, _))| end <= web.start());
-        let reused = (is_free && context.allows(function, "share", web.origin)).then(|| shared.pop()).flatten();
+        let is_free =
+            slot_sharing::is_allowed(function) && shared.peek().is_some_and(|&Reverse((end, _))| end <= life.start);
+        let reused = if is_free && context.allows(function, "share", web.origin) { shared.pop() } else { None };
         let slot = reused.map_or_else(|| spill_code::new_slot(function, web.class), |Reverse((_, slot))| slot);
-        shared.push(Reverse((web.end(), slot)));
+        shared.push(Reverse((life.end, slot)));
         *self.by_web[id].insert(slot)
     }
 

@@ -1,15 +1,14 @@
 //! Making the moves of the edges, with a new block on each critical edge that has some.
 
-use index_vec::{IndexVec, index_vec};
-use smallvec::SmallVec;
+use rustc_hash::FxHashMap;
 
-use super::Problem;
 use super::edges::{Edge, Way};
 use super::moves::Mover;
 use super::resolve::Batch;
 use super::spots::{Holder, Spots};
 use crate::mir::{Block, BlockId, Diagnostic, Function, InstId, Place};
 use crate::passes::Context;
+use crate::passes::allocation::edge_splitting::{EdgeSplitter, Position};
 use crate::passes::allocation::execution_mask::MaskChanges;
 use crate::passes::allocation::placement;
 use crate::passes::context::trace;
@@ -32,8 +31,9 @@ pub fn emit(
     spots: &mut Spots,
     batches: Vec<Batch>,
 ) -> Result<(), Diagnostic> {
-    let (problem, block_count) = (spots.problem, function.blocks.len());
-    let mut splitter = Splitter { followers: index_vec![SmallVec::new(); block_count], outcasts: Vec::new() };
+    let problem = spots.problem;
+    let edges = EdgeSplitter::new(function, problem.edges.jump_tables.clone());
+    let mut splitter = Splitter { edges, last_follower: FxHashMap::default() };
     for Batch { edge, moves, kept, unfilled } in batches {
         let is_idle = moves.iter().all(|each| each.from.holder == Holder::Undefined);
         let start = problem.line[edge.to].start;
@@ -54,7 +54,7 @@ pub fn emit(
             Way::Exit => Place::before_or_end(function.first_terminator(edge.from), edge.from),
             _ if is_idle => continue,
             Way::Split | Way::Rigid => {
-                let (middle, regs) = (splitter.split(function, problem, &edge, moves[0].origin), arriving(function));
+                let (middle, regs) = (splitter.split(function, &edge, moves[0].origin), arriving(function));
                 trace!(context, "splitting the edge from {} to {} with {middle}", edge.from, edge.to);
                 set_live_ins(&mut function.blocks[middle], regs);
                 opening(function, middle)
@@ -62,40 +62,28 @@ pub fn emit(
         };
         Mover::new(function, problem, &mut spots.slots, (place, start), &|_| kept.clone()).run(&moves)?;
     }
-    if function.blocks.len() > block_count {
-        let with_followers = |&block: &BlockId| std::iter::once(block).chain(splitter.followers[block].iter().copied());
-        function.layout = function.layout.iter().flat_map(with_followers).chain(splitter.outcasts).collect();
-        function.rebuild_predecessors();
+    if splitter.edges.finish(function) {
         context.dominators = None;
     }
     Ok(())
 }
 
-/// The old blocks are numbered in layout order, and the layout is stale until the end.
 struct Splitter {
-    /// For each old block, the new ones that are laid out right after it.
-    followers: IndexVec<BlockId, SmallVec<[BlockId; 2]>>,
-    /// The new blocks whose predecessor falls into another. They go last.
-    outcasts: Vec<BlockId>,
+    edges: EdgeSplitter,
+    /// For each old block, the last of the new ones that are laid out right after it.
+    last_follower: FxHashMap<BlockId, BlockId>,
 }
 
 impl Splitter {
-    fn split(&mut self, function: &mut Function, problem: &Problem, edge: &Edge, origin: InstId) -> BlockId {
-        let Edge { from, to, .. } = *edge;
-        let middle = function.new_block_into(to);
-        if function.may_fall_through(from) && to != from + 1 {
-            self.outcasts.push(middle);
-        } else {
-            self.followers[from].push(middle);
+    /// The new block follows its predecessor, unless that falls into another. The old blocks are numbered in layout order.
+    fn split(&mut self, function: &mut Function, &Edge { from, to, .. }: &Edge, origin: InstId) -> BlockId {
+        let is_outcast = function.may_fall_through(from) && to != from + 1;
+        let previous = self.last_follower.get(&from).copied().unwrap_or(from);
+        let position = if is_outcast { Position::Last } else { Position::After(previous) };
+        let middle = self.edges.split(function, (from, to), position);
+        if !is_outcast {
+            self.last_follower.insert(from, middle);
         }
-        let mut next = function.first_terminator(from);
-        while let Some(inst) = next {
-            function.retarget(inst, |block| if block == to { middle } else { block });
-            next = function.next(inst);
-        }
-        let table = problem.edges.jump_tables.get(&from).map(|&table| &mut function.tables.jump_tables[table]);
-        let targets = function.blocks[from].succs.iter_mut().chain(table.into_iter().flatten());
-        targets.filter(|target| **target == to).for_each(|target| *target = middle);
         let jump = function.add_jump(middle, to, origin);
         function[jump].debug_location = None;
         middle

@@ -9,9 +9,9 @@ use index_vec::{IndexVec, index_vec};
 use super::copies::{implied_parts, is_bundled, is_plain_copy, simplify};
 use super::families::{Families, part_of};
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand, VReg, dense_id, print};
-use crate::passes::allocation::{Orders, placement};
+use crate::passes::Context;
+use crate::passes::allocation::{Orders, placement, rematerialize};
 use crate::passes::physical::Writers;
-use crate::passes::{Context, rematerialize};
 use crate::target::{ClassId, Opcode, Props, SubIdx};
 
 dense_id!(
@@ -212,7 +212,7 @@ impl Finder<'_, '_, '_> {
 
     fn remat(&mut self, def: InstId, reg: VReg) -> Option<Remat> {
         let (function, writers) = (&*self.function, &mut self.writers);
-        let (target, opcode, desc) = (&function.target, function[def].opcode, function.desc(def));
+        let (target, desc) = (&function.target, function.desc(def));
         let is_copy = is_plain_copy(function, def);
         (is_copy || desc.is(Props::REMATERIALIZABLE) && !is_bundled(function, def)).then_some(())?;
         let mut rest = function.regs(def).skip(1);
@@ -221,17 +221,8 @@ impl Finder<'_, '_, '_> {
         let is_repeatable = if is_copy {
             function.reg_op(def, 1).reg.phys().is_some_and(|source| target.is_constant(source))
         } else {
-            rematerialize::is_repeatable(function, def, reg, writers)
-                && rest.all(|operand| match operand.reg {
-                    Reg::Phys(_) if operand.is_def() => {
-                        operand.is(RegFlags::DEAD) && target.hooks.without_clobber(target, opcode).is_some()
-                    }
-                    Reg::Phys(read) => {
-                        operand.is_implicit() && target.hooks.is_ignorable_use(target, opcode, read)
-                            || writers.is_constant(function, read)
-                    }
-                    _ => true,
-                })
+            let is_dead_or_read = |operand: &RegOperand| operand.is_use() || operand.is(RegFlags::DEAD);
+            rematerialize::is_constant(function, def, reg, writers) && rest.all(is_dead_or_read)
         };
         (is_repeatable && self.context.allows(function, "remat", def)).then_some(())?;
         let loads = function.may_load(def);

@@ -5,13 +5,13 @@ use std::ops::Index;
 
 use index_vec::{IndexVec, index_vec};
 
-use super::buckets::Buckets;
 use super::coalesce::Joined;
 use super::families::{Families, Part, compose};
 use super::fixed::{Fixed, Span, spans_after};
 use super::line::{Line, Pos, gap, step_end};
 use super::ranges::{Access, Hint, Lives, Ranges};
 use super::values::{Remat, ValueId, Values};
+use crate::analysis::Buckets;
 use crate::mir::{Function, InstId, VReg, dense_id, print};
 use crate::target::{ClassId, SubIdx, Target};
 

@@ -2,7 +2,7 @@
 
 use crate::analysis::live::LiveIntervals;
 use crate::mir::{Diagnostic, Function, InstFlags, InstId, Place};
-use crate::passes::physical;
+use crate::passes::allocation::parallel_moves::{Next, Order, ParallelMoves, units_of};
 use crate::target::Opcode;
 
 /// If `head` starts a bundle of copies, which take place at once, puts them in an order that does the same.
@@ -11,18 +11,21 @@ pub fn unbundle(function: &mut Function, head: InstId) -> Result<(), Diagnostic>
     if !is_head || !function.bundle(head).all(|inst| function[inst].opcode == Opcode::COPY) {
         return Ok(());
     }
-    let mut copies: Vec<InstId> = function.bundle(head).collect();
-    let reg = |copy: InstId, index: usize| function.reg_op(copy, index).reg.phys();
-    let Some(mut regs) = copies.iter().map(|&copy| reg(copy, 0).zip(reg(copy, 1))).collect::<Option<Vec<_>>>() else {
-        return Ok(());
-    };
+    let (target, copies) = (function.target.target, function.bundle(head).collect::<Vec<_>>());
+    let mut moves = ParallelMoves::new(Order::Earliest);
+    for &copy in &copies {
+        let [Some(to), Some(from)] = [0, 1].map(|index| function.reg_op(copy, index).reg.phys()) else { return Ok(()) };
+        moves.add(copy, units_of(target, from), units_of(target, to));
+    }
     let place = Place::before_or_end(copies.last().and_then(|&last| function.next(last)), function.parent(head));
-    copies.iter().for_each(|&copy| function.remove(copy));
-    while !copies.is_empty() {
-        let cycle = || function.error_at(head, "register rewriting failed: cycle in copy bundle");
-        let ready = physical::first_ready_copy(function, &regs).ok_or_else(cycle)?;
-        regs.remove(ready);
-        function.insert(copies.remove(ready), place);
+    for copy in copies {
+        function.remove(copy);
+    }
+    while let Some(next) = moves.next_move() {
+        match next {
+            Next::Ready(copy) => function.insert(copy, place),
+            Next::Cycle(_) => return Err(function.error_at(head, "register rewriting failed: cycle in copy bundle")),
+        }
     }
     Ok(())
 }

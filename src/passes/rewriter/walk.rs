@@ -7,7 +7,7 @@ use fixedbitset::FixedBitSet;
 use index_vec::{IndexVec, index_vec};
 
 use super::{copies, liveness, operands};
-use crate::analysis::Chains;
+use crate::analysis::{Chains, LiveBlocks};
 use crate::mir::{BlockId, Function, InstId, Operand, Properties, Reg, RegFlags, RegOperand, VReg};
 use crate::target::{Lanes, PhysReg, Props, Target};
 
@@ -74,33 +74,33 @@ impl Walk {
         let [writing, reading] = touches(function)?;
         let [mut entering, mut leaving] = [(); 2].map(|()| Chains::new(function.blocks.len()));
         let mut units = vec![UnitState::default(); function.target.unit_count()];
-        // For each block, the last variable found to be written in it, to enter it, and to leave it.
-        let mut marks: IndexVec<BlockId, [Option<VReg>; 3]> = index_vec![[None; 3]; function.blocks.len()];
-        let (mut pending, mut seen) = (Vec::new(), FixedBitSet::with_capacity(function.target.reg_names().count()));
+        let (mut walk, mut seen) =
+            (LiveBlocks::new(function), FixedBitSet::with_capacity(function.target.reg_names().count()));
         for (reg, info) in function.vregs.iter_enumerated() {
             let is_new = |own: &PhysReg| writing.of(reg.index()).next().is_some() && !seen.put(own.0.into());
             let assigned = info.hint.phys().filter(is_new);
             for unit in assigned.into_iter().flat_map(|assigned| function.target.units(assigned)) {
                 units[usize::from(unit.0)].is_assigned = !function.reserved.contains_unit(unit);
             }
-            pending.extend(reading.of(reg.index()));
-            if !pending.is_empty() {
-                writing.of(reg.index()).for_each(|block| marks[block][0] = Some(reg));
+            if reading.of(reg.index()).next().is_none() {
+                continue;
             }
-            while let Some(block) = pending.pop() {
-                if marks[block][1].replace(reg) == Some(reg) {
-                    continue;
-                }
+            walk.start();
+            for block in reading.of(reg.index()) {
+                walk.read(block);
+            }
+            for block in writing.of(reg.index()) {
+                walk.write(block);
+            }
+            walk.propagate(function);
+            for &block in walk.live_in() {
                 if function.blocks[block].preds.is_empty() || block == function.layout[0] {
                     return None;
                 }
                 entering.push(block.index(), reg);
-                for &pred in &function.blocks[block].preds {
-                    if marks[pred][2].replace(reg) != Some(reg) {
-                        leaving.push(pred.index(), reg);
-                        pending.extend((marks[pred][0] != Some(reg)).then_some(pred));
-                    }
-                }
+            }
+            for &block in walk.live_out() {
+                leaving.push(block.index(), reg);
             }
         }
         let variables = index_vec![VariableState::default(); function.vregs.len()];

@@ -1,8 +1,7 @@
 //! The blocks that a virtual register is live into and out of, found for one register at a time by walking back
 //! from its reads. A phi reads its input at the end of the predecessor.
 
-use index_vec::{IndexVec, index_vec};
-
+use crate::analysis::{Buckets, LiveBlocks};
 use crate::mir::{BlockId, Function, InstId, RegOperand, VReg};
 use crate::target::Opcode;
 
@@ -26,15 +25,11 @@ pub struct Event {
 }
 
 /// What happens to each register, in layout order. An instruction's reads, the last first, come before its defs.
-pub struct Events {
-    /// Those of register `n` are `events[starts[n]..starts[n + 1]]`.
-    starts: Vec<u32>,
-    events: Vec<Event>,
-}
+pub struct Events(Buckets<Event>);
 
 impl Events {
     pub fn new(function: &Function) -> Events {
-        let mut found: Vec<(VReg, Event)> = Vec::with_capacity(function.inst_count() * 2);
+        let mut found: Vec<(usize, Event)> = Vec::with_capacity(function.inst_count() * 2);
         for &block in &function.layout {
             for inst in visible_insts(function, block) {
                 let operands = function.ops(inst).iter().enumerate().filter_map(|(index, operand)| {
@@ -42,23 +37,31 @@ impl Events {
                 });
                 let reads = operands.clone().rev().filter(|(_, operand, _)| operand.is_use() && operand.reads());
                 for (index, operand, reg) in reads.chain(operands.filter(|(_, operand, _)| operand.is_def())) {
-                    found.push((reg, event(function, block, inst, index, operand)));
+                    found.push((reg.index(), event(function, block, inst, index, operand)));
                 }
             }
         }
-        let mut starts = vec![0; function.vregs.len() + 1];
-        found.iter().for_each(|(reg, _)| starts[reg.index()] += 1);
-        (1..starts.len()).for_each(|index| starts[index] += starts[index - 1]);
-        let mut events: Vec<Event> = found.iter().map(|&(_, event)| event).collect();
-        for &(reg, event) in found.iter().rev() {
-            starts[reg.index()] -= 1;
-            events[starts[reg.index()] as usize] = event;
-        }
-        Events { starts, events }
+        Events(Buckets::new(function.vregs.len(), found.iter().copied()))
     }
 
     pub fn of(&self, reg: VReg) -> &[Event] {
-        &self.events[self.starts[reg.index()] as usize..self.starts[reg.index() + 1] as usize]
+        &self.0[reg.index()]
+    }
+
+    /// Leaves the liveness of `reg` in `blocks`.
+    pub fn walk(&self, function: &Function, reg: VReg, blocks: &mut LiveBlocks) {
+        blocks.start();
+        for event in self.of(reg) {
+            match event.access {
+                Access::Read | Access::Modify => blocks.read(event.block),
+                Access::Replace => blocks.write(event.block),
+                Access::Leave => {}
+            }
+        }
+        for event in self.of(reg).iter().filter(|event| event.access == Access::Leave) {
+            blocks.read_at_end(event.block);
+        }
+        blocks.propagate(function);
     }
 }
 
@@ -82,71 +85,11 @@ fn event(function: &Function, block: BlockId, inst: InstId, index: usize, operan
     Event { block, inst, operand: index as u16, access }
 }
 
-/// The number of the last walk that found each fact to hold of a block.
-#[derive(Clone, Copy, Default)]
-struct Stamps {
-    defines: u32,
-    live_in: u32,
-    live_out: u32,
-}
-
-/// The liveness of the register that was walked last.
-pub struct Walk {
-    stamps: IndexVec<BlockId, Stamps>,
-    number: u32,
-    live_in: Vec<BlockId>,
-}
-
-impl Walk {
-    pub fn new(function: &Function) -> Walk {
-        Walk { stamps: index_vec![Stamps::default(); function.blocks.len()], number: 0, live_in: Vec::new() }
-    }
-
-    pub fn run(&mut self, function: &Function, events: &[Event]) {
-        self.number += 1;
-        self.live_in.clear();
-        for event in events {
-            match event.access {
-                Access::Read | Access::Modify => self.enter(event.block),
-                Access::Replace => self.stamps[event.block].defines = self.number,
-                Access::Leave => {}
-            }
-        }
-        events.iter().filter(|event| event.access == Access::Leave).for_each(|event| self.leave(event.block));
-        let mut done = 0;
-        while let Some(&block) = self.live_in.get(done) {
-            function.blocks[block].preds.iter().for_each(|&pred| self.leave(pred));
-            done += 1;
-        }
-    }
-
-    fn leave(&mut self, block: BlockId) {
-        self.stamps[block].live_out = self.number;
-        self.enter(block);
-    }
-
-    fn enter(&mut self, block: BlockId) {
-        let stamps = &mut self.stamps[block];
-        if stamps.defines != self.number && stamps.live_in != self.number {
-            stamps.live_in = self.number;
-            self.live_in.push(block);
-        }
-    }
-
-    pub fn live_in(&self) -> &[BlockId] {
-        &self.live_in
-    }
-
-    pub fn is_live_out(&self, block: BlockId) -> bool {
-        self.stamps[block].live_out == self.number
-    }
-}
-
 /// Calls `found` on each read after which its register is dead, and on each def that nothing reads.
 pub fn for_each_end<'a>(function: &mut Function<'a>, mut found: impl FnMut(&mut Function<'a>, Event)) {
-    let (events, mut walk) = (Events::new(function), Walk::new(function));
+    let (events, mut walk) = (Events::new(function), LiveBlocks::new(function));
     for reg in function.vregs.indices() {
-        walk.run(function, events.of(reg));
+        events.walk(function, reg, &mut walk);
         let (mut block, mut is_live, mut live_after) = (None, false, (None, false));
         for &event in events.of(reg).iter().rev().filter(|event| event.access != Access::Leave) {
             if block.replace(event.block) != Some(event.block) {

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use index_vec::{IndexVec, index_vec};
 
-use crate::analysis::Frequencies;
+use crate::analysis::{Frequencies, LiveBlocks};
 use crate::mir::{BlockId, FrameIndex, Function, InstId, MemFlags, ObjectKind, Operand, Pointer};
 use crate::passes::allocation::{first_recorded, placement, records_contents, spill_code};
 use crate::target::Opcode;
@@ -51,9 +51,11 @@ impl Liveness {
         let spans = index_vec![0..0; function.blocks.len()];
         let mut liveness = Liveness { slots: Vec::new(), debug_operands: Vec::new(), spans };
         liveness.slots = liveness.scan(function, frequencies);
-        let marks = index_vec![Marks::default(); function.blocks.len()];
-        let mut walk = Walk { function, spans: &liveness.spans, marks, stack: Vec::new() };
-        liveness.slots.iter_mut().for_each(|slot| walk.find_segments(slot));
+        let mut walk = LiveBlocks::new(function);
+        let mut replaced_at = index_vec![None; function.blocks.len()];
+        for slot in &mut liveness.slots {
+            slot.segments = segments(function, &liveness.spans, slot, &mut walk, &mut replaced_at);
+        }
         liveness
     }
 
@@ -134,68 +136,50 @@ fn effect(function: &Function, inst: InstId, index: usize, id: u32) -> Option<Ef
     }
 }
 
-/// What is known of a block. Each mark holds for the slot whose id is one less.
-#[derive(Clone, Copy, Default)]
-struct Marks {
-    live_in: u32,
-    live_out: u32,
-    /// Some instruction of the block replaces it.
-    replaced: u32,
-    /// The position of the last one that does.
-    last_replaced_at: u32,
-}
-
-struct Walk<'w, 'a> {
-    function: &'w Function<'a>,
-    spans: &'w IndexVec<BlockId, Range<u32>>,
-    marks: IndexVec<BlockId, Marks>,
-    /// Blocks that the slot lives into, and whose predecessors are still to be visited.
-    stack: Vec<BlockId>,
-}
-
-impl Walk<'_, '_> {
-    fn find_segments(&mut self, slot: &mut Slot) {
-        let (mark, mut segments) = (slot.id + 1, Vec::new());
-        for access in &slot.accesses {
-            let (block, position) = (self.function.parent(access.inst), access.position);
-            if access.effect == Effect::Replaces {
-                (self.marks[block].replaced, self.marks[block].last_replaced_at) = (mark, position);
+/// `replaced_at` is room for the position of the last store in each block that replaces the slot, with the slot's id.
+fn segments(
+    function: &Function,
+    spans: &IndexVec<BlockId, Range<u32>>,
+    slot: &Slot,
+    walk: &mut LiveBlocks,
+    replaced_at: &mut IndexVec<BlockId, Option<(u32, u32)>>,
+) -> Vec<Range<u32>> {
+    let value_start = |replaced: Option<(u32, u32)>, block: BlockId| match replaced {
+        Some((id, position)) if id == slot.id => position,
+        _ => spans[block].start,
+    };
+    let mut segments = Vec::new();
+    walk.start();
+    for &Access { inst, position, effect } in &slot.accesses {
+        let (block, mut start) = (function.parent(inst), position);
+        match effect {
+            Effect::Replaces => {
+                walk.write(block);
+                replaced_at[block] = Some((slot.id, position));
             }
-            let start = if access.effect == Effect::Reads { self.live_from(block, mark) } else { position };
-            segments.push(start..position + 1);
-        }
-        while let Some(block) = self.stack.pop() {
-            // These edges leave from the middle of a block, maybe before the store that replaces the slot.
-            for &pred in &self.function.blocks[block].preds {
-                if placement::is_entered_early(self.function, block) {
-                    self.marks[pred].live_out = mark;
-                    segments.push(self.enter(pred, mark)..self.spans[pred].end);
-                } else if std::mem::replace(&mut self.marks[pred].live_out, mark) != mark {
-                    segments.push(self.live_from(pred, mark)..self.spans[pred].end);
-                }
+            Effect::Reads => {
+                walk.read(block);
+                start = value_start(replaced_at[block], block);
             }
+            Effect::Changes => {}
         }
-        segments.sort_unstable_by_key(|segment| segment.start);
-        segments.dedup_by(|next, kept| {
-            let touches = next.start <= kept.end;
-            kept.end = if touches { kept.end.max(next.end) } else { kept.end };
-            touches
-        });
-        segments.shrink_to_fit();
-        slot.segments = segments;
+        segments.push(start..position + 1);
     }
-
-    /// Where the value starts that the slot has after the accesses of `block` that have been met.
-    fn live_from(&mut self, block: BlockId, mark: u32) -> u32 {
-        let marks = self.marks[block];
-        if marks.replaced == mark { marks.last_replaced_at } else { self.enter(block, mark) }
-    }
-
-    /// Makes the slot live into `block`, and returns the block's start.
-    fn enter(&mut self, block: BlockId, mark: u32) -> u32 {
-        if std::mem::replace(&mut self.marks[block].live_in, mark) != mark {
-            self.stack.push(block);
+    // These edges leave from the middle of a block, maybe before the store that replaces the slot.
+    walk.propagate_past(function, |pred, block| {
+        let is_early = placement::is_entered_early(function, block);
+        if is_early {
+            segments.push(spans[pred].clone());
         }
-        self.spans[block].start
-    }
+        is_early
+    });
+    segments.extend(walk.live_out().iter().map(|&block| value_start(replaced_at[block], block)..spans[block].end));
+    segments.sort_unstable_by_key(|segment| segment.start);
+    segments.dedup_by(|next, kept| {
+        let touches = next.start <= kept.end;
+        kept.end = if touches { kept.end.max(next.end) } else { kept.end };
+        touches
+    });
+    segments.shrink_to_fit();
+    segments
 }

@@ -6,16 +6,15 @@
 mod liveness;
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
 use super::Context;
 use super::allocation::debug_values::set_undefined;
+use super::allocation::slot_sharing::{self, Occupancy, SlotKind};
 use super::allocation::spill_code::as_transfer;
 use super::context::trace;
 use crate::analysis::Frequencies;
 use crate::mir::{
-    Diagnostic, FrameFlags, FrameIndex, FrameObject, Function, InstId, ObjectKind, Operand, Pointer, Properties, Reg,
-    RegFlags,
+    Diagnostic, FrameFlags, FrameIndex, FrameObject, Function, InstId, ObjectKind, Operand, Pointer, Reg, RegFlags,
 };
 use liveness::{Liveness, Slot};
 
@@ -24,24 +23,15 @@ struct Color<'a> {
     /// The id of one of the slots that it replaces, with its `stack-id`.
     id: u32,
     object: FrameObject<'a>,
-    is_whole_wave: bool,
-    /// By its start, the end of each segment and the slot that it belongs to.
-    segments: BTreeMap<u32, (u32, u32)>,
-}
-
-impl Color<'_> {
-    /// The slot that it holds in some part of `segment`.
-    fn occupant(&self, segment: &Range<u32>) -> Option<u32> {
-        let (_, &(end, slot)) = self.segments.range(..segment.end).next_back()?;
-        (end > segment.start).then_some(slot)
-    }
+    kind: SlotKind<'a>,
+    /// By the ids of the slots that it replaces.
+    occupancy: Occupancy<u32, u32>,
 }
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     let has_slots = function.frame.objects.iter().any(|object| object.kind == ObjectKind::SpillSlot);
     let is_laid_out = function.frame.flags.contains(FrameFlags::CALLEE_SAVED_INFO_VALID);
-    // A second return from `setjmp` follows no edge.
-    if !has_slots || is_laid_out || function.optnone || function.is(Properties::EXPOSES_RETURNS_TWICE) {
+    if !has_slots || is_laid_out || function.optnone || !slot_sharing::is_allowed(function) {
         return Ok(());
     }
     let liveness = Liveness::new(function, &Frequencies::new(function, &context.dominators(function)));
@@ -58,7 +48,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     for &(inst, index, position) in &liveness.debug_operands {
         let Operand::Frame(FrameIndex::Stack(id)) = function.ops(inst)[index] else { continue };
         // Between the instruction before it and the one after.
-        let occupant = color_of[id as usize].and_then(|color| colors[color].occupant(&(position - 1..position)));
+        let occupant = color_of[id as usize].and_then(|color| colors[color].occupancy.owner(&(position - 1..position)));
         if new_ids[id as usize].is_none() || occupant.is_some_and(|occupant| occupant != id) {
             set_undefined(function, inst, index);
         }
@@ -85,26 +75,27 @@ fn choose_colors<'a>(
     let (mut colors, mut color_of) = (Vec::<Color>::new(), vec![None; objects.len()]);
     for slot in order {
         let object = &objects[slot.id as usize];
-        // A store of all lanes would overwrite what inactive ones keep in a slot that looks dead to the wave.
         let is_whole_wave = function.target.execution_mask().is_some()
             && slot.accesses.iter().any(|access| function.target.spills_all_lanes(function[access.inst].opcode));
+        let kind = SlotKind { stack_id: object.stack_id, is_whole_wave };
         let has_room = |color: &Color| {
-            (color.object.stack_id, color.is_whole_wave) == (object.stack_id, is_whole_wave)
-                && slot.segments.iter().all(|part| color.occupant(part).is_none())
+            color.kind == kind && slot.segments.iter().all(|part| color.occupancy.owner(part).is_none())
         };
         let found = colors.iter().take_while(|_| !context.tuning.no_stack_slot_sharing).position(has_room);
         let reason = || format!("%stack.{} is never live together with some other slot", slot.id);
         let shared = found.filter(|_| context.allows_because(function, "share", slot.accesses[0].inst, None, reason));
         let index = shared.unwrap_or_else(|| {
             let id = unused_ids.get_mut(object.stack_id).and_then(Vec::pop).expect("no more colors than slots");
-            colors.push(Color { id, object: object.clone(), is_whole_wave, segments: BTreeMap::new() });
+            colors.push(Color { id, object: object.clone(), kind, occupancy: Occupancy::new() });
             colors.len() - 1
         });
         trace!(context, "%stack.{}, of weight {:.2}, gets color {index}", slot.id, slot.weight);
         let color = &mut colors[index];
         color.object.size = color.object.size.max(object.size);
         color.object.alignment = color.object.alignment.max(object.alignment);
-        color.segments.extend(slot.segments.iter().map(|segment| (segment.start, (segment.end, slot.id))));
+        for segment in &slot.segments {
+            color.occupancy.add(segment, slot.id);
+        }
         color_of[slot.id as usize] = Some(index);
     }
     (colors, color_of)

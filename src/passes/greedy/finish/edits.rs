@@ -5,14 +5,14 @@ use smallvec::SmallVec;
 
 use super::moves::{self, Move, Transfer};
 use super::timeline::{Action, Source, Timeline};
-use crate::mir::{Diagnostic, FrameIndex, Function, InstId, Place, RegFlags, VReg};
+use crate::mir::{Diagnostic, FrameIndex, Function, InstId, Operand, Place, RegFlags, VReg};
+use crate::passes::allocation::rematerialize::Recipe;
 use crate::passes::allocation::spill_code;
 use crate::passes::greedy::lanes;
 use crate::passes::greedy::pieces::Board;
 use crate::passes::greedy::points::Point;
 use crate::passes::greedy::spill::{Memory, operands_of};
 use crate::passes::greedy::variables::{AccessId, Layout};
-use crate::passes::rematerialize::Recipe;
 use crate::target::{ClassId, Opcode, PhysReg};
 
 pub struct Editor<'e, 'a> {
@@ -122,14 +122,9 @@ impl<'e, 'a> Editor<'e, 'a> {
 
     /// An instruction that computes into `name` what `def` does, and may stand at `gap`.
     fn repeat(&mut self, def: InstId, name: VReg, gap: Point) -> InstId {
-        let target = self.function.target;
-        let is_live = |reg: PhysReg| self.board.matrix.is_named_at(reg, gap);
-        let clobbers =
-            self.function.regs(def).any(|operand| operand.is_def() && operand.reg.phys().is_some_and(is_live));
-        let other_form = target.hooks.without_clobber(&target, self.function[def].opcode).filter(|_| clobbers);
-        let inst = other_form
-            .map_or(Recipe::Duplicate, |(opcode, value)| Recipe::Move(opcode, value))
-            .build(self.function, def);
+        let operands = SmallVec::<[Operand; 8]>::from_slice(self.function.ops(def));
+        let recipe = Recipe::choose(self.function, def, &operands, |reg| self.board.matrix.is_named_at(reg, gap));
+        let inst = recipe.expect("a constant has a form that clobbers nothing").build(self.function, def, &operands);
         for operand in self.function.regs_mut(inst).filter(|operand| operand.is_def()) {
             operand.flags.set(RegFlags::DEAD, operand.reg.virt().is_none());
             operand.reg = operand.reg.virt().map_or(operand.reg, |_| name.into());

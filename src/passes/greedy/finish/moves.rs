@@ -1,9 +1,9 @@
 //! The moves of each gap. They take place at once, so they are ordered such that none overwrites what another reads.
 
 use crate::mir::{Diagnostic, Function, InstId, Operand, Place, RegFlags, VReg};
+use crate::passes::allocation::parallel_moves::{Next, Order, ParallelMoves, units_of};
 use crate::passes::allocation::spill_code;
 use crate::passes::greedy::points::{Point, Points};
-use crate::passes::physical;
 use crate::target::{Opcode, PhysReg, SubIdx};
 
 #[derive(Clone, Copy)]
@@ -58,16 +58,20 @@ impl Gap<'_, '_> {
         self.function.target.subreg(whole, sub).unwrap_or(whole)
     }
 
-    fn insert_copies(&mut self, mut copies: Vec<Transfer>) -> Result<(), Diagnostic> {
-        let mut regs: Vec<_> =
-            copies.iter().map(|copy| (self.physical(copy.to, copy.sub), self.physical(copy.from, copy.sub))).collect();
+    fn insert_copies(&mut self, copies: Vec<Transfer>) -> Result<(), Diagnostic> {
+        let (target, mut moves) = (self.function.target.target, ParallelMoves::new(Order::Earliest));
+        for copy in copies {
+            let (to, from) = (self.physical(copy.to, copy.sub), self.physical(copy.from, copy.sub));
+            moves.add((copy, to, from), units_of(target, from), units_of(target, to));
+        }
         let mut parked = Vec::new();
-        while !copies.is_empty() {
-            let ready = physical::first_ready_copy(self.function, &regs);
-            let (copy, (to, from)) = (copies.remove(ready.unwrap_or(0)), regs.remove(ready.unwrap_or(0)));
-            match ready {
-                Some(_) => self.copy((copy.to, copy.sub), (copy.from, copy.sub), copy.origin),
-                None => parked.push((copy, self.park(copy, to, from)?)),
+        while let Some(next) = moves.next_move() {
+            match next {
+                Next::Ready((copy, ..)) => self.copy((copy.to, copy.sub), (copy.from, copy.sub), copy.origin),
+                Next::Cycle(_) => {
+                    let (copy, to, from) = moves.take();
+                    parked.push((copy, self.park(copy, to, from)?));
+                }
             }
         }
         for (copy, (reload, carrier)) in parked {

@@ -4,6 +4,7 @@ use smallvec::SmallVec;
 
 use super::{Held, Mover};
 use crate::mir::{Diagnostic, FrameIndex, InstId, Operand, RegFlags};
+use crate::passes::allocation::rematerialize::Recipe;
 use crate::passes::allocation::spill_code;
 use crate::passes::linear_scan::line::{STEP, TIE};
 use crate::passes::linear_scan::spots::{Holder, Spot, part_of_reg};
@@ -61,21 +62,9 @@ impl Mover<'_, '_> {
         let count = self.problem.values[value].remat.map_or(1, |remat| remat.operands);
         let mut operands = SmallVec::<[Operand; 8]>::from_slice(&function.ops(def)[..count]);
         operands[0] = Operand::def(reg);
-        let clobbered =
-            operands[1..].iter().filter_map(|operand| operand.as_reg().filter(|it| it.is_def())?.reg.phys());
         let is_live = |reg: PhysReg| self.problem.fixed.is_taken(reg, self.at, self.at + TIE);
-        let harmless =
-            clobbered.into_iter().any(is_live).then(|| target.hooks.without_clobber(&target, function[def].opcode));
-        let inst = match harmless.flatten() {
-            Some((opcode, constant)) => function.create(opcode, &[operands[0], Operand::Imm(constant)], def),
-            None => {
-                let inst = function.duplicate(def);
-                function.set_ops(inst, &operands);
-                function.regs_mut(inst).for_each(|operand| operand.flags -= RegFlags::KILL);
-                function.apply_descriptor(inst);
-                inst
-            }
-        };
+        let recipe = Recipe::choose(function, def, &operands, is_live);
+        let inst = recipe.expect("a constant has a form that clobbers nothing").build(function, def, &operands);
         if reg != whole {
             function.push_op(inst, Operand::reg(whole, SubIdx::NONE, RegFlags::DEF | RegFlags::IMPLICIT));
         }

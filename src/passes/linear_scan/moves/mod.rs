@@ -1,6 +1,6 @@
 //! Turning parallel moves into instructions.
 //!
-//! A move is made once no other still has to read its destination. A cycle is broken by putting one source aside, in a
+//! A cycle is broken by putting one source aside, in a
 //! free register or a slot. A move that no one instruction makes goes through a *temporary*: a free register, or else
 //! one whose contents are saved before and restored after.
 
@@ -9,7 +9,6 @@ mod code;
 use std::cell::OnceCell;
 use std::cmp::Reverse;
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Problem;
@@ -19,6 +18,7 @@ use super::slots::Slots;
 use super::spots::{Holder, Move, Spot};
 use super::values::ValueId;
 use crate::mir::{Diagnostic, FrameIndex, Function, Place};
+use crate::passes::allocation::parallel_moves::{Footprint, Next, Order, ParallelMoves};
 use crate::target::{ClassId, PhysReg, SubIdx};
 
 /// A register with a value of a class.
@@ -35,7 +35,7 @@ pub struct Mover<'m, 'a> {
     /// Lists the registers that hold something before the moves, at least those that no move reads.
     occupants: &'m dyn Fn(&Function) -> Vec<Held>,
     known_occupants: OnceCell<Vec<Held>>,
-    pending: Vec<Move>,
+    pending: ParallelMoves<Move>,
     /// The registers that the moves have filled, and the source of the one being made.
     filled: SmallVec<[Held; 8]>,
     borrowed: Vec<(ClassId, FrameIndex)>,
@@ -49,7 +49,8 @@ impl<'m, 'a> Mover<'m, 'a> {
         (place, at): (Place, Pos),
         occupants: &'m dyn Fn(&Function) -> Vec<Held>,
     ) -> Mover<'m, 'a> {
-        let (known_occupants, pending, filled, borrowed) = Default::default();
+        let (known_occupants, filled, borrowed) = Default::default();
+        let pending = ParallelMoves::new(Order::RoundRobin);
         Mover { function, problem, slots, place, at, occupants, known_occupants, pending, filled, borrowed }
     }
 
@@ -57,34 +58,17 @@ impl<'m, 'a> Mover<'m, 'a> {
         if let [only] = moves {
             return self.make(only);
         }
-        self.pending.extend(moves.iter().filter(|each| each.from.holder != Holder::Undefined));
-        let mut readers = FxHashMap::<usize, u32>::default();
-        self.pending
-            .iter()
-            .flat_map(|each| self.keys(&each.from))
-            .for_each(|key| *readers.entry(key).or_default() += 1);
-        let (mut index, mut misses) = (0, 0);
-        while !self.pending.is_empty() {
-            index %= self.pending.len();
-            let each = self.pending[index];
-            let own = self.keys(&each.from);
-            let has_other_reader =
-                |key: &usize| readers.get(key).is_some_and(|&count| count > u32::from(own.contains(key)));
-            let is_ready = !self.keys(&each.to).iter().any(has_other_reader);
-            if is_ready {
-                self.pending.remove(index);
-                self.make(&each)?;
-            } else if misses >= self.pending.len() && self.is_in_the_way(index) {
-                self.pending[index].from = self.put_aside(&each)?;
-            } else {
-                (index, misses) = (index + 1, misses + 1);
-                continue;
+        for each in moves.iter().filter(|each| each.from.holder != Holder::Undefined) {
+            self.pending.add(*each, self.footprint(&each.from), self.footprint(&each.to));
+        }
+        while let Some(next) = self.pending.next_move() {
+            match next {
+                Next::Ready(each) => self.make(&each)?,
+                Next::Cycle(each) => {
+                    let from = self.put_aside(&each)?;
+                    self.pending.replace_source(Move { from, ..each }, self.footprint(&from));
+                }
             }
-            own.iter().for_each(|key| _ = readers.entry(*key).and_modify(|count| *count -= 1));
-            if !is_ready {
-                self.keys(&self.pending[index].from).into_iter().for_each(|key| *readers.entry(key).or_default() += 1);
-            }
-            misses = 0;
         }
         moves.iter().filter(|each| each.from.holder == Holder::Undefined).try_for_each(|each| self.make(each))?;
         self.borrowed.iter().for_each(|&(class, slot)| self.slots.give_back(self.function, class, slot));
@@ -92,7 +76,7 @@ impl<'m, 'a> Mover<'m, 'a> {
     }
 
     /// Numbers for the cells or the slot that `spot` lies in.
-    fn keys(&self, spot: &Spot) -> SmallVec<[usize; 4]> {
+    fn footprint(&self, spot: &Spot) -> Footprint {
         let target = &self.function.target;
         match (spot.holder, spot.reg(target)) {
             (_, Some(reg)) => cells(target, reg).collect(),
@@ -101,18 +85,11 @@ impl<'m, 'a> Mover<'m, 'a> {
         }
     }
 
-    /// Whether another move waits for the source of this one.
-    fn is_in_the_way(&self, index: usize) -> bool {
-        let source = self.keys(&self.pending[index].from);
-        let waits = |each: &Move| self.keys(&each.to).iter().any(|key| source.contains(key));
-        self.pending.iter().enumerate().any(|(other, each)| other != index && waits(each))
-    }
-
     /// Moves the source of `each` to where no move writes.
     fn put_aside(&mut self, each: &Move) -> Result<Spot, Diagnostic> {
         let (target, class) = (self.function.target, each.from.class);
         let is_unwritten = |reg: PhysReg| {
-            let mut destinations = self.pending.iter().filter_map(|other| other.to.held());
+            let mut destinations = self.pending.pending().filter_map(|other| other.to.held());
             !destinations.any(|(other, _)| share_cell(&target, reg, other))
         };
         let is_free = |&reg: &PhysReg| {
@@ -135,7 +112,7 @@ impl<'m, 'a> Mover<'m, 'a> {
     fn contents(&self, reg: PhysReg) -> Option<SmallVec<[Held; 2]>> {
         (!self.problem.fixed.is_taken(reg, self.at, self.at + DEF)).then_some(())?;
         let occupants = self.known_occupants.get_or_init(|| (self.occupants)(self.function));
-        let sources = self.pending.iter().filter_map(|each| each.from.held());
+        let sources = self.pending.pending().filter_map(|each| each.from.held());
         let all = occupants.iter().chain(&self.filled).copied().chain(sources);
         let mut held: SmallVec<[Held; 2]> = all.filter(|it| share_cell(&self.function.target, it.0, reg)).collect();
         // A narrow load may clear the rest of its register, so the widest is restored last.

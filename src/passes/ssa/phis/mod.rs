@@ -2,7 +2,6 @@
 //!
 //! Where liveness is known, critical edges are split first if a copy before them could not be coalesced.
 
-mod branches;
 mod lower;
 mod split;
 
@@ -10,10 +9,10 @@ use fixedbitset::FixedBitSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Mode;
-use super::block_liveness::{Events, Walk};
+use super::block_liveness::Events;
+use crate::analysis::LiveBlocks;
 use crate::mir::{BlockId, Diagnostic, Function, Properties, Reg, VReg};
 use crate::passes::Context;
-pub use split::private_jump_tables;
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     let mode = Mode::enter(context);
@@ -48,9 +47,9 @@ impl LiveInputs {
         // Only the successors of those predecessors are ever asked about.
         let successors = asked.ones().flat_map(|pred| &function.blocks[BlockId::new(pred)].succs);
         let asked: FixedBitSet = successors.map(|block| block.index()).collect();
-        let (events, mut walk, mut pairs) = (Events::new(function), Walk::new(function), FxHashSet::default());
+        let (events, mut walk, mut pairs) = (Events::new(function), LiveBlocks::new(function), FxHashSet::default());
         for reg in inputs.ones().map(VReg::new) {
-            walk.run(function, events.of(reg));
+            events.walk(function, reg, &mut walk);
             pairs
                 .extend(walk.live_in().iter().filter(|block| asked.contains(block.index())).map(|&block| (reg, block)));
         }

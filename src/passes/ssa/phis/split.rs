@@ -1,13 +1,13 @@
 //! Choosing and splitting the critical edges into blocks with phis.
 
-use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
 
 use super::LiveInputs;
-use super::branches::{self, Exits};
-use crate::analysis::{Loops, Mentions};
+use crate::analysis::Loops;
 use crate::mir::{BlockId, Function, InstId, Reg};
 use crate::passes::Context;
+use crate::passes::allocation::branches::Exits;
+use crate::passes::allocation::edge_splitting::{EdgeSplitter, JumpTables, Position};
 use crate::passes::allocation::execution_mask::MaskChanges;
 use crate::passes::allocation::placement;
 use crate::passes::context::trace;
@@ -18,44 +18,20 @@ struct Splitter<'s, 'a, 'p> {
     live: &'s mut LiveInputs,
     loops: Option<Loops>,
     masks: MaskChanges,
-    /// The layout, as the block after each. `Function::layout` and the predecessors are stale until the end.
-    followers: IndexVec<BlockId, Option<BlockId>>,
-    /// The jump table of each block that is the only one to dispatch on its table.
-    jump_tables: FxHashMap<BlockId, usize>,
+    edges: EdgeSplitter,
 }
 
 pub fn split_edges(function: &mut Function, context: &mut Context, live: &mut LiveInputs) {
     let loops = context.has_loops.then(|| Loops::new(function, &context.dominators(function)));
-    let mut followers = index_vec![None; function.blocks.len()];
-    function.layout.windows(2).for_each(|pair| followers[pair[0]] = Some(pair[1]));
-    let (jump_tables, layout) = (private_jump_tables(function), function.layout.clone());
-    let masks = MaskChanges::new(function);
-    let mut splitter = Splitter { function, context, live, loops, masks, followers, jump_tables };
-    layout.iter().for_each(|&block| splitter.split_into(block));
-    let followers = splitter.followers;
-    if !live.successors.is_empty() {
-        function.layout = std::iter::successors(layout.first().copied(), |&block| followers[block]).collect();
-        function.rebuild_predecessors();
+    let (edges, masks) = (EdgeSplitter::new(function, JumpTables::new(function)), MaskChanges::new(function));
+    let layout = function.layout.clone();
+    let mut splitter = Splitter { function, context, live, loops, masks, edges };
+    for block in layout {
+        splitter.split_into(block);
+    }
+    if splitter.edges.finish(function) {
         context.dominators = None;
     }
-}
-
-/// The jump table of each block that is the only one to dispatch on its table.
-pub fn private_jump_tables(function: &Function) -> FxHashMap<BlockId, usize> {
-    if function.tables.jump_tables.is_empty() || !function.target.retargets_jump_tables() {
-        return FxHashMap::default();
-    }
-    let mentions = Mentions::new(function);
-    let table_of = |block: BlockId| branches::jump_table(function, &mentions, block);
-    // Any other block that dispatches on the table is a predecessor of each of its entries.
-    let is_private = |block: BlockId, table: usize| {
-        function.tables.jump_tables[table].first().is_some_and(|&entry| {
-            let mut others = function.blocks[entry].preds.iter().copied().filter(|&pred| pred != block);
-            others.all(|pred| table_of(pred).map_or_else(|| Exits::of(function, pred).is_some(), |used| used != table))
-        })
-    };
-    let dispatching = function.layout.iter().filter_map(|&block| Some((block, table_of(block)?)));
-    dispatching.filter(|&(block, table)| is_private(block, table)).collect()
 }
 
 impl Splitter<'_, '_, '_> {
@@ -105,22 +81,18 @@ impl Splitter<'_, '_, '_> {
 
     fn split(&mut self, pred: BlockId, block: BlockId, phi: InstId) -> Option<BlockId> {
         let function = &mut *self.function;
-        let table = self.jump_tables.get(&pred).copied();
-        let exits = if table.is_some() { None } else { Some(Exits::of(function, pred)?) };
+        let exits = if self.edges.jump_tables().is_owner(pred) { None } else { Some(Exits::of(function, pred)?) };
         let reason = || format!("a copy for a phi of {block} would run on the other edges from {pred} too");
         if !self.context.allows_because(function, "split", function.blocks[pred].last().unwrap_or(phi), None, reason) {
             return None;
         }
-        let middle = function.new_block_into(block);
-        function.blocks[middle].live_ins = function.blocks[block].live_ins.clone();
+        let (follower, location) = (self.edges.follower(pred), Exits::location(function, pred));
+        let falls_into = follower.filter(|follower| function.blocks[pred].succs.contains(follower));
+        let middle = self.edges.split(function, (pred, block), Position::After(pred));
         trace!(self.context, "splitting the edge from {pred} to {block} with {middle}");
-        let follower = self.followers[pred].replace(middle);
-        self.followers.push(follower);
-        let location = Exits::location(function, pred);
-        exits.into_iter().for_each(|exits| exits.redirect(function, pred, (block, middle), follower));
-        let entries = table.into_iter().zip(Some(&mut function.tables.jump_tables)).flat_map(|(at, all)| &mut all[at]);
-        let targets = function.blocks[pred].succs.iter_mut().chain(entries);
-        targets.filter(|target| **target == block).for_each(|target| *target = middle);
+        if let Some(exits) = exits {
+            exits.fall_into(function, pred, (block, middle), falls_into);
+        }
         if follower != Some(block) {
             let jump = function.add_jump(middle, block, phi);
             function[jump].debug_location = location;

@@ -1,4 +1,4 @@
-//! Reading the terminators of a block, and pointing one of its edges at a new block that is laid out right after it.
+//! Reading the terminators of a block, and mending them when a new block is laid out right after it.
 
 use smallvec::SmallVec;
 
@@ -36,19 +36,18 @@ impl Exits {
         locations.reduce(|first, other| other.and(first))?
     }
 
-    /// Leads the edge from `block` to `old` to `new` instead. `new` now follows `block`, as `follower` did before.
-    pub fn redirect(
+    /// The edge from `block` to `old` has been led to `new`, which now follows `block`. Before that, it fell into
+    /// `falls_into`. As in llc, it comes to fall into `new` if inverting a branch does that.
+    pub fn fall_into(
         self,
         function: &mut Function,
         block: BlockId,
         edge: (BlockId, BlockId),
-        follower: Option<BlockId>,
+        falls_into: Option<BlockId>,
     ) {
         let (old, new) = edge;
         let replace = |target: BlockId| if target == old { new } else { target };
-        let falls_into = follower.filter(|follower| function.blocks[block].succs.contains(follower));
         let otherwise = self.jump.map(|(_, target)| target).or(falls_into).map(replace);
-        self.conditional.iter().for_each(|&(inst, _)| function.retarget(inst, replace));
         let last = self.conditional.last().map(|&(inst, target)| (inst, replace(target)));
         match (last, otherwise) {
             (Some((inst, target)), Some(otherwise)) if target == new && otherwise != new => {
