@@ -74,8 +74,8 @@ impl LiveBlocks {
         self.propagate_past(function, |_, _| false);
     }
 
-    /// Likewise. `skips_writes` says of an edge that it leaves its block above the writes there, as one to a landing pad
-    /// may.
+    /// Likewise. `skips_writes` says of an edge that it leaves its block above the writes there, as one to a landing
+    /// pad may.
     #[inline]
     pub fn propagate_past(&mut self, function: &Function, mut skips_writes: impl FnMut(BlockId, BlockId) -> bool) {
         let mut done = 0;

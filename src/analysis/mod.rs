@@ -8,6 +8,7 @@ pub mod live;
 mod live_blocks;
 mod loops;
 mod mentions;
+pub mod points;
 mod slots;
 
 pub use buckets::Buckets;
@@ -17,4 +18,5 @@ pub use frequencies::{Frequencies, edge_probabilities};
 pub use live_blocks::LiveBlocks;
 pub use loops::{Loops, loop_depths};
 pub use mentions::Mentions;
-pub use slots::{Slot, SlotIndexes};
+pub use points::{Position, Slot};
+pub use slots::SlotIndexes;

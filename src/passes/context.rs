@@ -38,7 +38,8 @@ pub struct Context<'p> {
     pub had_intervals: bool,
     /// `machine-loops` has run, so the splitting of edges heeds loops.
     pub has_loops: bool,
-    /// The run goes on until no virtual register is left. Only then may a `DBG_PHI` name one, as llc cannot allocate that.
+    /// The run goes on until no virtual register is left. Only then may a `DBG_PHI` name one, as llc cannot allocate
+    /// that.
     pub ends_allocated: bool,
     /// They describe the function as it is. A pass that changes the code takes them, and puts them back if it
     /// keeps them right; the manager drops them after a pass that does not keep intervals.

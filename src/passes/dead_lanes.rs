@@ -27,7 +27,7 @@ pub(super) fn undefined_lanes(function: &Function, defs: &IndexVec<VReg, Option<
 
 /// Where the lanes of a source end up in the result.
 #[derive(Clone, Copy)]
-enum Route {
+enum Transfer {
     Same,
     /// They become this subregister.
     Into(SubIdx),
@@ -37,14 +37,14 @@ enum Route {
     OutOf(SubIdx),
 }
 
-/// The route of operand `index`, if `inst` only moves lanes.
-fn route(function: &Function, inst: InstId, index: usize) -> Option<Route> {
+/// The transfer of operand `index`, if `inst` only moves lanes.
+fn transfer(function: &Function, inst: InstId, index: usize) -> Option<Transfer> {
     let sub = |index: usize| function.ops(inst)[index].as_imm().map(|number| SubIdx(number as u16));
     Some(match (function[inst].opcode, index) {
-        (Opcode::COPY, 1) | (Opcode::PHI, _) => Route::Same,
-        (Opcode::REG_SEQUENCE, _) | (Opcode::INSERT_SUBREG, 2) => Route::Into(sub(index + 1)?),
-        (Opcode::INSERT_SUBREG, 1) => Route::Around(sub(3)?),
-        (Opcode::EXTRACT_SUBREG, 1) => Route::OutOf(sub(2)?),
+        (Opcode::COPY, 1) | (Opcode::PHI, _) => Transfer::Same,
+        (Opcode::REG_SEQUENCE, _) | (Opcode::INSERT_SUBREG, 2) => Transfer::Into(sub(index + 1)?),
+        (Opcode::INSERT_SUBREG, 1) => Transfer::Around(sub(3)?),
+        (Opcode::EXTRACT_SUBREG, 1) => Transfer::OutOf(sub(2)?),
         _ => return None,
     })
 }
@@ -56,19 +56,19 @@ struct Wire {
     index: usize,
     from: RegOperand,
     to: VReg,
-    route: Route,
+    transfer: Transfer,
     /// The two sides have no lanes in common, so the wire defines all, and uses all if any is needed.
     is_opaque: bool,
 }
 
 impl Wire {
-    fn new(function: &Function, inst: InstId, index: usize, to: VReg, route: Route) -> Wire {
+    fn new(function: &Function, inst: InstId, index: usize, to: VReg, transfer: Transfer) -> Wire {
         let (target, from) = (&function.target, function.reg_op(inst, index));
         let classes = from.reg.virt().and_then(|reg| function.class_of(reg)).zip(function.class_of(to));
-        let subs = match route {
-            Route::Same | Route::Around(_) => (from.sub, SubIdx::NONE),
-            Route::Into(sub) => (from.sub, sub),
-            Route::OutOf(sub) => (target.compose(sub, from.sub), SubIdx::NONE),
+        let subs = match transfer {
+            Transfer::Same | Transfer::Around(_) => (from.sub, SubIdx::NONE),
+            Transfer::Into(sub) => (from.sub, sub),
+            Transfer::OutOf(sub) => (target.compose(sub, from.sub), SubIdx::NONE),
         };
         let is_transparent = classes.is_some_and(|(source, result)| match subs {
             _ if source == result => true,
@@ -76,18 +76,18 @@ impl Wire {
             (SubIdx::NONE, sub) => target.matching_superclass(result, source, sub).is_some(),
             _ => target.common_superclass((source, subs.0), (result, subs.1)).is_some(),
         });
-        Wire { inst, index, from, to, route, is_opaque: !is_transparent }
+        Wire { inst, index, from, to, transfer, is_opaque: !is_transparent }
     }
 
     /// Lanes of the operand, as lanes of the result.
     fn forward(&self, function: &Function, lanes: Lanes) -> Lanes {
         let target = &function.target;
         function.lanes_of(self.to)
-            & match self.route {
-                Route::Same => lanes,
-                Route::Into(sub) => target.widen_lanes(sub, lanes) & target.sub_lanes(sub),
-                Route::Around(sub) => lanes & !target.sub_lanes(sub),
-                Route::OutOf(sub) => target.narrow_lanes(sub, lanes),
+            & match self.transfer {
+                Transfer::Same => lanes,
+                Transfer::Into(sub) => target.widen_lanes(sub, lanes) & target.sub_lanes(sub),
+                Transfer::Around(sub) => lanes & !target.sub_lanes(sub),
+                Transfer::OutOf(sub) => target.narrow_lanes(sub, lanes),
             }
     }
 
@@ -95,12 +95,12 @@ impl Wire {
     fn backward(&self, function: &Function, lanes: Lanes) -> Lanes {
         let target = &function.target;
         let is_covered = || function.class_of(self.to).is_some_and(|class| target.is_covered_by_subregs(class));
-        match self.route {
-            Route::Same => lanes,
-            Route::Into(sub) => target.narrow_lanes(sub, lanes),
-            Route::Around(sub) if is_covered() => lanes & !target.sub_lanes(sub),
-            Route::Around(_) => function.lanes_of(self.to),
-            Route::OutOf(sub) => target.widen_lanes(sub, lanes),
+        match self.transfer {
+            Transfer::Same => lanes,
+            Transfer::Into(sub) => target.narrow_lanes(sub, lanes),
+            Transfer::Around(sub) if is_covered() => lanes & !target.sub_lanes(sub),
+            Transfer::Around(_) => function.lanes_of(self.to),
+            Transfer::OutOf(sub) => target.widen_lanes(sub, lanes),
         }
     }
 }
@@ -139,7 +139,7 @@ impl Network {
     /// Adds the wires of `inst`, and the lanes that it defines and uses whatever the others do.
     fn add(&mut self, function: &Function, inst: InstId, defs: &IndexVec<VReg, Option<InstId>>) {
         let (opcode, ops) = (function[inst].opcode, function.ops(inst));
-        let moves_lanes = opcode == Opcode::PHI || ops.len() > 1 && route(function, inst, 1).is_some();
+        let moves_lanes = opcode == Opcode::PHI || ops.len() > 1 && transfer(function, inst, 1).is_some();
         let result =
             ops.first().and_then(|op| op.as_reg()?.reg.virt()).filter(|&reg| moves_lanes && defs[reg] == Some(inst));
         for def in function.regs(inst).filter(|operand| operand.is_def()) {
@@ -154,7 +154,8 @@ impl Network {
                 continue;
             };
             if let Some(to) = result {
-                let wire = Wire::new(function, inst, index, to, route(function, inst, index).unwrap_or(Route::Same));
+                let wire =
+                    Wire::new(function, inst, index, to, transfer(function, inst, index).unwrap_or(Transfer::Same));
                 let wire = Wire { is_opaque: wire.is_opaque || operand.is_implicit(), ..wire };
                 self.wires.push(wire);
                 if wire.is_opaque {

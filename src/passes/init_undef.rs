@@ -1,7 +1,7 @@
 //! `init-undef`: gives the undefined inputs of an instruction with an early clobber a value, by `INIT_UNDEF`.
 //!
-//! An input that holds nothing is live nowhere, so an allocator could let the early clobber overlap it, and some targets
-//! reserve that encoding. The pass also gives a tied `$noreg` a register. It expects SSA form.
+//! An input that holds nothing is live nowhere, so an allocator could let the early clobber overlap it, and some
+//! targets reserve that encoding. The pass also gives a tied `$noreg` a register. It expects SSA form.
 
 use index_vec::IndexVec;
 

@@ -100,7 +100,8 @@ impl MaskChanges {
         self.blocks.get(block)?.closing
     }
 
-    /// Whether some lanes may leave `block` by another edge than the wave does. They would not run a block on that edge.
+    /// Whether some lanes may leave `block` by another edge than the wave does. They would not run a block on that
+    /// edge.
     pub fn diverges(&self, function: &Function, block: BlockId) -> bool {
         !self.blocks.is_empty() && (self.closing(block).is_some() || !idle_successors(function, block).is_empty())
     }

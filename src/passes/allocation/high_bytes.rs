@@ -1,8 +1,8 @@
 //! Keeping every instruction that names one of x86-64's high bytes, such as `$ah`, free of a REX prefix.
 //!
 //! No allocation order holds a high byte, so only the input's own operands are ever one: a physical register, or that
-//! part of a virtual one. The other registers of such an instruction get classes that need no prefix. Where they cannot,
-//! the byte goes through a low register.
+//! part of a virtual one. The other registers of such an instruction get classes that need no prefix. Where they
+//! cannot, the byte goes through a low register.
 
 use smallvec::SmallVec;
 

@@ -54,8 +54,8 @@ impl Orders {
         })
     }
 
-    /// Whether a value of `class` may follow a hint to `reg`. The class alone does not tell: the target leaves out of its
-    /// order the members that not every instruction can encode, such as `$ah` on x86-64.
+    /// Whether a value of `class` may follow a hint to `reg`. The class alone does not tell: the target leaves out of
+    /// its order the members that not every instruction can encode, such as `$ah` on x86-64.
     #[inline]
     pub fn admits(&self, class: ClassId, reg: PhysReg) -> bool {
         let order = self.target.raw_order(class);

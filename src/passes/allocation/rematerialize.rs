@@ -72,8 +72,8 @@ pub enum Recipe {
 }
 
 impl Recipe {
-    /// For `def` with `operands`, at a place where `is_live` says which registers matter. `None` if it would clobber one
-    /// of those, and has no other form.
+    /// For `def` with `operands`, at a place where `is_live` says which registers matter. `None` if it would clobber
+    /// one of those, and has no other form.
     pub fn choose(
         function: &Function,
         def: InstId,

@@ -1,4 +1,5 @@
-//! Which values may have one spill slot, and where a shared slot is taken. The caller chooses among those that are free.
+//! Which values may have one spill slot, and where a shared slot is taken. The caller chooses among those that are
+//! free.
 
 use std::collections::BTreeMap;
 use std::ops::Range;

@@ -258,7 +258,8 @@ impl Coalescer<'_, '_, '_> {
         }
     }
 
-    /// An `IMPLICIT_DEF` that another value takes over from goes, unless the register needs its def on the way to a phi.
+    /// An `IMPLICIT_DEF` that another value takes over from goes, unless the register needs its def on the way to a
+    /// phi.
     fn erase_spare_def(&mut self, joining: &mut Joining, side: usize, value: Value) {
         let (fate, reg) = (joining.fates[side][value.index()], joining.regs[KEPT]);
         let merged = Value::from_raw(fate.merged);

@@ -17,8 +17,8 @@ use crate::passes::allocation::placement;
 use crate::passes::context::trace;
 use crate::target::{MaskWrite, Opcode, SubIdx};
 
-/// Whether `copy` into `to` would run for other lanes at the end of a predecessor. A restore of the mask on the way does
-/// no harm, as the lanes that it wakes have come along the other edge.
+/// Whether `copy` into `to` would run for other lanes at the end of a predecessor. A restore of the mask on the way
+/// does no harm, as the lanes that it wakes have come along the other edge.
 fn crosses_mask_change(function: &Function, copy: InstId, to: VReg) -> bool {
     let Some(mask) = function.target.execution_mask().filter(|_| is_per_lane(function, to)) else { return false };
     let mut above = function.heads(function.parent(copy)).take_while(|&head| head != copy);

@@ -32,8 +32,8 @@ pub enum Kind {
         configuration: Option<InstId>,
     },
     WholeWave,
-    /// A whole-wave section names it, but it is an ordinary value that crosses blocks. So lanes that have left a loop or
-    /// a branch may be keeping it where the wave's flow graph calls it dead.
+    /// A whole-wave section names it, but it is an ordinary value that crosses blocks. So lanes that have left a loop
+    /// or a branch may be keeping it where the wave's flow graph calls it dead.
     Exclusive,
 }
 

@@ -189,8 +189,8 @@ impl Allocator<'_, '_, '_> {
         self.carry_out(head)
     }
 
-    /// No store below `head` runs on the way to a landing pad or to the target of an `asm goto`. Returns `head`, or what
-    /// replaces it.
+    /// No store below `head` runs on the way to a landing pad or to the target of an `asm goto`. Returns `head`, or
+    /// what replaces it.
     fn cross_early_exit(&mut self, mut head: InstId) -> Result<InstId, Diagnostic> {
         // A value that is written again below may leave here with its earlier contents.
         for reg in std::mem::take(&mut self.written_below) {

@@ -1,6 +1,6 @@
 //! Checks on what `greedy` and `virtregrewriter` are given, which may come from a file that anyone wrote.
 
-use super::pieces::Plan;
+use super::ranges::Plan;
 use super::survey;
 use crate::analysis::live::LiveIntervals;
 use crate::mir::{Diagnostic, Function, InstId, Reg, RegOperand};
@@ -38,7 +38,7 @@ pub fn is_untied(function: &Function, inst: InstId, operand: &RegOperand) -> boo
 /// The intervals, if each virtual register has a `preferred-register` that it may have, and that is its own while it
 /// is live.
 pub fn checked_intervals(function: &mut Function, context: &mut Context) -> Result<LiveIntervals, Diagnostic> {
-    let (layout, mut board) = survey(function, context)?;
+    let (layout, mut assignment) = survey(function, context)?;
     for (variable, info) in function.vregs.iter_enumerated() {
         let Some((inst, ..)) = layout.live.mentions.operands(function, variable).next() else { continue };
         let fail = |why: String| Err(function.error_at(inst, format!("register rewriting failed: {variable} {why}")));
@@ -46,18 +46,19 @@ pub fn checked_intervals(function: &mut Function, context: &mut Context) -> Resu
             return fail("has no physical register as its preferred-register: run greedy first".to_string());
         };
         let name = function.target.reg_name(reg);
-        if !function.target.class_contains(board.variables.all[variable].class, reg) || function.reserved.contains(reg)
+        if !function.target.class_contains(assignment.variables.all[variable].class, reg)
+            || function.reserved.contains(reg)
         {
             return fail(format!("cannot have ${name}, which is reserved or not of its class"));
         }
-        let id = board.add_whole(variable, Plan::WHOLE);
-        let shape = &board.pieces[id].shape;
-        if !board.matrix.fits(shape, reg) {
-            let other = board.matrix.occupants(shape, reg, |_| true).and_then(|others| others.first().copied());
-            let other = other.map_or("the code itself".to_string(), |other| board.name(other));
+        let id = assignment.add_whole(variable, Plan::WHOLE);
+        let shape = &assignment.ranges[id].shape;
+        if !assignment.matrix.fits(shape, reg) {
+            let other = assignment.matrix.occupants(shape, reg, |_| true).and_then(|others| others.first().copied());
+            let other = other.map_or("the code itself".to_string(), |other| assignment.name(other));
             return fail(format!("cannot have ${name}, which {other} needs at the same time"));
         }
-        board.assign(id, reg);
+        assignment.assign(id, reg);
     }
     Ok(layout.live)
 }

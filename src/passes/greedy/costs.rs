@@ -10,6 +10,6 @@ pub const STORE: f32 = 2.0;
 pub const FOLDED: f32 = 1.0;
 /// The first use of a callee-saved register. The function must save and restore it.
 pub const CALLEE_SAVED: f32 = STORE + RELOAD;
-/// A piece's weight is its worth over its length and this many instructions, so that tiny differences in the length
-/// of short pieces do not decide.
+/// A live range's weight is its spill cost over its length and this many instructions, so that tiny differences in the
+/// length of short live ranges do not decide.
 pub const PADDING: f32 = 10.0;

@@ -40,7 +40,7 @@ struct Step {
 }
 
 #[derive(Default)]
-pub struct Graph {
+pub struct Network {
     nodes: Vec<Node>,
     arcs: Vec<Arc>,
     /// By node. Solving uses them up.
@@ -52,7 +52,7 @@ pub struct Graph {
     path: Vec<Step>,
 }
 
-impl Graph {
+impl Network {
     /// Starts over, with no arcs and no bias.
     pub fn reset(&mut self, nodes: usize) {
         self.nodes.clear();
@@ -85,7 +85,7 @@ impl Graph {
     pub fn solve_with_effort(&mut self, floor: f32, effort: usize) -> Option<f32> {
         self.nodes.iter_mut().for_each(|node| node.seen = 0);
         let mut gain: f64 = self.bias.iter().map(|&bias| f64::from(if bias > 0.0 { bias } else { 0.0 })).sum();
-        let Graph { nodes, arcs, bias, capacity, reached, path } = self;
+        let Network { nodes, arcs, bias, capacity, reached, path } = self;
         let work = effort * (arcs.len() + 64);
         let mut search = Search { nodes, arcs, bias, capacity: capacity.as_flattened_mut(), reached, number: 0, work };
         for source in 0..search.bias.len() {
@@ -197,7 +197,7 @@ fn least(a: f32, b: f32) -> f32 {
 
 #[cfg(test)]
 mod tests {
-    use super::Graph;
+    use super::Network;
 
     #[test]
     fn the_cut_is_the_best_of_all_subsets() {
@@ -217,12 +217,12 @@ mod tests {
                     - arcs.iter().map(crossing).sum::<f32>()
             };
             let best = (0..1 << count).map(|set: u32| value(&|node| set >> node & 1 != 0)).fold(0.0, f32::max);
-            let mut graph = Graph::default();
-            graph.reset(count as usize);
-            graph.bias.copy_from_slice(&bias);
-            arcs.iter().for_each(|&(a, b, cost)| graph.connect(a, b, cost));
-            assert_eq!(graph.solve(-1.0), Some(best));
-            assert_eq!(value(&|node| graph.is_inside(node)), best);
+            let mut network = Network::default();
+            network.reset(count as usize);
+            network.bias.copy_from_slice(&bias);
+            arcs.iter().for_each(|&(a, b, cost)| network.connect(a, b, cost));
+            assert_eq!(network.solve(-1.0), Some(best));
+            assert_eq!(value(&|node| network.is_inside(node)), best);
         }
     }
 }

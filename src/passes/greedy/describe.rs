@@ -7,9 +7,9 @@ use smallvec::SmallVec;
 use super::check::{check_input, is_untied};
 use super::costs;
 use super::matrix::{Shape, Share};
-use super::points::{Point, Span, Spans, sorted};
 use super::variables::{Access, AccessId, Constant, Layout, Partner, Variable, Variables};
 use crate::analysis::live::LiveIntervals;
+use crate::analysis::points::{Position, Span, Spans, sorted};
 use crate::mir::{Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand, VReg};
 use crate::passes::allocation::rematerialize;
 use crate::passes::allocation::spill_code::first_recorded;
@@ -24,7 +24,7 @@ struct Tally {
     first: AccessId,
     end: AccessId,
     /// The gap of the last of them.
-    at: Option<Point>,
+    at: Option<Position>,
     /// The first segment of its range that does not end before there.
     segment: u32,
     /// An instruction that may be repeatable writes it.
@@ -66,7 +66,7 @@ impl Variables {
         walk.fixed_copies.into_iter().for_each(|(reg, copy, share)| variables.add_share(reg, copy, share));
         for reg in function.vregs.indices() {
             if !variables.all[reg].constants.is_empty() {
-                variables.appraise(layout, reg);
+                variables.set_spill_cost(layout, reg);
             }
         }
         Ok(variables)
@@ -76,9 +76,9 @@ impl Variables {
     fn add_share(&mut self, reg: VReg, copy: AccessId, mut share: Share) {
         let later = self.accesses[copy + 1..self.all[reg].accesses.end].iter().take(16);
         if let Some((_, end)) = later.enumerate().find(|(count, access)| access.writes || *count == 15) {
-            share.span.to = share.span.to.min(end.at.early());
+            share.span.end = share.span.end.min(end.at.early());
         }
-        if !self.accesses[copy].reads || self.is_live(reg, share.span.from.over()) {
+        if !self.accesses[copy].reads || self.is_live(reg, share.span.start.dead()) {
             self.all[reg].shape.shares.push(share);
         }
     }
@@ -99,7 +99,7 @@ impl<'w> Walk<'w> {
             Tally { class, widest, first, end: first, at: None, segment: 0, may_be_constant: false, is_recorded: false }
         });
         let tallies = tallies.collect();
-        let accesses = index_vec![Access::new(Point(0), InstId::new(0), 0.0, ClassId(0)); next.index()];
+        let accesses = index_vec![Access::new(Position::of_entry(0), InstId::new(0), 0.0, ClassId(0)); next.index()];
         let (foldable, (fixed_copies, written)) = (target.foldable_operands(), Default::default());
         Walk { function, layout, foldable, tallies, accesses, fixed_copies, written, is_suspect }
     }
@@ -159,7 +159,7 @@ impl<'w> Walk<'w> {
     }
 
     /// Makes the two sides of a copy each other's partner.
-    fn pair(&mut self, copy: InstId, at: Point, to: RegOperand, from: RegOperand) {
+    fn pair(&mut self, copy: InstId, at: Position, to: RegOperand, from: RegOperand) {
         if to.reg == from.reg || from.is_undef() {
             return;
         }
@@ -176,7 +176,7 @@ impl<'w> Walk<'w> {
                 && let Some(whole) = self.function.target.holder(part, own.sub, self.accesses[id].class)
             {
                 self.accesses[id].partner = Partner::Fixed(whole);
-                let span = Span::new(at.write(), self.layout.points.bounds_at(at).end);
+                let span = Span::new(at.reg(), self.layout.points.bounds_at(at).end);
                 self.fixed_copies.push((reg, id, Share { whole, part, span }));
             }
         }
@@ -192,7 +192,7 @@ impl<'w> Walk<'w> {
         }
         let (accesses, Shape { spans, lanes, .. }) = (&mut self.accesses[first..end].raw, &mut variable.shape);
         for access in accesses.iter_mut() {
-            access.appraise(costs::RELOAD, false);
+            access.set_spill_cost(costs::RELOAD, false);
             variable.write_frequency += if access.writes { access.frequency } else { 0.0 };
         }
         if may_be_constant && !is_recorded {
@@ -204,7 +204,7 @@ impl<'w> Walk<'w> {
         layout.points.add_spans(&interval.main, spans);
         variable.is_confined = layout.masks.confines(function, &layout.live, reg);
         if is_recorded {
-            let calls = accesses.iter().filter(|access| access.outlasts).map(|call| Span::new(call.at, call.at.over()));
+            let calls = accesses.iter().filter(|access| access.outlasts).map(|call| Span::new(call.at, call.at.dead()));
             *spans = sorted(spans.iter().copied().chain(calls).collect());
         }
         // Where lanes are tracked only on request, a register may have units that no lane of its class names.
@@ -226,7 +226,7 @@ fn lane_spans(function: &Function, layout: &Layout, reg: VReg, accesses: &[Acces
         let operands = function.bundle(access.inst).flat_map(|inst| function.regs(inst));
         if operands.clone().any(|operand| operand.is(RegFlags::EARLY_CLOBBER)) {
             let reads = operands.filter(|operand| operand.reg == reg.into() && operand.is_use() && operand.reads());
-            let span = Span::new(access.at.early(), access.at.write());
+            let span = Span::new(access.at.early(), access.at.reg());
             guarded.extend(reads.map(|operand| (function.operand_lanes(reg, operand.sub), span)));
         }
     }

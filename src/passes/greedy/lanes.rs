@@ -1,7 +1,7 @@
 //! Moving only the live lanes of a variable, so that others may have the rest of its registers.
 
-use super::points::{Point, Span, sorted, within};
 use super::variables::Variable;
+use crate::analysis::points::{Position, Span, sorted, within};
 use crate::mir::Function;
 use crate::passes::allocation::lanes::{Cover, cover};
 use crate::target::{Lanes, SubIdx};
@@ -14,7 +14,7 @@ pub fn can_copy_apart(function: &Function, variable: &Variable) -> bool {
 }
 
 /// The subregisters to copy when `variable` changes its register at `gap`.
-pub fn to_copy(function: &Function, variable: &Variable, gap: Point) -> Cover {
+pub fn to_copy(function: &Function, variable: &Variable, gap: Position) -> Cover {
     if !variable.is_narrow {
         return smallvec::smallvec![SubIdx::NONE];
     }

@@ -1,11 +1,12 @@
-//! The interference matrix: which register units are taken at which points, by the code itself or by pieces.
+//! The interference matrix: which register units are taken at which points, by the code itself or by live ranges.
 
 use smallvec::SmallVec;
 
-use super::pieces::PieceId;
-use super::points::{Point, Points, Span, Spans, within};
+use super::points::Points;
+use super::ranges::RangeId;
 use super::row::Row;
 use crate::analysis::live::LiveIntervals;
+use crate::analysis::points::{Position, Span, Spans, within};
 use crate::mir::{BlockFlags, Function, Operand};
 use crate::passes::allocation::placement::{early_exit, preserves_more};
 use crate::target::{Lanes, PhysReg, Target, Unit};
@@ -22,7 +23,7 @@ pub struct Share {
     pub span: Span,
 }
 
-/// What a piece takes of any register that it gets.
+/// What a live range takes of any register that it gets.
 #[derive(Clone, Default)]
 pub struct Shape {
     pub spans: Spans,
@@ -50,13 +51,13 @@ impl Shape {
 pub struct Matrix {
     target: &'static Target,
     tracks_lanes: bool,
-    end: Point,
+    end: Position,
     units: Vec<Row>,
     /// Each distinct call mask, with the points at which it clobbers.
     masks: Vec<(Vec<u32>, Row)>,
     /// The points of all masks.
     calls: Row,
-    /// For each unit, how many pieces have it, and one more if the code writes it.
+    /// For each unit, how many live ranges have it, and one more if the code writes it.
     users: Vec<u32>,
 }
 
@@ -88,7 +89,7 @@ impl Matrix {
         for &inst in &live.mask_insts {
             for operand in function.ops(inst) {
                 if let (Operand::RegMask(mask), Some(slot)) = (operand, live.slots.get(inst)) {
-                    matrix.add_clobber(function.mask(*mask), points.of(slot).write());
+                    matrix.add_clobber(function.mask(*mask), points.of(slot).reg());
                 }
             }
         }
@@ -113,7 +114,7 @@ impl Matrix {
         }
     }
 
-    fn add_clobber(&mut self, preserved: &[u32], at: Point) {
+    fn add_clobber(&mut self, preserved: &[u32], at: Position) {
         let index = self.masks.iter().position(|(mask, _)| mask == preserved).unwrap_or_else(|| {
             self.masks.push((preserved.to_vec(), Row::default()));
             self.masks.len() - 1
@@ -139,7 +140,7 @@ impl Matrix {
     }
 
     /// The first call in `span`.
-    pub fn next_call(&self, span: Span) -> Option<Point> {
+    pub fn next_call(&self, span: Span) -> Option<Position> {
         self.calls.find(span, |word| word.fixed)
     }
 
@@ -155,14 +156,14 @@ impl Matrix {
     fn is_fixed(&self, unit: Unit, reg: PhysReg, mut span: Span, shares: &[Share]) -> bool {
         let row = self.row(unit);
         while let Some(taken) = row.find(span, |word| word.fixed) {
-            let earlier = &shares[..shares.partition_point(|share| share.span.from <= taken)];
+            let earlier = &shares[..shares.partition_point(|share| share.span.start <= taken)];
             let applies = |share: &&Share| share.whole == reg && self.target.units(share.part).any(|held| held == unit);
-            let Some(share) = earlier.iter().rev().take_while(|share| taken < share.span.to).find(applies) else {
+            let Some(share) = earlier.iter().rev().take_while(|share| taken < share.span.end).find(applies) else {
                 return true;
             };
-            let rest = Span::new(share.span.from.over(), share.span.to);
-            span.from = row.find(rest, |word| word.written).unwrap_or(rest.to);
-            if span.from <= taken {
+            let rest = Span::new(share.span.start.dead(), share.span.end);
+            span.start = row.find(rest, |word| word.written).unwrap_or(rest.end);
+            if span.start <= taken {
                 return true;
             }
         }
@@ -173,7 +174,7 @@ impl Matrix {
     fn is_taken(&self, unit: Unit, reg: PhysReg, span: Span, shares: &[Share]) -> bool {
         let row = self.row(unit);
         let Some(from) = row.find(span, |word| word.fixed | word.held) else { return false };
-        let rest = Span::new(from, span.to);
+        let rest = Span::new(from, span.end);
         shares.is_empty() || self.is_fixed(unit, reg, rest, shares) || row.find(rest, |word| word.held).is_some()
     }
 
@@ -214,7 +215,7 @@ impl Matrix {
         !self.is_clobbered(reg, &[span]) && !self.target.units(reg).any(|unit| self.is_taken(unit, reg, span, shares))
     }
 
-    /// Whether `shape` could not have `reg` even if no piece were assigned.
+    /// Whether `shape` could not have `reg` even if no live range were assigned.
     pub fn is_barred(&self, shape: &Shape, reg: PhysReg) -> bool {
         self.is_clobbered(reg, &shape.spans) || self.is_named(shape, reg)
     }
@@ -224,13 +225,13 @@ impl Matrix {
         self.any_part(shape, reg, |unit, span| self.is_fixed(unit, reg, span, &shape.shares))
     }
 
-    /// The pieces that keep `shape` from `reg`, or `None` as soon as `accepts` rejects one.
+    /// The live ranges that keep `shape` from `reg`, or `None` as soon as `accepts` rejects one.
     pub fn occupants(
         &self,
         shape: &Shape,
         reg: PhysReg,
-        mut accepts: impl FnMut(PieceId) -> bool,
-    ) -> Option<SmallVec<[PieceId; 8]>> {
+        mut accepts: impl FnMut(RangeId) -> bool,
+    ) -> Option<SmallVec<[RangeId; 8]>> {
         let mut found = SmallVec::new();
         let is_rejected = self.any_part(shape, reg, |unit, span| {
             self.row(unit).holders(span).any(|owner| {
@@ -243,14 +244,14 @@ impl Matrix {
         (!is_rejected).then_some(found)
     }
 
-    /// The units in whose rows a piece is entered.
+    /// The units in whose rows a live range is entered.
     fn held_units(&self, reg: PhysReg) -> impl Iterator<Item = (usize, Lanes)> + use<> {
         let (target, holds_all) = (self.target, self.tracks_lanes);
         let held = target.unit_lanes(reg).filter(move |&(unit, _)| holds_all || !target.is_artificial(unit));
         held.map(|(unit, lanes)| (usize::from(unit.0), lanes))
     }
 
-    pub fn add(&mut self, shape: &Shape, reg: PhysReg, owner: PieceId) {
+    pub fn add(&mut self, shape: &Shape, reg: PhysReg, owner: RangeId) {
         for (unit, lanes) in self.held_units(reg) {
             self.users[unit] += 1;
             shape.any_span(lanes, |span| {
@@ -271,11 +272,11 @@ impl Matrix {
     }
 
     /// Whether the code itself has a value in any part of `reg` at `point`.
-    pub fn is_named_at(&self, reg: PhysReg, point: Point) -> bool {
+    pub fn is_named_at(&self, reg: PhysReg, point: Position) -> bool {
         self.target.units(reg).any(|unit| self.row(unit).find(single(point), |word| word.fixed).is_some())
     }
 }
 
-fn single(point: Point) -> Span {
-    Span::new(point, Point(point.0 + 1))
+fn single(point: Position) -> Span {
+    Span::new(point, point + 1)
 }

@@ -11,9 +11,9 @@ mod describe;
 mod finish;
 mod lanes;
 mod matrix;
-mod pieces;
 mod points;
 mod queue;
+mod ranges;
 mod recolor;
 mod repair;
 mod row;
@@ -26,8 +26,8 @@ pub use check::checked_intervals;
 
 use assign::Allocator;
 use matrix::Matrix;
-use pieces::Board;
 use points::Points;
+use ranges::Assignment;
 use variables::{Layout, Variables};
 
 use super::Context;
@@ -44,21 +44,21 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         dedicated::run(function, context, Configurations::OneForAll)?;
     }
     let narrowed = high_bytes::constrain(function)?;
-    let (layout, mut board) = survey(function, context)?;
+    let (layout, mut assignment) = survey(function, context)?;
     for reg in narrowed {
-        board.variables.keep_class(reg);
+        assignment.variables.keep_class(reg);
     }
     function.properties -= Properties::IS_SSA;
     let orders = Orders::new(function, context.tuning);
     let (queue, splitter, memory) = Default::default();
     let mut allocator =
-        Allocator { function, context, layout: &layout, orders: &orders, board, queue, splitter, memory };
+        Allocator { function, context, layout: &layout, orders: &orders, assignment, queue, splitter, memory };
     allocator.run()?;
     allocator.repair_hints();
-    let Allocator { board, memory, .. } = allocator;
-    record_registers(function, &layout, &board, &orders)?;
-    if board.variables.all.iter().any(|variable| variable.is_cut) {
-        finish::run(function, context, &layout, &board, memory)?;
+    let Allocator { assignment, memory, .. } = allocator;
+    record_registers(function, &layout, &assignment, &orders)?;
+    if assignment.variables.all.iter().any(|variable| variable.is_cut) {
+        finish::run(function, context, &layout, &assignment, memory)?;
         undefined::keep_from_early_clobbers(function, &orders);
     } else if !undefined::keep_from_early_clobbers(function, &orders) {
         context.intervals = Some(layout.live);
@@ -66,7 +66,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     Ok(())
 }
 
-fn survey(function: &mut Function, context: &mut Context) -> Result<(Layout, Board), Diagnostic> {
+fn survey(function: &mut Function, context: &mut Context) -> Result<(Layout, Assignment), Diagnostic> {
     // Intervals that earlier passes have kept up have other slots than those of a reread.
     context.intervals = None;
     let mut live = context.take_intervals(function)?;
@@ -78,19 +78,19 @@ fn survey(function: &mut Function, context: &mut Context) -> Result<(Layout, Boa
         |&block: &BlockId| frequencies[block] * (points.blocks[block].end.0 - points.blocks[block].start.0) as f32;
     let mean_frequency = function.layout.iter().map(weighted).sum::<f32>() / points.end().0.max(1) as f32;
     let layout = Layout { live, masks, points, frequencies, mean_frequency };
-    let board = Board::new(Variables::new(function, &layout, context.pass)?, matrix);
-    Ok((layout, board))
+    let assignment = Assignment::new(Variables::new(function, &layout, context.pass)?, matrix);
+    Ok((layout, assignment))
 }
 
 /// A variable that is cut, or never live, is left only in `undef` operands, for which any register will do.
 fn record_registers(
     function: &mut Function,
     layout: &Layout,
-    board: &Board,
+    assignment: &Assignment,
     orders: &Orders,
 ) -> Result<(), Diagnostic> {
-    for (reg, variable) in board.variables.all.iter_enumerated() {
-        if let Some(own) = variable.pieces.first().and_then(|&whole| board.pieces[whole].reg) {
+    for (reg, variable) in assignment.variables.all.iter_enumerated() {
+        if let Some(own) = variable.ranges.first().and_then(|&whole| assignment.ranges[whole].reg) {
             function.vregs[reg].hint = own.into();
             continue;
         }

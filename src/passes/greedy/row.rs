@@ -2,8 +2,8 @@
 
 use smallvec::SmallVec;
 
-use super::pieces::PieceId;
-use super::points::{Point, Span};
+use super::ranges::RangeId;
+use crate::analysis::points::{Point, Position, Span};
 
 /// A long span has a mark at each multiple of this, so that finding its owner takes a few steps.
 const MARK_STRIDE: u32 = 512;
@@ -15,9 +15,10 @@ pub struct Word {
     pub fixed: u64,
     /// A fixed value is written.
     pub written: u64,
-    /// A piece holds the unit.
+    /// A live range holds the unit.
     pub held: u64,
-    /// The row knows which piece. Every held point has such a mark at it, or shortly before it in the same piece.
+    /// The row knows which live range. Every held point has such a mark at it, or shortly before it in the same live
+    /// range.
     pub marked: u64,
 }
 
@@ -25,8 +26,8 @@ pub struct Word {
 #[derive(Clone, Default)]
 pub struct Row {
     words: Vec<Word>,
-    /// For each word, the piece at each of its marks.
-    owners: Vec<SmallVec<[PieceId; 4]>>,
+    /// For each word, the live range at each of its marks.
+    owners: Vec<SmallVec<[RangeId; 4]>>,
 }
 
 /// Shows `see` the index of each word that `span` touches, with the bits that it covers.
@@ -35,20 +36,20 @@ pub fn each_word(span: Span, mut see: impl FnMut(usize, u64)) {
     if span.is_empty() {
         return;
     }
-    let (mut index, last) = (span.from.0 as usize / 64, (span.to.0 as usize - 1) / 64);
-    let mut bits = !0 << (span.from.0 % 64);
+    let (mut index, last) = (span.start.0 as usize / 64, (span.end.0 as usize - 1) / 64);
+    let mut bits = !0 << (span.start.0 % 64);
     while index < last {
         see(index, bits);
         (index, bits) = (index + 1, !0);
     }
-    see(last, bits & !0 >> (span.to.0.wrapping_neg() % 64));
+    see(last, bits & !0 >> (span.end.0.wrapping_neg() % 64));
 }
 
 /// Shows `see` the word and the bit of each point of `span` that gets a mark.
 #[inline(always)]
 fn each_mark(span: Span, mut see: impl FnMut(usize, u64)) {
-    let mut mark = span.from.0;
-    while mark < span.to.0 {
+    let mut mark = span.start.0;
+    while mark < span.end.0 {
         see(mark as usize / 64, 1 << (mark % 64));
         mark = (mark / MARK_STRIDE + 1) * MARK_STRIDE;
     }
@@ -61,7 +62,7 @@ impl Row {
 
     /// Calls `change` on each word of `span`, with the bits that it covers. `end` is the end of the function.
     #[inline]
-    fn update(&mut self, span: Span, end: Point, change: impl Fn(&mut Word, u64)) {
+    fn update(&mut self, span: Span, end: Position, change: impl Fn(&mut Word, u64)) {
         if self.words.is_empty() {
             self.words.resize(end.0 as usize / 64 + 1, Word::default());
         }
@@ -71,12 +72,12 @@ impl Row {
 
     /// Takes `span` for the code itself, which may write the unit at its start.
     #[inline]
-    pub fn fix(&mut self, span: Span, end: Point, is_written: bool) {
+    pub fn fix(&mut self, span: Span, end: Position, is_written: bool) {
         self.update(span, end, |word, bits| word.fixed |= bits);
-        self.words[span.from.0 as usize / 64].written |= u64::from(is_written) << (span.from.0 % 64);
+        self.words[span.start.0 as usize / 64].written |= u64::from(is_written) << (span.start.0 % 64);
     }
 
-    pub fn hold(&mut self, span: Span, end: Point, owner: PieceId) {
+    pub fn hold(&mut self, span: Span, end: Position, owner: RangeId) {
         self.update(span, end, |word, bits| word.held |= bits);
         if self.owners.is_empty() {
             self.owners.resize_with(self.words.len(), SmallVec::new);
@@ -107,31 +108,31 @@ impl Row {
 
     /// The first point of `span` whose bit is set in what `pick` takes from its word.
     #[inline]
-    pub fn find(&self, span: Span, pick: impl Fn(&Word) -> u64) -> Option<Point> {
-        let mut index = span.from.0 as usize / 64;
-        let mut bits = pick(self.words.get(index)?) & !0 << (span.from.0 % 64);
+    pub fn find(&self, span: Span, pick: impl Fn(&Word) -> u64) -> Option<Position> {
+        let mut index = span.start.0 as usize / 64;
+        let mut bits = pick(self.words.get(index)?) & !0 << (span.start.0 % 64);
         while bits == 0 {
             index += 1;
-            if index * 64 >= span.to.0 as usize {
+            if index * 64 >= span.end.0 as usize {
                 return None;
             }
             bits = pick(&self.words[index]);
         }
-        Some(Point(index as u32 * 64 + bits.trailing_zeros())).filter(|&found| found < span.to)
+        Some(Point(index as u32 * 64 + bits.trailing_zeros())).filter(|&found| found < span.end)
     }
 
-    /// The pieces that hold a point of `span`. One may come more than once.
-    pub fn holders(&self, span: Span) -> impl Iterator<Item = PieceId> {
-        let next = move |from: Point| self.find(Span::new(Point(from.0 + 1), span.to), |word| word.marked);
-        let first = self.mark_of(span.from).or_else(|| next(span.from));
-        std::iter::successors(first, move |&mark| next(mark.max(span.from))).map(|mark| {
+    /// The live ranges that hold a point of `span`. One may come more than once.
+    pub fn holders(&self, span: Span) -> impl Iterator<Item = RangeId> {
+        let next = move |from: Position| self.find(Span::new(from + 1, span.end), |word| word.marked);
+        let first = self.mark_of(span.start).or_else(|| next(span.start));
+        std::iter::successors(first, move |&mark| next(mark.max(span.start))).map(|mark| {
             let index = mark.0 as usize / 64;
             self.owners[index][(self.words[index].marked & !(!0 << (mark.0 % 64))).count_ones() as usize]
         })
     }
 
-    /// The last mark at or before `point`, if a piece holds that point.
-    fn mark_of(&self, point: Point) -> Option<Point> {
+    /// The last mark at or before `point`, if a live range holds that point.
+    fn mark_of(&self, point: Position) -> Option<Position> {
         let mut index = point.0 as usize / 64;
         let word = self.words.get(index).filter(|word| word.held >> (point.0 % 64) & 1 != 0)?;
         let mut marks = word.marked & !0 >> (63 - point.0 % 64);

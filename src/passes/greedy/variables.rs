@@ -7,9 +7,10 @@ use smallvec::SmallVec;
 
 use super::costs;
 use super::matrix::{Shape, Share};
-use super::pieces::PieceId;
-use super::points::{Point, Points, Span, Spans, within};
+use super::points::Points;
+use super::ranges::RangeId;
 use crate::analysis::live::{LiveIntervals, Value};
+use crate::analysis::points::{Position, Span, Spans, within};
 use crate::analysis::{Frequencies, Slot};
 use crate::mir::{BlockId, Function, InstId, VReg, dense_id};
 use crate::passes::allocation::execution_mask::{MaskChanges, is_per_lane};
@@ -35,11 +36,11 @@ pub enum Partner {
 #[derive(Clone, Copy)]
 pub struct Access {
     /// The gap before the instruction.
-    pub at: Point,
+    pub at: Position,
     pub inst: InstId,
     pub frequency: f32,
     /// What it costs if its variable is in no register.
-    pub worth: f32,
+    pub spill_cost: f32,
     pub reads: bool,
     pub writes: bool,
     /// The value must outlast the call that reads it, as the operands of a statepoint do.
@@ -50,23 +51,23 @@ pub struct Access {
     pub class: ClassId,
     pub partner: Partner,
     /// `None` once the access goes to the slot, or is a def that nothing needs.
-    pub piece: Option<PieceId>,
+    pub range: Option<RangeId>,
 }
 
 impl Access {
     /// One that does nothing yet.
-    pub fn new(at: Point, inst: InstId, frequency: f32, class: ClassId) -> Access {
+    pub fn new(at: Position, inst: InstId, frequency: f32, class: ClassId) -> Access {
         let [reads, writes, outlasts, may_fold] = [false; 4];
-        let (worth, partner, piece) = (0.0, Partner::None, None);
-        Access { at, inst, frequency, worth, reads, writes, outlasts, may_fold, class, partner, piece }
+        let (spill_cost, partner, range) = (0.0, Partner::None, None);
+        Access { at, inst, frequency, spill_cost, reads, writes, outlasts, may_fold, class, partner, range }
     }
 
-    /// Sets its worth. `fill` is what bringing the value into a register costs.
+    /// Sets its spill cost. `fill` is what bringing the value into a register costs.
     #[inline]
-    pub fn appraise(&mut self, fill: f32, is_disposable: bool) {
+    pub fn set_spill_cost(&mut self, fill: f32, is_disposable: bool) {
         let read = if self.may_fold { fill.min(costs::FOLDED) } else { fill };
         let store = if self.writes & !is_disposable { costs::STORE } else { 0.0 };
-        self.worth = self.frequency * (f32::from(self.reads) * read + store);
+        self.spill_cost = self.frequency * (f32::from(self.reads) * read + store);
     }
 }
 
@@ -85,7 +86,7 @@ pub struct Constant {
 
 pub struct Variable {
     pub class: ClassId,
-    /// The class of a piece that no instruction constrains.
+    /// The class of a live range that no instruction constrains.
     pub widest: ClassId,
     pub shape: Shape,
     /// In the order of their points.
@@ -94,10 +95,10 @@ pub struct Variable {
     pub constants: SmallVec<[Constant; 1]>,
     /// How often it is written.
     pub write_frequency: f32,
-    /// Every piece that it has had.
-    pub pieces: SmallVec<[PieceId; 1]>,
+    /// Every live range that it has had.
+    pub ranges: SmallVec<[RangeId; 1]>,
     pub is_cut: bool,
-    /// Its pieces take only their live lanes. Once a part is in memory, reloads write all lanes.
+    /// Its live ranges take only their live lanes. Once a part is in memory, reloads write all lanes.
     pub is_narrow: bool,
     /// It is live across a stray change of the execution mask. So it is never split, and if it is spilled, each access
     /// goes to the slot.
@@ -108,7 +109,7 @@ impl Default for Variable {
     /// One that is never live.
     #[inline]
     fn default() -> Variable {
-        let (shape, constants, pieces) = Default::default();
+        let (shape, constants, ranges) = Default::default();
         let (class, accesses, write_frequency) = (ClassId(0), AccessId::new(0)..AccessId::new(0), 0.0);
         Variable {
             class,
@@ -117,7 +118,7 @@ impl Default for Variable {
             accesses,
             constants,
             write_frequency,
-            pieces,
+            ranges,
             is_cut: false,
             is_narrow: false,
             is_confined: false,
@@ -151,9 +152,9 @@ pub struct Layout {
 /// The gaps of one block at which one variable may be moved.
 #[derive(Clone, Copy)]
 pub struct Window {
-    pub first: Point,
+    pub first: Position,
     /// From here on the variable stays where the successors expect it.
-    pub exit: Point,
+    pub exit: Position,
 }
 
 impl Variables {
@@ -170,8 +171,8 @@ impl Variables {
         }
     }
 
-    pub fn is_live(&self, reg: VReg, point: Point) -> bool {
-        within(&self.all[reg].shape.spans, Span::new(point, Point(point.0 + 1))).next().is_some()
+    pub fn is_live(&self, reg: VReg, point: Position) -> bool {
+        within(&self.all[reg].shape.spans, Span::new(point, point + 1)).next().is_some()
     }
 
     /// The constant that `reg` holds at `slot`, where it is live.
@@ -185,14 +186,14 @@ impl Variables {
 
     /// The constant that `reg` holds in the gap of `point`.
     #[inline]
-    pub fn constant_before(&self, layout: &Layout, reg: VReg, point: Point) -> Option<Constant> {
+    pub fn constant_before(&self, layout: &Layout, reg: VReg, point: Position) -> Option<Constant> {
         self.constant_at(layout, reg, || layout.points.slot_before(point))
     }
 
     /// Whether `access` writes a value that need not be kept anywhere.
     #[inline]
     pub fn is_disposable(&self, layout: &Layout, reg: VReg, access: &Access) -> bool {
-        let written = || self.constant_at(layout, reg, || layout.points.slot_before(access.at.next_gap()).reg());
+        let written = || self.constant_at(layout, reg, || layout.points.slot_before(access.at.next_base()).reg());
         access.writes
             && !access.reads
             && written().is_some_and(|constant| constant.is_disposable || constant.is_garbage)
@@ -201,20 +202,20 @@ impl Variables {
     /// What it costs in all to let `reg` leave its register at the gap of `point`, and to bring it into one there. The
     /// store may stand at the def.
     #[inline]
-    pub fn move_costs(&self, layout: &Layout, reg: VReg, point: Point, frequency: f32) -> [f32; 2] {
+    pub fn move_costs(&self, layout: &Layout, reg: VReg, point: Position, frequency: f32) -> [f32; 2] {
         match self.constant_before(layout, reg, point) {
             Some(constant) => [0.0, frequency * constant.cost],
             None => [costs::STORE * frequency.min(self.all[reg].write_frequency), frequency * costs::RELOAD],
         }
     }
 
-    /// Sets the worth of each access of `reg`, which depends on its constants.
-    pub fn appraise(&mut self, layout: &Layout, reg: VReg) {
+    /// Sets the spill cost of each access of `reg`, which depends on its constants.
+    pub fn set_spill_cost(&mut self, layout: &Layout, reg: VReg) {
         for id in self.all[reg].access_ids() {
             let access = &self.accesses[id];
             let constant = access.reads.then(|| self.constant_before(layout, reg, access.at)).flatten();
             let is_disposable = self.is_disposable(layout, reg, access);
-            self.accesses[id].appraise(constant.map_or(costs::RELOAD, |constant| constant.cost), is_disposable);
+            self.accesses[id].set_spill_cost(constant.map_or(costs::RELOAD, |constant| constant.cost), is_disposable);
         }
     }
 
@@ -233,7 +234,7 @@ impl Variables {
             let is_expected = |&next: &BlockId| {
                 is_entered_early(function, next) && self.is_live(reg, layout.points.blocks[next].start)
             };
-            let is_replaced = || self.in_span(reg, Span::new(call.next_gap(), bounds.end)).iter().any(|a| a.writes);
+            let is_replaced = || self.in_span(reg, Span::new(call.next_base(), bounds.end)).iter().any(|a| a.writes);
             function.blocks[block].succs.iter().any(is_expected) && !is_replaced()
         });
         let (mut first, mut exit) = (bounds.first_gap, exit.unwrap_or(bounds.last_gap));
@@ -242,7 +243,7 @@ impl Variables {
             // What is written below that gap is an `IMPLICIT_DEF`, which needs no store.
             exit = exit.min(bounds.last_lane_gap);
         }
-        if first > bounds.start.next_gap() {
+        if first > bounds.start.next_base() {
             first = self.in_span(reg, Span::new(bounds.start, first)).first().map_or(first, |access| access.at);
         }
         Window { first: first.min(exit), exit }
@@ -250,19 +251,19 @@ impl Variables {
 
     /// The accesses of `reg` whose gaps lie in `span`.
     fn in_span(&self, reg: VReg, span: Span) -> &[Access] {
-        let rest = &self.of(reg)[self.of(reg).partition_point(|access| access.at < span.from)..];
-        &rest[..rest.partition_point(|access| access.at < span.to)]
+        let rest = &self.of(reg)[self.of(reg).partition_point(|access| access.at < span.start)..];
+        &rest[..rest.partition_point(|access| access.at < span.end)]
     }
 
-    /// The shape of the piece of `reg` that is live in `spans`.
+    /// The shape of the live range of `reg` that is live in `spans`.
     pub fn shape(&self, reg: VReg, spans: Spans) -> Shape {
         let Variable { shape, is_narrow, .. } = &self.all[reg];
         let common = |live: &Spans| spans.iter().flat_map(|&span| within(live, span)).collect();
         let lanes = shape.lanes.iter().filter(|_| *is_narrow).map(|(lanes, live)| (*lanes, common(live))).collect();
         let shares = spans.iter().flat_map(|span| {
             // A copy that reads at the very end of the span is no concern of it.
-            let rest = &shape.shares[shape.shares.partition_point(|share| share.span.from < span.from)..];
-            let inside = rest.iter().take_while(|share| share.span.from < span.to);
+            let rest = &shape.shares[shape.shares.partition_point(|share| share.span.start < span.start)..];
+            let inside = rest.iter().take_while(|share| share.span.start < span.end);
             inside.map(|share| Share { span: share.span.common(*span), ..*share })
         });
         Shape { lanes, shares: shares.collect(), spans }

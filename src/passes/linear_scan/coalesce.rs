@@ -2,13 +2,14 @@
 
 use index_vec::IndexVec;
 
-use super::edges::{Edges, Way};
+use super::edges::{Edges, MovePlace};
 use super::families::{Families, Part, part_of};
 use super::fixed::Fixed;
-use super::line::{DEF, Line, Pos, USE};
+use super::line::{DEF, Line, USE};
 use super::liveness::Liveness;
 use super::ranges::{Lives, Range, Ranges};
 use super::values::{Feed, ValueId, Values};
+use crate::analysis::Position;
 use crate::mir::{Function, InstId, VReg, print};
 use crate::passes::Context;
 use crate::passes::allocation::{Orders, slot_sharing};
@@ -27,7 +28,7 @@ pub struct Affinity {
     pub inst: InstId,
     pub weight: f32,
     /// The gap of `inst`, if untied operands read the source too. After a join they read the result's register.
-    pub twins: Option<Pos>,
+    pub twins: Option<Position>,
 }
 
 pub struct Joined {
@@ -41,7 +42,7 @@ pub fn add_phis(lives: &mut Lives, values: &Values, live: &Liveness, line: &Line
     let mut blocks: Vec<_> = values.all.iter().filter(|value| value.is_phi).map(|phi| phi.block).collect();
     blocks.dedup();
     for edge in blocks.into_iter().flat_map(|block| edges.to(block)) {
-        let weight = edge.frequency * if edge.way == Way::Rigid { RIGID_FACTOR } else { EDGE_FACTOR };
+        let weight = edge.frequency * if edge.place == MovePlace::Rigid { RIGID_FACTOR } else { EDGE_FACTOR };
         for input in live.inputs(values, line, edge.from, edge.to) {
             let (Feed::Read(value), Some(source)) = (input.feed, part_of(&input.operand)) else { continue };
             let crosses_call = || lives.ranges[value].iter().any(|range| fixed.crosses_call(range.start, range.end));
@@ -72,7 +73,7 @@ pub fn run(
         let [Some(a), Some(b)] = [result, source].map(|part| holders[families.find(part).0]) else { return false };
         let Some(merge) = families.plan(function, orders, result, source) else { return a != b };
         let last_read = twins.and_then(|at| lives.ranges[b].binary_search_by_key(&(at + DEF), |range| range.end).ok());
-        last_read.inspect(|&index| lives.ranges[b][index].end -= DEF - USE);
+        last_read.inspect(|&index| lives.ranges[b][index].end = lives.ranges[b][index].end - (DEF - USE));
         let reason = || {
             let [result, source] = [result, source].map(|(reg, sub)| print::reg(function, reg, sub));
             format!("{result} and {source} are never live together")
@@ -80,7 +81,7 @@ pub fn run(
         let cost = twins.is_none().then_some(weight);
         if overlap(&lives.ranges[a], &lives.ranges[b]) || !context.allows_because(function, "join", inst, cost, reason)
         {
-            last_read.inspect(|&index| lives.ranges[b][index].end += DEF - USE);
+            last_read.inspect(|&index| lives.ranges[b][index].end = lives.ranges[b][index].end + (DEF - USE));
             return true;
         }
         let (large, small) = if lives.ranges[a].len() < lives.ranges[b].len() { (b, a) } else { (a, b) };

@@ -1,7 +1,8 @@
 //! The edges of the flow graph, and where the moves of each can go.
 
-use super::line::{DEF, Line, Pos, names};
+use super::line::{DEF, Line, names};
 use crate::analysis::Buckets;
+use crate::analysis::Position;
 use crate::analysis::edge_probabilities;
 use crate::mir::{BlockId, Function, InstId, Reg};
 use crate::passes::allocation::edge_splitting::JumpTables;
@@ -9,7 +10,7 @@ use crate::passes::allocation::execution_mask::MaskChanges;
 use crate::target::Props;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Way {
+pub enum MovePlace {
     /// At the start of the successor, which has no other way in.
     Entry,
     /// Before the jump that ends the predecessor.
@@ -24,11 +25,11 @@ pub enum Way {
 pub struct Edge {
     pub from: BlockId,
     pub to: BlockId,
-    pub way: Way,
+    pub place: MovePlace,
     /// Whether a new block could be put on it. On a rigid edge that is a last resort.
     pub can_split: bool,
     /// The last position of the step at which it leaves.
-    pub leave: Pos,
+    pub leave: Position,
     pub frequency: f32,
 }
 
@@ -48,26 +49,26 @@ impl Edges {
             for (to, share) in edge_probabilities(function, from) {
                 let (frequency, leave) = (line[from].frequency * share, line[from].closing() + DEF);
                 let early = line.early_exit(function, from, to);
-                let edge = Edge { from, to, way: Way::Rigid, can_split: false, leave, frequency };
+                let edge = Edge { from, to, place: MovePlace::Rigid, can_split: false, leave, frequency };
                 edges.extend(early.map(|exit| Edge { leave: exit + DEF, ..edge }));
                 let is_led = ending.leads_to(function, to);
                 if early.is_none() || is_led && !function.blocks[to].is_landing_pad() {
                     let can_split = early.is_none() && (is_led && !ending.is_indirect || ending.owns_table);
-                    let way = if can_split && !ending.diverges { Way::Split } else { Way::Rigid };
-                    edges.push(Edge { way, can_split, ..edge });
+                    let place = if can_split && !ending.diverges { MovePlace::Split } else { MovePlace::Rigid };
+                    edges.push(Edge { place, can_split, ..edge });
                 }
             }
             let mut late = edges[first..].iter_mut().filter(|edge| edge.leave > line[from].closing());
             if let (Some(only), None, true) = (late.next(), late.next(), ending.is_bare) {
-                only.way = Way::Exit;
+                only.place = MovePlace::Exit;
             }
         }
         let mut incoming = Buckets::new(function.blocks.len(), edges.iter().map(|edge| (edge.to.index(), *edge)));
         let mut has_rigid = false;
         for block in &line.blocks {
             match &mut incoming[block.index()] {
-                [only] => only.way = Way::Entry,
-                several => has_rigid |= several.iter().any(|edge| edge.way == Way::Rigid),
+                [only] => only.place = MovePlace::Entry,
+                several => has_rigid |= several.iter().any(|edge| edge.place == MovePlace::Rigid),
             }
         }
         Edges { incoming, jump_tables, has_rigid }
@@ -78,7 +79,7 @@ impl Edges {
     }
 
     pub fn rigid_to(&self, block: BlockId) -> impl Iterator<Item = &Edge> + Clone {
-        self.to(block).iter().filter(|edge| edge.way == Way::Rigid)
+        self.to(block).iter().filter(|edge| edge.place == MovePlace::Rigid)
     }
 }
 

@@ -3,7 +3,9 @@
 //! Registers are handed out by *cell*: a whole register that is no tuple. So `$al` and `$ah` are never given to two
 //! values at once, and a test for a register that is no tuple looks at one list.
 
-use super::line::{DEF, Line, NEVER, Pos, STEP, USE};
+use super::line::{DEF, Line, STEP, USE};
+use crate::analysis::Position;
+use crate::analysis::points::{Span, spans_after};
 use crate::mir::{BlockId, Function, InstId, Operand, Reg, RegFlags, RegOperand};
 use crate::passes::allocation::placement;
 use crate::target::{PhysReg, Subtarget};
@@ -22,20 +24,9 @@ pub fn share_cell(target: &Subtarget, a: PhysReg, b: PhysReg) -> bool {
     cells(target, a).any(|cell| cells(target, b).any(|other| other == cell))
 }
 
-/// The positions `start..end`. Lists of them ascend, and neither overlap nor touch.
-#[derive(Clone, Copy)]
-pub struct Span {
-    pub start: Pos,
-    pub end: Pos,
-}
-
-/// Those that end after `pos`.
-pub fn spans_after(spans: &[Span], pos: Pos) -> &[Span] {
-    &spans[spans.partition_point(|span| span.end <= pos)..]
-}
-
-/// The first position from `from` on that is in both lists. After `patience` misses it gives up, and says [`NEVER`].
-pub fn first_overlap<'s>(mut a: &'s [Span], mut b: &'s [Span], mut from: Pos, patience: usize) -> Pos {
+/// The first position from `from` on that is in both lists. After `patience` misses it gives up, and says
+/// [`Position::NONE`].
+pub fn first_overlap<'s>(mut a: &'s [Span], mut b: &'s [Span], mut from: Position, patience: usize) -> Position {
     for _ in 0..patience {
         a = spans_after(a, from);
         let Some(first) = a.first() else { break };
@@ -47,29 +38,29 @@ pub fn first_overlap<'s>(mut a: &'s [Span], mut b: &'s [Span], mut from: Pos, pa
             return from;
         }
     }
-    NEVER
+    Position::NONE
 }
 
 /// The calls that have one mask.
 struct Calls {
     preserved: Vec<u32>,
-    steps: Vec<u32>,
+    steps: Vec<Position>,
 }
 
 impl Calls {
     /// Where the first of them clobbers that lies inside one of `spans`, from `from` on.
-    fn first_inside(&self, mut spans: &[Span], mut from: Pos) -> Pos {
+    fn first_inside(&self, mut spans: &[Span], mut from: Position) -> Position {
         loop {
             spans = spans_after(spans, from);
-            let Some(span) = spans.first() else { return NEVER };
-            let first_step = (span.start.max(from) + 1) / STEP;
-            let Some(step) = self.steps.get(self.steps.partition_point(|&step| step < first_step)) else {
-                return NEVER;
+            let Some(span) = spans.first() else { return Position::NONE };
+            let first_step = (span.start.max(from) + 1).base();
+            let Some(&step) = self.steps.get(self.steps.partition_point(|&step| step < first_step)) else {
+                return Position::NONE;
             };
-            if step * STEP + DEF < span.end {
-                return step * STEP + DEF;
+            if step + DEF < span.end {
+                return step + DEF;
             }
-            from = span.end.max(step * STEP);
+            from = span.end.max(step);
         }
     }
 }
@@ -88,10 +79,16 @@ pub struct Fixed {
 impl Fixed {
     pub fn new(function: &Function, line: &Line) -> Fixed {
         let (target, unit_count) = (function.target, function.target.unit_count());
-        let (spans, call_counts) = (vec![Vec::new(); unit_count], Vec::with_capacity((line.end() / STEP + 1) as usize));
+        let (spans, call_counts) = (vec![Vec::new(); unit_count], Vec::with_capacity(line.end().entry() + 1));
         let fixed = Fixed { target, spans, calls: Vec::new(), call_counts, call_weights: vec![0.0] };
-        let mut builder =
-            Builder { function, line, fixed, written: vec![None; unit_count], start: 0, unwinder_mask: None };
+        let mut builder = Builder {
+            function,
+            line,
+            fixed,
+            written: vec![None; unit_count],
+            start: Position::of_entry(0),
+            unwinder_mask: None,
+        };
         line.blocks.iter().for_each(|&block| builder.add_block(block));
         builder.count_calls();
         builder.fixed
@@ -102,7 +99,7 @@ impl Fixed {
     }
 
     /// Whether the code needs any of `reg` somewhere in `start..end`.
-    pub fn is_taken(&self, reg: PhysReg, start: Pos, end: Pos) -> bool {
+    pub fn is_taken(&self, reg: PhysReg, start: Position, end: Position) -> bool {
         cells(&self.target, reg)
             .any(|cell| spans_after(&self.spans[cell], start).first().is_some_and(|it| it.start < end))
     }
@@ -113,28 +110,29 @@ impl Fixed {
     }
 
     /// The first position of `spans`, from `from` on, at which `reg` cannot hold a value.
-    pub fn first_conflict(&self, spans: &[Span], from: Pos, reg: PhysReg, crosses_calls: bool) -> Pos {
-        let mut first = NEVER;
+    pub fn first_conflict(&self, spans: &[Span], from: Position, reg: PhysReg, crosses_calls: bool) -> Position {
+        let mut first = Position::NONE;
         for calls in self.calls.iter().filter(|calls| crosses_calls && !reg.is_in(&calls.preserved)) {
             first = first.min(calls.first_inside(spans, from));
         }
-        let spans = if first == NEVER { spans } else { &spans[..spans.partition_point(|span| span.start < first)] };
+        let spans =
+            if first == Position::NONE { spans } else { &spans[..spans.partition_point(|span| span.start < first)] };
         cells(&self.target, reg).fold(first, |first, cell| first.min(first_overlap(spans, &self.spans[cell], from, !0)))
     }
 
     /// The numbers of the first call that `start..end` crosses, and of the first later one that it does not.
-    fn crossed(&self, start: Pos, end: Pos) -> (usize, usize) {
-        let [first, last] = [start + 1, end].map(|pos| self.call_counts[(pos / STEP) as usize] as usize);
+    fn crossed(&self, start: Position, end: Position) -> (usize, usize) {
+        let [first, last] = [start + 1, end].map(|pos| self.call_counts[pos.entry()] as usize);
         (first, last.max(first))
     }
 
-    pub fn crosses_call(&self, start: Pos, end: Pos) -> bool {
+    pub fn crosses_call(&self, start: Position, end: Position) -> bool {
         let (first, last) = self.crossed(start, end);
         first < last
     }
 
     /// How often calls run that `start..end` crosses.
-    pub fn call_weight(&self, start: Pos, end: Pos) -> f32 {
+    pub fn call_weight(&self, start: Position, end: Position) -> f32 {
         let (first, last) = self.crossed(start, end);
         (self.call_weights[last] - self.call_weights[first]) as f32
     }
@@ -145,9 +143,9 @@ struct Builder<'b> {
     line: &'b Line,
     fixed: Fixed,
     /// By unit: where it last got a value.
-    written: Vec<Option<Pos>>,
+    written: Vec<Option<Position>>,
     /// That of the current block.
-    start: Pos,
+    start: Position,
     unwinder_mask: Option<Vec<u32>>,
 }
 
@@ -173,7 +171,7 @@ impl Builder<'_> {
     }
 
     /// A landing pad gets only what the unwinder restores. Most calls preserve no more than that anyway.
-    fn add_unwinding(&mut self, invoke: InstId, at: Pos) {
+    fn add_unwinding(&mut self, invoke: InstId, at: Position) {
         let restored = self.unwinder_mask.take().unwrap_or_else(|| self.function.target.unwinder_mask());
         if placement::preserves_more(self.function, invoke, &restored) {
             self.add_call(&restored, at);
@@ -185,9 +183,9 @@ impl Builder<'_> {
         self.fixed.call_counts.push(self.fixed.call_weights.len() as u32 - 1);
     }
 
-    fn add_step(&mut self, at: Pos, insts: &[InstId]) {
+    fn add_step(&mut self, at: Position, insts: &[InstId]) {
         let function = self.function;
-        let mut defs = smallvec::SmallVec::<[(PhysReg, Pos); 8]>::new();
+        let mut defs = smallvec::SmallVec::<[(PhysReg, Position); 8]>::new();
         for &inst in insts {
             for operand in function.ops(inst) {
                 match *operand {
@@ -204,22 +202,22 @@ impl Builder<'_> {
         defs.iter().for_each(|&(reg, pos)| self.write(reg, pos, at + STEP));
     }
 
-    fn add_call(&mut self, mask: &[u32], at: Pos) {
+    fn add_call(&mut self, mask: &[u32], at: Position) {
         let Fixed { calls, call_weights, .. } = &mut self.fixed;
         let index = calls.iter().position(|calls| calls.preserved == mask).unwrap_or_else(|| {
             calls.push(Calls { preserved: mask.to_vec(), steps: Vec::new() });
             calls.len() - 1
         });
-        calls[index].steps.push(at / STEP);
+        calls[index].steps.push(at);
         call_weights.push(call_weights[call_weights.len() - 1] + f64::from(self.line.frequency(at)));
     }
 
-    fn write(&mut self, reg: PhysReg, start: Pos, end: Pos) {
+    fn write(&mut self, reg: PhysReg, start: Position, end: Position) {
         self.function.target.units(reg).for_each(|unit| self.written[usize::from(unit.0)] = Some(start));
         self.add(reg, Span { start, end });
     }
 
-    fn read(&mut self, reg: PhysReg, end: Pos) {
+    fn read(&mut self, reg: PhysReg, end: Position) {
         let writes = self.function.target.units(reg).filter_map(|unit| self.written[usize::from(unit.0)]);
         let start = writes.filter(|&pos| pos >= self.start).min().unwrap_or(self.start);
         self.add(reg, Span { start, end });

@@ -11,33 +11,24 @@ use index_vec::{IndexVec, index_vec};
 use smallvec::SmallVec;
 
 use crate::analysis::Buckets;
-use crate::analysis::{Dominators, Frequencies, Loops, edge_probabilities};
+use crate::analysis::{Dominators, Frequencies, Loops, Position, edge_probabilities};
 use crate::mir::{BlockId, Function, InstId};
 use crate::passes::allocation::placement;
 use crate::target::Props;
 
-/// [`STEP`] times the number of a step, plus a phase. Phase zero is the *gap*, where values change places.
-pub type Pos = u32;
+// A step has one entry of positions, and these are the offsets in it. Its base is the *gap*, where values change
+// places.
 
 /// Tied sources are moved to their defs, and what leaves its register during the step is stored.
-pub const TIE: Pos = 1;
+pub const TIE: u32 = 1;
 /// Operands are read. Early clobbers and tied defs are written.
-pub const USE: Pos = 2;
+pub const USE: u32 = 2;
 /// The other defs are written, and calls clobber.
-pub const DEF: Pos = 3;
-pub const STEP: Pos = 4;
-pub const NEVER: Pos = Pos::MAX;
+pub const DEF: u32 = 3;
+pub const STEP: u32 = Position::STRIDE;
 
 /// Hotter blocks count as this hot, so that sums of frequencies keep their small terms.
 const HOTTEST: f32 = 1e9;
-
-pub fn gap(pos: Pos) -> Pos {
-    pos - pos % STEP
-}
-
-pub fn step_end(pos: Pos) -> Pos {
-    gap(pos) + STEP
-}
 
 /// The blocks with each after its dominators, each loop in one piece, and the hotter of two branches first.
 pub struct Order {
@@ -88,11 +79,11 @@ fn postorder(function: &Function, frequencies: &Frequencies) -> Vec<BlockId> {
 
 /// A block's part of the line.
 #[derive(Clone, Default)]
-pub struct Stretch {
-    pub start: Pos,
-    pub end: Pos,
+pub struct BlockRange {
+    pub start: Position,
+    pub end: Position,
     /// The gap of the first step at which control may leave.
-    pub first_exit: Pos,
+    pub first_exit: Position,
     pub frequency: f32,
     /// How often it is entered from earlier blocks.
     pub entry: f32,
@@ -100,14 +91,14 @@ pub struct Stretch {
     pub header: Option<BlockId>,
     pub outer: Option<BlockId>,
     /// Where its loop ends, if it is a header.
-    pub loop_end: Pos,
+    pub loop_end: Position,
     /// The sum of the frequencies of all earlier steps.
     time: f64,
 }
 
-impl Stretch {
+impl BlockRange {
     /// The gap of the closing step.
-    pub fn closing(&self) -> Pos {
+    pub fn closing(&self) -> Position {
         self.end - STEP
     }
 }
@@ -120,37 +111,37 @@ struct Step {
 
 pub struct Line {
     pub blocks: Vec<BlockId>,
-    stretches: IndexVec<BlockId, Stretch>,
+    stretches: IndexVec<BlockId, BlockRange>,
     steps: Vec<Step>,
     /// Each debug instruction, with the last position before it.
-    pub debug: Vec<(InstId, Pos)>,
+    pub debug: Vec<(InstId, Position)>,
 }
 
 impl Index<BlockId> for Line {
-    type Output = Stretch;
+    type Output = BlockRange;
 
-    fn index(&self, block: BlockId) -> &Stretch {
+    fn index(&self, block: BlockId) -> &BlockRange {
         &self.stretches[block]
     }
 }
 
 impl Line {
     pub fn new(function: &Function, Order { blocks, loops, frequencies }: Order) -> Line {
-        let stretches = index_vec![Stretch::default(); function.blocks.len()];
+        let stretches = index_vec![BlockRange::default(); function.blocks.len()];
         let steps = Vec::with_capacity(function.inst_count() + blocks.len());
         let (mut line, mut time) = (Line { blocks: Vec::new(), stretches, steps, debug: Vec::new() }, 0.0);
         for &block in &blocks {
             let (start, frequency) = (line.end(), frequencies[block].min(HOTTEST));
             line.number(function, block);
             let (end, header, outer) = (line.end(), loops.header_of(block), outer_header(&loops, block));
-            let (entry, first_exit) = (if start == 0 { 1.0 } else { line[block].entry }, end - STEP);
+            let (entry, first_exit) = (if start.entry() == 0 { 1.0 } else { line[block].entry }, end - STEP);
             line.stretches[block] =
-                Stretch { start, end, first_exit, frequency, entry, header, outer, loop_end: end, time };
-            time += f64::from(frequency) * f64::from((end - start) / STEP);
+                BlockRange { start, end, first_exit, frequency, entry, header, outer, loop_end: end, time };
+            time += f64::from(frequency) * (end.entry() - start.entry()) as f64;
             for (next, share) in edge_probabilities(function, block) {
-                let exit = line.early_exit(function, block, next).unwrap_or(NEVER);
+                let exit = line.early_exit(function, block, next).unwrap_or(Position::NONE);
                 line.stretches[block].first_exit = exit.min(line[block].first_exit);
-                if line[next].end == 0 {
+                if line[next].end.entry() == 0 {
                     line.stretches[next].entry += frequency * share;
                 }
             }
@@ -181,30 +172,30 @@ impl Line {
         self.steps.push(step(terminator));
     }
 
-    pub fn end(&self) -> Pos {
-        self.steps.len() as Pos * STEP
+    pub fn end(&self) -> Position {
+        Position::of_entry(self.steps.len())
     }
 
-    fn step(&self, pos: Pos) -> &Step {
-        &self.steps[(pos / STEP) as usize]
+    fn step(&self, pos: Position) -> &Step {
+        &self.steps[pos.entry()]
     }
 
-    pub fn block_at(&self, pos: Pos) -> BlockId {
+    pub fn block_at(&self, pos: Position) -> BlockId {
         self.step(pos).block
     }
 
-    pub fn first_inst(&self, pos: Pos) -> Option<InstId> {
+    pub fn first_inst(&self, pos: Position) -> Option<InstId> {
         self.step(pos).first.get()
     }
 
-    pub fn replace_first(&self, pos: Pos, inst: InstId) {
+    pub fn replace_first(&self, pos: Position, inst: InstId) {
         self.step(pos).first.set(Some(inst));
     }
 
     /// The instructions of the step at `pos`.
-    pub fn insts(&self, function: &Function, pos: Pos) -> SmallVec<[InstId; 2]> {
+    pub fn insts(&self, function: &Function, pos: Position) -> SmallVec<[InstId; 2]> {
         let step = self.step(pos);
-        let closes = step_end(pos) == self[step.block].end;
+        let closes = pos.next_base() == self[step.block].end;
         let mut insts = SmallVec::new();
         let next = |&inst: &InstId| function.next(inst).filter(|&next| closes || function[next].is_inside_bundle());
         for inst in successors(step.first.get(), next).filter(|&inst| !function[inst].opcode.is_debug()) {
@@ -214,31 +205,31 @@ impl Line {
     }
 
     /// The gaps of the steps of `block`.
-    pub fn gaps(&self, block: BlockId) -> impl DoubleEndedIterator<Item = Pos> + use<> {
-        (self[block].start / STEP..self[block].end / STEP).map(|step| step * STEP)
+    pub fn gaps(&self, block: BlockId) -> impl DoubleEndedIterator<Item = Position> + use<> {
+        (self[block].start.entry()..self[block].end.entry()).map(Position::of_entry)
     }
 
     /// The gap of the call or the `asm goto` at which `block` is left for `next`, if it is not left at its end.
-    pub fn early_exit(&self, function: &Function, block: BlockId, next: BlockId) -> Option<Pos> {
+    pub fn early_exit(&self, function: &Function, block: BlockId, next: BlockId) -> Option<Position> {
         let exit = placement::early_exit(function, block, next)?;
         self.gaps(block).rfind(|&at| self.insts(function, at).contains(&exit))
     }
 
-    pub fn frequency(&self, pos: Pos) -> f32 {
+    pub fn frequency(&self, pos: Position) -> f32 {
         self[self.block_at(pos)].frequency
     }
 
     /// How often a move at `pos` would run. One for the start of a loop is made on the way in.
-    pub fn move_frequency(&self, pos: Pos) -> f32 {
+    pub fn move_frequency(&self, pos: Position) -> f32 {
         let stretch = &self[self.block_at(pos)];
         if pos == stretch.start { stretch.entry } else { stretch.frequency }
     }
 
     /// How many steps run, in all, between two positions. `from` is less than `to`.
-    pub fn time(&self, from: Pos, to: Pos) -> f32 {
-        let until = |pos: Pos, steps: Pos| {
+    pub fn time(&self, from: Position, to: Position) -> f32 {
+        let until = |pos: Position, steps: usize| {
             let stretch = &self[self.block_at(pos)];
-            stretch.time + f64::from(stretch.frequency) * f64::from((pos - stretch.start) / STEP + steps)
+            stretch.time + f64::from(stretch.frequency) * (pos.entry() - stretch.start.entry() + steps) as f64
         };
         (until(to - 1, 1) - until(from, 0)) as f32
     }

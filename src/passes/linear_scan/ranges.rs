@@ -13,10 +13,11 @@ use super::commute::{Goal, Goals};
 use super::copies::is_plain_copy;
 use super::families::{Part, part_of};
 use super::fixed::{CellId, first_cell};
-use super::line::{DEF, Line, NEVER, Pos, STEP, TIE, USE, gap};
+use super::line::{DEF, Line, STEP, TIE, USE};
 use super::liveness::Liveness;
 use super::lower;
 use super::values::{ValueId, Values};
+use crate::analysis::Position;
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand};
 use crate::passes::Context;
 use crate::target::{Opcode, Props};
@@ -24,8 +25,8 @@ use crate::target::{Opcode, Props};
 /// The positions `start..end`, at which `value` is live.
 #[derive(Clone, Copy)]
 pub struct Range {
-    pub start: Pos,
-    pub end: Pos,
+    pub start: Position,
+    pub end: Position,
     pub value: ValueId,
 }
 
@@ -61,9 +62,9 @@ pub struct Lives {
     /// Empty for a phi that nothing reads.
     pub ranges: IndexVec<ValueId, Ranges>,
     /// Where each is defined.
-    pub births: IndexVec<ValueId, Pos>,
+    pub births: IndexVec<ValueId, Position>,
     /// From the last to the first.
-    pub uses: Vec<(ValueId, Pos, Access)>,
+    pub uses: Vec<(ValueId, Position, Access)>,
     pub hints: IndexVec<ValueId, Option<Hint>>,
     pub affinities: Vec<Affinity>,
 }
@@ -78,13 +79,14 @@ pub fn build(
     let count = values.all.len();
     let lives = Lives {
         ranges: index_vec![Ranges::new(); count],
-        births: index_vec![NEVER; count],
+        births: index_vec![Position::NONE; count],
         uses: Vec::with_capacity(3 * count),
         hints: index_vec![None; count],
         affinities: Vec::new(),
     };
     let goals = Goals::new(function, values);
-    let mut walk = Walk { function, context, line, values, lives, goals, ends: index_vec![0; count], at: 0 };
+    let mut walk =
+        Walk { function, context, line, values, lives, goals, ends: index_vec![None; count], at: Position::default() };
     for &block in line.blocks.iter().rev() {
         walk.block(block, live)?;
     }
@@ -99,16 +101,16 @@ struct Walk<'w, 'a, 'p> {
     values: &'w Values,
     lives: Lives,
     goals: Goals,
-    /// Where the range of each live value ends. Zero for the others.
-    ends: IndexVec<ValueId, Pos>,
+    /// Where the range of each live value ends.
+    ends: IndexVec<ValueId, Option<Position>>,
     /// The gap of the current step.
-    at: Pos,
+    at: Position,
 }
 
 impl Walk<'_, '_, '_> {
     fn block(&mut self, block: BlockId, live: &Liveness) -> Result<(), Diagnostic> {
         let (start, end) = (self.line[block].start, self.line[block].end);
-        live.live_out(self.function, block).for_each(|value| self.ends[value] = end);
+        live.live_out(self.function, block).for_each(|value| self.ends[value] = Some(end));
         for at in self.line.gaps(block).rev() {
             self.at = at;
             self.step(&self.line.insts(self.function, at))?;
@@ -130,11 +132,11 @@ impl Walk<'_, '_, '_> {
     }
 
     /// Adds the range of `value` that starts at `start`, if it is live.
-    fn close(&mut self, value: ValueId, start: Pos) {
+    fn close(&mut self, value: ValueId, start: Position) {
         match (std::mem::take(&mut self.ends[value]), self.lives.ranges[value].last_mut()) {
-            (0, _) => {}
-            (end, Some(later)) if later.start == end => later.start = start,
-            (end, _) => self.lives.ranges[value].push(Range { start, end, value }),
+            (None, _) => {}
+            (Some(end), Some(later)) if later.start == end => later.start = start,
+            (Some(end), _) => self.lives.ranges[value].push(Range { start, end, value }),
         }
     }
 
@@ -143,7 +145,7 @@ impl Walk<'_, '_, '_> {
         if let &[inst] = insts
             && self.function.desc(inst).is(Props::COMMUTABLE)
         {
-            self.goals.commute(self.function, self.context, self.values, inst, |value| self.ends[value] == 0);
+            self.goals.commute(self.function, self.context, self.values, inst, |value| self.ends[value].is_none());
         }
         insts.iter().for_each(|&inst| self.defs(inst, is_alone));
         insts.iter().try_for_each(|&inst| self.reads(inst, is_alone))?;
@@ -155,9 +157,9 @@ impl Walk<'_, '_, '_> {
         for index in 0..self.function.ops(inst).len() {
             let Operand::Reg(def) = self.function.ops(inst)[index] else { continue };
             let Some(value) = self.defined_by(&def) else { continue };
-            let is_dead = self.ends[value] == 0 && self.lives.births[value] == NEVER;
+            let is_dead = self.ends[value].is_none() && self.lives.births[value] == Position::NONE;
             self.function.reg_op_mut(inst, index).flags.set(RegFlags::DEAD, is_dead && is_alone);
-            if self.lives.births[value] != NEVER {
+            if self.lives.births[value] != Position::NONE {
                 continue;
             }
             let is_early = def.is(RegFlags::EARLY_CLOBBER)
@@ -165,7 +167,7 @@ impl Walk<'_, '_, '_> {
                 || self.function[inst].opcode == Opcode::REG_SEQUENCE
                 || !is_alone;
             let birth = self.at + if is_early { USE } else { DEF };
-            (self.lives.births[value], self.ends[value]) = (birth, self.ends[value].max(self.at + STEP));
+            (self.lives.births[value], self.ends[value]) = (birth, self.ends[value].max(Some(self.at + STEP)));
             self.close(value, birth);
             self.lives.uses.push((value, birth, Access::Write));
         }
@@ -176,7 +178,7 @@ impl Walk<'_, '_, '_> {
             let Operand::Reg(operand @ RegOperand { reg: Reg::Virt(_), .. }) = self.function.ops(inst)[index] else {
                 continue;
             };
-            let value = self.values.read_by(&operand).filter(|&value| gap(self.lives.births[value]) != self.at);
+            let value = self.values.read_by(&operand).filter(|&value| self.lives.births[value].base() != self.at);
             let Some(value) = value else {
                 if operand.is_use() && operand.tied_to().is_some() && !operand.is_undef() {
                     let message = "linear-scan cannot tie an operand to a def in the same bundle";
@@ -185,7 +187,7 @@ impl Walk<'_, '_, '_> {
                 self.function.reg_op_mut(inst, index).flags -= RegFlags::KILL;
                 continue;
             };
-            let dies = self.ends[value] == 0;
+            let dies = self.ends[value].is_none();
             self.function.reg_op_mut(inst, index).flags.set(RegFlags::KILL, dies && is_alone);
             let (phase, access) = match operand.tied_to() {
                 Some(def) => (TIE, self.tie(inst, def, &operand, value)),
@@ -193,7 +195,7 @@ impl Walk<'_, '_, '_> {
                 None if is_plain_copy(self.function, inst) => (USE, self.copy(inst, &operand, value)),
                 None => (USE, Access::Read),
             };
-            self.ends[value] = self.ends[value].max(self.at + phase + 1);
+            self.ends[value] = self.ends[value].max(Some(self.at + phase + 1));
             self.lives.uses.push((value, self.at + phase, access));
         }
         Ok(())
@@ -240,7 +242,7 @@ impl Walk<'_, '_, '_> {
 
     /// Lets `source` aim at the register that `result` is or aims at. Returns whether the two might be joined.
     fn pass_hints_back(&mut self, result: &RegOperand, source: ValueId) -> bool {
-        let dies = self.ends[source] < self.at + STEP;
+        let dies = self.ends[source] < Some(self.at + STEP);
         if let Some(cell) = result.reg.phys().and_then(|reg| first_cell(&self.function.target, reg)) {
             Hint { cell, weight: self.line.frequency(self.at) }.improve(&mut self.lives.hints[source]);
             self.goals.aim(source, Goal::Register(cell));
@@ -251,7 +253,7 @@ impl Walk<'_, '_, '_> {
         self.values[source].remat.is_none()
     }
 
-    fn attract(&mut self, inst: InstId, (result, source): (&RegOperand, &RegOperand), twins: Option<Pos>) {
+    fn attract(&mut self, inst: InstId, (result, source): (&RegOperand, &RegOperand), twins: Option<Position>) {
         let parts: Option<(Part, Part)> = part_of(result).zip(part_of(source));
         // With twins the ranges overlap, which no other join would put up with.
         let weight = if twins.is_some() { f32::MAX } else { self.line.frequency(self.at) };

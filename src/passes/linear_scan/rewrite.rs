@@ -4,12 +4,13 @@ use smallvec::SmallVec;
 
 use super::copies::{is_plain_copy, sub_index};
 use super::families::{compose, part_of};
-use super::line::{DEF, Pos, STEP, TIE, USE};
+use super::line::{DEF, STEP, TIE, USE};
+use super::locations::{Location, Locations, Move, Storage};
 use super::moves::{Held, Mover};
 use super::scan::Assignment;
 use super::split_edges::{opening, set_live_ins};
-use super::spots::{Holder, Move, Spot, Spots};
 use super::{Problem, lower};
+use crate::analysis::Position;
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, RegOperand};
 use crate::passes::Context;
 use crate::passes::allocation::{shortage, undefined_reads};
@@ -18,12 +19,13 @@ use crate::target::{ClassId, Lanes, Opcode, PhysReg, Rewrite, SubIdx};
 pub fn run(
     function: &mut Function,
     context: &mut Context,
-    spots: &mut Spots,
-    mut moves: Vec<(Pos, Move)>,
+    locations: &mut Locations,
+    mut moves: Vec<(Position, Move)>,
 ) -> Result<(), Diagnostic> {
     moves.sort_by_key(|&(at, _)| at);
-    let problem = spots.problem;
-    let mut rewriter = Rewriter { function, context, problem, spots, planned: &moves, group: Vec::new(), at: 0 };
+    let problem = locations.problem;
+    let mut rewriter =
+        Rewriter { function, context, problem, locations, planned: &moves, group: Vec::new(), at: Position::default() };
     problem.line.blocks.iter().try_for_each(|&block| rewriter.block(block))
 }
 
@@ -31,13 +33,13 @@ struct Rewriter<'r, 's, 'a, 'p> {
     function: &'r mut Function<'a>,
     context: &'r mut Context<'p>,
     problem: &'s Problem,
-    spots: &'r mut Spots<'s>,
+    locations: &'r mut Locations<'s>,
     /// The moves that are still to come.
-    planned: &'r [(Pos, Move)],
+    planned: &'r [(Position, Move)],
     /// The parallel moves that are to be made next.
     group: Vec<Move>,
     /// The gap of the current step.
-    at: Pos,
+    at: Position,
 }
 
 impl Rewriter<'_, '_, '_, '_> {
@@ -45,7 +47,8 @@ impl Rewriter<'_, '_, '_, '_> {
         let Problem { line, live, values, webs, .. } = self.problem;
         let (target, start) = (self.function.target.target, line[block].start);
         let mut list = std::mem::take(&mut self.function.blocks[block].live_ins);
-        let mut add = |value| self.spots.held(target, value, start).inspect(|&(reg, _)| list.push((reg, Lanes::ALL)));
+        let mut add =
+            |value| self.locations.held(target, value, start).inspect(|&(reg, _)| list.push((reg, Lanes::ALL)));
         live.live_in(block).iter().for_each(|&value| _ = add(value));
         while let Some(phi) = self.function.blocks[block].first().filter(|&phi| self.function[phi].opcode.is_phi()) {
             let value = self.function.reg_op(phi, 0).reg.virt().and_then(|reg| values.named(reg));
@@ -85,7 +88,7 @@ impl Rewriter<'_, '_, '_, '_> {
 
     /// Makes the moves of `group` together with those planned for `phase`.
     #[inline]
-    fn flush(&mut self, phase: Pos, place: Place) -> Result<(), Diagnostic> {
+    fn flush(&mut self, phase: u32, place: Place) -> Result<(), Diagnostic> {
         while let Some(((_, each), rest)) = self.planned.split_first().filter(|((at, _), _)| *at == self.at + phase) {
             self.group.push(*each);
             self.planned = rest;
@@ -93,32 +96,32 @@ impl Rewriter<'_, '_, '_, '_> {
         if self.group.is_empty() { Ok(()) } else { self.make_group(phase, place) }
     }
 
-    fn make_group(&mut self, phase: Pos, place: Place) -> Result<(), Diagnostic> {
-        let (problem, assignment, at) = (self.problem, self.spots.assignment, self.at);
+    fn make_group(&mut self, phase: u32, place: Place) -> Result<(), Diagnostic> {
+        let (problem, assignment, at) = (self.problem, self.locations.assignment, self.at);
         let occupants = |function: &Function| occupants(function, problem, assignment, at, phase);
         let site = (place, if phase == DEF { at + STEP } else { at });
-        Mover::new(self.function, problem, &mut self.spots.slots, site, &occupants).run(&self.group)?;
+        Mover::new(self.function, problem, &mut self.locations.slots, site, &occupants).run(&self.group)?;
         self.group.clear();
         Ok(())
     }
 
     /// Where the register of `operand` is at `pos`. A physical one is taken to have `class`.
-    fn spot(&mut self, operand: &RegOperand, class: ClassId, pos: Pos) -> Option<Spot> {
+    fn location(&mut self, operand: &RegOperand, class: ClassId, pos: Position) -> Option<Location> {
         if let Reg::Phys(reg) = operand.reg {
-            return Some(Spot::whole(Holder::Register(reg), class));
+            return Some(Location::whole(Storage::Register(reg), class));
         }
         let part = part_of(operand)?;
-        Some(self.spots.of_part(self.function, self.context, self.problem.values.named(part.0)?, part, pos))
+        Some(self.locations.of_part(self.function, self.context, self.problem.values.named(part.0)?, part, pos))
     }
 
     /// The move from operand `source` to the part `sub` of operand `def`, unless there is nothing to move.
-    fn move_between(&mut self, inst: InstId, (def, sub): (usize, SubIdx), source: usize, phase: Pos) -> Option<Move> {
+    fn move_between(&mut self, inst: InstId, (def, sub): (usize, SubIdx), source: usize, phase: u32) -> Option<Move> {
         let (target, def, source) =
             (self.function.target.target, self.function.reg_op(inst, def), self.function.reg_op(inst, source));
         let class = [def, source].iter().find_map(|operand| self.function.class_of(operand.reg.virt()?));
         let class = class.filter(|_| !source.is_undef())?;
-        let (from, to) = (self.spot(&source, class, self.at + phase)?, self.spot(&def, class, self.at + DEF)?);
-        let to = Spot { part: compose(target, to.part, sub), ..to };
+        let (from, to) = (self.location(&source, class, self.at + phase)?, self.location(&def, class, self.at + DEF)?);
+        let to = Location { part: compose(target, to.part, sub), ..to };
         let is_shared = || def.reg.phys().is_some_and(|reg| self.problem.fixed.is_taken(reg, self.at, self.at + USE));
         (from.reg(target) != to.reg(target))
             .then(|| Move { owns_cell: sub.is_none() && !is_shared(), ..Move::new(from, to, inst) })
@@ -151,15 +154,16 @@ impl Rewriter<'_, '_, '_, '_> {
         let is_copy = is_plain_copy(self.function, inst);
         if self.defines_in_memory(inst) {
             if let Some((value, source)) = self.problem.stored_copy(self.function, inst) {
-                let slot = self.spots.in_memory(self.function, self.context, value);
-                self.group.push(Move::new(Spot::whole(Holder::Register(source), slot.class), slot, inst));
+                let slot = self.locations.in_memory(self.function, self.context, value);
+                self.group.push(Move::new(Location::whole(Storage::Register(source), slot.class), slot, inst));
                 self.make_group(USE, Place::Before(inst))?;
             }
             self.function.remove(inst);
             return Ok(());
         }
         let is_in_memory = |source: RegOperand| {
-            part_of(&source).is_some_and(|part| self.spots.reg(&self.function.target, part, self.at + USE).is_none())
+            part_of(&source)
+                .is_some_and(|part| self.locations.reg(&self.function.target, part, self.at + USE).is_none())
         };
         let loads = is_copy && is_in_memory(self.function.reg_op(inst, 1));
         if loads {
@@ -192,10 +196,12 @@ impl Rewriter<'_, '_, '_, '_> {
         Ok(())
     }
 
-    /// Whether `inst` defines a value that is only computed where it is needed, or a copy that goes straight to its slot.
+    /// Whether `inst` defines a value that is only computed where it is needed, or a copy that goes straight to its
+    /// slot.
     fn defines_in_memory(&self, inst: InstId) -> bool {
         let def = self.function.ops(inst).first().and_then(Operand::as_reg).filter(|first| first.is_def());
-        def.and_then(part_of).is_some_and(|part| self.spots.reg(&self.function.target, part, self.at + DEF).is_none())
+        def.and_then(part_of)
+            .is_some_and(|part| self.locations.reg(&self.function.target, part, self.at + DEF).is_none())
     }
 
     /// Returns the registers of the values of which `inst` writes only a part.
@@ -216,10 +222,10 @@ impl Rewriter<'_, '_, '_, '_> {
                     continue;
                 }
             };
-            let assigned = values.named(reg).and_then(|_| self.spots.reg(target, (reg, sub), self.at + phase));
+            let assigned = values.named(reg).and_then(|_| self.locations.reg(target, (reg, sub), self.at + phase));
             let Some(assigned) = assigned else { continue };
             let value = values.named(reg).filter(|_| operand.is_def() && !operand.is(RegFlags::DEAD));
-            if let Some((whole, _)) = value.and_then(|value| self.spots.held(target, value, self.at + DEF))
+            if let Some((whole, _)) = value.and_then(|value| self.locations.held(target, value, self.at + DEF))
                 && whole != assigned
             {
                 wholes.push(whole);
@@ -261,7 +267,7 @@ fn set_register(operand: &mut RegOperand, reg: PhysReg) {
 }
 
 /// The registers that hold values just before the moves at `phase` of the step at `at`, which is not rewritten yet.
-fn occupants(function: &Function, problem: &Problem, assignment: &Assignment, at: Pos, phase: Pos) -> Vec<Held> {
+fn occupants(function: &Function, problem: &Problem, assignment: &Assignment, at: Position, phase: u32) -> Vec<Held> {
     let Problem { line, live, values, webs, .. } = problem;
     let (block, before) = (line.block_at(at), if phase == USE { at + USE } else { at + phase - 1 });
     let insts = line.gaps(block).filter(|&later| later >= at).flat_map(|later| line.insts(function, later));

@@ -5,8 +5,8 @@ use std::collections::BinaryHeap;
 
 use index_vec::{IndexVec, index_vec};
 
-use super::line::Pos;
 use super::webs::{WebId, Webs};
+use crate::analysis::Position;
 use crate::mir::{FrameIndex, Function};
 use crate::passes::Context;
 use crate::passes::allocation::slot_sharing::{self, SlotKind};
@@ -25,7 +25,7 @@ fn shape(function: &Function, class: ClassId) -> Shape {
 #[derive(Default)]
 struct Pool {
     /// Each with the end of its last web.
-    shared: BinaryHeap<Reverse<(Pos, FrameIndex)>>,
+    shared: BinaryHeap<Reverse<(Position, FrameIndex)>>,
     /// Those that hold a value only within one group of moves, and are free now.
     temporary: Vec<FrameIndex>,
 }

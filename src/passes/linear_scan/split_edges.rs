@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::edges::{Edge, Way};
+use super::edges::{Edge, MovePlace};
+use super::locations::{Locations, Storage};
 use super::moves::Mover;
 use super::resolve::Batch;
-use super::spots::{Holder, Spots};
 use crate::mir::{Block, BlockId, Diagnostic, Function, InstId, Place};
 use crate::passes::Context;
 use crate::passes::allocation::edge_splitting::{EdgeSplitter, Position};
@@ -28,14 +28,14 @@ pub fn set_live_ins(block: &mut Block, mut regs: Vec<(PhysReg, Lanes)>) {
 pub fn emit(
     function: &mut Function,
     context: &mut Context,
-    spots: &mut Spots,
+    locations: &mut Locations,
     batches: Vec<Batch>,
 ) -> Result<(), Diagnostic> {
-    let problem = spots.problem;
+    let problem = locations.problem;
     let edges = EdgeSplitter::new(function, problem.edges.jump_tables.clone());
     let mut splitter = Splitter { edges, last_follower: FxHashMap::default() };
     for Batch { edge, moves, kept, unfilled } in batches {
-        let is_idle = moves.iter().all(|each| each.from.holder == Holder::Undefined);
+        let is_idle = moves.iter().all(|each| each.from.storage == Storage::Undefined);
         let start = problem.line[edge.to].start;
         // What the code itself keeps in registers, what stays in place, and what the moves read.
         let arriving = |function: &Function| {
@@ -45,22 +45,22 @@ pub fn emit(
             let held = kept.iter().copied().chain(moves.iter().filter_map(|each| each.from.held()));
             own.chain(held.map(|(reg, _)| reg).chain(unfilled.iter().copied()).map(|reg| (reg, Lanes::ALL))).collect()
         };
-        let place = match edge.way {
-            Way::Entry => {
+        let place = match edge.place {
+            MovePlace::Entry => {
                 let regs = arriving(function);
                 set_live_ins(&mut function.blocks[edge.to], regs);
                 opening(function, edge.to)
             }
-            Way::Exit => Place::before_or_end(function.first_terminator(edge.from), edge.from),
+            MovePlace::Exit => Place::before_or_end(function.first_terminator(edge.from), edge.from),
             _ if is_idle => continue,
-            Way::Split | Way::Rigid => {
+            MovePlace::Split | MovePlace::Rigid => {
                 let (middle, regs) = (splitter.split(function, &edge, moves[0].origin), arriving(function));
                 trace!(context, "splitting the edge from {} to {} with {middle}", edge.from, edge.to);
                 set_live_ins(&mut function.blocks[middle], regs);
                 opening(function, middle)
             }
         };
-        Mover::new(function, problem, &mut spots.slots, (place, start), &|_| kept.clone()).run(&moves)?;
+        Mover::new(function, problem, &mut locations.slots, (place, start), &|_| kept.clone()).run(&moves)?;
     }
     if splitter.edges.finish(function) {
         context.dominators = None;
@@ -75,7 +75,8 @@ struct Splitter {
 }
 
 impl Splitter {
-    /// The new block follows its predecessor, unless that falls into another. The old blocks are numbered in layout order.
+    /// The new block follows its predecessor, unless that falls into another. The old blocks are numbered in layout
+    /// order.
     fn split(&mut self, function: &mut Function, &Edge { from, to, .. }: &Edge, origin: InstId) -> BlockId {
         let is_outcast = function.may_fall_through(from) && to != from + 1;
         let previous = self.last_follower.get(&from).copied().unwrap_or(from);

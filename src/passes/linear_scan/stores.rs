@@ -7,12 +7,13 @@
 use fixedbitset::FixedBitSet;
 
 use super::Problem;
-use super::edges::Way;
-use super::line::{DEF, Pos, gap};
+use super::edges::MovePlace;
+use super::line::DEF;
+use super::locations::{Locations, Move};
 use super::resolve::Plan;
-use super::spots::{Move, Spots};
 use super::values::ValueId;
 use crate::analysis::Dominators;
+use crate::analysis::Position;
 use crate::mir::Function;
 use crate::passes::Context;
 use crate::passes::allocation::placement::may_unwind;
@@ -24,7 +25,7 @@ const LOOK_BACK: usize = 8;
 struct Store {
     value: ValueId,
     /// For one on an edge, where the edge leaves.
-    at: Pos,
+    at: Position,
     frequency: f32,
     is_on_edge: bool,
     /// Its place in [`moves`].
@@ -32,18 +33,18 @@ struct Store {
 }
 
 /// Every move of `plan`, with its position, its frequency and whether it is on an edge.
-fn moves<'p>(problem: &'p Problem, plan: &'p Plan) -> impl Iterator<Item = (&'p Move, Pos, f32, bool)> {
+fn moves<'p>(problem: &'p Problem, plan: &'p Plan) -> impl Iterator<Item = (&'p Move, Position, f32, bool)> {
     let line = &problem.line;
     let inside = plan.inside.iter().map(|(at, each)| (each, *at, line.frequency(*at), false));
     inside.chain(plan.batches.iter().flat_map(move |batch| {
-        let is_on_edge = batch.edge.way != Way::Entry;
+        let is_on_edge = batch.edge.place != MovePlace::Entry;
         let at = if is_on_edge { batch.edge.leave } else { line[batch.edge.to].start };
         batch.moves.iter().map(move |each| (each, at, batch.edge.frequency, is_on_edge))
     }))
 }
 
-pub fn place(function: &mut Function, context: &mut Context, spots: &mut Spots, plan: &mut Plan) {
-    let problem = spots.problem;
+pub fn place(function: &mut Function, context: &mut Context, locations: &mut Locations, plan: &mut Plan) {
+    let problem = locations.problem;
     let store = |(number, (each, at, frequency, is_on_edge)): (usize, (&Move, _, _, _))| {
         Some(Store { value: each.saves?, at, frequency, is_on_edge, number })
     };
@@ -53,7 +54,8 @@ pub fn place(function: &mut Function, context: &mut Context, spots: &mut Spots, 
     }
     stores.sort_by_key(|store| (problem.webs.of(store.value), store.value, store.at));
     let (dominators, mut dropped) = (context.dominators(function), FixedBitSet::new());
-    let mut planner = Planner { function, problem, spots, clean: FixedBitSet::with_capacity(problem.values.all.len()) };
+    let mut planner =
+        Planner { function, problem, locations, clean: FixedBitSet::with_capacity(problem.values.all.len()) };
     let mut at_def = Vec::new();
     for of_web in stores.chunk_by(|a, b| problem.webs.of(a.value) == problem.webs.of(b.value)) {
         let cost = |stores: &[Store]| (stores[0].value, drop_dominated(problem, &dominators, stores, &mut dropped));
@@ -71,21 +73,22 @@ pub fn place(function: &mut Function, context: &mut Context, spots: &mut Spots, 
     for value in at_def {
         let birth = problem.webs.birth(value);
         trace!(context, "storing {} once, after its def at {birth}", problem.values[value].reg);
-        let (from, to) = (spots.of_value(function, context, value, birth), spots.in_memory(function, context, value));
+        let (from, to) =
+            (locations.of_value(function, context, value, birth), locations.in_memory(function, context, value));
         let store = Move { saves: Some(value), ..Move::new(from, to, problem.values[value].def) };
-        plan.inside.push((gap(birth) + DEF, store));
+        plan.inside.push((birth.base() + DEF, store));
     }
 }
 
 /// `stores` are those of one value. Returns how often the remaining ones run.
 fn drop_dominated(problem: &Problem, dominators: &Dominators, stores: &[Store], dropped: &mut FixedBitSet) -> f32 {
     let line = &problem.line;
-    let (mut kept, mut cost) = (Vec::<Pos>::new(), 0.0);
+    let (mut kept, mut cost) = (Vec::<Position>::new(), 0.0);
     for store in stores {
         let block = line.block_at(store.at);
-        let dominates = |&earlier: &Pos| {
+        let dominates = |&earlier: &Position| {
             let above = line.block_at(earlier);
-            above == block || gap(earlier) <= line[above].first_exit && dominators.dominates(above, block)
+            above == block || earlier.base() <= line[above].first_exit && dominators.dominates(above, block)
         };
         if kept.first().into_iter().chain(kept.iter().rev().take(LOOK_BACK)).any(dominates) {
             dropped.grow_and_insert(store.number);
@@ -100,19 +103,19 @@ fn drop_dominated(problem: &Problem, dominators: &Dominators, stores: &[Store], 
 struct Planner<'p, 's> {
     function: &'p Function<'p>,
     problem: &'s Problem,
-    spots: &'p Spots<'s>,
+    locations: &'p Locations<'s>,
     /// The values that are in their slot from their def on.
     clean: FixedBitSet,
 }
 
 impl Planner<'_, '_> {
     fn starts_in_memory(&self, value: ValueId) -> bool {
-        self.spots.held(&self.function.target, value, self.problem.webs.birth(value)).is_none()
+        self.locations.held(&self.function.target, value, self.problem.webs.birth(value)).is_none()
     }
 
     /// How often a store after the def would run. It is infinite if control may leave the block before that store.
     fn price(&self, value: ValueId) -> f32 {
-        let (at, def) = (gap(self.problem.webs.birth(value)), self.problem.values[value].def);
+        let (at, def) = (self.problem.webs.birth(value).base(), self.problem.values[value].def);
         let stretch = &self.problem.line[self.problem.values[value].block];
         let may_leave = || self.function[def].opcode.is_inline_asm() || may_unwind(self.function, def);
         if self.starts_in_memory(value) {

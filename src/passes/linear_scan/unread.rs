@@ -5,10 +5,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Problem;
 use super::line::STEP;
+use super::locations::Move;
 use super::ranges::Access;
 use super::resolve::Plan;
 use super::scan::Assignment;
-use super::spots::Move;
 use super::values::Feed;
 use super::webs::WebId;
 use crate::mir::{BlockId, Function};
@@ -27,10 +27,10 @@ pub fn drop_moves(
     let mut search = Search { function, problem, assignment, stores: stores.collect(), known: FxHashMap::default() };
     for batch in &mut plan.batches {
         let (to, unfilled) = (batch.edge.to, &mut batch.unfilled);
-        batch.moves.retain(|&Move { fills, origin, to: spot, .. }| {
+        batch.moves.retain(|&Move { fills, origin, to: location, .. }| {
             let is_dropped =
                 fills.is_some_and(|web| !search.is_read(web, to)) && context.allows(function, "drop", origin);
-            unfilled.extend(spot.held().filter(|_| is_dropped).map(|(reg, _)| reg));
+            unfilled.extend(location.held().filter(|_| is_dropped).map(|(reg, _)| reg));
             !is_dropped
         });
     }

@@ -7,11 +7,13 @@ use index_vec::{IndexVec, index_vec};
 
 use super::coalesce::Joined;
 use super::families::{Families, Part, compose};
-use super::fixed::{Fixed, Span, spans_after};
-use super::line::{Line, Pos, gap, step_end};
+use super::fixed::Fixed;
+use super::line::Line;
 use super::ranges::{Access, Hint, Lives, Ranges};
 use super::values::{Remat, ValueId, Values};
 use crate::analysis::Buckets;
+use crate::analysis::Position;
+use crate::analysis::points::{Span, spans_after};
 use crate::mir::{Function, InstId, VReg, dense_id, print};
 use crate::target::{ClassId, SubIdx, Target};
 
@@ -23,7 +25,7 @@ dense_id!(
 
 #[derive(Clone, Copy)]
 pub struct Use {
-    pub pos: Pos,
+    pub pos: Position,
     pub access: Access,
     /// The frequencies of the web's reads, and of its writes, summed up to and with this use. A move that could as
     /// well compute the value does not count.
@@ -48,15 +50,15 @@ pub struct Web {
 }
 
 impl Web {
-    pub fn start(&self) -> Pos {
-        self.ranges.first().map_or(0, |range| range.start)
+    pub fn start(&self) -> Position {
+        self.ranges.first().map_or(Position::default(), |range| range.start)
     }
 
-    pub fn end(&self) -> Pos {
-        self.ranges.last().map_or(0, |range| range.end)
+    pub fn end(&self) -> Position {
+        self.ranges.last().map_or(Position::default(), |range| range.end)
     }
 
-    pub fn value_at(&self, pos: Pos) -> Option<ValueId> {
+    pub fn value_at(&self, pos: Position) -> Option<ValueId> {
         let range = self.ranges.get(self.ranges.partition_point(|range| range.end <= pos))?;
         (range.start <= pos).then_some(range.value)
     }
@@ -67,7 +69,7 @@ pub struct Webs {
     /// For each register with a value, its web and the part of the web's register that it is.
     members: IndexVec<VReg, (WebId, SubIdx)>,
     /// For each value, its web and where it is defined.
-    origins: IndexVec<ValueId, (WebId, Pos)>,
+    origins: IndexVec<ValueId, (WebId, Position)>,
     /// The ranges of each web, with those that touch made one.
     spans: Vec<Span>,
     /// For each span, how often the calls run that the web crosses before it.
@@ -118,7 +120,7 @@ impl Webs {
             all[a].partner.get_or_insert(b);
             all[b].partner.get_or_insert(a);
         }
-        let unweighed = |&(value, pos, access): &(ValueId, Pos, Access)| {
+        let unweighed = |&(value, pos, access): &(ValueId, Position, Access)| {
             (origins[value].0.index(), Use { pos, access, reads: 0.0, writes: 0.0 })
         };
         let uses = Buckets::new(all.len(), lives.uses.iter().rev().map(unweighed));
@@ -154,7 +156,7 @@ impl Webs {
         self.origins[value].0
     }
 
-    pub fn birth(&self, value: ValueId) -> Pos {
+    pub fn birth(&self, value: ValueId) -> Position {
         self.origins[value].1
     }
 
@@ -173,22 +175,22 @@ impl Webs {
         &self.spans[self[web].spans.start as usize..self[web].spans.end as usize]
     }
 
-    pub fn covers(&self, web: WebId, pos: Pos) -> bool {
+    pub fn covers(&self, web: WebId, pos: Position) -> bool {
         spans_after(self.spans(web), pos).first().is_some_and(|span| span.start <= pos)
     }
 
     /// The uses before `pos`, and the others.
-    pub fn uses_around(&self, web: WebId, pos: Pos) -> (&[Use], &[Use]) {
+    pub fn uses_around(&self, web: WebId, pos: Position) -> (&[Use], &[Use]) {
         let uses = &self.uses[web.index()];
         uses.split_at(uses.partition_point(|each| each.pos < pos))
     }
 
-    pub fn uses_in_step(&self, web: WebId, pos: Pos) -> impl Iterator<Item = &Use> + Clone {
-        self.uses_around(web, gap(pos)).1.iter().take_while(move |each| each.pos < step_end(pos))
+    pub fn uses_in_step(&self, web: WebId, pos: Position) -> impl Iterator<Item = &Use> + Clone {
+        self.uses_around(web, pos.base()).1.iter().take_while(move |each| each.pos < pos.next_base())
     }
 
     /// The first read from `pos` on for which a register is of any use.
-    pub fn next_read(&self, web: WebId, pos: Pos) -> Option<Pos> {
+    pub fn next_read(&self, web: WebId, pos: Position) -> Option<Position> {
         let is_cheap = self[web].remat.is_some_and(|remat| remat.is_cheap);
         let (before, after) = self.uses_around(web, pos);
         // Cheap moves add no weight, and a constant may have very many.
@@ -202,15 +204,15 @@ impl Webs {
     }
 
     /// How often the web is read, and how often written, in `from..to`.
-    pub fn weights(&self, web: WebId, from: Pos, to: Pos) -> (f32, f32) {
+    pub fn weights(&self, web: WebId, from: Position, to: Position) -> (f32, f32) {
         let before = |pos| self.uses_around(web, pos).0.last().map_or((0.0, 0.0), |each| (each.reads, each.writes));
         let (first, last) = (before(from), before(to.max(from)));
         (last.0 - first.0, last.1 - first.1)
     }
 
     /// How often calls run that the web crosses in `from..to`.
-    pub fn call_weight(&self, fixed: &Fixed, web: WebId, from: Pos, to: Pos) -> f32 {
-        let before = |pos: Pos| {
+    pub fn call_weight(&self, fixed: &Fixed, web: WebId, from: Position, to: Position) -> f32 {
+        let before = |pos: Position| {
             let spans = self.spans(web);
             let Some(index) = spans.partition_point(|span| span.start < pos).checked_sub(1) else { return 0.0 };
             self.calls_before[self[web].spans.start as usize + index]

@@ -7,20 +7,20 @@ use super::edits::Editor;
 use super::moves::Move;
 use super::needs::Needs;
 use super::timeline::{Action, Source, Timeline};
+use crate::analysis::points::Position;
 use crate::mir::{Function, InstId, Operand, VReg};
 use crate::passes::allocation::debug_values;
-use crate::passes::greedy::points::Point;
 use crate::passes::greedy::spill::operands_of;
 use crate::passes::greedy::variables::Layout;
 use crate::target::Opcode;
 
 /// For each `DBG_VALUE`, the gap of the next in its block that is about the same source variable.
-pub fn successions(function: &Function, layout: &Layout) -> FxHashMap<InstId, Point> {
+pub fn successions(function: &Function, layout: &Layout) -> FxHashMap<InstId, Position> {
     let (mut found, mut last) = (FxHashMap::default(), FxHashMap::default());
     for &block in &function.layout {
-        let mut gap = layout.points.blocks[block].start.next_gap();
+        let mut gap = layout.points.blocks[block].start.next_base();
         for inst in function.insts(block) {
-            gap = layout.live.slots.get(inst).map_or(gap, |slot| layout.points.of(slot).next_gap());
+            gap = layout.live.slots.get(inst).map_or(gap, |slot| layout.points.of(slot).next_base());
             let position = if function[inst].opcode == Opcode::DBG_VALUE { 2 } else { 0 };
             if let (true, Some(&Operand::Text(_, text))) =
                 (function[inst].opcode.is_debug(), function.ops(inst).get(position))
@@ -35,7 +35,7 @@ pub fn successions(function: &Function, layout: &Layout) -> FxHashMap<InstId, Po
 
 impl Editor<'_, '_> {
     /// `ends` are the needs at the end of each visit.
-    pub fn describe_places(&mut self, timeline: &Timeline, ends: &[Needs], successions: &FxHashMap<InstId, Point>) {
+    pub fn describe_places(&mut self, timeline: &Timeline, ends: &[Needs], successions: &FxHashMap<InstId, Position>) {
         for (visit, end) in timeline.visits.iter().zip(ends) {
             let events = &timeline.events[visit.events()];
             if !events.iter().any(|event| matches!(event.action, Action::Note(_))) {
@@ -48,9 +48,9 @@ impl Editor<'_, '_> {
             }
             let last_gap = self.layout.points.blocks[visit.block].last_gap;
             // Each debug value still in force: its original form, where it says the value is, and its last gap.
-            let mut open: Vec<(InstId, Source, Point)> = Vec::new();
+            let mut open: Vec<(InstId, Source, Position)> = Vec::new();
             for (event, needs) in events.iter().zip(&after) {
-                let gap = if matches!(event.action, Action::Read { .. }) { event.at.next_gap() } else { event.at };
+                let gap = if matches!(event.action, Action::Read { .. }) { event.at.next_base() } else { event.at };
                 let best = needs.best().filter(|_| !matches!(event.action, Action::Write { .. }));
                 open.retain(|&(.., until)| best.is_some() && gap < until && gap <= last_gap);
                 let Some(best) = best else { continue };
@@ -61,7 +61,7 @@ impl Editor<'_, '_> {
                     *place = best;
                 }
                 if let Action::Note(inst) = event.action {
-                    let until = successions.get(&inst).copied().unwrap_or(Point(u32::MAX));
+                    let until = successions.get(&inst).copied().unwrap_or(Position::NONE);
                     let is_single = self.function[inst].opcode == Opcode::DBG_VALUE;
                     open.extend(is_single.then(|| (self.function.duplicate(inst), best, until)));
                     self.locate(inst, timeline.variable, best);

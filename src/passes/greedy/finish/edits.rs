@@ -5,12 +5,12 @@ use smallvec::SmallVec;
 
 use super::moves::{self, Move, Transfer};
 use super::timeline::{Action, Source, Timeline};
+use crate::analysis::points::Position;
 use crate::mir::{Diagnostic, FrameIndex, Function, InstId, Operand, Place, RegFlags, VReg};
 use crate::passes::allocation::rematerialize::Recipe;
 use crate::passes::allocation::spill_code;
 use crate::passes::greedy::lanes;
-use crate::passes::greedy::pieces::Board;
-use crate::passes::greedy::points::Point;
+use crate::passes::greedy::ranges::Assignment;
 use crate::passes::greedy::spill::{Memory, operands_of};
 use crate::passes::greedy::variables::{AccessId, Layout};
 use crate::target::{ClassId, Opcode, PhysReg};
@@ -18,8 +18,8 @@ use crate::target::{ClassId, Opcode, PhysReg};
 pub struct Editor<'e, 'a> {
     pub function: &'e mut Function<'a>,
     pub layout: &'e Layout,
-    pub board: &'e Board,
-    pub moves: Vec<(Point, Move)>,
+    pub assignment: &'e Assignment,
+    pub moves: Vec<(Position, Move)>,
     memory: Memory,
     /// Those of the variable at hand.
     names: Vec<(PhysReg, VReg)>,
@@ -29,13 +29,13 @@ pub struct Editor<'e, 'a> {
 }
 
 impl<'e, 'a> Editor<'e, 'a> {
-    pub fn new(function: &'e mut Function<'a>, layout: &'e Layout, board: &'e Board, memory: Memory) -> Self {
+    pub fn new(function: &'e mut Function<'a>, layout: &'e Layout, assignment: &'e Assignment, memory: Memory) -> Self {
         let (moves, folds, unneeded) = Default::default();
-        Editor { function, layout, board, moves, memory, names: Vec::new(), folds, unneeded }
+        Editor { function, layout, assignment, moves, memory, names: Vec::new(), folds, unneeded }
     }
 
     pub fn slot(&mut self, variable: VReg) -> FrameIndex {
-        self.memory.slot(self.function, variable, self.board.variables.all[variable].class)
+        self.memory.slot(self.function, variable, self.assignment.variables.all[variable].class)
     }
 
     /// The virtual register that stands for `variable`, the last to have been applied, in `reg`.
@@ -43,12 +43,12 @@ impl<'e, 'a> Editor<'e, 'a> {
         if let Some(&(_, name)) = self.names.iter().find(|&&(named, _)| named == reg) {
             return name;
         }
-        let (name, whole) = (self.function.clone_vreg(variable), &self.board.variables.all[variable]);
+        let (name, whole) = (self.function.clone_vreg(variable), &self.assignment.variables.all[variable]);
         self.function.vregs[name].hint = reg.into();
         if !self.function.target.class_contains(whole.class, reg) {
             let allows =
-                |&id: &AccessId| self.function.target.class_contains(self.board.variables.accesses[id].class, reg);
-            let class = self.board.class_for(self.function, variable, whole.access_ids().filter(allows));
+                |&id: &AccessId| self.function.target.class_contains(self.assignment.variables.accesses[id].class, reg);
+            let class = self.assignment.class_for(self.function, variable, whole.access_ids().filter(allows));
             self.function.set_class(name, class);
         }
         self.names.push((reg, name));
@@ -60,7 +60,7 @@ impl<'e, 'a> Editor<'e, 'a> {
     }
 
     pub fn apply(&mut self, timeline: &Timeline) -> Result<(), Diagnostic> {
-        let (variable, variables) = (timeline.variable, &self.board.variables);
+        let (variable, variables) = (timeline.variable, &self.assignment.variables);
         self.names.clear();
         let first = variables.of(variable)[0].inst;
         for event in timeline.events.iter().filter(|event| !event.action.is_idle()) {
@@ -98,7 +98,7 @@ impl<'e, 'a> Editor<'e, 'a> {
     fn fill(
         &mut self,
         variable: VReg,
-        (gap, origin): (Point, InstId),
+        (gap, origin): (Position, InstId),
         reg: PhysReg,
         source: Source,
     ) -> Result<(), Diagnostic> {
@@ -106,7 +106,7 @@ impl<'e, 'a> Editor<'e, 'a> {
         let inst = match source {
             Source::Register(from) => {
                 let from = self.name(variable, from);
-                let subs = lanes::to_copy(self.function, &self.board.variables.all[variable], gap);
+                let subs = lanes::to_copy(self.function, &self.assignment.variables.all[variable], gap);
                 self.moves.extend(subs.into_iter().map(|sub| (gap, Move::Copy(Transfer { to, from, sub, origin }))));
                 return Ok(());
             }
@@ -121,9 +121,9 @@ impl<'e, 'a> Editor<'e, 'a> {
     }
 
     /// An instruction that computes into `name` what `def` does, and may stand at `gap`.
-    fn repeat(&mut self, def: InstId, name: VReg, gap: Point) -> InstId {
+    fn repeat(&mut self, def: InstId, name: VReg, gap: Position) -> InstId {
         let operands = SmallVec::<[Operand; 8]>::from_slice(self.function.ops(def));
-        let recipe = Recipe::choose(self.function, def, &operands, |reg| self.board.matrix.is_named_at(reg, gap));
+        let recipe = Recipe::choose(self.function, def, &operands, |reg| self.assignment.matrix.is_named_at(reg, gap));
         let inst = recipe.expect("a constant has a form that clobbers nothing").build(self.function, def, &operands);
         for operand in self.function.regs_mut(inst).filter(|operand| operand.is_def()) {
             operand.flags.set(RegFlags::DEAD, operand.reg.virt().is_none());
@@ -163,7 +163,7 @@ impl<'e, 'a> Editor<'e, 'a> {
 
     fn fold_copy(&mut self, copy: InstId, variable: VReg, stores: bool) -> Result<InstId, Diagnostic> {
         let (other, slot) = (self.function.reg_op(copy, stores.into()).reg, self.slot(variable));
-        let class = other.virt().map_or(self.board.variables.all[variable].widest, |other| self.class(other));
+        let class = other.virt().map_or(self.assignment.variables.all[variable].widest, |other| self.class(other));
         match stores {
             true => spill_code::spill(self.function, other, class, slot, false, copy),
             false => spill_code::reload(self.function, other, class, slot, copy),

@@ -1,4 +1,4 @@
-//! From pieces to code. Each cut variable is taken through these steps, and only then does the function change.
+//! From live ranges to code. Each cut variable is taken through these steps, and only then does the function change.
 
 mod debug;
 mod edits;
@@ -14,8 +14,8 @@ use sources::Tracker;
 use stores::Placer;
 use timeline::Timeline;
 
-use super::cut::Graph;
-use super::pieces::Board;
+use super::cut::Network;
+use super::ranges::Assignment;
 use super::spill::Memory;
 use super::variables::Layout;
 use crate::mir::{Diagnostic, Function};
@@ -25,17 +25,17 @@ pub fn run(
     function: &mut Function,
     context: &mut Context,
     layout: &Layout,
-    board: &Board,
+    assignment: &Assignment,
     memory: Memory,
 ) -> Result<(), Diagnostic> {
     let (dominators, mut successions) = (context.dominators(function), None);
-    let (mut timeline, mut graph) = (Timeline::new(function), Graph::default());
-    let mut editor = Editor::new(function, layout, board, memory);
-    for variable in board.variables.all.indices().filter(|&variable| board.variables.all[variable].is_cut) {
+    let (mut timeline, mut network) = (Timeline::new(function), Network::default());
+    let mut editor = Editor::new(function, layout, assignment, memory);
+    for variable in assignment.variables.all.indices().filter(|&variable| assignment.variables.all[variable].is_cut) {
         let function = &*editor.function;
-        timeline.trace(function, layout, board, &dominators, variable);
-        Tracker { function, layout, board }.choose_sources(&mut timeline, context);
-        let placer = Placer { function, layout, variables: &board.variables, graph: &mut graph };
+        timeline.trace(function, layout, assignment, &dominators, variable);
+        Tracker { function, layout, assignment }.choose_sources(&mut timeline, context);
+        let placer = Placer { function, layout, variables: &assignment.variables, network: &mut network };
         let ends = settle(placer, &mut timeline, context);
         editor.apply(&timeline)?;
         if timeline.has_notes {

@@ -1,9 +1,10 @@
 //! The moves of each gap. They take place at once, so they are ordered such that none overwrites what another reads.
 
+use crate::analysis::points::Position;
 use crate::mir::{Diagnostic, Function, InstId, Operand, Place, RegFlags, VReg};
 use crate::passes::allocation::parallel_moves::{Next, Order, ParallelMoves, units_of};
 use crate::passes::allocation::spill_code;
-use crate::passes::greedy::points::{Point, Points};
+use crate::passes::greedy::points::Points;
 use crate::target::{Opcode, PhysReg, SubIdx};
 
 #[derive(Clone, Copy)]
@@ -24,7 +25,7 @@ pub enum Move {
     Note(InstId),
 }
 
-pub fn insert(function: &mut Function, points: &Points, mut moves: Vec<(Point, Move)>) -> Result<(), Diagnostic> {
+pub fn insert(function: &mut Function, points: &Points, mut moves: Vec<(Position, Move)>) -> Result<(), Diagnostic> {
     let phase = |step: &Move| match step {
         Move::Store(_) => 0,
         Move::Copy(_) => 1,

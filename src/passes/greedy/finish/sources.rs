@@ -1,13 +1,13 @@
 //! Tracking which registers hold a variable's value, so that nothing is loaded or copied that is there already.
 //!
-//! A register goes on holding the value after its piece has ended, until something else takes it or the variable is
-//! written. At the start of a block, it holds the value if it does at the end of every predecessor.
+//! A register goes on holding the value after its live range has ended, until something else takes it or the variable
+//! is written. At the start of a block, it holds the value if it does at the end of every predecessor.
 
 use super::timeline::{Action, Source, Timeline};
+use crate::analysis::points::{Position, Span};
 use crate::mir::Function;
 use crate::passes::Context;
-use crate::passes::greedy::pieces::Board;
-use crate::passes::greedy::points::{Point, Span};
+use crate::passes::greedy::ranges::Assignment;
 use crate::passes::greedy::variables::{AccessId, Layout};
 use crate::target::{PhysReg, Props};
 
@@ -58,7 +58,7 @@ struct Facts {
 pub struct Tracker<'t> {
     pub function: &'t Function<'t>,
     pub layout: &'t Layout,
-    pub board: &'t Board,
+    pub assignment: &'t Assignment,
 }
 
 impl Tracker<'_> {
@@ -100,7 +100,7 @@ impl Tracker<'_> {
         }
         let (mut holders, block) = (holders.unwrap_or(Holders::NONE), timeline.visits[visit].block);
         if let Some(&(span, own)) = timeline.held_from(visit).first()
-            && span.from <= self.layout.points.blocks[block].start
+            && span.start <= self.layout.points.blocks[block].start
             && !holders.contains(&own)
         {
             holders.push(own);
@@ -114,12 +114,12 @@ impl Tracker<'_> {
         let (mut held, visit) = (timeline.held_from(visit), &timeline.visits[visit]);
         let bounds = &self.layout.points.blocks[visit.block];
         let (mut now, mut late) = (bounds.start, Vec::new());
-        let mut advance = |holders: &mut Holders, from: Point, to: Point| {
-            held = &held[held.iter().take_while(|(span, _)| span.to <= from).count()..];
+        let mut advance = |holders: &mut Holders, from: Position, to: Position| {
+            held = &held[held.iter().take_while(|(span, _)| span.end <= from).count()..];
             holders.retain(|reg| {
-                let own = held.first().filter(|&&(span, own)| own == reg && span.from <= from);
-                let rest = Span::new(own.map_or(from, |(span, _)| span.to), to);
-                rest.is_empty() || self.board.matrix.is_free(rest, reg, &[])
+                let own = held.first().filter(|&&(span, own)| own == reg && span.start <= from);
+                let rest = Span::new(own.map_or(from, |(span, _)| span.end), to);
+                rest.is_empty() || self.assignment.matrix.is_free(rest, reg, &[])
             });
         };
         for index in visit.events() {
@@ -138,7 +138,7 @@ impl Tracker<'_> {
                     holders.push(reg);
                 }
                 Action::Write { reg, .. } => {
-                    (holders, now) = (Holders::NONE, event.at.write());
+                    (holders, now) = (Holders::NONE, event.at.reg());
                     reg.inspect(|&reg| holders.push(reg));
                     late.clear();
                 }
@@ -156,25 +156,27 @@ impl Tracker<'_> {
     #[inline]
     fn choose(&self, timeline: &Timeline, event: usize, holders: &Holders, context: &mut Context) -> Action {
         let (at, variable) = (timeline.events[event].at, timeline.variable);
-        let constant = || self.board.variables.constant_before(self.layout, variable, at).map(|constant| constant.def);
+        let constant =
+            || self.assignment.variables.constant_before(self.layout, variable, at).map(|constant| constant.def);
         // A register that still holds the value may have got it for other lanes.
-        let is_confined = self.board.variables.all[variable].is_confined;
+        let is_confined = self.assignment.variables.all[variable].is_confined;
         let holders = match timeline.events[event].action {
             Action::Fill { .. } | Action::Read { .. } if is_confined => &Holders::NONE,
             _ => holders,
         };
         let mut reuse = |reg: PhysReg| {
-            let near = self.layout.points.inst(at).unwrap_or_else(|| self.board.variables.of(variable)[0].inst);
+            let near = self.layout.points.inst(at).unwrap_or_else(|| self.assignment.variables.of(variable)[0].inst);
             let reason = || format!("${} still holds {variable}", self.function.target.reg_name(reg));
             context.allows_because(self.function, "reuse", near, None, reason).then_some(Source::Register(reg))
         };
         match timeline.events[event].action {
             Action::MayStore { is_chosen, .. } => Action::MayStore { from: holders.last().copied(), is_chosen },
             Action::Fill { reg, is_needed, .. } => {
-                let previous = timeline.held[..timeline.held.partition_point(|(span, _)| span.from < at)].last();
-                let adjacent = previous.filter(|(span, _)| span.to == at).map(|&(_, reg)| Source::Register(reg));
+                let previous = timeline.held[..timeline.held.partition_point(|(span, _)| span.start < at)].last();
+                let adjacent = previous.filter(|(span, _)| span.end == at).map(|&(_, reg)| Source::Register(reg));
                 let is_cheap = |def: &_| {
-                    self.function.desc(*def).is(Props::CHEAP_AS_MOVE) && !self.board.variables.all[variable].is_narrow
+                    self.function.desc(*def).is(Props::CHEAP_AS_MOVE)
+                        && !self.assignment.variables.all[variable].is_narrow
                 };
                 let source = (adjacent.filter(|&source| source == Source::Register(reg)))
                     .or_else(|| holders.contains(&reg).then(|| reuse(reg)).flatten())
@@ -197,10 +199,10 @@ impl Tracker<'_> {
 
     /// Whether an access that was to read the slot can read `reg` instead.
     fn can_read(&self, access: AccessId, reg: PhysReg) -> bool {
-        let access = &self.board.variables.accesses[access];
-        let span = Span::new(access.at, if access.outlasts { access.at.over() } else { access.at.write() });
+        let access = &self.assignment.variables.accesses[access];
+        let span = Span::new(access.at, if access.outlasts { access.at.dead() } else { access.at.reg() });
         !access.writes
             && self.function.target.class_contains(access.class, reg)
-            && self.board.matrix.is_free(span, reg, &[])
+            && self.assignment.matrix.is_free(span, reg, &[])
     }
 }

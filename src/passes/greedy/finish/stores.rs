@@ -5,7 +5,7 @@
 
 use super::timeline::{Action, Timeline};
 use crate::mir::Function;
-use crate::passes::greedy::cut::Graph;
+use crate::passes::greedy::cut::Network;
 use crate::passes::greedy::variables::{Layout, Variables};
 use crate::target::Opcode;
 
@@ -32,22 +32,22 @@ pub struct Placer<'p> {
     pub function: &'p Function<'p>,
     pub layout: &'p Layout,
     pub variables: &'p Variables,
-    pub graph: &'p mut Graph,
+    pub network: &'p mut Network,
 }
 
 impl Placer<'_> {
     /// Chooses the stores. Without `may_move`, each def has its own if it can. Returns whether any is not at a def.
     pub fn place(&mut self, timeline: &mut Timeline, may_move: bool) -> bool {
-        self.graph.reset(2 * timeline.visits.len());
+        self.network.reset(2 * timeline.visits.len());
         let mut choices = Vec::new();
         for visit in 0..timeline.visits.len() {
             self.describe(timeline, visit, &mut choices);
             for next in timeline.after(visit) {
-                self.graph.connect(2 * visit as u32 + 1, 2 * next as u32, [f32::INFINITY, 0.0]);
+                self.network.connect(2 * visit as u32 + 1, 2 * next as u32, [f32::INFINITY, 0.0]);
             }
         }
         let floor = f32::NEG_INFINITY;
-        let _ = if may_move { self.graph.solve(floor) } else { self.graph.solve_with_effort(floor, 0) };
+        let _ = if may_move { self.network.solve(floor) } else { self.network.solve_with_effort(floor, 0) };
         for event in &mut timeline.events {
             if let Action::MayStore { is_chosen, .. } = &mut event.action {
                 *is_chosen = false;
@@ -55,8 +55,8 @@ impl Placer<'_> {
         }
         let mut has_moved = false;
         for Choice { event, stale, current } in choices {
-            let is_cut = stale.is_none_or(|node| self.graph.is_inside(node))
-                && current.is_none_or(|node| !self.graph.is_inside(node));
+            let is_cut = stale.is_none_or(|node| self.network.is_inside(node))
+                && current.is_none_or(|node| !self.network.is_inside(node));
             if let (true, Action::MayStore { is_chosen, .. }) = (is_cut, &mut timeline.events[event].action) {
                 *is_chosen = true;
                 has_moved |= stale.is_some();
@@ -86,7 +86,7 @@ impl Placer<'_> {
                         Staleness::Inherited => Some(start),
                         Staleness::Written => None,
                     };
-                    stale.inspect(|&node| self.graph.bias[node as usize] = -cost(gap, AWAY_FROM_DEF));
+                    stale.inspect(|&node| self.network.bias[node as usize] = -cost(gap, AWAY_FROM_DEF));
                     choices.extend(gap.map(|event| Choice { event, stale, current: None }));
                 }
                 _ => {}
@@ -94,11 +94,11 @@ impl Placer<'_> {
         }
         let stale = match staleness {
             Staleness::Inherited if visit.is_live_out => {
-                self.graph.connect(start, end, [cost(gap, AWAY_FROM_DEF), 0.0]);
+                self.network.connect(start, end, [cost(gap, AWAY_FROM_DEF), 0.0]);
                 Some(start)
             }
             Staleness::Written if visit.is_live_out => {
-                self.graph.bias[end as usize] = cost(gap, 1.0);
+                self.network.bias[end as usize] = cost(gap, 1.0);
                 None
             }
             _ => return,

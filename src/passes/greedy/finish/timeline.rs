@@ -5,9 +5,9 @@ use std::ops::Range;
 use index_vec::{IndexVec, index_vec};
 
 use crate::analysis::Dominators;
+use crate::analysis::points::{Position, Span};
 use crate::mir::{BlockId, Function, InstId, VReg};
-use crate::passes::greedy::pieces::Board;
-use crate::passes::greedy::points::{Point, Span};
+use crate::passes::greedy::ranges::Assignment;
 use crate::passes::greedy::variables::{AccessId, Layout};
 use crate::target::PhysReg;
 
@@ -30,7 +30,7 @@ pub enum Action {
         from: Option<PhysReg>,
         is_chosen: bool,
     },
-    /// A piece starts in a gap. If `source` is its own register, nothing moves.
+    /// A live range starts in a gap. If `source` is its own register, nothing moves.
     Fill {
         reg: PhysReg,
         source: Source,
@@ -77,7 +77,7 @@ impl Action {
 
 #[derive(Clone, Copy)]
 pub struct Event {
-    pub at: Point,
+    pub at: Position,
     pub action: Action,
 }
 
@@ -91,7 +91,7 @@ pub struct Visit {
     pub is_live_in: bool,
     pub is_live_out: bool,
     /// What is filled after this gap is not there for all successors.
-    pub exit: Point,
+    pub exit: Position,
 }
 
 impl Visit {
@@ -102,7 +102,7 @@ impl Visit {
 
 pub struct Timeline {
     pub variable: VReg,
-    /// The spans of its pieces, in order.
+    /// The spans of its live ranges, in order.
     pub held: Vec<(Span, PhysReg)>,
     /// Both in the order of the code.
     pub events: Vec<Event>,
@@ -123,14 +123,21 @@ impl Timeline {
         Timeline { variable: VReg::new(0), held, events, visits, order, edges, index, has_notes: false }
     }
 
-    pub fn trace(&mut self, function: &Function, layout: &Layout, board: &Board, dominators: &Dominators, reg: VReg) {
+    pub fn trace(
+        &mut self,
+        function: &Function,
+        layout: &Layout,
+        assignment: &Assignment,
+        dominators: &Dominators,
+        reg: VReg,
+    ) {
         self.variable = reg;
         self.held.clear();
-        for piece in board.variables.all[reg].pieces.iter().map(|&id| &board.pieces[id]) {
-            self.held.extend(piece.reg.iter().flat_map(|&reg| piece.shape.spans.iter().map(move |&span| (span, reg))));
+        for range in assignment.variables.all[reg].ranges.iter().map(|&id| &assignment.ranges[id]) {
+            self.held.extend(range.reg.iter().flat_map(|&reg| range.shape.spans.iter().map(move |&span| (span, reg))));
         }
-        self.held.sort_unstable_by_key(|(span, _)| span.from);
-        self.list_visits(function, layout, board);
+        self.held.sort_unstable_by_key(|(span, _)| span.start);
+        self.list_visits(function, layout, assignment);
         self.link_visits(function);
         self.order.clear();
         let ranks = self.visits.iter().map(|visit| u64::from(dominators.rank(visit.block)));
@@ -138,37 +145,37 @@ impl Timeline {
         self.order.sort_unstable();
     }
 
-    fn list_visits(&mut self, function: &Function, layout: &Layout, board: &Board) {
+    fn list_visits(&mut self, function: &Function, layout: &Layout, assignment: &Assignment) {
         self.visits.clear();
         self.events.clear();
-        let (variable, variables, points) = (self.variable, &board.variables, &layout.points);
+        let (variable, variables, points) = (self.variable, &assignment.variables, &layout.points);
         let notes =
             layout.live.mentions.candidates(function, variable).filter(|&inst| function[inst].opcode.is_debug());
         let mut notes =
-            notes.map(|inst| (points.of(layout.live.slots.before(function, inst)).next_gap(), inst)).peekable();
+            notes.map(|inst| (points.of(layout.live.slots.before(function, inst)).next_base(), inst)).peekable();
         let mut accesses = variables.all[variable].access_ids().peekable();
         let mut held = 0;
         self.has_notes = notes.peek().is_some();
         for (block, span) in variables.all[variable].shape.spans.iter().flat_map(|&span| points.by_block(span)) {
             let bounds = &points.blocks[block];
             if let Some(visit) = self.visits.last_mut().filter(|last| last.block == block) {
-                visit.is_live_out = span.to == bounds.end;
+                visit.is_live_out = span.end == bounds.end;
                 continue;
             }
             let (first, window) = (self.events.len(), variables.window(function, layout, variable, block));
-            let (is_live_in, is_live_out) = (span.from == bounds.start, span.to == bounds.end);
+            let (is_live_in, is_live_out) = (span.start == bounds.start, span.end == bounds.end);
             if is_live_in && !variables.all[variable].is_confined {
                 self.events.push(Event { at: window.first, action: Action::MAY_STORE });
             }
-            held += self.held[held..].iter().take_while(|(span, _)| span.to <= bounds.start).count();
-            for &(span, reg) in self.held[held..].iter().take_while(|(span, _)| span.from < bounds.end) {
-                if span.from > bounds.start && span.from == span.from.gap() {
+            held += self.held[held..].iter().take_while(|(span, _)| span.end <= bounds.start).count();
+            for &(span, reg) in self.held[held..].iter().take_while(|(span, _)| span.start < bounds.end) {
+                if span.start > bounds.start && span.start == span.start.base() {
                     let action = Action::Fill { reg, source: Source::Slot, is_needed: false };
-                    self.events.push(Event { at: span.from, action });
+                    self.events.push(Event { at: span.start, action });
                 }
             }
             while let Some(id) = accesses.next_if(|&id| variables.accesses[id].at < bounds.end) {
-                self.add_access(layout, board, id, window.exit);
+                self.add_access(layout, assignment, id, window.exit);
             }
             while let Some((at, inst)) = notes.next_if(|&(at, _)| at < bounds.end) {
                 self.events.extend((at > bounds.start).then_some(Event { at, action: Action::Note(inst) }));
@@ -181,19 +188,19 @@ impl Timeline {
         }
     }
 
-    fn add_access(&mut self, layout: &Layout, board: &Board, id: AccessId, exit: Point) {
-        let access = &board.variables.accesses[id];
-        let (at, reg) = (access.at, access.piece.and_then(|piece| board.pieces[piece].reg));
+    fn add_access(&mut self, layout: &Layout, assignment: &Assignment, id: AccessId, exit: Position) {
+        let access = &assignment.variables.accesses[id];
+        let (at, reg) = (access.at, access.range.and_then(|range| assignment.ranges[range].reg));
         if access.reads {
             let source = reg.map_or(Source::Slot, Source::Register);
             self.events.push(Event { at, action: Action::Read { access: id, source } });
         }
         if access.writes {
-            let is_disposable = board.variables.is_disposable(layout, self.variable, access);
+            let is_disposable = assignment.variables.is_disposable(layout, self.variable, access);
             let action = Action::Write { access: id, reg, is_disposable, is_needed: false };
             self.events.push(Event { at: at.early(), action });
-            if at.next_gap() <= exit {
-                self.events.push(Event { at: at.next_gap(), action: Action::MAY_STORE });
+            if at.next_base() <= exit {
+                self.events.push(Event { at: at.next_base(), action: Action::MAY_STORE });
             }
         }
     }
@@ -219,7 +226,7 @@ impl Timeline {
         }
     }
 
-    /// The spans of the pieces from the start of `visit` on.
+    /// The spans of the live ranges from the start of `visit` on.
     pub fn held_from(&self, visit: usize) -> &[(Span, PhysReg)] {
         &self.held[self.visits[visit].held as usize..]
     }

@@ -1,15 +1,15 @@
-//! The search for a *region*: the best that a piece can do with what is free of one register.
+//! The search for a *region*: the best that a live range can do with what is free of one register.
 
-use super::route::Stop;
+use super::graph::Site;
 use super::{NEGLIGIBLE, Proposal, Splitter};
 use crate::passes::greedy::assign::Allocator;
 use crate::passes::greedy::costs;
-use crate::passes::greedy::pieces::{Piece, PieceId};
+use crate::passes::greedy::ranges::{LiveRange, RangeId};
 use crate::target::PhysReg;
 
-/// How many registers are tried. They are those that are free at the most valuable stops.
+/// How many registers are tried. They are those that are free at the most valuable sites.
 const CANDIDATES: usize = 5;
-/// A long piece tries fewer, so that about this many stops are examined.
+/// A long live range tries fewer, so that about this many sites are examined.
 const SEARCH_SIZE: usize = 4_000;
 const FEWEST_CANDIDATES: usize = 2;
 
@@ -22,131 +22,146 @@ pub struct Wanted {
 }
 
 #[derive(Clone, Copy)]
-struct Prospect {
+struct Candidate {
     reg: PhysReg,
     /// Where its hits start.
     hits: usize,
     /// What its first use costs, and the most that it could gain after that.
-    fee: f32,
+    first_use_cost: f32,
     ceiling: f32,
     /// It would save a copy somewhere.
-    is_wished: bool,
-    /// Every instruction of the piece can take it.
+    is_hinted: bool,
+    /// Every instruction of the live range can take it.
     suits_all: bool,
 }
 
 #[derive(Default)]
 pub struct Search {
     /// The most promising comes first.
-    prospects: Vec<Prospect>,
+    candidates: Vec<Candidate>,
     hits: Vec<u64>,
-    /// The stops that have a wish.
-    wishing: Vec<usize>,
-    tried: Vec<Prospect>,
+    /// The sites that have a hint.
+    hinted_sites: Vec<usize>,
+    tried: Vec<Candidate>,
 }
 
 impl Allocator<'_, '_, '_> {
-    pub(super) fn best_region(&mut self, id: PieceId, wanted: Wanted) -> Option<Proposal> {
+    pub(super) fn best_region(&mut self, id: RangeId, wanted: Wanted) -> Option<Proposal> {
         let (gain, reg) = self.find_region(id, wanted)?;
-        let parts = self.splitter.parts(&self.board.pieces[id].accesses);
+        let parts = self.splitter.parts(&self.assignment.ranges[id].accesses);
         parts.iter().any(|part| part.is_inside).then_some(Proposal { gain, reg: Some(reg), parts })
     }
 
-    /// The gain and the register of a region of the piece that has been surveyed. The splitter keeps its solution.
-    fn find_region(&mut self, id: PieceId, wanted: Wanted) -> Option<(f32, PhysReg)> {
-        let (mut best, mut floor) = (None, wanted.above.max(NEGLIGIBLE * self.board.pieces[id].worth));
+    /// The gain and the register of a region of the live range that has been surveyed. The splitter keeps its solution.
+    fn find_region(&mut self, id: RangeId, wanted: Wanted) -> Option<(f32, PhysReg)> {
+        let (mut best, mut floor) = (None, wanted.above.max(NEGLIGIBLE * self.assignment.ranges[id].spill_cost));
         let mut search = std::mem::take(&mut self.splitter.search);
-        self.splitter.strip.lay(&self.splitter.route);
-        self.list_prospects(&mut search, id, wanted.opens_callee_saved);
-        let most = CANDIDATES.min(1 + SEARCH_SIZE / self.splitter.route.stops.len()).max(FEWEST_CANDIDATES);
+        self.splitter.strip.lay(&self.splitter.graph);
+        self.list_candidates(&mut search, id, wanted.opens_callee_saved);
+        let most = CANDIDATES.min(1 + SEARCH_SIZE / self.splitter.graph.sites.len()).max(FEWEST_CANDIDATES);
         let length = self.splitter.strip.len();
-        let hits = |prospect: &Prospect| &search.hits[prospect.hits..][..length];
+        let hits = |candidate: &Candidate| &search.hits[candidate.hits..][..length];
         search.tried.clear();
-        for prospect in &search.prospects {
-            if prospect.ceiling <= floor || search.tried.len() == most {
+        for candidate in &search.candidates {
+            if candidate.ceiling <= floor || search.tried.len() == most {
                 break;
             }
-            let is_as_good = |other: &Prospect| {
+            let is_as_good = |other: &Candidate| {
                 other.suits_all
-                    && other.fee <= prospect.fee
-                    && hits(other).iter().zip(hits(prospect)).all(|(theirs, ours)| theirs & !ours == 0)
+                    && other.first_use_cost <= candidate.first_use_cost
+                    && hits(other).iter().zip(hits(candidate)).all(|(theirs, ours)| theirs & !ours == 0)
             };
-            if !prospect.is_wished && search.tried.iter().any(is_as_good) {
+            if !candidate.is_hinted && search.tried.iter().any(is_as_good) {
                 continue;
             }
-            search.tried.push(*prospect);
-            self.pose(id, prospect, hits(prospect), &search.wishing);
-            if let Some(gain) = self.splitter.solve_blocked(floor + prospect.fee).map(|gain| gain - prospect.fee) {
+            search.tried.push(*candidate);
+            self.set_up_cut(id, candidate, hits(candidate), &search.hinted_sites);
+            if let Some(gain) = self
+                .splitter
+                .solve_blocked(floor + candidate.first_use_cost)
+                .map(|gain| gain - candidate.first_use_cost)
+            {
                 self.splitter.keep_solution();
-                (best, floor) = (Some((gain, prospect.reg)), gain * (1.0 + NEGLIGIBLE));
+                (best, floor) = (Some((gain, candidate.reg)), gain * (1.0 + NEGLIGIBLE));
             }
         }
         self.splitter.search = search;
         best
     }
 
-    fn list_prospects(&self, search: &mut Search, id: PieceId, opens_callee_saved: bool) {
-        let (piece, Splitter { route, strip, .. }) = (&self.board.pieces[id], &self.splitter);
-        let Search { prospects, hits, wishing, .. } = search;
-        prospects.clear();
+    fn list_candidates(&self, search: &mut Search, id: RangeId, opens_callee_saved: bool) {
+        let (range, Splitter { graph, strip, .. }) = (&self.assignment.ranges[id], &self.splitter);
+        let Search { candidates, hits, hinted_sites, .. } = search;
+        candidates.clear();
         hits.clear();
-        wishing.clear();
+        hinted_sites.clear();
         let mut total = 0.0;
-        for (index, stop) in route.stops.iter().enumerate() {
-            total += stop.worth.max(0.0);
-            wishing.extend(stop.wish.map(|_| index));
+        for (index, site) in graph.sites.iter().enumerate() {
+            total += site.spill_cost.max(0.0);
+            hinted_sites.extend(site.hint.map(|_| index));
         }
-        for &reg in self.orders.of(self.board.variables.all[piece.variable].widest) {
-            let fee = if self.is_untouched_callee_saved(reg) { costs::CALLEE_SAVED } else { 0.0 };
-            if fee > 0.0 && !opens_callee_saved {
+        for &reg in self.orders.of(self.assignment.variables.all[range.variable].widest) {
+            let first_use_cost = if self.is_untouched_callee_saved(reg) { costs::CALLEE_SAVED } else { 0.0 };
+            if first_use_cost > 0.0 && !opens_callee_saved {
                 continue;
             }
             let start = hits.len();
             hits.resize(start + strip.len(), 0);
-            self.find_hits(piece, reg, &mut hits[start..]);
-            let wished = wishing.iter().map(|&stop| &route.stops[stop]).filter(|stop| stop.wish == Some(reg));
-            let bonus = |stop: &Stop| (stop.worth + stop.wish_cost).max(0.0) - stop.worth.max(0.0);
-            let ceiling = total - strip.lost(&hits[start..], route) + wished.clone().map(bonus).sum::<f32>() - fee;
-            let suits_all = self.function.target.class_contains(piece.class, reg);
-            prospects.push(Prospect { reg, hits: start, fee, ceiling, is_wished: wished.count() > 0, suits_all });
+            self.find_hits(range, reg, &mut hits[start..]);
+            let hinted = hinted_sites.iter().map(|&site| &graph.sites[site]).filter(|site| site.hint == Some(reg));
+            let bonus = |site: &Site| (site.spill_cost + site.hint_cost).max(0.0) - site.spill_cost.max(0.0);
+            let ceiling =
+                total - strip.lost(&hits[start..], graph) + hinted.clone().map(bonus).sum::<f32>() - first_use_cost;
+            let suits_all = self.function.target.class_contains(range.class, reg);
+            candidates.push(Candidate {
+                reg,
+                hits: start,
+                first_use_cost,
+                ceiling,
+                is_hinted: hinted.count() > 0,
+                suits_all,
+            });
         }
-        prospects.sort_by(|a, b| b.ceiling.total_cmp(&a.ceiling));
+        candidates.sort_by(|a, b| b.ceiling.total_cmp(&a.ceiling));
     }
 
-    fn find_hits(&self, piece: &Piece, reg: PhysReg, hits: &mut [u64]) {
-        let (matrix, Splitter { route, strip, .. }) = (&self.board.matrix, &self.splitter);
+    fn find_hits(&self, range: &LiveRange, reg: PhysReg, hits: &mut [u64]) {
+        let (matrix, Splitter { graph, strip, .. }) = (&self.assignment.matrix, &self.splitter);
         strip.find_hits(matrix.rows_of(reg), hits);
-        let is_free = |stretch| matrix.fits_within(&piece.shape, route.span(stretch), reg);
-        if !piece.shape.lanes.is_empty() {
-            return strip.excuse(hits, 0..strip.len(), is_free);
+        let is_free = |stretch| matrix.fits_within(&range.shape, graph.span(stretch), reg);
+        if !range.shape.lanes.is_empty() {
+            return strip.clear_hits(hits, 0..strip.len(), is_free);
         }
-        for share in piece.shape.shares.iter().filter(|share| share.whole == reg) {
-            let is_shared = |stretch| !route.span(stretch).common(share.span).is_empty();
-            strip.excuse(hits, strip.windows_of(share.span), |stretch| is_shared(stretch) && is_free(stretch));
+        for share in range.shape.shares.iter().filter(|share| share.whole == reg) {
+            let is_shared = |stretch| !graph.span(stretch).common(share.span).is_empty();
+            strip.clear_hits(hits, strip.windows_of(share.span), |stretch| is_shared(stretch) && is_free(stretch));
         }
     }
 
-    /// Gives each node what having the register there saves, or minus infinity, and marks the legs that are blocked.
-    fn pose(&mut self, id: PieceId, prospect: &Prospect, hits: &[u64], wishing: &[usize]) {
-        let Splitter { route, strip, graph, is_open, worths, .. } = &mut self.splitter;
-        graph.bias.copy_from_slice(worths);
-        for stop in wishing.iter().map(|&stop| &route.stops[stop]).filter(|stop| stop.wish == Some(prospect.reg)) {
-            graph.bias[stop.node as usize] += stop.wish_cost;
+    /// Gives each node what having the register there saves, or minus infinity, and marks the edges that are blocked.
+    fn set_up_cut(&mut self, id: RangeId, candidate: &Candidate, hits: &[u64], hinted_sites: &[usize]) {
+        let Splitter { graph, strip, network, is_open, spill_costs, .. } = &mut self.splitter;
+        network.bias.copy_from_slice(spill_costs);
+        for site in hinted_sites.iter().map(|&site| &graph.sites[site]).filter(|site| site.hint == Some(candidate.reg))
+        {
+            network.bias[site.node as usize] += site.hint_cost;
         }
         is_open.clear();
-        is_open.resize(route.stops.len(), true);
+        is_open.resize(graph.sites.len(), true);
         strip.each(hits, |stretch| match stretch % 2 {
-            0 => graph.bias[route.stops[stretch / 2].node as usize] = f32::NEG_INFINITY,
+            0 => network.bias[graph.sites[stretch / 2].node as usize] = f32::NEG_INFINITY,
             _ => is_open[stretch / 2] = false,
         });
-        if prospect.suits_all {
+        if candidate.suits_all {
             return;
         }
-        let (board, target) = (&self.board, &self.function.target);
-        for stop in &route.stops {
-            let mut accesses = board.pieces[id].accesses[stop.accesses()].iter();
-            if !accesses.all(|&access| target.class_contains(board.variables.accesses[access].class, prospect.reg)) {
-                graph.bias[stop.node as usize] = f32::NEG_INFINITY;
+        let (assignment, target) = (&self.assignment, &self.function.target);
+        for site in &graph.sites {
+            let mut accesses = assignment.ranges[id].accesses[site.accesses()].iter();
+            if !accesses
+                .all(|&access| target.class_contains(assignment.variables.accesses[access].class, candidate.reg))
+            {
+                network.bias[site.node as usize] = f32::NEG_INFINITY;
             }
         }
     }

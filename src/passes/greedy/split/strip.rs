@@ -1,15 +1,15 @@
-//! Which stops and legs of a route a register is taken in, for sixty-four points at a time.
+//! Which sites and edges of a graph a register is taken in, for sixty-four points at a time.
 //!
-//! Each *stretch*, a stop or a leg, is a field of bits in the words of the matrix. One addition carries any bit of a
+//! Each *stretch*, a site or an edge, is a field of bits in the words of the matrix. One addition carries any bit of a
 //! field into its top bit, so a register's *hits* are a few words, and comparing two registers is quick.
 
 use std::ops::Range;
 
-use super::route::Route;
-use crate::passes::greedy::points::Span;
+use super::graph::SplitGraph;
+use crate::analysis::points::Span;
 use crate::passes::greedy::row::{self, Row};
 
-/// Stop `n` is stretch `2n`, and the leg after it is `2n + 1`.
+/// Site `n` is stretch `2n`, and the edge after it is `2n + 1`.
 pub type Stretch = usize;
 
 #[derive(Clone, Copy)]
@@ -19,7 +19,7 @@ struct Window {
     covered: u64,
     /// The last bit that each stretch has in this word.
     tops: u64,
-    /// Those of the stops at which a register saves something.
+    /// Those of the sites at which a register saves something.
     valued: u64,
 }
 
@@ -39,13 +39,13 @@ fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
 }
 
 impl Strip {
-    pub fn lay(&mut self, route: &Route) {
+    pub fn lay(&mut self, graph: &SplitGraph) {
         self.windows.clear();
         let mut window = Window { index: usize::MAX, covered: 0, tops: 0, valued: 0 };
-        for (index, stop) in route.stops.iter().enumerate() {
-            self.add(&mut window, 2 * index, stop.span, stop.worth > 0.0);
-            if stop.has_leg {
-                self.add(&mut window, 2 * index + 1, route.span(2 * index + 1), false);
+        for (index, site) in graph.sites.iter().enumerate() {
+            self.add(&mut window, 2 * index, site.span, site.spill_cost > 0.0);
+            if site.has_edge {
+                self.add(&mut window, 2 * index + 1, graph.span(2 * index + 1), false);
             }
         }
         self.windows.extend((window.covered != 0).then_some(window));
@@ -96,12 +96,12 @@ impl Strip {
 
     /// The windows that `span` touches.
     pub fn windows_of(&self, span: Span) -> Range<usize> {
-        let first = self.windows.partition_point(|window| window.index < span.from.0 as usize / 64);
-        first..first + self.windows[first..].iter().take_while(|window| window.index * 64 < span.to.0 as usize).count()
+        let first = self.windows.partition_point(|window| window.index < span.start.0 as usize / 64);
+        first..first + self.windows[first..].iter().take_while(|window| window.index * 64 < span.end.0 as usize).count()
     }
 
     /// Takes back the hits in `windows` on the stretches that are free after all.
-    pub fn excuse(&self, hits: &mut [u64], windows: Range<usize>, is_free: impl Fn(Stretch) -> bool) {
+    pub fn clear_hits(&self, hits: &mut [u64], windows: Range<usize>, is_free: impl Fn(Stretch) -> bool) {
         for window in windows {
             for top in ones(hits[window]).filter(|&top| is_free(self.stretches[window][top] as usize)) {
                 hits[window] &= !(1 << top);
@@ -116,13 +116,13 @@ impl Strip {
         }
     }
 
-    /// What the stops that are hit are worth.
-    pub fn lost(&self, hits: &[u64], route: &Route) -> f32 {
+    /// The spill cost of the sites that are hit.
+    pub fn lost(&self, hits: &[u64], graph: &SplitGraph) -> f32 {
         let (mut lost, mut last) = (0.0, None);
         for ((hit, window), stretches) in hits.iter().zip(&self.windows).zip(&self.stretches) {
-            for stop in ones(hit & window.valued).map(|top| stretches[top] as usize / 2) {
-                if last.replace(stop) != Some(stop) {
-                    lost += route.stops[stop].worth;
+            for site in ones(hit & window.valued).map(|top| stretches[top] as usize / 2) {
+                if last.replace(site) != Some(site) {
+                    lost += graph.sites[site].spill_cost;
                 }
             }
         }

@@ -7,7 +7,7 @@ use crate::mir::{Diagnostic, FrameIndex, InstId, Operand, RegFlags};
 use crate::passes::allocation::rematerialize::Recipe;
 use crate::passes::allocation::spill_code;
 use crate::passes::linear_scan::line::{STEP, TIE};
-use crate::passes::linear_scan::spots::{Holder, Spot, part_of_reg};
+use crate::passes::linear_scan::locations::{Location, Storage, part_of_reg};
 use crate::passes::linear_scan::values::ValueId;
 use crate::target::{Opcode, PhysReg, SubIdx};
 
@@ -44,11 +44,11 @@ impl Mover<'_, '_> {
     }
 
     /// Loads or computes all of the value that `from` is a part of.
-    pub(super) fn load(&mut self, from: &Spot, whole: PhysReg, origin: InstId) -> Result<(), Diagnostic> {
-        let inst = match from.holder {
-            Holder::Slot(slot) => spill_code::reload(self.function, whole.into(), from.class, slot, origin)?,
-            Holder::Recipe(value) => self.recompute(value, whole),
-            Holder::Register(_) | Holder::Undefined => unreachable!("only memory is loaded from"),
+    pub(super) fn load(&mut self, from: &Location, whole: PhysReg, origin: InstId) -> Result<(), Diagnostic> {
+        let inst = match from.storage {
+            Storage::Slot(slot) => spill_code::reload(self.function, whole.into(), from.class, slot, origin)?,
+            Storage::Recipe(value) => self.recompute(value, whole),
+            Storage::Register(_) | Storage::Undefined => unreachable!("only memory is loaded from"),
         };
         self.insert(inst, &[whole]);
         Ok(())

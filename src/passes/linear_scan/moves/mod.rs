@@ -13,10 +13,11 @@ use smallvec::SmallVec;
 
 use super::Problem;
 use super::fixed::{cells, share_cell};
-use super::line::{DEF, Pos};
+use super::line::DEF;
+use super::locations::{Location, Move, Storage};
 use super::slots::Slots;
-use super::spots::{Holder, Move, Spot};
 use super::values::ValueId;
+use crate::analysis::Position;
 use crate::mir::{Diagnostic, FrameIndex, Function, Place};
 use crate::passes::allocation::parallel_moves::{Footprint, Next, Order, ParallelMoves};
 use crate::target::{ClassId, PhysReg, SubIdx};
@@ -31,7 +32,7 @@ pub struct Mover<'m, 'a> {
     slots: &'m mut Slots,
     place: Place,
     /// The gap of the step before which the moves run.
-    at: Pos,
+    at: Position,
     /// Lists the registers that hold something before the moves, at least those that no move reads.
     occupants: &'m dyn Fn(&Function) -> Vec<Held>,
     known_occupants: OnceCell<Vec<Held>>,
@@ -46,7 +47,7 @@ impl<'m, 'a> Mover<'m, 'a> {
         function: &'m mut Function<'a>,
         problem: &'m Problem,
         slots: &'m mut Slots,
-        (place, at): (Place, Pos),
+        (place, at): (Place, Position),
         occupants: &'m dyn Fn(&Function) -> Vec<Held>,
     ) -> Mover<'m, 'a> {
         let (known_occupants, filled, borrowed) = Default::default();
@@ -58,7 +59,7 @@ impl<'m, 'a> Mover<'m, 'a> {
         if let [only] = moves {
             return self.make(only);
         }
-        for each in moves.iter().filter(|each| each.from.holder != Holder::Undefined) {
+        for each in moves.iter().filter(|each| each.from.storage != Storage::Undefined) {
             self.pending.add(*each, self.footprint(&each.from), self.footprint(&each.to));
         }
         while let Some(next) = self.pending.next_move() {
@@ -70,23 +71,23 @@ impl<'m, 'a> Mover<'m, 'a> {
                 }
             }
         }
-        moves.iter().filter(|each| each.from.holder == Holder::Undefined).try_for_each(|each| self.make(each))?;
+        moves.iter().filter(|each| each.from.storage == Storage::Undefined).try_for_each(|each| self.make(each))?;
         self.borrowed.iter().for_each(|&(class, slot)| self.slots.give_back(self.function, class, slot));
         Ok(())
     }
 
-    /// Numbers for the cells or the slot that `spot` lies in.
-    fn footprint(&self, spot: &Spot) -> Footprint {
+    /// Numbers for the cells or the slot that `location` lies in.
+    fn footprint(&self, location: &Location) -> Footprint {
         let target = &self.function.target;
-        match (spot.holder, spot.reg(target)) {
+        match (location.storage, location.reg(target)) {
             (_, Some(reg)) => cells(target, reg).collect(),
-            (Holder::Slot(FrameIndex::Stack(slot)), _) => [target.unit_count() + slot as usize].into_iter().collect(),
+            (Storage::Slot(FrameIndex::Stack(slot)), _) => [target.unit_count() + slot as usize].into_iter().collect(),
             _ => SmallVec::new(),
         }
     }
 
     /// Moves the source of `each` to where no move writes.
-    fn put_aside(&mut self, each: &Move) -> Result<Spot, Diagnostic> {
+    fn put_aside(&mut self, each: &Move) -> Result<Location, Diagnostic> {
         let (target, class) = (self.function.target, each.from.class);
         let is_unwritten = |reg: PhysReg| {
             let mut destinations = self.pending.pending().filter_map(|other| other.to.held());
@@ -96,16 +97,16 @@ impl<'m, 'a> Mover<'m, 'a> {
             let is_usable = !self.problem.orders.is_callee_saved(reg) && target.subreg(reg, each.from.part).is_some();
             is_usable && is_unwritten(reg) && self.contents(reg).is_some_and(|held| held.is_empty())
         };
-        let holder = match self.problem.orders.of(class).iter().copied().find(is_free) {
-            Some(reg) => Holder::Register(reg),
+        let storage = match self.problem.orders.of(class).iter().copied().find(is_free) {
+            Some(reg) => Storage::Register(reg),
             None => {
                 let slot = self.slots.borrow(self.function, class);
                 self.borrowed.push((class, slot));
-                Holder::Slot(slot)
+                Storage::Slot(slot)
             }
         };
-        self.make(&Move::new(Spot::whole(each.from.holder, class), Spot::whole(holder, class), each.origin))?;
-        Ok(Spot { holder, ..each.from })
+        self.make(&Move::new(Location::whole(each.from.storage, class), Location::whole(storage, class), each.origin))?;
+        Ok(Location { storage, ..each.from })
     }
 
     /// The values that are in some of `reg`. `None` if the code itself needs it.
@@ -123,10 +124,10 @@ impl<'m, 'a> Mover<'m, 'a> {
 
     fn make(&mut self, each: &Move) -> Result<(), Diagnostic> {
         let (target, Move { from, to, origin, .. }) = (self.function.target, *each);
-        match (from.holder, from.reg(&target), to.holder, to.reg(&target)) {
-            (Holder::Undefined, _, _, Some(reg)) => self.undefine(reg, origin),
+        match (from.storage, from.reg(&target), to.storage, to.reg(&target)) {
+            (Storage::Undefined, _, _, Some(reg)) => self.undefine(reg, origin),
             (_, Some(source), _, Some(reg)) => self.copy(reg, source, origin),
-            (_, Some(source), Holder::Slot(slot), _) if target.class_contains(to.class, source) => {
+            (_, Some(source), Storage::Slot(slot), _) if target.class_contains(to.class, source) => {
                 self.store((source, to.class), slot, origin)?;
             }
             (_, Some(source), ..) => self.through_temporary(
@@ -135,7 +136,7 @@ impl<'m, 'a> Mover<'m, 'a> {
                 |_, _| true,
                 |mover, temporary| {
                     mover.copy(temporary, source, origin);
-                    mover.make(&Move { from: Spot::whole(Holder::Register(temporary), to.class), ..*each })
+                    mover.make(&Move { from: Location::whole(Storage::Register(temporary), to.class), ..*each })
                 },
             )?,
             (.., destination) => match destination.and_then(|reg| self.landing(each, reg)) {
@@ -146,18 +147,18 @@ impl<'m, 'a> Mover<'m, 'a> {
                     |mover, reg| mover.can_load(&from, reg),
                     |mover, temporary| {
                         mover.load(&from, temporary, origin)?;
-                        mover.make(&Move { from: Spot { holder: Holder::Register(temporary), ..from }, ..*each })
+                        mover.make(&Move { from: Location { storage: Storage::Register(temporary), ..from }, ..*each })
                     },
                 )?,
             },
         }
-        to.held().into_iter().filter(|_| from.holder != Holder::Undefined).for_each(|held| self.filled.push(held));
+        to.held().into_iter().filter(|_| from.storage != Storage::Undefined).for_each(|held| self.filled.push(held));
         Ok(())
     }
 
     /// The register to load all of the source into, so that the wanted part is in `reg` and nothing else is lost.
     fn landing(&self, each: &Move, reg: PhysReg) -> Option<PhysReg> {
-        let (target, Spot { class, part, .. }) = (&self.function.target, each.from);
+        let (target, Location { class, part, .. }) = (&self.function.target, each.from);
         let whole = if part.is_none() {
             Some(reg).filter(|&reg| target.class_contains(class, reg))
         } else {
@@ -168,9 +169,9 @@ impl<'m, 'a> Mover<'m, 'a> {
         whole.filter(|&whole| !self.function.reserved.contains(whole) && self.can_load(&each.from, whole))
     }
 
-    fn can_load(&self, from: &Spot, whole: PhysReg) -> bool {
+    fn can_load(&self, from: &Location, whole: PhysReg) -> bool {
         self.function.target.subreg(whole, from.part).is_some()
-            && !matches!(from.holder, Holder::Recipe(value) if self.defined_part(value, whole).is_none())
+            && !matches!(from.storage, Storage::Recipe(value) if self.defined_part(value, whole).is_none())
     }
 
     /// The register that the def of `value` must write for the value to be in `whole`.
@@ -207,7 +208,7 @@ impl<'m, 'a> Mover<'m, 'a> {
         saved.iter().try_for_each(|&(held, slot)| self.store(held, slot, each.origin))?;
         work(self, temporary)?;
         for ((reg, class), slot) in saved {
-            self.load(&Spot::whole(Holder::Slot(slot), class), reg, each.origin)?;
+            self.load(&Location::whole(Storage::Slot(slot), class), reg, each.origin)?;
             self.slots.give_back(self.function, class, slot);
         }
         self.filled.truncate(depth);

@@ -6,12 +6,13 @@ use smallvec::SmallVec;
 use super::Scan;
 use super::choose::{Hints, Offer, Request};
 use super::costs::LIKELY;
+use crate::analysis::Position;
 use crate::mir::BlockId;
 use crate::passes::linear_scan::Problem;
-use crate::passes::linear_scan::edges::{Edge, Way};
+use crate::passes::linear_scan::edges::{Edge, MovePlace};
 use crate::passes::linear_scan::families::part_of;
 use crate::passes::linear_scan::fixed::first_cell;
-use crate::passes::linear_scan::line::{NEVER, Pos, STEP, Stretch};
+use crate::passes::linear_scan::line::{BlockRange, STEP};
 use crate::passes::linear_scan::liveness::Input;
 use crate::passes::linear_scan::values::Feed;
 use crate::passes::linear_scan::webs::WebId;
@@ -31,10 +32,10 @@ impl Scan<'_, '_, '_> {
         let Problem { line, live, values, webs, edges, .. } = self.problem;
         let (stretch, at) = (&line[block], line[block].start);
         let earlier = edges.to(block).iter().filter(|edge| edge.leave < at);
-        let rank = |edge: &Edge| (edge.way == Way::Rigid, edge.frequency);
+        let rank = |edge: &Edge| (edge.place == MovePlace::Rigid, edge.frequency);
         let Some(edge) = earlier.reduce(|best, edge| if rank(edge) > rank(best) { edge } else { best }) else { return };
         let inputs = live.inputs(values, line, edge.from, block);
-        if edge.way == Way::Entry && edge.leave + 1 == at && inputs.is_empty() {
+        if edge.place == MovePlace::Entry && edge.leave + 1 == at && inputs.is_empty() {
             return;
         }
         let passed = live.live_in(block).iter().map(|&value| webs.of(value));
@@ -78,7 +79,7 @@ impl Scan<'_, '_, '_> {
     }
 
     /// Leaves the web where it arrives, if it can stay there.
-    fn settle(&mut self, Arrival { web, reg, needs_move }: Arrival, at: Pos) -> bool {
+    fn settle(&mut self, Arrival { web, reg, needs_move }: Arrival, at: Position) -> bool {
         let state = &self.states[web];
         match reg {
             _ if needs_move => return false,
@@ -98,7 +99,7 @@ impl Scan<'_, '_, '_> {
         true
     }
 
-    fn hints_for(&self, arrival: Arrival, at: Pos) -> Hints {
+    fn hints_for(&self, arrival: Arrival, at: Position) -> Hints {
         let mut hints = Hints::new();
         self.add_hint(&mut hints, self.states[arrival.web].last.filter(|_| arrival.needs_move));
         self.add_hint(&mut hints, arrival.reg);
@@ -114,10 +115,11 @@ impl Scan<'_, '_, '_> {
     }
 
     /// Whether `web` is likely to lose the register of `offer` before it is read.
-    fn is_doomed(&self, web: WebId, at: Pos, offer: &Offer) -> bool {
+    fn is_doomed(&self, web: WebId, at: Position, offer: &Offer) -> bool {
         let Problem { line, webs, .. } = self.problem;
-        offer.until != NEVER
-            && self.losses(web, offer, at, webs.next_read(web, at).unwrap_or(NEVER)) >= LIKELY * line.frequency(at)
+        offer.until != Position::NONE
+            && self.losses(web, offer, at, webs.next_read(web, at).unwrap_or(Position::NONE))
+                >= LIKELY * line.frequency(at)
     }
 
     /// Whether `web` is in memory at the end of one of several earlier predecessors of `block`.
@@ -132,20 +134,20 @@ impl Scan<'_, '_, '_> {
     }
 
     /// Whether a web would lose its register inside the loop, or is used there and has none.
-    fn is_misplaced(&self, web: WebId, header: &Stretch) -> bool {
+    fn is_misplaced(&self, web: WebId, header: &BlockRange) -> bool {
         match self.states[web].reg {
             Some(_) => self.states[web].limit < header.loop_end,
             None => self.weight_in(web, header) > header.entry,
         }
     }
 
-    fn weight_in(&self, web: WebId, header: &Stretch) -> f32 {
+    fn weight_in(&self, web: WebId, header: &BlockRange) -> f32 {
         let (reads, writes) = self.problem.webs.weights(web, header.start, header.loop_end);
         reads * self.reload_cost(web) + writes
     }
 
     /// Finds places for `open` in which they can stay all round the loop, the busiest first.
-    fn enter_loop(&mut self, header: &Stretch, open: &mut SmallVec<[Arrival; 8]>) {
+    fn enter_loop(&mut self, header: &BlockRange, open: &mut SmallVec<[Arrival; 8]>) {
         let (webs, at) = (&self.problem.webs, header.start);
         open.sort_by(|a, b| {
             self.weight_in(b.web, header).total_cmp(&self.weight_in(a.web, header)).then(a.web.cmp(&b.web))
@@ -163,8 +165,8 @@ impl Scan<'_, '_, '_> {
             };
             self.release(web, at);
             let offer = self.choose(request, &self.hints_for(arrival, at), worth).or_else(|| {
-                let loss = |scan: &Self, tenant: WebId| 2.0 * (scan.weight_in(tenant, header) + header.entry);
-                self.outbid(request, weight, |_, _| true, loss, worth)
+                let loss = |scan: &Self, occupant: WebId| 2.0 * (scan.weight_in(occupant, header) + header.entry);
+                self.evict_if_cheaper(request, weight, |_, _| true, loss, worth)
             });
             self.accept(request, offer);
         }
@@ -201,13 +203,13 @@ impl Scan<'_, '_, '_> {
         }
     }
 
-    fn pin(&mut self, web: WebId, at: Pos, reg: PhysReg) {
+    fn pin(&mut self, web: WebId, at: Position, reg: PhysReg) {
         if self.states[web].reg != Some(reg) {
-            let (limit, tenants) = (self.limit(web, reg, at), self.tenants(reg, at));
-            if limit < at + STEP || tenants.iter().any(|&tenant| self.states[tenant].pinned == at) {
+            let (limit, occupants) = (self.limit(web, reg, at), self.occupants(reg, at));
+            if limit < at + STEP || occupants.iter().any(|&occupant| self.states[occupant].pinned == at) {
                 return;
             }
-            tenants.into_iter().for_each(|tenant| self.send_to_memory(tenant, at, at));
+            occupants.into_iter().for_each(|occupant| self.send_to_memory(occupant, at, at));
             self.release(web, at);
             self.occupy(web, at, reg, limit);
         }

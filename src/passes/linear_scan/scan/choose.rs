@@ -3,10 +3,11 @@
 use smallvec::SmallVec;
 
 use super::Scan;
+use crate::analysis::Position;
 use crate::passes::linear_scan::copies::is_plain_copy;
 use crate::passes::linear_scan::families::part_of;
 use crate::passes::linear_scan::fixed::{CellId, cells, first_cell, first_overlap};
-use crate::passes::linear_scan::line::{NEVER, Pos, TIE, gap};
+use crate::passes::linear_scan::line::TIE;
 use crate::passes::linear_scan::webs::WebId;
 use crate::passes::linear_scan::{Problem, lower};
 use crate::target::{ClassId, Opcode, PhysReg};
@@ -25,20 +26,20 @@ pub type Hints = SmallVec<[CellId; 6]>;
 #[derive(Clone, Copy)]
 pub struct Request {
     pub web: WebId,
-    pub at: Pos,
+    pub at: Position,
     /// A register that is lost before this is of no use.
-    pub need: Pos,
+    pub need: Position,
     /// One that lasts until here is good enough.
-    pub horizon: Pos,
+    pub horizon: Position,
 }
 
 #[derive(Clone, Copy)]
 pub struct Offer {
     pub reg: PhysReg,
     /// Where a fixed range or a call takes it away.
-    pub limit: Pos,
+    pub limit: Position,
     /// The same, or where an inactive web wants it back if that is earlier.
-    pub until: Pos,
+    pub until: Position,
 }
 
 /// A register of an allocation order.
@@ -50,7 +51,7 @@ pub struct Candidate {
 }
 
 /// For each cell, where the webs start that are hinted to it and could stay there.
-pub fn claims(problem: &Problem, cell_count: usize) -> Vec<Vec<Pos>> {
+pub fn claims(problem: &Problem, cell_count: usize) -> Vec<Vec<Position>> {
     let mut claims = vec![Vec::new(); cell_count];
     for web in problem.webs.all.iter().filter(|web| !web.crosses_calls && web.remat.is_none()) {
         web.hint.inspect(|hint| claims[hint.cell].push(web.start()));
@@ -77,7 +78,7 @@ impl<'s> Scan<'s, '_, '_> {
     }
 
     /// Where the web has to be when its loop comes round, where it was last, and where it is going.
-    pub(super) fn usual_hints(&self, id: WebId, at: Pos) -> Hints {
+    pub(super) fn usual_hints(&self, id: WebId, at: Position) -> Hints {
         let (web, mut hints) = (&self.problem.webs[id], Hints::new());
         if self.states[id].last.is_some() {
             self.add_hint(&mut hints, self.home(id, at));
@@ -91,7 +92,7 @@ impl<'s> Scan<'s, '_, '_> {
     }
 
     /// The same, and the register that the def moves its value from.
-    pub(super) fn hints_at_def(&self, web: WebId, at: Pos) -> Hints {
+    pub(super) fn hints_at_def(&self, web: WebId, at: Position) -> Hints {
         let mut hints = self.usual_hints(web, at);
         if let Some(source) = self.moved_from(web, at).and_then(|reg| first_cell(self.target, reg)) {
             hints.insert(0, source);
@@ -108,7 +109,7 @@ impl<'s> Scan<'s, '_, '_> {
         hints
     }
 
-    fn moved_from(&self, web: WebId, at: Pos) -> Option<PhysReg> {
+    fn moved_from(&self, web: WebId, at: Position) -> Option<PhysReg> {
         let (function, Problem { line, values, webs, .. }) = (&*self.function, self.problem);
         let inst = line.first_inst(at)?;
         let source = if is_plain_copy(function, inst) || function[inst].opcode == Opcode::REG_SEQUENCE {
@@ -121,7 +122,7 @@ impl<'s> Scan<'s, '_, '_> {
         source.reg.phys().or_else(|| {
             values.read_by(&source)?;
             let (source, part) = webs.member(self.target, part_of(&source)?);
-            self.target.subreg(self.assignment[source].at(gap(at) + TIE)?, part)
+            self.target.subreg(self.assignment[source].at(at.base() + TIE)?, part)
         })
     }
 
@@ -140,20 +141,21 @@ impl<'s> Scan<'s, '_, '_> {
             let is_moving = self.assignment[request.web].at(request.at).is_some();
             let moves = if is_moving { self.problem.line.move_frequency(request.at) } else { 0.0 };
             let cost = self.spill_cost(request, request.web, 0.0) - moves;
-            let rival = |scan: &Self, tenant: WebId| {
-                scan.spill_cost(request, tenant, scan.problem.line.move_frequency(request.at))
+            let rival = |scan: &Self, occupant: WebId| {
+                scan.spill_cost(request, occupant, scan.problem.line.move_frequency(request.at))
             };
             let lasts = |scan: &Self, offer: &Offer| offer.limit >= request.horizon && worth(scan, offer);
             let is_safe = |scan: &Self, reg: PhysReg| scan.problem.fixed.survives_calls(reg);
-            if let Some(offer) = self.outbid(request, cost, is_safe, rival, lasts) {
+            if let Some(offer) = self.evict_if_cheaper(request, cost, is_safe, rival, lasts) {
                 return Some(offer);
             }
         }
         free.filter(|offer| worth(self, offer))
     }
 
-    /// The register, among those that `suits`, whose tenants lose least by leaving it, if that is clearly below `gain`.
-    pub(super) fn outbid(
+    /// The register, among those that `suits`, whose occupants lose least by leaving it, if that is clearly below
+    /// `gain`.
+    pub(super) fn evict_if_cheaper(
         &mut self,
         request: Request,
         gain: f32,
@@ -162,12 +164,13 @@ impl<'s> Scan<'s, '_, '_> {
         worth: impl Fn(&Self, &Offer) -> bool,
     ) -> Option<Offer> {
         let (Request { web, at, need, .. }, mut best, mut least) = (request, None, gain / EVICTION_MARGIN);
-        // A tenant has to be brought back at least once.
+        // An occupant has to be brought back at least once.
         (least > self.problem.line.move_frequency(at) / 2.0).then_some(())?;
         for &Candidate { reg, .. } in self.candidates(self.problem.webs[web].class) {
-            let tenants = if suits(self, reg) { self.tenants(reg, at) } else { continue };
-            let total: f32 = tenants.iter().map(|&tenant| loss(self, tenant)).sum();
-            if !tenants.is_empty() && total < least && tenants.iter().all(|&tenant| self.can_evict(tenant, at)) {
+            let occupants = if suits(self, reg) { self.occupants(reg, at) } else { continue };
+            let total: f32 = occupants.iter().map(|&occupant| loss(self, occupant)).sum();
+            if !occupants.is_empty() && total < least && occupants.iter().all(|&occupant| self.can_evict(occupant, at))
+            {
                 let limit = self.limit(web, reg, at);
                 let offer = Offer { reg, limit, until: limit };
                 if limit >= need && worth(self, &offer) {
@@ -232,7 +235,7 @@ impl<'s> Scan<'s, '_, '_> {
         candidate.is_callee_saved && cells(self.target, candidate.reg).any(is_new)
     }
 
-    fn is_claimed(&self, cell: CellId, from: Pos, to: Pos) -> bool {
+    fn is_claimed(&self, cell: CellId, from: Position, to: Position) -> bool {
         let claims = &self.claims[cell];
         claims.get(claims.partition_point(|&start| start <= from)).is_some_and(|&start| start < to)
     }
@@ -242,11 +245,12 @@ impl<'s> Scan<'s, '_, '_> {
         let limit = self.is_free(reg, at).then(|| self.limit(web, reg, at)).filter(|&limit| limit >= need)?;
         let (webs, states, mut until) = (&self.problem.webs, &self.states, limit);
         for cell in cells(self.target, reg) {
-            self.inactive[cell].retain(|&(other, reg)| states[other].reg == Some(reg) && states[other].due != NEVER);
+            self.inactive[cell]
+                .retain(|&(other, reg)| states[other].reg == Some(reg) && states[other].due != Position::NONE);
             for &(other, _) in &self.inactive[cell] {
                 if states[other].due < until.min(webs[web].end()) {
                     let overlap = first_overlap(webs.spans(web), webs.spans(other), at, PATIENCE);
-                    until = until.min(if overlap < states[other].limit { overlap } else { NEVER });
+                    until = until.min(if overlap < states[other].limit { overlap } else { Position::NONE });
                 }
             }
         }

@@ -3,12 +3,14 @@
 use smallvec::SmallVec;
 
 use super::Scan;
+use crate::analysis::Position;
+use crate::analysis::points::Span;
 use crate::mir::Diagnostic;
 use crate::passes::allocation::shortage;
 use crate::passes::context::trace;
 use crate::passes::linear_scan::Problem;
-use crate::passes::linear_scan::fixed::{Span, cells, share_cell};
-use crate::passes::linear_scan::line::{DEF, Pos, STEP, USE, gap};
+use crate::passes::linear_scan::fixed::{cells, share_cell};
+use crate::passes::linear_scan::line::{DEF, STEP, USE};
 use crate::passes::linear_scan::ranges::Access;
 use crate::passes::linear_scan::webs::WebId;
 use crate::target::{PhysReg, Subtarget};
@@ -63,19 +65,19 @@ impl Search<'_> {
 }
 
 impl Scan<'_, '_, '_> {
-    pub(super) fn rearrange(&mut self, at: Pos) -> Result<(), Diagnostic> {
-        let at = gap(at);
+    pub(super) fn rearrange(&mut self, at: Position) -> Result<(), Diagnostic> {
+        let at = at.base();
         trace!(self.context, "placing all operands of the instruction at {at} again");
         let needs = self.needs(at);
         let mut search = Search { target: self.target, needs: &needs, chosen: Vec::new(), best: Vec::new(), tries: 0 };
         if !search.complete() {
             return Err(self.shortage(at, &search));
         }
-        let mut others: Vec<WebId> = search.chosen.iter().flat_map(|&reg| self.tenants(reg, at)).collect();
+        let mut others: Vec<WebId> = search.chosen.iter().flat_map(|&reg| self.occupants(reg, at)).collect();
         others.extend(self.displaced.iter().rev().take_while(|former| former.until > at).map(|former| former.web));
         others.retain(|&web| {
             let history = &self.assignment[web];
-            let mut regs = (at..at + STEP).filter_map(|pos| history.at(pos));
+            let mut regs = (0..STEP).filter_map(|phase| history.at(at + phase));
             regs.any(|reg| search.chosen.iter().any(|&chosen| share_cell(self.target, reg, chosen)))
         });
         for web in others.into_iter().chain(needs.iter().map(|need| need.web)) {
@@ -96,7 +98,7 @@ impl Scan<'_, '_, '_> {
     }
 
     /// The hardest come first.
-    fn needs(&self, at: Pos) -> Vec<Need> {
+    fn needs(&self, at: Position) -> Vec<Need> {
         let (function, Problem { line, values, webs, fixed, orders, .. }) = (&*self.function, self.problem);
         let operands = line.insts(function, at).into_iter().flat_map(|inst| function.regs(inst));
         let mut named: Vec<WebId> = operands.filter_map(|op| Some(webs.of(values.named(op.reg.virt()?)?))).collect();
@@ -121,7 +123,7 @@ impl Scan<'_, '_, '_> {
         needs
     }
 
-    fn shortage(&self, at: Pos, search: &Search) -> Diagnostic {
+    fn shortage(&self, at: Position, search: &Search) -> Diagnostic {
         let (Problem { line, webs, orders, .. }, need) = (self.problem, &search.needs[search.best.len()]);
         let occupant = |reg: PhysReg| match search.holder(&search.best, reg, need.span) {
             Some(web) => self.name(web),

@@ -5,26 +5,27 @@ use smallvec::SmallVec;
 use super::Scan;
 use super::choose::{Offer, Request};
 use super::costs::LIKELY;
+use crate::analysis::Position;
 use crate::mir::{Operand, Place, RegOperand};
 use crate::passes::allocation::spill_code;
 use crate::passes::context::trace;
 use crate::passes::linear_scan::Problem;
 use crate::passes::linear_scan::copies::is_bundled;
-use crate::passes::linear_scan::line::{Pos, TIE, USE, gap};
+use crate::passes::linear_scan::line::{TIE, USE};
 use crate::passes::linear_scan::ranges::Access;
 use crate::passes::linear_scan::webs::WebId;
 use crate::target::Opcode;
 
 impl Scan<'_, '_, '_> {
-    /// The register whose tenants are needed last.
+    /// The register whose occupants are needed last.
     pub(super) fn evict_by_next_use(&self, Request { web, at, need, .. }: Request) -> Option<Offer> {
         let (mut best, mut farthest) = (None, f32::MIN);
         for reg in self.candidates(self.problem.webs[web].class).iter().map(|candidate| candidate.reg) {
-            let tenants = self.tenants(reg, at);
-            if tenants.is_empty() || !tenants.iter().all(|&tenant| self.can_evict(tenant, at)) {
+            let occupants = self.occupants(reg, at);
+            if occupants.is_empty() || !occupants.iter().all(|&occupant| self.can_evict(occupant, at)) {
                 continue;
             }
-            let distance = 1.0 / tenants.iter().map(|&tenant| 1.0 / self.distance(tenant, at)).sum::<f32>();
+            let distance = 1.0 / occupants.iter().map(|&occupant| 1.0 / self.distance(occupant, at)).sum::<f32>();
             if best.is_none() || distance > farthest {
                 let limit = self.limit(web, reg, at);
                 if limit >= need {
@@ -36,7 +37,7 @@ impl Scan<'_, '_, '_> {
     }
 
     /// Puts `web` in memory at `at`, or earlier if that is cheaper. The current step must not need it in a register.
-    pub(super) fn spill(&mut self, web: WebId, at: Pos) {
+    pub(super) fn spill(&mut self, web: WebId, at: Position) {
         let mut from = at;
         if self.assignment[web].at(at).is_some() {
             let (earlier, origin) = (self.split_point(web, at), self.problem.webs[web].origin);
@@ -51,13 +52,13 @@ impl Scan<'_, '_, '_> {
     }
 
     /// The best place, after its last use, for `web` to leave its register: before a loop, or where paths meet.
-    fn split_point(&self, web: WebId, at: Pos) -> Pos {
+    fn split_point(&self, web: WebId, at: Position) -> Position {
         let Problem { line, webs, .. } = self.problem;
         let last = webs.uses_around(web, at).0.last();
         if let Some(def) = last.filter(|last| last.access == Access::Write && webs[web].remat.is_some()) {
             return def.pos;
         }
-        let is_idle_from = |start: Pos| last.is_none_or(|last| last.pos < start) && webs.covers(web, start);
+        let is_idle_from = |start: Position| last.is_none_or(|last| last.pos < start) && webs.covers(web, start);
         let block = line.block_at(at);
         let mut best =
             if is_idle_from(line[block].start) && self.arrives_in_memory(web, block) { line[block].start } else { at };
@@ -73,19 +74,19 @@ impl Scan<'_, '_, '_> {
     }
 
     /// Whether the def at `at` is tied to a value of the same web that is in memory.
-    pub(super) fn is_updated_in_memory(&self, web: WebId, at: Pos) -> bool {
-        let before = gap(at) + TIE;
-        at == gap(at) + USE && self.assignment[web].at(before).is_none() && self.problem.webs.covers(web, before)
+    pub(super) fn is_updated_in_memory(&self, web: WebId, at: Position) -> bool {
+        let before = at.base() + TIE;
+        at == at.base() + USE && self.assignment[web].at(before).is_none() && self.problem.webs.covers(web, before)
     }
 
     /// Whether the def at `at` is a copy that can store its physical source instead.
-    pub(super) fn can_store_copy(&self, web: WebId, at: Pos) -> bool {
+    pub(super) fn can_store_copy(&self, web: WebId, at: Position) -> bool {
         let stored = self.problem.line.first_inst(at).and_then(|inst| self.problem.stored_copy(self.function, inst));
         stored.is_some_and(|(value, _)| self.problem.webs.of(value) == web)
     }
 
     /// Replaces the instruction at `at` by one that finds `web` in memory. In a gap, that is for reading only.
-    pub(super) fn fold(&mut self, web: WebId, at: Pos) -> bool {
+    pub(super) fn fold(&mut self, web: WebId, at: Position) -> bool {
         let (function, Problem { line, values, webs, .. }) = (&mut *self.function, self.problem);
         let Some(inst) = line.first_inst(at).filter(|&inst| !is_bundled(function, inst)) else { return false };
         let is_own = |operand: &RegOperand| {
@@ -95,7 +96,7 @@ impl Scan<'_, '_, '_> {
         let operands = function.ops(inst).iter().enumerate().filter(|(_, operand)| own(operand).is_some());
         let operands: SmallVec<[usize; 4]> = operands.map(|(index, _)| index).collect();
         let writes = operands.iter().any(|&index| function.reg_op(inst, index).is_def());
-        if operands.is_empty() || writes != (at != gap(at)) || function[inst].opcode == Opcode::COPY {
+        if operands.is_empty() || writes != (at != at.base()) || function[inst].opcode == Opcode::COPY {
             return false;
         }
         let value = &values[webs[web].first];
@@ -114,7 +115,7 @@ impl Scan<'_, '_, '_> {
         function.insert(folded, Place::Before(inst));
         function.remove(inst);
         line.replace_first(at, folded);
-        trace!(self.context, "folding {} into the instruction at {}", self.name(web), gap(at));
+        trace!(self.context, "folding {} into the instruction at {}", self.name(web), at.base());
         true
     }
 }

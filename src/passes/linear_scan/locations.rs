@@ -3,17 +3,17 @@
 use super::Problem;
 use super::copies::is_plain_copy;
 use super::families::{Part, compose, part_of};
-use super::line::Pos;
 use super::scan::Assignment;
 use super::slots::Slots;
 use super::values::{Feed, ValueId};
 use super::webs::WebId;
+use crate::analysis::Position;
 use crate::mir::{FrameIndex, Function, InstId, RegOperand};
 use crate::passes::Context;
 use crate::target::{ClassId, PhysReg, SubIdx, Target};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Holder {
+pub enum Storage {
     Register(PhysReg),
     Slot(FrameIndex),
     /// Nothing holds the value, but its def can be repeated.
@@ -21,22 +21,22 @@ pub enum Holder {
     Undefined,
 }
 
-/// A part of a whole value, which has `class` and is in `holder`.
+/// A part of a whole value, which has `class` and is in `storage`.
 #[derive(Clone, Copy)]
-pub struct Spot {
-    pub holder: Holder,
+pub struct Location {
+    pub storage: Storage,
     pub class: ClassId,
     pub part: SubIdx,
 }
 
-impl Spot {
-    pub fn whole(holder: Holder, class: ClassId) -> Spot {
-        Spot { holder, class, part: SubIdx::NONE }
+impl Location {
+    pub fn whole(storage: Storage, class: ClassId) -> Location {
+        Location { storage, class, part: SubIdx::NONE }
     }
 
     /// The register that has the whole value.
     pub fn held(&self) -> Option<(PhysReg, ClassId)> {
-        if let Holder::Register(reg) = self.holder { Some((reg, self.class)) } else { None }
+        if let Storage::Register(reg) = self.storage { Some((reg, self.class)) } else { None }
     }
 
     /// The register that is the part.
@@ -47,8 +47,8 @@ impl Spot {
 
 #[derive(Clone, Copy)]
 pub struct Move {
-    pub from: Spot,
-    pub to: Spot,
+    pub from: Location,
+    pub to: Location,
     /// The instruction that its code stems from.
     pub origin: InstId,
     /// Whether the rest of the cell of its destination may be overwritten.
@@ -60,7 +60,7 @@ pub struct Move {
 }
 
 impl Move {
-    pub fn new(from: Spot, to: Spot, origin: InstId) -> Move {
+    pub fn new(from: Location, to: Location, origin: InstId) -> Move {
         Move { from, to, origin, owns_cell: true, saves: None, fills: None }
     }
 }
@@ -106,40 +106,46 @@ impl Problem {
     }
 }
 
-pub struct Spots<'s> {
+pub struct Locations<'s> {
     pub(super) problem: &'s Problem,
     pub assignment: &'s Assignment,
     pub slots: Slots,
 }
 
-impl Spots<'_> {
+impl Locations<'_> {
     /// The register of `part`, which has a value, if it is in one.
-    pub fn reg(&self, target: &Target, part: Part, pos: Pos) -> Option<PhysReg> {
+    pub fn reg(&self, target: &Target, part: Part, pos: Position) -> Option<PhysReg> {
         let (web, part) = self.problem.webs.member(target, part);
         Some(part_of_reg(target, self.assignment[web].at(pos)?, part))
     }
 
     /// The register that has all of `value`, if it is in one.
-    pub fn held(&self, target: &Target, value: ValueId, pos: Pos) -> Option<(PhysReg, ClassId)> {
+    pub fn held(&self, target: &Target, value: ValueId, pos: Position) -> Option<(PhysReg, ClassId)> {
         let value = &self.problem.values[value];
         Some((self.reg(target, (value.widest, SubIdx::NONE), pos)?, value.class))
     }
 
-    pub fn of_value(&mut self, function: &mut Function, context: &mut Context, value: ValueId, pos: Pos) -> Spot {
+    pub fn of_value(
+        &mut self,
+        function: &mut Function,
+        context: &mut Context,
+        value: ValueId,
+        pos: Position,
+    ) -> Location {
         match self.held(&function.target, value, pos) {
-            Some((reg, class)) => Spot::whole(Holder::Register(reg), class),
+            Some((reg, class)) => Location::whole(Storage::Register(reg), class),
             None => self.in_memory(function, context, value),
         }
     }
 
     /// Where `value` is while it has no register.
-    pub fn in_memory(&mut self, function: &mut Function, context: &mut Context, value: ValueId) -> Spot {
+    pub fn in_memory(&mut self, function: &mut Function, context: &mut Context, value: ValueId) -> Location {
         let (webs, web) = (&self.problem.webs, self.problem.webs.of(value));
-        let holder = match webs[web].remat {
-            Some(_) => Holder::Recipe(value),
-            None => Holder::Slot(self.slots.of(function, context, webs, web)),
+        let storage = match webs[web].remat {
+            Some(_) => Storage::Recipe(value),
+            None => Storage::Slot(self.slots.of(function, context, webs, web)),
         };
-        Spot::whole(holder, self.problem.values[value].class)
+        Location::whole(storage, self.problem.values[value].class)
     }
 
     /// `part` names `value`.
@@ -149,9 +155,9 @@ impl Spots<'_> {
         context: &mut Context,
         value: ValueId,
         part: Part,
-        pos: Pos,
-    ) -> Spot {
+        pos: Position,
+    ) -> Location {
         let part = self.problem.within_value(&function.target, value, part);
-        Spot { part, ..self.of_value(function, context, value, pos) }
+        Location { part, ..self.of_value(function, context, value, pos) }
     }
 }

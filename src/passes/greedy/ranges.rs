@@ -1,4 +1,5 @@
-//! Pieces: the parts of variables that get one register each. Where no piece covers a variable, it is in its slot.
+//! Live ranges: the parts of variables that get one register each. Where no live range covers a variable, it is in its
+//! slot.
 
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
@@ -6,26 +7,26 @@ use smallvec::SmallVec;
 
 use super::costs;
 use super::matrix::{Matrix, Shape};
-use super::points::{Point, Spans};
 use super::variables::{Access, AccessId, Layout, Partner, Variables};
+use crate::analysis::points::{Position, Spans};
 use crate::mir::{Function, InstId, VReg, dense_id};
 use crate::target::{ClassId, PhysReg};
 
-dense_id!(PieceId, "{}");
+dense_id!(RangeId, "{}");
 
 const EVICTIONS: u8 = 4;
 
-/// A piece evicts any of a lower rank, whatever their weights.
+/// A live range evicts any of a lower rank, whatever their weights.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Rank {
     Normal,
     /// It spans no instruction that it has no part in, so spilling it frees next to nothing.
     Tight,
     /// What an instruction needs of a spilled variable. It cannot be made smaller.
-    Atom,
+    Minimal,
 }
 
-/// What may still be tried on a piece. Each split hands on less, so splitting ends.
+/// What may still be tried on a live range. Each split hands on less, so splitting ends.
 #[derive(Clone, Copy)]
 pub struct Plan {
     /// It has failed once, and waits until all others have had their turn.
@@ -36,7 +37,7 @@ pub struct Plan {
     pub isolation: u8,
 }
 
-pub struct Piece {
+pub struct LiveRange {
     pub variable: VReg,
     pub shape: Shape,
     /// In the order of their points.
@@ -44,13 +45,13 @@ pub struct Piece {
     pub class: ClassId,
     pub rank: Rank,
     /// What its accesses would cost without a register.
-    pub worth: f32,
-    /// Its worth for each instruction that it spans.
+    pub spill_cost: f32,
+    /// Its spill cost for each instruction that it spans.
     pub weight: f32,
     /// In points.
     pub length: u32,
     pub plan: Plan,
-    /// How many more times it may evict pieces of its own rank. So eviction ends.
+    /// How many more times it may evict live ranges of its own rank. So eviction ends.
     pub evictions: u8,
     pub reg: Option<PhysReg>,
     /// What the copies cost that having `reg` saved when it was assigned.
@@ -61,28 +62,28 @@ pub struct Piece {
     pub has_copy: bool,
     pub has_fixed_copy: bool,
     /// It starts or ends at a gap.
-    pub has_joint: bool,
+    pub has_split_point: bool,
 }
 
 /// Registers that would save copies, each with the cost of those copies. The best comes first.
 pub type Hints = SmallVec<[(PhysReg, f32); 4]>;
 
 /// The state of the allocation.
-pub struct Board {
+pub struct Assignment {
     pub variables: Variables,
-    pub pieces: IndexVec<PieceId, Piece>,
+    pub ranges: IndexVec<RangeId, LiveRange>,
     pub matrix: Matrix,
-    /// For each gap at which a variable has been cut, the last pieces that ended and started there.
-    joints: FxHashMap<(VReg, Point), [Option<PieceId>; 2]>,
+    /// For each gap at which a variable has been cut, the last live ranges that ended and started there.
+    split_points: FxHashMap<(VReg, Position), [Option<RangeId>; 2]>,
 }
 
-impl Board {
-    pub fn new(variables: Variables, matrix: Matrix) -> Board {
-        Board { variables, pieces: IndexVec::new(), matrix, joints: FxHashMap::default() }
+impl Assignment {
+    pub fn new(variables: Variables, matrix: Matrix) -> Assignment {
+        Assignment { variables, ranges: IndexVec::new(), matrix, split_points: FxHashMap::default() }
     }
 
-    /// A piece that is all of `variable`.
-    pub fn add_whole(&mut self, variable: VReg, plan: Plan) -> PieceId {
+    /// A live range that is all of `variable`.
+    pub fn add_whole(&mut self, variable: VReg, plan: Plan) -> RangeId {
         let whole = &self.variables.all[variable];
         let Shape { spans, lanes, shares } = &whole.shape;
         let shape =
@@ -91,7 +92,7 @@ impl Board {
         self.add(variable, (shape, class), accesses, plan)
     }
 
-    /// A piece with the largest class that its own accesses allow.
+    /// A live range with the largest class that its own accesses allow.
     pub fn add_part(
         &mut self,
         function: &Function,
@@ -99,20 +100,20 @@ impl Board {
         variable: VReg,
         (spans, accesses): (Spans, SmallVec<[AccessId; 4]>),
         plan: Plan,
-    ) -> PieceId {
-        let (id, mut has_joint) = (self.pieces.next_idx(), false);
+    ) -> RangeId {
+        let (id, mut has_split_point) = (self.ranges.next_idx(), false);
         for span in &spans {
-            for (side, point) in [span.to, span.from].into_iter().enumerate() {
+            for (side, point) in [span.end, span.start].into_iter().enumerate() {
                 if layout.points.is_gap(point) {
-                    self.joints.entry((variable, point)).or_default()[side] = Some(id);
-                    has_joint = true;
+                    self.split_points.entry((variable, point)).or_default()[side] = Some(id);
+                    has_split_point = true;
                 }
             }
         }
         let class = self.class_for(function, variable, accesses.iter().copied());
         let shape = self.variables.shape(variable, spans);
         self.add(variable, (shape, class), accesses, plan);
-        self.pieces[id].has_joint = has_joint;
+        self.ranges[id].has_split_point = has_split_point;
         id
     }
 
@@ -133,28 +134,28 @@ impl Board {
         (shape, class): (Shape, ClassId),
         accesses: SmallVec<[AccessId; 4]>,
         plan: Plan,
-    ) -> PieceId {
-        let id = self.pieces.next_idx();
-        let (mut worth, mut has_copy, mut has_fixed_copy) = (0.0, false, false);
+    ) -> RangeId {
+        let id = self.ranges.next_idx();
+        let (mut spill_cost, mut has_copy, mut has_fixed_copy) = (0.0, false, false);
         for &access in &accesses {
-            self.variables.accesses[access].piece = Some(id);
+            self.variables.accesses[access].range = Some(id);
             let access = &self.variables.accesses[access];
-            worth += access.worth;
+            spill_cost += access.spill_cost;
             has_copy |= !matches!(access.partner, Partner::None);
             has_fixed_copy |= matches!(access.partner, Partner::Fixed(_));
         }
-        self.variables.all[variable].pieces.push(id);
-        let length = shape.spans.iter().map(|span| span.to.0 - span.from.0).sum();
+        self.variables.all[variable].ranges.push(id);
+        let length = shape.spans.iter().map(|span| span.end.0 - span.start.0).sum();
         let is_short =
-            shape.spans.iter().all(|span| span.to <= span.from.next_gap().write() && span.from != span.from.gap());
-        self.pieces.push(Piece {
+            shape.spans.iter().all(|span| span.end <= span.start.next_base().reg() && span.start != span.start.base());
+        self.ranges.push(LiveRange {
             variable,
             rank: if is_short && !accesses.is_empty() { Rank::Tight } else { Rank::Normal },
             shape,
             accesses,
             class,
-            worth,
-            weight: worth / (length as f32 / 4.0 + costs::PADDING),
+            spill_cost,
+            weight: spill_cost / (length as f32 / 4.0 + costs::PADDING),
             length,
             plan,
             evictions: EVICTIONS,
@@ -163,71 +164,71 @@ impl Board {
             is_retired: false,
             has_copy,
             has_fixed_copy,
-            has_joint: false,
+            has_split_point: false,
         })
     }
 
-    pub fn assign(&mut self, id: PieceId, reg: PhysReg) {
-        self.matrix.add(&self.pieces[id].shape, reg, id);
-        self.pieces[id].reg = Some(reg);
+    pub fn assign(&mut self, id: RangeId, reg: PhysReg) {
+        self.matrix.add(&self.ranges[id].shape, reg, id);
+        self.ranges[id].reg = Some(reg);
     }
 
-    pub fn unassign(&mut self, id: PieceId) -> Option<PhysReg> {
-        let reg = self.pieces[id].reg.take()?;
-        self.matrix.remove(&self.pieces[id].shape, reg);
+    pub fn unassign(&mut self, id: RangeId) -> Option<PhysReg> {
+        let reg = self.ranges[id].reg.take()?;
+        self.matrix.remove(&self.ranges[id].shape, reg);
         Some(reg)
     }
 
-    /// The piece of `variable` that ends at `gap`, or that starts there.
-    pub fn neighbour(&self, variable: VReg, gap: Point, starts: bool) -> Option<PieceId> {
-        self.joints.get(&(variable, gap))?[usize::from(starts)].filter(|&id| !self.pieces[id].is_retired)
+    /// The live range of `variable` that ends at `gap`, or that starts there.
+    pub fn neighbour(&self, variable: VReg, gap: Position, starts: bool) -> Option<RangeId> {
+        self.split_points.get(&(variable, gap))?[usize::from(starts)].filter(|&id| !self.ranges[id].is_retired)
     }
 
-    /// Each piece that meets `id` at a gap, with that gap.
-    pub fn neighbours(&self, layout: &Layout, id: PieceId) -> impl Iterator<Item = (PieceId, Point)> {
-        let Piece { variable, shape, has_joint, .. } = &self.pieces[id];
-        let spans = if *has_joint { &shape.spans[..] } else { &[] };
-        let ends = spans.iter().flat_map(|span| [(span.from, false), (span.to, true)]);
+    /// Each live range that meets `id` at a gap, with that gap.
+    pub fn neighbours(&self, layout: &Layout, id: RangeId) -> impl Iterator<Item = (RangeId, Position)> {
+        let LiveRange { variable, shape, has_split_point, .. } = &self.ranges[id];
+        let spans = if *has_split_point { &shape.spans[..] } else { &[] };
+        let ends = spans.iter().flat_map(|span| [(span.start, false), (span.end, true)]);
         let gaps = ends.filter(|&(point, _)| layout.points.is_gap(point));
         gaps.filter_map(|(gap, starts)| Some((self.neighbour(*variable, gap, starts)?, gap)))
     }
 
     /// The register with which the copy at `access` would move nothing, as things stand.
     #[inline]
-    pub fn wish(&self, function: &Function, access: &Access) -> Option<PhysReg> {
+    pub fn copy_hint(&self, function: &Function, access: &Access) -> Option<PhysReg> {
         match access.partner {
             Partner::None => None,
             Partner::Fixed(reg) => Some(reg),
             Partner::Variable { access: partner, own, other } => {
-                let reg = self.pieces[self.variables.accesses[partner].piece?].reg?;
+                let reg = self.ranges[self.variables.accesses[partner].range?].reg?;
                 function.target.holder(function.target.subreg(reg, other)?, own, access.class)
             }
         }
     }
 
     #[inline]
-    pub fn hints(&self, function: &Function, layout: &Layout, id: PieceId) -> Hints {
-        let piece = &self.pieces[id];
-        let has_any = piece.has_copy | piece.has_joint | function.vregs[piece.variable].hint.phys().is_some();
+    pub fn hints(&self, function: &Function, layout: &Layout, id: RangeId) -> Hints {
+        let range = &self.ranges[id];
+        let has_any = range.has_copy | range.has_split_point | function.vregs[range.variable].hint.phys().is_some();
         if has_any { self.gather_hints(function, layout, id) } else { Hints::new() }
     }
 
-    fn gather_hints(&self, function: &Function, layout: &Layout, id: PieceId) -> Hints {
-        let (piece, mut hints) = (&self.pieces[id], Hints::new());
+    fn gather_hints(&self, function: &Function, layout: &Layout, id: RangeId) -> Hints {
+        let (range, mut hints) = (&self.ranges[id], Hints::new());
         let mut add = |reg: PhysReg, frequency: f32| match hints.iter_mut().find(|(known, _)| *known == reg) {
             Some((_, cost)) => *cost += costs::COPY * frequency,
             None => hints.push((reg, costs::COPY * frequency)),
         };
-        for &access in if piece.has_copy { &piece.accesses[..] } else { &[] } {
+        for &access in if range.has_copy { &range.accesses[..] } else { &[] } {
             let access = &self.variables.accesses[access];
-            self.wish(function, access).inspect(|&reg| add(reg, access.frequency));
+            self.copy_hint(function, access).inspect(|&reg| add(reg, access.frequency));
         }
-        if piece.has_joint {
+        if range.has_split_point {
             for (neighbour, gap) in self.neighbours(layout, id) {
-                self.pieces[neighbour].reg.inspect(|&reg| add(reg, layout.frequencies[layout.points.block(gap)]));
+                self.ranges[neighbour].reg.inspect(|&reg| add(reg, layout.frequencies[layout.points.block(gap)]));
             }
         }
-        function.vregs[piece.variable].hint.phys().inspect(|&reg| add(reg, f32::MIN_POSITIVE));
+        function.vregs[range.variable].hint.phys().inspect(|&reg| add(reg, f32::MIN_POSITIVE));
         if hints.len() > 1 {
             hints.sort_by(|a, b| b.1.total_cmp(&a.1));
         }
@@ -235,16 +236,16 @@ impl Board {
     }
 
     /// The instruction that decisions about `id` are named after.
-    pub fn anchor(&self, id: PieceId) -> InstId {
-        let piece = &self.pieces[id];
-        self.variables.accesses[*piece.accesses.first().unwrap_or(&self.variables.all[piece.variable].accesses.start)]
+    pub fn anchor(&self, id: RangeId) -> InstId {
+        let range = &self.ranges[id];
+        self.variables.accesses[*range.accesses.first().unwrap_or(&self.variables.all[range.variable].accesses.start)]
             .inst
     }
 
     /// `id` for the trace: its variable, and its number if it is only a part.
-    pub fn name(&self, id: PieceId) -> String {
-        let variable = self.pieces[id].variable;
-        match self.variables.all[variable].pieces.binary_search(&id) {
+    pub fn name(&self, id: RangeId) -> String {
+        let variable = self.ranges[id].variable;
+        match self.variables.all[variable].ranges.binary_search(&id) {
             Ok(number @ 1..) => format!("{variable}/{number}"),
             _ => variable.to_string(),
         }
