@@ -53,6 +53,11 @@ impl Subtarget {
         function.attribute("no-realign-stack").is_none() && (self.triple.arch != Arch::X86 || has_pointers())
     }
 
+    /// Whether a spill of `class` converts the value to a format, so that a load of another width gets no part of it.
+    pub fn spill_converts(&self, class: ClassId) -> bool {
+        self.triple.arch == Arch::X86 && self.class_name(class).starts_with("rfp")
+    }
+
     /// Whether an empty frame is aligned for calls by a push and a pop, which could as well save a register.
     pub fn pads_frames_by_saving(&self) -> bool {
         self.triple.arch == Arch::X86 && self.triple.is_64_bit

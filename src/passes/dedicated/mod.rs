@@ -56,15 +56,20 @@ pub fn run(function: &mut Function, context: &mut Context, tiles: Configurations
     }
 }
 
+/// Only 32 bits have a whole-wave spill.
+fn is_spillable(function: &Function, (reg, kind): (VReg, Kind), first_local: usize) -> bool {
+    let is_narrow = function.class_of(reg).is_some_and(|class| function.target.class_bits(class) == 32);
+    kind == Kind::WholeWave && is_narrow && reg.index() < first_local
+}
+
 fn check_spillable(
     function: &Function,
     live: &LiveIntervals,
     (reg, kind): (VReg, Kind),
     first_local: usize,
 ) -> Result<(), Diagnostic> {
-    let bits = function.class_of(reg).map_or(0, |class| function.target.class_bits(class));
     let cause = match kind {
-        Kind::WholeWave if bits == 32 && reg.index() < first_local => return Ok(()),
+        _ if is_spillable(function, (reg, kind), first_local) => return Ok(()),
         Kind::Tile { .. } => "no tile register of its shape is free, and rac does not spill tiles",
         _ => "no register is free for all lanes of this whole-wave value, and it cannot be spilled",
     };
@@ -104,15 +109,14 @@ impl<'r, 'a> Round<'r, 'a> {
         let is_tile = matches!(kind, Kind::Tile { .. });
         // A whole-wave register is reserved afterwards, so the code must not use it for anything else.
         let is_unnamed = |&own: &PhysReg| is_tile || !target.units(own).any(|unit| self.named.contains_key(&unit));
-        // The other values need registers too.
-        let count = match kind {
-            Kind::WholeWave if reg.index() < self.first_local => self.limit.unwrap_or(order.len() / 2),
-            _ => usize::MAX,
-        };
+        // The other values need registers too, so one that can be spilled chooses from a few.
+        let may_spill = is_spillable(function, (reg, kind), self.first_local);
+        let count = if may_spill { self.limit.unwrap_or(order.len() / 2) } else { usize::MAX };
+        let masks = self.crossed_masks(reg);
+        let is_preserved = |own: &PhysReg| masks.iter().all(|mask| own.is_in(mask));
         let candidates = order.iter().copied().filter(is_unnamed).take(count);
         let mut hinted = self.copied_with(reg).into_iter().filter(|own| order.contains(own) && is_unnamed(own));
-        let masks = self.crossed_masks(reg);
-        let suits = |own: &PhysReg| masks.iter().all(|mask| own.is_in(mask)) && self.is_free(*own, reg, kind);
+        let suits = |own: &PhysReg| is_preserved(own) && self.is_free(*own, reg, kind);
         let Some(own) = hinted.find(suits).or_else(|| candidates.into_iter().find(suits)) else { return false };
         for unit in target.units(own) {
             self.tenants.entry(unit).or_default().push((reg, kind));

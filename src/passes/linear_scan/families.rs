@@ -74,6 +74,10 @@ impl Families {
         if class_a == class_b && at_a == at_b {
             return Some(Merge { outer: a, inner: b, sub: SubIdx::NONE, class: class_a });
         }
+        // Each value of a family is stored by its own class, and may be loaded by another's.
+        if target.spill_converts(class_a) && target.class_bits(class_a) != target.class_bits(class_b) {
+            return None;
+        }
         let (class, place_a, place_b) = match (at_a == at_b).then(|| target.common_subclass(class_a, class_b)).flatten()
         {
             Some(class) => (class, SubIdx::NONE, SubIdx::NONE),

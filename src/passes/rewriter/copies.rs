@@ -1,7 +1,7 @@
 //! Copies between physical registers: bundles of them, and those that move nothing.
 
 use crate::analysis::live::LiveIntervals;
-use crate::mir::{Diagnostic, Function, InstFlags, InstId, Place};
+use crate::mir::{Diagnostic, Function, InstFlags, InstId, Place, RegFlags};
 use crate::passes::allocation::parallel_moves::{Next, Order, ParallelMoves, units_of};
 use crate::target::Opcode;
 
@@ -56,6 +56,10 @@ pub fn drop_identity(function: &mut Function, inst: InstId) {
     }
     if function.reg_op(inst, 1).is_undef() || function.ops(inst).len() > 2 {
         function[inst].opcode = Opcode::KILL;
+        // The source may live on in the register.
+        if !function.reg_op(inst, 1).is(RegFlags::UNDEF | RegFlags::KILL) {
+            function.reg_op_mut(inst, 0).flags -= RegFlags::DEAD;
+        }
     } else {
         function.remove(inst);
     }

@@ -3,20 +3,21 @@
 use rustc_hash::FxHashMap;
 
 use super::constrain_like;
-use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Place, Properties, Reg, VReg};
+use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Properties, Reg, VReg};
 use crate::passes::Context;
-use crate::target::Opcode;
+use crate::passes::allocation::execution_mask::{MaskChanges, is_per_lane};
+use crate::passes::allocation::{placement, spill_code};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     let dominators = context.dominators(function);
     let is_reachable = |block: BlockId| dominators.is_reachable(block);
-    let mut replacements = FxHashMap::default();
+    let (mut replacements, masks) = (FxHashMap::default(), MaskChanges::new(function));
     for block in dominators.reverse_postorder().iter().copied() {
         let phis: Vec<InstId> = function.phis(block).collect();
         for phi in phis {
             drop_inputs(function, phi, is_reachable);
             if function.ops(phi).len() == 3 {
-                dissolve(function, phi, &mut replacements);
+                dissolve(function, &masks, phi, &mut replacements);
             }
         }
     }
@@ -55,17 +56,20 @@ fn replaced(replacements: &FxHashMap<VReg, Reg>, reg: Reg) -> Reg {
 
 /// The input takes the place of the result, or is copied into it. Defs are met before their uses, so no
 /// replacement is itself replaced later.
-fn dissolve(function: &mut Function, phi: InstId, replacements: &mut FxHashMap<VReg, Reg>) {
+fn dissolve(function: &mut Function, masks: &MaskChanges, phi: InstId, replacements: &mut FxHashMap<VReg, Reg>) {
     let (result, mut input) = (function.reg_op(phi, 0).reg, function.reg_op(phi, 1));
     input.reg = replaced(replacements, input.reg);
     let Some(virtual_result) = result.virt().filter(|_| result != input.reg) else { return };
-    let is_whole_value = function.is(Properties::IS_SSA) && input.sub.is_none();
+    let has_same_flags =
+        input.reg.virt().is_none_or(|reg| function.vregs[reg].flags == function.vregs[virtual_result].flags);
+    let is_whole_value = function.is(Properties::IS_SSA) && input.sub.is_none() && has_same_flags;
     if is_whole_value && constrain_like(function, input.reg, result) && !input.is_undef() {
         replacements.insert(virtual_result, input.reg);
     } else {
-        let copy = function.create(Opcode::COPY, &[Operand::def(result), Operand::Reg(input)], phi);
-        let last = function.phis(function.parent(phi)).last().unwrap_or(phi);
-        function.insert(copy, Place::After(last));
+        let copy = spill_code::copy(function, virtual_result, (input.reg, input.sub), phi);
+        function.ops_mut(copy)[1] = Operand::Reg(input);
+        let place = placement::top(function, masks, function.parent(phi), is_per_lane(function, virtual_result));
+        function.insert(copy, place);
     }
     function.remove(phi);
 }

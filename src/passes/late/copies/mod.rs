@@ -8,12 +8,13 @@ mod forward;
 mod retarget;
 pub mod sink;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::require_allocated;
 use super::units::{self, Units};
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Properties, Reg, RegFlags};
 use crate::passes::Context;
+use crate::passes::allocation::execution_mask::MaskChanges;
 use crate::target::{Opcode, PhysReg};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
@@ -22,7 +23,9 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         return Ok(());
     }
     let (mut forwarder, mut live) = (forward::Forwarder::new(function), Units::new(function));
-    for block in function.layout.clone() {
+    // A copy before such a change and a read after it are not of the same lanes.
+    let masked: FxHashSet<BlockId> = MaskChanges::new(function).stray.iter().map(|&it| function.parent(it)).collect();
+    for block in function.layout.clone().into_iter().filter(|block| !masked.contains(block)) {
         let has_copy = function.insts(block).any(|inst| function[inst].opcode == Opcode::COPY);
         if has_copy && !function.insts(block).any(|inst| function[inst].is_inside_bundle()) {
             retarget::sweep(function, context, block);
