@@ -105,9 +105,14 @@ impl<'m, 'a> Emitter<'m, 'a> {
         let parts = [head].into_iter().chain(functions).chain([tail]);
         match self.format {
             Format::Text => Ok(text::join(parts.map(|part| part.text), self.program.options.syntax)),
-            Format::Object => object::join(parts.map(|part| part.object), self.program.options.save_temp_labels)
-                .map(|bytes| vec![bytes])
-                .map_err(|message| Diagnostic { offset: None, message }),
+            Format::Object => {
+                let settings = object::Settings {
+                    keeps_private: self.program.options.save_temp_labels,
+                    is_for_freebsd: self.module.triple_text.contains("-freebsd"),
+                };
+                let bytes = object::join(parts.map(|part| part.object), settings);
+                bytes.map(|bytes| vec![bytes]).map_err(|message| Diagnostic { offset: None, message })
+            }
         }
     }
 

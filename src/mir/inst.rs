@@ -21,6 +21,7 @@ bitflags::bitflags! {
         const FRAME_SETUP = 1;
         const FRAME_DESTROY = 1 << 1;
         const NO_FP_EXCEPT = 1 << 12;
+        const NO_MERGE = 1 << 13;
         const NO_CONVERGENT = 1 << 15;
         /// In a bundle with the instruction before it.
         const BUNDLED_WITH_PREVIOUS = 1 << 30;

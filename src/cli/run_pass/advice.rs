@@ -34,7 +34,7 @@ enum Handover {
 impl Attempt<'_> {
     pub(super) fn advice(&self) -> String {
         let Some(handover) = self.handover() else { return String::new() };
-        match self.loss() {
+        match self.loss(&handover) {
             None => format!("note: llc can finish the file:\n{}", self.commands(&handover)),
             Some(Diagnostic { offset, message }) => self
                 .source
@@ -59,9 +59,14 @@ impl Attempt<'_> {
     }
 
     /// The file is read again, so that a run which succeeds pays nothing for this.
-    fn loss(&self) -> Option<Diagnostic> {
+    fn loss(&self, handover: &Handover) -> Option<Diagnostic> {
         if let Some(loss) = self.module.triple.loss_on_resuming() {
             return Some(Diagnostic { offset: None, message: loss.to_string() });
+        }
+        let unreadable = self.module.source().find("!range <0x").filter(|_| matches!(handover, Handover::At(_)));
+        if unreadable.is_some() {
+            let message = "llc cannot read this range, though it writes it; `rac -run-pass=none` drops it".to_string();
+            return Some(Diagnostic { offset: unreadable, message });
         }
         let may_be_early = self.passes.passes_over("x86-dyn-alloca-expander");
         let loss = |function: Function| {

@@ -34,6 +34,7 @@ pub fn tail<'p>(program: &'p Program<'p>, code: &[Section], writer: &mut dyn Wri
     let mut parser = program.parser("");
     let of_kinds = |kinds: [Kind; 2]| program.globals.iter().filter(move |global| kinds.contains(&global.kind));
     let defined = of_kinds([Kind::Variable, Kind::Constant]).filter(|global| !global.is_declaration);
+    let defined = defined.filter(|global| !is_emulated(program, global));
     let mut variables = defined.map(|global| Variable::read(global, &mut parser)).collect::<Read<Vec<_>>>()?;
     variables.retain(|variable| variable.placement.section.as_deref() != Some("llvm.metadata"));
     mark_namesakes(&mut variables, code);
@@ -55,6 +56,12 @@ pub fn tail<'p>(program: &'p Program<'p>, code: &[Section], writer: &mut dyn Wri
     }
     notes::write(program, writer);
     Ok(())
+}
+
+/// Where thread-local storage is emulated, llc has made other variables that stand for this one.
+fn is_emulated(program: &Program, global: &Global) -> bool {
+    let control = || [b"__emutls_v.", &*names::decode(global.spelling)].concat();
+    global.is_thread_local && program.find(&names::encode(&control())).is_some()
 }
 
 struct Variable<'p> {

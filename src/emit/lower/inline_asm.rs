@@ -102,7 +102,9 @@ impl Lowering<'_> {
 
 fn register(mut reg: PhysReg, modifier: &str, out: &mut Spelling) -> Option<()> {
     let target = x86();
-    if let Some((_, class)) = RESIZINGS.iter().find(|entry| entry.0 == modifier) {
+    let is_general = target.class("gr64").is_some_and(|all| target.members(all).iter().any(|&it| target.covers(it, reg)));
+    let size = if modifier == "V" && is_general { "q" } else { modifier };
+    if let Some((_, class)) = RESIZINGS.iter().find(|entry| entry.0 == size) {
         let whole =
             ["gr64", "vr512"].iter().flat_map(|class| target.class(class)).flat_map(|class| target.members(class));
         let whole = *whole.into_iter().find(|&&whole| target.covers(whole, reg))?;
@@ -128,7 +130,7 @@ fn value(value: &Expression, modifier: &str, out: &mut Spelling) -> Option<()> {
     match (modifier, value.as_number()) {
         ("n", Some(number)) => out.expression(&number.wrapping_neg().into()),
         ("s", Some(number)) => out.expression(&(32_i64.wrapping_sub(number) & 31).into()),
-        ("a", None) => {
+        ("a", None) if !is_block => {
             out.address(&Address { base: x86().reg("rip"), scale: 1, index: None, displacement: value, segment: None })
         }
         ("a" | "c" | "p" | "P" | "l", _) => out.expression(value),

@@ -37,8 +37,14 @@ pub(super) struct Builder {
     frames: Vec<Frame>,
 }
 
-/// With `keeps_private`, private labels are in the symbol table too.
-pub fn join(parts: impl Iterator<Item = Part>, keeps_private: bool) -> Result<Vec<u8>, String> {
+pub struct Settings {
+    /// Whether private labels are in the symbol table too.
+    pub keeps_private: bool,
+    /// It is the one system that wants its name in the header.
+    pub is_for_freebsd: bool,
+}
+
+pub fn join(parts: impl Iterator<Item = Part>, settings: Settings) -> Result<Vec<u8>, String> {
     let mut builder = Builder {
         object: Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little),
         symbols: Symbols::default(),
@@ -65,14 +71,17 @@ pub fn join(parts: impl Iterator<Item = Part>, keeps_private: bool) -> Result<Ve
         facts.extend(part.facts);
     }
     if facts.iter().any(|(_, fact)| matches!(fact, Fact::Attribute(Attribute::Indirect))) {
-        builder.use_gnu_extensions();
+        builder.set_system(elf::ELFOSABI_GNU);
     }
     builder.symbols.learn(facts)?;
     std::mem::take(&mut builder.fixups).into_iter().try_for_each(|(place, fixup)| builder.resolve(place, fixup))?;
     builder.add_unwind_tables()?;
     let amendments = builder.amendments()?;
     builder.add_groups()?;
-    builder.symbols.add_rest(&mut builder.object, keeps_private)?;
+    builder.symbols.add_rest(&mut builder.object, settings.keeps_private)?;
+    if settings.is_for_freebsd {
+        builder.set_system(elf::ELFOSABI_FREEBSD);
+    }
     let mut file = builder.object.write().map_err(|error| error.to_string())?;
     amendments.apply(&mut file);
     Ok(file)
@@ -83,8 +92,8 @@ fn too_large() -> String {
 }
 
 impl Builder {
-    fn use_gnu_extensions(&mut self) {
-        self.object.flags = FileFlags::Elf { os_abi: elf::ELFOSABI_GNU, abi_version: 0, e_flags: elf::FileFlags(0) };
+    fn set_system(&mut self, os_abi: elf::OsAbi) {
+        self.object.flags = FileFlags::Elf { os_abi, abi_version: 0, e_flags: elf::FileFlags(0) };
     }
 
     fn add_section(&mut self, name: &str, kind: SectionKind) -> SectionId {
@@ -134,7 +143,7 @@ impl Builder {
         self.links.extend(section.linked.clone().map(|symbol| (id, symbol)));
         self.object.section_mut(id).flags = SectionFlags::Elf { sh_type, sh_flags };
         if has(Flags::RETAINED) {
-            self.use_gnu_extensions();
+            self.set_system(elf::ELFOSABI_GNU);
         }
         self.merged.extend(is_merged.then_some(id));
         section.group.iter().for_each(|group| self.groups.entry(group.clone()).or_default().push(id));

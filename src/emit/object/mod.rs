@@ -16,7 +16,7 @@ use super::statement::{Attribute, Datum, Expression, Instruction, Label, Stateme
 use super::x86;
 use crate::target::{Encoding, Form, Opcode, Syntax};
 use chunk::{Chunk, Fixup, Mark};
-pub use elf::join;
+pub use elf::{Settings, join};
 pub use encode::Encoder;
 use encode::Reading;
 

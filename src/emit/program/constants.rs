@@ -225,7 +225,7 @@ impl Parser<'_> {
         let value = match word {
             "blockaddress" => self.block_address()?,
             "getelementptr" => self.element_address()?,
-            "ptrtoint" | "ptrtoaddr" | "inttoptr" | "bitcast" | "addrspacecast" | "trunc" => self.cast()?,
+            "ptrtoint" | "ptrtoaddr" | "inttoptr" | "bitcast" | "addrspacecast" | "trunc" => self.cast(word)?,
             "add" | "sub" => self.sum(word == "sub")?,
             _ => None,
         };
@@ -240,14 +240,17 @@ impl Parser<'_> {
         Ok(self.context.block_label(function, block).map(Into::into))
     }
 
-    fn cast(&mut self) -> Read<Option<Expression>> {
+    fn cast(&mut self, opcode: &str) -> Read<Option<Expression>> {
         let from = self.ty()?;
         let mut value = self.expression(from.bits())?;
         if value.label.is_none() && from.bits() < 64 {
             value.offset &= (1 << from.bits()) - 1;
         }
         self.cursor.expect("to")?;
-        self.ty().map(|_| matches!(from.shape, Shape::Integer(_)).then_some(value))
+        let to = self.ty()?;
+        // No relocation cuts an address and widens it again, and an address space says how its pointers are widened.
+        let is_widened = to.bits() > from.bits() && (value.label.is_some() || opcode == "addrspacecast");
+        Ok((matches!(from.shape, Shape::Integer(_)) && !is_widened).then_some(value))
     }
 
     fn sum(&mut self, subtracts: bool) -> Read<Option<Expression>> {

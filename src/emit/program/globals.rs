@@ -54,7 +54,7 @@ pub struct Global<'a> {
 impl<'a> Global<'a> {
     /// `cursor` is at the start of its line. `is_shared` tells whether other modules may override exported symbols.
     pub fn read(mut cursor: Cursor<'a>, is_shared: bool) -> Read<Global<'a>> {
-        let (mut global, mut is_dso_local) = (Global::default(), false);
+        let (mut global, mut is_dso_local, mut is_decorated) = (Global::default(), false, false);
         let is_function = !cursor.token.starts_with('@');
         let mut name = String::new();
         while global.kind == Kind::Function && (name.is_empty() || !is_function) {
@@ -67,6 +67,7 @@ impl<'a> Global<'a> {
                     return cursor.fail("expected 'global' or 'constant'");
                 }
                 "dso_local" => is_dso_local = true,
+                "x86_vectorcallcc" => is_decorated = true,
                 // The words of a function include its return type, with attributes for instruction selection.
                 word if global.note(word) || is_function => {}
                 word => return cursor.fail(refusal(format_args!("@{name}, which is '{word}'"))),
@@ -74,6 +75,10 @@ impl<'a> Global<'a> {
             if matches!(cursor.next(), "thread_local" | "addrspace") {
                 cursor.skip_parentheses();
             }
+        }
+        if is_decorated && !name.starts_with('\u{1}') {
+            let what = format_args!("the symbol of @{name}, which x86_vectorcallcc makes from its parameters");
+            return cursor.at(global.spelling).fail(refusal(what));
         }
         global.name = match name.strip_prefix('\u{1}') {
             Some(verbatim) => verbatim.into(),

@@ -27,7 +27,7 @@ static OF_FUNCTIONS: Names = LazyLock::new(|| {
         !associated !func_sanitize !section_prefix";
     /// Only the optimizer, the passes on IR or instruction selection read these.
     const SPENT: &str = "\
-        addrspace alloc-family alloc-variant-zeroed allockind allocsize alwaysinline approx-func-fp-math builtin \
+        addrspace alloc-family alloc-variant-zeroed allockind allocsize alwaysinline approx-func-fp-math \
         cfi-canonical-jump-table cold convergent coro_elide_safe coro_only_destroy_when_complete \
         correctly-rounded-divide-sqrt-fp-math denormal-fp-math denormal-fp-math-f32 disable-tail-calls \
         disable_sanitizer_instrumentation dontcall-error dontcall-warn fmv-features hot indirect-tls-seg-refs \
@@ -40,7 +40,7 @@ static OF_FUNCTIONS: Names = LazyLock::new(|| {
         prefer-vector-width presplitcoroutine profile-sample-accurate reciprocal-estimates returns_twice safestack \
         sample-profile-suffix-elision-policy sanitize_alloc_token sanitize_numerical_stability sanitize_realtime \
         sanitize_realtime_blocking sanitize_type skipprofile speculatable strictfp thunk trap-func-name unnamed_addr \
-        unsafe-fp-math use-sample-profile use-soft-float vector-function-abi-variant vscale_range willreturn \
+        unsafe-fp-math use-sample-profile use-soft-float vscale_range willreturn \
         !annotation !callback !guid !PGOFuncName !prof !srcloc !type";
     /// Older spellings of `memory(...)`, and older attributes that LLVM 22 passes over.
     const OLD: &str = "\
@@ -108,7 +108,13 @@ const REQUESTS: [Request; 12] = {
 
 /// Whether the value of an attribute that asks for something says not to.
 fn is_off(attribute: &Attribute) -> bool {
-    !matches!(attribute.name, "prefix" | "prologue") && matches!(attribute.value, "0" | "false" | "skip" | "xray-never")
+    matches!(
+        (attribute.name, attribute.value),
+        ("fentry-call", "false")
+            | ("function-instrument", "xray-never")
+            | ("patchable-function-entry" | "patchable-function-prefix", "0")
+            | ("zero-call-used-regs", "skip")
+    )
 }
 
 pub fn requests<'f>(function: &'f Function) -> impl Iterator<Item = &'static Request> + 'f {
@@ -177,5 +183,24 @@ pub fn unknown_in(function: &Function, lowering: &Lowering) -> Option<String> {
         [] => None,
         [only] => Some(format!("the feature {only}")),
         _ => Some(format!("the features {}", features.join(", "))),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// A name may go on a list only with a line in the file that shows llc to agree.
+    #[test]
+    fn every_known_name_is_compared_with_llc() {
+        // These need more than a line: a type, debug info or a call of an intrinsic.
+        const UNTRIED: [&str; 7] = ["!dbg", "immarg", "naked", "nofpclass", "sret", "swifterror", "target-features"];
+        let tried = include_str!("../../../tests/emit/Inputs/requests.txt");
+        let is_tried = |name: &str| {
+            tried.lines().flat_map(|line| line.split(['"', '('])).any(|it| it == name || it.split(' ').any(|it| it == name))
+        };
+        for name in OF_FUNCTIONS.iter().chain(&*OF_PARAMETERS).chain(&*OF_MODULES) {
+            assert!(is_tried(name) || UNTRIED.contains(name), "{name} is not in tests/emit/Inputs/requests.txt");
+        }
     }
 }

@@ -6,7 +6,7 @@
 use rustc_hash::FxHashSet;
 
 use super::units;
-use crate::mir::{Diagnostic, FrameFlags, FrameIndex, Function, InstId, Operand, Reg};
+use crate::mir::{Diagnostic, FrameFlags, FrameIndex, Function, InstFlags, InstId, Operand, Reg};
 use crate::target::{Props, Stage};
 
 /// The first reason why it would not, at its place.
@@ -24,9 +24,6 @@ fn loss_of_whole(function: &Function, stage: Stage) -> Option<&'static str> {
     let (target, frame) = (&function.target, &function.frame);
     if function.layout.iter().any(|&block| function.blocks[block].is_landing_pad()) {
         return Some("MIR does not hold the table of landing pads, so no exception would be caught");
-    }
-    if frame.objects.iter().any(|object| object.debug_info[0].matches('!').count() > 1) {
-        return Some("llc cannot read the debug info of variables that share a stack object");
     }
     if stage == Stage::WithFrame {
         return (!target.triple.arch.resumes_with_frame()).then_some("MIR does not hold all that llc knows of a frame");
@@ -46,6 +43,9 @@ fn loss_of_whole(function: &Function, stage: Stage) -> Option<&'static str> {
 
 fn loss_at(function: &Function, inst: InstId, stage: Stage) -> Option<&'static str> {
     let (target, opcode) = (&function.target, function[inst].opcode);
+    if function[inst].flags.contains(InstFlags::NO_MERGE) {
+        return Some("llc cannot read the flag nomerge, though it writes it");
+    }
     let shift = target.tail_call_shift(opcode).and_then(|index| function.ops(inst).get(index)?.as_imm());
     if shift.is_some_and(|bytes| bytes != 0) {
         return Some("MIR does not hold the room that a tail call needs for more arguments");

@@ -65,7 +65,7 @@ fn unsupported_function(function: &Function, lowering: &Lowering) -> Option<Stri
         (function.frame().is_mapped, "stack maps and patch points"),
         (frame.save_points.len() > 1 || frame.restore_points.len() > 1, "several save or restore points"),
         (frame.save_points.len() > frame.restore_points.len(), "a save point without a restore point"),
-        (!lowering.has_plain_frame(convention), convention),
+        (!lowering.has_plain_frame(convention), &format!("the calling convention {convention}")),
     ];
     let fault = faults.into_iter().find(|&(holds, _)| holds).map(|(_, what)| what.to_string());
     let flag = || Some(known::unknown_flag(function.ir.module.as_ref()?)?.1);
