@@ -47,7 +47,8 @@ fn feature_requests() -> Vec<Request> {
     let help = String::from_utf8(run(LLC, &["-mtriple=x86_64", "-mattr=help"], "").stderr).expect("text");
     let lines = help.split("Available features").nth(1).expect("a list of features").lines();
     let names = lines.filter(|line| line.starts_with("  ")).filter_map(|line| line.split_whitespace().next());
-    let request = |name| Request { place: "feature", text: format!("+{name}"), may_be_ignored: FOR_SPEED.contains(&name) };
+    let request =
+        |name| Request { place: "feature", text: format!("+{name}"), may_be_ignored: FOR_SPEED.contains(&name) };
     names.map(request).collect()
 }
 
@@ -69,7 +70,9 @@ fn with_request(mir: &str, Request { place, text, .. }: &Request) -> String {
             .into(),
         "module flag" => vec![at_end(format!("!llvm.module.flags = !{{!9}}\n  !9 = !{{i32 1, {text}}}"))],
         "named metadata" => vec![at_end(text.replacen(" = ", " = !{!9}\n  !9 = ", 1))],
-        "data layout" => vec![pair("\n  target triple", format!("\n  target datalayout = \"{text}\"\n  target triple"))],
+        "data layout" => {
+            vec![pair("\n  target triple", format!("\n  target datalayout = \"{text}\"\n  target triple"))]
+        }
         "option" => return mir.to_string(),
         _ => panic!("there is no place named {place}"),
     };

@@ -102,7 +102,8 @@ impl Lowering<'_> {
 
 fn register(mut reg: PhysReg, modifier: &str, out: &mut Spelling) -> Option<()> {
     let target = x86();
-    let is_general = target.class("gr64").is_some_and(|all| target.members(all).iter().any(|&it| target.covers(it, reg)));
+    let is_general =
+        target.class("gr64").is_some_and(|all| target.members(all).iter().any(|&it| target.covers(it, reg)));
     let size = if modifier == "V" && is_general { "q" } else { modifier };
     if let Some((_, class)) = RESIZINGS.iter().find(|entry| entry.0 == size) {
         let whole =

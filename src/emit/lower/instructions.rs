@@ -73,7 +73,7 @@ impl Lowering<'_> {
         if let Some(text) = function[inst].annotations {
             check_annotations(&function.texts[text])?;
         }
-        self.annotated_label(inst, "pre-instr-symbol <mcsymbol ");
+        self.annotated_label(inst, "pre-instr-symbol <mcsymbol ")?;
         match function[inst].opcode {
             Opcode::CFI_INSTRUCTION => match function.ops(inst) {
                 [Operand::Text(TextKind::Cfi, text), ..] => self.unwind(function.texts[*text].trim_end())?,
@@ -90,18 +90,19 @@ impl Lowering<'_> {
             }
             _ => self.target_instruction(inst)?,
         }
-        self.annotated_label(inst, "post-instr-symbol <mcsymbol ");
+        self.annotated_label(inst, "post-instr-symbol <mcsymbol ")?;
         if function.target.lowering().is_some_and(|lowering| lowering.traps_after(function[inst].opcode)) {
             self.writer.instruction(&checked(opcode_named("INT3"), &[])?)?;
         }
         Ok(())
     }
 
-    fn annotated_label(&mut self, inst: InstId, opening: &str) {
+    fn annotated_label(&mut self, inst: InstId, opening: &str) -> Result<(), String> {
         let annotations = self.function[inst].annotations.map(|text| &self.function.texts[text]);
         if let Some((_, rest)) = annotations.and_then(|text| text.split_once(opening)) {
-            self.writer.write(Statement::Label(&label_spelled(names::leading(rest))));
+            self.writer.write(Statement::Label(&label_spelled(names::leading(rest))?));
         }
+        Ok(())
     }
 
     /// What has no code leaves a comment.

@@ -6,8 +6,11 @@ use crate::emit::statement::{Argument, Expression, Label, Modifier};
 use crate::mir::{Operand, Reg, Symbol, SymbolKind, names, print};
 
 /// The label of a name as MIR spells it.
-pub fn label_spelled(spelling: &str) -> Label {
-    Label::named(String::from_utf8_lossy(&names::decode(spelling)).trim_start_matches('\u{1}'))
+pub fn label_spelled(spelling: &str) -> Result<Label, String> {
+    match String::from_utf8_lossy(&names::decode(spelling)).trim_start_matches('\u{1}') {
+        "" => Err("this label has lost its name; llc keeps the names in MIR with -save-temp-labels".to_string()),
+        name => Ok(Label::named(name)),
+    }
 }
 
 impl Lowering<'_> {
@@ -35,9 +38,9 @@ impl Lowering<'_> {
         let label = match &symbol.kind {
             SymbolKind::Global(name) => match self.program.find(name) {
                 Some(global) => global.local_alias.clone().unwrap_or_else(|| global.label()),
-                None => label_spelled(name),
+                None => label_spelled(name)?,
             },
-            SymbolKind::External(name) | SymbolKind::Assembler(name) => label_spelled(name),
+            SymbolKind::External(name) | SymbolKind::Assembler(name) => label_spelled(name)?,
             SymbolKind::BlockAddress { function, block } => {
                 self.program.block_label(function, block).ok_or("this block address is not spelled as llc spells it")?
             }

@@ -78,10 +78,10 @@ pub fn join(parts: impl Iterator<Item = Part>, settings: Settings) -> Result<Vec
     builder.add_unwind_tables()?;
     let amendments = builder.amendments()?;
     builder.add_groups()?;
-    builder.symbols.add_rest(&mut builder.object, settings.keeps_private)?;
     if settings.is_for_freebsd {
         builder.set_system(elf::ELFOSABI_FREEBSD);
     }
+    builder.symbols.add_rest(&mut builder.object, settings.keeps_private)?;
     let mut file = builder.object.write().map_err(|error| error.to_string())?;
     amendments.apply(&mut file);
     Ok(file)

@@ -147,3 +147,14 @@ pub fn move_rest(function: &mut Function, first: Option<InstId>, to: BlockId) {
         function[inst].flags = flags;
     }
 }
+
+/// Moves `first` and all after it, with the successors of `head`, to a new block, and puts an empty one between the
+/// two. Returns the empty one and the other. The caller adds their edges.
+pub fn split_with_middle(function: &mut Function, head: BlockId, first: Option<InstId>) -> [BlockId; 2] {
+    let position = position_of(function, head);
+    let [middle, rest] = [1, 2].map(|step| new_block(function, head, position + step));
+    move_rest(function, first, rest);
+    function.blocks[rest].succs = std::mem::take(&mut function.blocks[head].succs);
+    function.blocks[rest].probabilities = std::mem::take(&mut function.blocks[head].probabilities);
+    [middle, rest]
+}

@@ -197,7 +197,10 @@ mod tests {
         const UNTRIED: [&str; 7] = ["!dbg", "immarg", "naked", "nofpclass", "sret", "swifterror", "target-features"];
         let tried = include_str!("../../../tests/emit/Inputs/requests.txt");
         let is_tried = |name: &str| {
-            tried.lines().flat_map(|line| line.split(['"', '('])).any(|it| it == name || it.split(' ').any(|it| it == name))
+            tried
+                .lines()
+                .flat_map(|line| line.split(['"', '(']))
+                .any(|it| it == name || it.split(' ').any(|it| it == name))
         };
         for name in OF_FUNCTIONS.iter().chain(&*OF_PARAMETERS).chain(&*OF_MODULES) {
             assert!(is_tried(name) || UNTRIED.contains(name), "{name} is not in tests/emit/Inputs/requests.txt");

@@ -4,9 +4,10 @@
 //! branch was selected as one that is not tracked.
 
 use super::build::Writer;
+use super::frame::is_plain_call;
 use super::require_lowering;
 use crate::mir::ir::CodeModel;
-use crate::mir::{BlockFlags, BlockId, Diagnostic, Function, InstId, Operand, SymbolKind, names};
+use crate::mir::{BlockFlags, BlockId, Diagnostic, Function, InstId, Operand, Properties, SymbolKind, names};
 use crate::passes::Context;
 use crate::target::Props;
 
@@ -29,6 +30,12 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
 
 /// Each is before an instruction of a block, or at its end.
 fn landing_places(function: &Function) -> Vec<(BlockId, Option<InstId>)> {
+    // If the address of such a function is loaded, as in the large code model, any call through a register may go there.
+    let mut others = function.all_insts().filter(|&inst| !function.desc(inst).is(Props::CALL));
+    let is_loaded = function.is(Properties::EXPOSES_RETURNS_TWICE)
+        && others.any(|inst| names_returning_twice(function, inst) == Some(true));
+    let returns_twice =
+        |&inst: &InstId| is_plain_call(function, inst) && names_returning_twice(function, inst).unwrap_or(is_loaded);
     let mut places = Vec::new();
     for (position, &id) in function.layout.iter().enumerate() {
         let block = &function.blocks[id];
@@ -40,7 +47,7 @@ fn landing_places(function: &Function) -> Vec<(BlockId, Option<InstId>)> {
             let label = function.insts(id).find(|&inst| function[inst].opcode.is_label());
             places.push((id, label.map_or(block.first(), |label| function.next(label))));
         }
-        let calls = function.insts(id).filter(|&inst| returns_twice(function, inst));
+        let calls = function.insts(id).filter(returns_twice);
         places.extend(calls.map(|call| (id, function.next(call))));
     }
     places
@@ -56,22 +63,14 @@ fn may_be_called_indirectly(function: &Function) -> bool {
         && (function.ir.models.code_model == Some(CodeModel::Large) || is_exposed() != Some(false))
 }
 
-/// Whether `inst` calls a function such as `setjmp`, whose second return is an indirect jump. A callee that is
-/// reached through a register may be one in any function that calls such a function at all.
-fn returns_twice(function: &Function, inst: InstId) -> bool {
-    if !function.desc(inst).is(Props::CALL) || function.desc(inst).is(Props::RETURN) {
-        return false;
-    }
-    let callee = function.ops(inst).iter().find_map(|operand| match operand {
+/// Whether `inst` names a function such as `setjmp`, whose second return is an indirect jump. `None` if it names no
+/// symbol.
+fn names_returning_twice(function: &Function, inst: InstId) -> Option<bool> {
+    let symbol = function.ops(inst).iter().find_map(|operand| match operand {
         Operand::Symbol(symbol) => Some(&function.symbols[*symbol].kind),
         _ => None,
-    });
-    match (callee, &function.ir.module) {
-        (Some(SymbolKind::Global(name)), Some(module)) => {
-            let callee = module.global(name).and_then(|global| module.function(global));
-            callee.is_some_and(|callee| callee.attribute("returns_twice").is_some())
-        }
-        (None, _) => function.is(crate::mir::Properties::EXPOSES_RETURNS_TWICE),
-        _ => false,
-    }
+    })?;
+    let (SymbolKind::Global(name), Some(module)) = (symbol, &function.ir.module) else { return Some(false) };
+    let callee = module.global(name).and_then(|global| module.function(global));
+    Some(callee.is_some_and(|callee| callee.attribute("returns_twice").is_some()))
 }

@@ -106,11 +106,7 @@ fn replace_by_move(
 /// Splits the block at `pseudo`, and puts the stores between the halves with a branch around them.
 fn save_vararg_vectors(function: &mut Function, pseudo: InstId, saves: &VarargSaves) {
     let head = function.parent(pseudo);
-    let position = build::position_of(function, head);
-    let [stores, rest] = [1, 2].map(|step| build::new_block(function, head, position + step));
-    build::move_rest(function, function.next(pseudo), rest);
-    function.blocks[rest].succs = std::mem::take(&mut function.blocks[head].succs);
-    function.blocks[rest].probabilities = std::mem::take(&mut function.blocks[head].probabilities);
+    let [stores, rest] = build::split_with_middle(function, head, function.next(pseudo));
     [stores, rest].into_iter().for_each(|to| function.add_edge(head, to, Probability::even(2)));
     function.add_edge(stores, rest, Probability::ONE);
     function.rebuild_predecessors();

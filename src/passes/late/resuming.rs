@@ -3,10 +3,10 @@
 //! Two things can be missing: what llc knew of the function and MIR does not hold, and the work of the passes that llc
 //! runs between its rounds of allocation.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use super::units;
-use crate::mir::{Diagnostic, FrameFlags, FrameIndex, Function, InstFlags, InstId, Operand, Reg};
+use crate::mir::{Diagnostic, FrameFlags, Function, InstFlags, InstId, Operand};
 use crate::target::{Props, Stage};
 
 /// The first reason why it would not, at its place.
@@ -46,6 +46,10 @@ fn loss_at(function: &Function, inst: InstId, stage: Stage) -> Option<&'static s
     if function[inst].flags.contains(InstFlags::NO_MERGE) {
         return Some("llc cannot read the flag nomerge, though it writes it");
     }
+    let annotations = function[inst].annotations.map_or("", |text| &function.texts[text]);
+    if ["<mcsymbol >", "<mcsymbol \"\">"].iter().any(|nameless| annotations.contains(nameless)) {
+        return Some("this label has lost its name (-save-temp-labels makes MIR that keeps them)");
+    }
     let shift = target.tail_call_shift(opcode).and_then(|index| function.ops(inst).get(index)?.as_imm());
     if shift.is_some_and(|bytes| bytes != 0) {
         return Some("MIR does not hold the room that a tail call needs for more arguments");
@@ -62,19 +66,31 @@ fn loss_at(function: &Function, inst: InstId, stage: Stage) -> Option<&'static s
 }
 
 /// In a large frame, llc's `localstackalloc` fixes the order of the objects, puts the address of one in a register,
-/// and reaches others at their distances from it. Instruction selection would have folded that address into the access.
+/// and reaches others at their distances from it. That shows as an access outside the object whose address it uses.
 fn shares_a_base_register(function: &Function) -> bool {
-    if function.frame.objects.iter().filter(|object| object.local_offset.is_some()).count() < 2 {
+    /// Every target reaches all of a smaller block of objects from the stack pointer.
+    const LEAST_BLOCK: u64 = 128;
+    let frame = &function.frame;
+    if frame.local_frame_size < LEAST_BLOCK || frame.objects.iter().filter(|it| it.local_offset.is_some()).count() < 2 {
         return false;
     }
+    // After allocation, spills and copies hide where an address goes.
+    if function.vregs.is_empty() {
+        return true;
+    }
     let is_access = |inst: InstId| function.desc(inst).is(Props::MAY_LOAD | Props::MAY_STORE);
-    let mut addresses: FxHashSet<Reg> = FxHashSet::default();
+    let mut addresses = FxHashMap::default();
     for inst in function.all_insts().filter(|&inst| !is_access(inst)) {
-        if let [Operand::Reg(result), Operand::Frame(FrameIndex::Stack(_)), ..] = function.ops(inst) {
-            addresses.insert(result.reg);
+        if let [Operand::Reg(result), Operand::Frame(object), Operand::Imm(offset), ..] = *function.ops(inst) {
+            addresses.extend(result.reg.virt().map(|reg| (reg, (frame[object].size, offset))));
         }
     }
-    let is_based =
-        |pair: &[Operand]| matches!(pair, [Operand::Reg(base), Operand::Imm(_)] if addresses.contains(&base.reg));
-    function.all_insts().any(|inst| is_access(inst) && function.ops(inst).windows(2).any(is_based))
+    let leaves_object = |inst: InstId, pair: &[Operand]| {
+        let [Operand::Reg(base), Operand::Imm(step)] = *pair else { return false };
+        let Some(&(size, offset)) = base.reg.virt().and_then(|reg| addresses.get(&reg)) else { return false };
+        let width = function.mem_operands(inst).first().and_then(|access| access.ty).map_or(16, |ty| ty.bytes() as i64);
+        let unit = if function.target.scales_offset(function[inst].opcode) { width } else { 1 };
+        !u64::try_from(offset.saturating_add(step.saturating_mul(unit))).is_ok_and(|position| position < size)
+    };
+    function.all_insts().any(|inst| is_access(inst) && function.ops(inst).windows(2).any(|it| leaves_object(inst, it)))
 }

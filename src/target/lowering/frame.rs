@@ -121,6 +121,27 @@ impl Lowering {
         self.template("MOV64mi32", &[&address(self.stack_pointer(), 0)[..], &[Part::Imm(0)]].concat())
     }
 
+    /// The register in which a loop of probes keeps its end. No argument of C's is passed in it.
+    pub fn probe_bound(&self) -> PhysReg {
+        self.0.known_reg("r11")
+    }
+
+    /// What sets that register to `bytes` below the stack pointer.
+    pub fn set_probe_bound(&self, bytes: i64) -> [Template; 2] {
+        let bound = self.probe_bound();
+        let lower = self.template("SUB64ri32", &[Part::Def(bound), Part::Use(bound), Part::Imm(bytes)]);
+        [self.set_pointer(bound, self.stack_pointer(), 0), Template { ignores_flags: true, ..lower }]
+    }
+
+    /// The comparison and the branch that end the loop. The first operand of the branch is to be its start.
+    pub fn repeat_until_bound(&self) -> [Template; 2] {
+        const IF_NOT_EQUAL: i64 = 5;
+        [
+            self.template("CMP64rr", &[Part::Use(self.stack_pointer()), Part::Use(self.probe_bound())]),
+            self.template("JCC_1", &[Part::NoReg, Part::Imm(IF_NOT_EQUAL)]),
+        ]
+    }
+
     /// `view` is asked only for the few opcodes whose operands matter.
     pub fn stack_effect(&self, opcode: Opcode, view: impl FnOnce() -> InstView) -> Option<StackEffect> {
         let number = |arg: Arg| if let Arg::Imm(value) = arg { Some(value) } else { None };

@@ -67,6 +67,10 @@ impl Subtarget {
         let has = |name: &str| function.attribute(name).is_some();
         let has_parameter = |name: &str| function.has_parameter_attribute(name);
         let is_aarch64 = self.triple.arch == Arch::AArch64;
+        let is_riscv = self.triple.arch == Arch::RiscV;
+        let probes_allocas = has("probe-stack") && function.frame().has_variable_sized_objects;
+        let needs_thunks = self.triple.arch == Arch::X86
+            && (self.has("lvi-cfi") || self.has("retpoline-indirect-calls") && !self.has("retpoline-external-thunk"));
         let losses = [
             (
                 !PLAIN.contains(&function.calling_convention()),
@@ -74,6 +78,11 @@ impl Subtarget {
             ),
             (has("split-stack"), "MIR does not hold the size of the arguments, which a split stack must copy"),
             (has_parameter("swiftasync"), "MIR does not say that the frame holds a Swift context"),
+            (needs_thunks, "llc crashes when it makes the thunks of retpolines for a file of MIR"),
+            (
+                is_riscv && probes_allocas,
+                "MIR does not say that the whole frame must be probed before a dynamic alloca",
+            ),
             (is_aarch64 && has_jump_tables, "MIR does not hold the size of the entries of AArch64's jump tables"),
             (is_aarch64 && has("sanitize_memtag"), "MIR does not hold the base of a tagged stack"),
             (is_aarch64 && STREAMING.into_iter().any(has), SCALABLE),
@@ -117,6 +126,11 @@ impl Subtarget {
             }
             _ => None,
         }
+    }
+
+    /// Whether the offset of an access counts in its own width, and not in bytes.
+    pub fn scales_offset(&self, opcode: Opcode) -> bool {
+        self.triple.arch == Arch::AArch64 && self.opcode_name(opcode).ends_with("ui")
     }
 
     /// The operand of a tail call that says how far it moves the stack.

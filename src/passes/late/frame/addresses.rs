@@ -14,7 +14,7 @@ use crate::target::{Lowering, Opcode, PhysReg, Props, StackEffect, SubIdx};
 pub fn resolve(function: &mut Function, plan: &Plan) -> Result<(), Diagnostic> {
     for block in function.layout.clone() {
         let opened = i64::from(std::mem::take(&mut function.blocks[block].call_frame_size));
-        let depth = if plan.holds_arguments { 0 } else { aligned(opened) };
+        let depth = if plan.holds_arguments { 0 } else { aligned(plan, opened) };
         let insts: Vec<InstId> = function.insts(block).collect();
         let mut walk = Walk { function, plan, block, depth, is_in_sequence: opened != 0, owed_directives: 0 };
         insts.into_iter().try_for_each(|inst| walk.step(inst))?;
@@ -22,8 +22,8 @@ pub fn resolve(function: &mut Function, plan: &Plan) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn aligned(bytes: i64) -> i64 {
-    (bytes as u64).next_multiple_of(Lowering::STACK_ALIGNMENT) as i64
+fn aligned(plan: &Plan, bytes: i64) -> i64 {
+    (bytes as u64).next_multiple_of(plan.stack_alignment) as i64
 }
 
 /// The register that addresses an object in the body of the function, and the object's distance from it.
@@ -114,7 +114,7 @@ impl Walk<'_, '_> {
         let inside = effects
             .take_while(|effect| !matches!(effect, Some(StackEffect::OpensCall(_) | StackEffect::ClosesCall { .. })));
         let pushed = inside.filter(|&effect| effect == Some(StackEffect::PushesWord)).count() as i64 * Lowering::WORD;
-        let room = if self.plan.holds_arguments { 0 } else { aligned(bytes) - pushed };
+        let room = if self.plan.holds_arguments { 0 } else { aligned(self.plan, bytes) - pushed };
         (self.depth, self.is_in_sequence) = (self.depth + room, true);
         self.replace_by_move(inst, -room);
     }
@@ -131,7 +131,7 @@ impl Walk<'_, '_> {
         if popped != 0 {
             self.follow_callee_pops(inst, popped);
         }
-        self.replace_by_move(inst, if self.plan.holds_arguments { 0 } else { aligned(bytes) - popped });
+        self.replace_by_move(inst, if self.plan.holds_arguments { 0 } else { aligned(self.plan, bytes) - popped });
     }
 
     /// What a callee pops of a frame that holds its arguments is claimed again at once.

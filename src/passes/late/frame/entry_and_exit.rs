@@ -2,17 +2,21 @@
 
 use index_vec::index_vec;
 
-use super::{Plan, layout};
-use crate::mir::{BlockId, Function, InstFlags, InstId, Operand, RegFlags};
+use super::{Plan, layout, probes};
+use crate::mir::{BlockId, Diagnostic, Function, InstFlags, InstId, Operand, RegFlags};
 use crate::passes::late::build::Writer;
-use crate::passes::late::units;
+use crate::passes::late::{refusal, units};
 use crate::target::{FunctionFacts, Lowering, Part, PhysReg, Props};
 
 const WORD: i64 = Lowering::WORD;
+const MOST_WITHOUT_LOOP: i64 = 1024;
 
-/// `lowered` is how far the prologue lowers the stack pointer after its pushes.
-pub fn insert(function: &mut Function, plan: &Plan, lowered: i64) {
-    let Some(&entry) = function.layout.first().filter(|_| function.attribute("naked").is_none()) else { return };
+/// `lowered` is how far the prologue lowers the stack pointer after its pushes. Returns the prologue's loops.
+pub fn insert(function: &mut Function, plan: &Plan, lowered: i64) -> Result<Vec<probes::Loop>, Diagnostic> {
+    let mut loops = Vec::new();
+    let Some(&entry) = function.layout.first().filter(|_| function.attribute("naked").is_none()) else {
+        return Ok(loops);
+    };
     let is_return = |block: BlockId| {
         function.first_terminator(block).is_some()
             && function.blocks[block].last().is_some_and(|last| function.desc(last).is(Props::RETURN))
@@ -26,8 +30,18 @@ pub fn insert(function: &mut Function, plan: &Plan, lowered: i64) {
         };
     let first = prologue_place(function, start);
     let keeps_flags = function.is_live_in(start, plan.lowering.flags());
+    let bound = plan.lowering.probe_bound();
+    let mut held = function.blocks[start].live_ins.iter().map(|(reg, _)| reg).chain(function.callee_saved());
+    let may_loop = !keeps_flags && !held.any(|&reg| function.target.overlap(reg, bound));
+    let probed = lowered + if plan.shape.realigns { layout::realignment(function, plan) } else { 0 };
+    if !may_loop && plan.probe_interval.is_some_and(|page| probed / page > MOST_WITHOUT_LOOP) {
+        let what = format!("probes of more than {MOST_WITHOUT_LOOP} pages where no register is free for a loop");
+        return Err(refusal(function, None, &what));
+    }
     if let Some(writer) = Writer::before(function, first, start) {
-        Builder::new(writer, plan, InstFlags::FRAME_SETUP, keeps_flags).prologue(start, lowered);
+        let mut builder = Builder { may_loop, ..Builder::new(writer, plan, InstFlags::FRAME_SETUP, keeps_flags) };
+        builder.prologue(start, lowered);
+        loops = builder.loops;
     }
     for &end in &ends {
         let (exit, keeps_flags) = (function.first_terminator(end), are_flags_live_at_end(function, plan, end));
@@ -41,6 +55,7 @@ pub fn insert(function: &mut Function, plan: &Plan, lowered: i64) {
     if start != entry {
         keep_live_outside(function, plan, start, &ends);
     }
+    Ok(loops)
 }
 
 /// Where the prologue goes: after the debug values that open `block`, up to one that is in the frame.
@@ -83,13 +98,16 @@ struct Builder<'f, 'a> {
     lowering: Lowering,
     /// Whether the flags register is live here.
     keeps_flags: bool,
+    /// Whether a loop of probes would change nothing that is live.
+    may_loop: bool,
+    loops: Vec<probes::Loop>,
 }
 
 impl<'f, 'a> Builder<'f, 'a> {
     fn new(mut writer: Writer<'f, 'a>, plan: &'f Plan, flags: InstFlags, keeps_flags: bool) -> Self {
         (writer.flags, writer.describes) = (flags, plan.describes);
         writer.location.take_if(|_| flags == InstFlags::FRAME_SETUP);
-        Builder { writer, plan, lowering: plan.lowering, keeps_flags }
+        Builder { writer, plan, lowering: plan.lowering, keeps_flags, may_loop: false, loops: Vec::new() }
     }
 
     fn name(&self, reg: PhysReg) -> String {
@@ -117,12 +135,9 @@ impl<'f, 'a> Builder<'f, 'a> {
             self.save(block, reg);
             self.describe_depth(count * WORD);
         }
-        let alignment = if plan.shape.realigns { layout::realignment(self.writer.function) } else { 0 };
-        if plan.shape.realigns {
-            self.writer.add(&lowering.align_stack(alignment));
-        }
+        let skipped = if plan.shape.realigns { self.realign() } else { 0 };
         if lowered > 0 {
-            self.claim(lowered, alignment);
+            self.claim(lowered, skipped);
             self.describe_depth(plan.saved_bytes() + lowered);
         }
         if plan.shape.has_base_pointer {
@@ -142,19 +157,59 @@ impl<'f, 'a> Builder<'f, 'a> {
         units::add_live_in(self.writer.function, block, reg);
     }
 
-    /// Lowers the stack pointer. `skipped` is how many bytes realigning may have passed over without touching them.
+    /// Rounds the stack pointer down. Returns how many bytes that may have passed over without touching them.
+    fn realign(&mut self) -> i64 {
+        let alignment = layout::realignment(self.writer.function, self.plan);
+        let may_skip_a_page = self.plan.probe_interval.is_some_and(|page| alignment >= page);
+        if may_skip_a_page {
+            self.claim(alignment, 0);
+            self.writer.add(&self.lowering.probe());
+            self.add_to_stack(alignment);
+        }
+        self.writer.add(&self.lowering.align_stack(alignment));
+        if may_skip_a_page { 0 } else { alignment }
+    }
+
+    /// Lowers the stack pointer, which is up to `skipped` bytes below the last that were touched.
     fn claim(&mut self, mut bytes: i64, mut skipped: i64) {
         while let Some(step) = self.plan.probe_interval.map(|page| page - skipped).filter(|&step| step < bytes) {
-            self.add_to_stack(-step);
-            if self.plan.describes_stack_pointer() {
-                self.writer.unmarked(|writer| writer.describe(format!("adjust_cfa_offset {step}")));
+            if self.may_loop && skipped == 0 && bytes > probes::MOST_UNROLLED * step {
+                return self.claim_in_loop(bytes, step);
             }
+            self.add_to_stack(-step);
+            self.describe_probing(format!("adjust_cfa_offset {step}"));
             self.writer.add(&self.lowering.probe());
             (bytes, skipped) = (bytes - step, 0);
         }
+        self.claim_within_page(bytes);
+    }
+
+    /// While the stack pointer moves in the loop, the unwinder goes by the register that holds where it will stop.
+    fn claim_in_loop(&mut self, bytes: i64, page: i64) {
+        let (lowering, rest) = (self.lowering, bytes % page);
+        for template in lowering.set_probe_bound(bytes - rest) {
+            self.writer.add(&template);
+        }
+        self.describe_probing(format!("def_cfa_register {}", self.name(lowering.probe_bound())));
+        self.describe_probing(format!("adjust_cfa_offset {}", bytes - rest));
+        let first = self.writer.add(&lowering.add_to_stack(-page));
+        self.writer.add(&lowering.probe());
+        let [_, branch] = lowering.repeat_until_bound().map(|template| self.writer.add(&template));
+        self.loops.push(probes::Loop { first, branch });
+        self.claim_within_page(rest);
+        self.describe_probing(format!("def_cfa_register {}", self.name(lowering.stack_pointer())));
+    }
+
+    fn describe_probing(&mut self, directive: String) {
+        if self.plan.describes_stack_pointer() {
+            self.writer.unmarked(|writer| writer.describe(directive));
+        }
+    }
+
+    fn claim_within_page(&mut self, bytes: i64) {
         if bytes == WORD {
             self.writer.add(&self.lowering.push(Part::Undef(self.lowering.scratch_registers()[0])));
-        } else {
+        } else if bytes != 0 {
             self.add_to_stack(-bytes);
         }
     }

@@ -8,8 +8,6 @@ use crate::target::{FunctionFacts, Lowering};
 
 /// Every address in the frame must be a 32-bit displacement, even while a call's arguments are on the stack.
 const MAX_DEPTH: u64 = i32::MAX as u64 - (1 << 20);
-/// Probes are written one by one, without a loop.
-const MAX_PROBES: i64 = 1024;
 
 /// Gives the objects their offsets and the frame its size. Returns by how many bytes the prologue lowers the stack
 /// pointer after its pushes.
@@ -30,7 +28,7 @@ pub fn assign_offsets(function: &mut Function, plan: &Plan, sorts: bool) -> Resu
         depth += u64::from(frame.max_call_frame_size.unwrap_or(0));
     }
     let is_exposed = makes_calls || !plan.holds_arguments || plan.shape.realigns && !frame.objects.is_empty();
-    depth = round(depth, alignment.max(if is_exposed { Lowering::STACK_ALIGNMENT } else { 1 }));
+    depth = round(depth, alignment.max(if is_exposed { plan.stack_alignment } else { 1 }));
     if depth > MAX_DEPTH {
         return Err(refusal(function, None, "a frame of 2 GiB or more"));
     }
@@ -40,7 +38,7 @@ pub fn assign_offsets(function: &mut Function, plan: &Plan, sorts: bool) -> Resu
     }
     let mut lowered = size - plan.pushed_bytes();
     if plan.shape.realigns {
-        lowered = (lowered as u64).next_multiple_of(realignment(function) as u64) as i64;
+        lowered = (lowered as u64).next_multiple_of(realignment(function, plan) as u64) as i64;
     }
     function.frame.stack_size = size as u64;
     function.frame.offset_adjustment = if plan.shape.realigns { -lowered } else { -size };
@@ -49,28 +47,22 @@ pub fn assign_offsets(function: &mut Function, plan: &Plan, sorts: bool) -> Resu
 }
 
 /// What the prologue rounds the stack pointer down to, if it does.
-pub fn realignment(function: &Function) -> i64 {
+pub fn realignment(function: &Function, plan: &Plan) -> i64 {
     let makes_calls = function.frame.flags.contains(FrameFlags::ADJUSTS_STACK);
-    let least = if makes_calls { Lowering::STACK_ALIGNMENT as i64 } else { Lowering::WORD };
+    let least = if makes_calls { plan.stack_alignment as i64 } else { Lowering::WORD };
     least.max(function.frame.max_alignment as i64)
 }
 
 fn check_probes(function: &Function, plan: &Plan, lowered: i64) -> Result<(), Diagnostic> {
-    let Some(interval) = plan.probe_interval else { return Ok(()) };
-    let what = match function.attribute("probe-stack") {
-        Some("inline-asm") if plan.shape.realigns && realignment(function) >= interval => {
-            "stack probes in a frame that is aligned to a page"
-        }
-        Some("inline-asm") if lowered / interval > MAX_PROBES => "stack probes in a frame of more than 1024 pages",
-        Some("inline-asm") => return Ok(()),
-        _ if lowered >= interval => "stack probes that call a function",
-        _ => return Ok(()),
-    };
-    Err(refusal(function, None, what))
+    let is_inline = function.attribute("probe-stack") == Some("inline-asm");
+    if !is_inline && plan.probe_interval.is_some_and(|interval| lowered >= interval) {
+        return Err(refusal(function, None, "stack probes that call a function"));
+    }
+    Ok(())
 }
 
 fn add_save_slots(function: &mut Function, plan: &Plan) {
-    let trusted = if function.attribute("stackrealign").is_some() { 1 } else { Lowering::STACK_ALIGNMENT };
+    let trusted = if function.attribute("stackrealign").is_some() { 1 } else { plan.stack_alignment };
     let regs = plan.saved.iter().map(|&reg| Some(reg)).chain(plan.shape.has_frame_pointer.then_some(None));
     let slots = regs.zip(0..).map(|(callee_saved, position)| {
         let offset = (position - 1) * Lowering::WORD - plan.pushed_bytes();

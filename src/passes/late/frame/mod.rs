@@ -12,9 +12,12 @@ mod addresses;
 mod debug_values;
 mod entry_and_exit;
 mod layout;
+mod probes;
 mod protector;
 pub mod shrink_wrap;
 mod survey;
+
+pub(super) use survey::is_plain_call;
 
 use super::require_lowering;
 use crate::mir::{Diagnostic, FrameFlags, Function};
@@ -25,6 +28,8 @@ use crate::target::{FrameShape, Lowering, PhysReg};
 struct Plan {
     lowering: Lowering,
     shape: FrameShape,
+    /// What the stack pointer is a multiple of at each call.
+    stack_alignment: u64,
     /// The registers to preserve, without a frame pointer that is set up. The last is pushed first.
     saved: Vec<PhysReg>,
     /// Whether the frame has room for all outgoing arguments, so that calls leave the stack pointer alone.
@@ -60,8 +65,12 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     }
     let plan = survey::plan(function, lowering)?;
     let lowered = layout::assign_offsets(function, &plan, context.tuning.level > 0)?;
-    entry_and_exit::insert(function, &plan, lowered);
+    let loops = entry_and_exit::insert(function, &plan, lowered)?;
     addresses::resolve(function, &plan)?;
+    for probes in &loops {
+        probes.close(function);
+        context.dominators = None;
+    }
     function.frame.flags |= FrameFlags::CALLEE_SAVED_INFO_VALID;
     function.frame.save_points.clear();
     function.frame.restore_points.clear();

@@ -45,6 +45,7 @@ pub fn plan(function: &mut Function, lowering: Lowering) -> Result<Plan, Diagnos
     let mut plan = Plan {
         lowering,
         shape,
+        stack_alignment: function.target.stack_alignment(),
         saved: Vec::new(),
         holds_arguments: !has_allocas && !calls.push_arguments,
         has_red_zone: is_leaf && !has_allocas && !shape.realigns && !has("noredzone"),
