@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashSet;
+
 use crate::emit::limits::refusal;
 use crate::emit::statement::{Attribute, Label};
 use crate::mir::ir::{Cursor, Read};
@@ -53,7 +55,7 @@ pub struct Global<'a> {
 
 impl<'a> Global<'a> {
     /// `cursor` is at the start of its line. `is_shared` tells whether other modules may override exported symbols.
-    pub fn read(mut cursor: Cursor<'a>, is_shared: bool) -> Read<Global<'a>> {
+    pub fn read(mut cursor: Cursor<'a>, is_shared: bool, distinct_comdats: &FxHashSet<String>) -> Read<Global<'a>> {
         let (mut global, mut is_dso_local, mut is_decorated) = (Global::default(), false, false);
         let is_function = !cursor.token.starts_with('@');
         let mut name = String::new();
@@ -90,10 +92,22 @@ impl<'a> Global<'a> {
         global.rest = cursor.rest;
         let is_exported = global.linkage == Linkage::External && global.visibility.is_none() && !global.is_declaration;
         if is_shared && is_dso_local && is_exported && global.kind != Kind::Indirect {
-            let is_in_comdat = global.rest.lines().next().is_some_and(|line| line.contains(" comdat"));
-            global.local_alias = (!is_in_comdat).then(|| Label::named(&format!(".L{}$local", global.name)));
+            global.local_alias = (!global.is_merged(cursor, distinct_comdats)?)
+                .then(|| Label::named(&format!(".L{}$local", global.name)));
         }
         Ok(global)
+    }
+
+    /// Whether it is in a comdat that the linker may discard for another file's. `cursor` is at [`Global::rest`].
+    fn is_merged(&self, cursor: Cursor<'a>, distinct_comdats: &FxHashSet<String>) -> Read<bool> {
+        let mut cursor = cursor.at(self.rest.lines().next().filter(|line| line.contains("comdat")).unwrap_or(""));
+        while !cursor.token.is_empty() {
+            if cursor.next() == "comdat" {
+                let name = if cursor.eat("(") { cursor.text() } else { cursor.at(self.spelling).text() }?;
+                return Ok(!distinct_comdats.contains(&name));
+            }
+        }
+        Ok(false)
     }
 
     /// Whether `word` is known.

@@ -58,7 +58,8 @@ impl<'a> Program<'a> {
         };
         ir.outline.iter().try_for_each(|line| program.read_line(line))?;
         let is_shared = models.is_pic() && ir.flag("PIE Level").is_none_or(|level| level == "0");
-        let globals = ir.entities().map(|text| Global::read(program.cursor(text), is_shared));
+        let globals =
+            ir.entities().map(|text| Global::read(program.cursor(text), is_shared, &program.distinct_comdats));
         program.globals = globals.collect::<Read<_>>()?;
         program.number_block_addresses();
         if let Some(list) = program.find("llvm.used") {

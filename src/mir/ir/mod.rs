@@ -78,8 +78,11 @@ impl<'a> Ir<'a> {
 
     /// Most instructions start with `%` as well, so the definitions are found by their middle.
     fn index_types(&mut self) {
+        let mut searched = 0;
         for middle in memchr::memmem::find_iter(self.text.as_bytes(), "= type") {
-            let start = memchr::memrchr(b'\n', &self.text.as_bytes()[..middle]).map_or(0, |newline| newline + 1);
+            let from = std::mem::replace(&mut searched, middle);
+            let newline = memchr::memrchr(b'\n', &self.text.as_bytes()[from..middle]);
+            let Some(start) = newline.map(|newline| from + newline + 1).or((from == 0).then_some(0)) else { continue };
             let mut cursor = Cursor::new(self.text, &self.text[start..]);
             if let [name, "=", "type"] = [cursor.next(), cursor.next(), cursor.next()] {
                 self.types.insert(name, cursor.rest);
@@ -105,7 +108,8 @@ impl<'a> Ir<'a> {
         let onward = |part: &str| &text[super::position_in(text, part).unwrap_or(text.len())..];
         match line.as_bytes().first() {
             Some(b'@') => self.add_global(line, range.start),
-            Some(b'd') if line.starts_with("define") || line.starts_with("declare") => {
+            // A label may start with these words too.
+            Some(b'd') if matches!(line.split_ascii_whitespace().next(), Some("define" | "declare")) => {
                 self.add_global(&self.text[range.start..], range.start)
             }
             Some(b'!') => {
@@ -131,11 +135,13 @@ impl<'a> Ir<'a> {
     }
 
     fn add_global(&mut self, text: &'a str, start: usize) {
-        let Some((_, after_sigil)) = text.split_once('@') else { return };
+        let mut cursor = Cursor::new(text, text);
+        let mut tokens = std::iter::repeat_with(|| cursor.next()).take_while(|token| !token.is_empty());
+        let Some(name) = tokens.find_map(|token| token.strip_prefix('@')) else { return };
         if let Some(previous) = self.entities.last_mut() {
             previous.end = start;
         }
-        self.globals.insert(names::canonical(names::leading(after_sigil)), self.entities.len());
+        self.globals.insert(names::canonical(name), self.entities.len());
         self.entities.push(start..self.text.len());
     }
 
