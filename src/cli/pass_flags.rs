@@ -17,6 +17,9 @@ pub struct TargetFlags {
     /// The architecture, in place of the triple's
     #[arg(long, value_name = "ARCH")]
     march: Option<String>,
+    /// RISC-V's ABI, if the file names none
+    #[arg(long, value_name = "ABI")]
+    target_abi: Option<String>,
     /// The processor of the functions that name none
     #[arg(long, value_name = "CPU", value_parser = processor)]
     mcpu: Option<String>,
@@ -43,16 +46,15 @@ fn processor(name: &str) -> Result<String, &'static str> {
 
 impl TargetFlags {
     pub fn choice(&self) -> TargetChoice {
-        let triple = self.mtriple.as_deref().unwrap_or("");
         let arch = self.march.as_deref().map(|arch| match arch {
             "x86-64" => "x86_64",
             "x86" => "i386",
             _ => arch,
         });
         TargetChoice {
-            triple: arch.map_or(triple.to_string(), |arch| {
-                format!("{arch}{}", triple.find('-').map_or("", |dash| &triple[dash..]))
-            }),
+            triple: self.mtriple.clone().unwrap_or_default(),
+            arch: arch.unwrap_or_default().into(),
+            abi: self.target_abi.clone().unwrap_or_default(),
             cpu: self.mcpu.clone().unwrap_or_default(),
             features: self.mattr.join(","),
             tracks_lanes: self.enable_subreg_liveness,

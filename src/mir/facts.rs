@@ -3,8 +3,8 @@
 use smallvec::SmallVec;
 
 use super::side_tables::Info;
-use super::{FrameIndex, Function, Properties};
-use crate::target::{FrameFacts, FunctionFacts, PhysReg, Reserved};
+use super::{FrameIndex, Function, Operand, Properties, RegFlags};
+use crate::target::{FrameFacts, FunctionFacts, PhysReg, Reserved, convention_name};
 
 impl FunctionFacts for Function<'_> {
     fn attribute(&self, name: &str) -> Option<&str> {
@@ -16,7 +16,7 @@ impl FunctionFacts for Function<'_> {
     }
 
     fn calling_convention(&self) -> &str {
-        self.ir.calling_convention()
+        convention_name(self.ir.calling_convention())
     }
 
     fn info_registers(&self, key: &str) -> SmallVec<[PhysReg; 2]> {
@@ -24,6 +24,20 @@ impl FunctionFacts for Function<'_> {
         let values = fields
             .flat_map(|(_, value)| if let Info::List(items) = value { items } else { std::slice::from_ref(value) });
         values.filter_map(|value| if let Info::Register(reg) = value { Some(*reg) } else { None }).collect()
+    }
+
+    fn info(&self, path: &[&str]) -> Option<&str> {
+        let (mut fields, mut scalar) = (&self.tables.info[..], "");
+        for key in path {
+            (fields, scalar) = match &fields.iter().find(|(found, _)| found == key)?.1 {
+                Info::Map(inner) => (&inner[..], ""),
+                Info::Scalar(text) => (&[][..], text.trim_matches(['\'', '"'])),
+                _ => (&[][..], ""),
+            };
+        }
+        // YAML has several spellings of truth.
+        let is_true = ["true", "yes", "on", "y"].iter().any(|word| scalar.eq_ignore_ascii_case(word));
+        Some(if is_true { "true" } else { scalar })
     }
 
     fn frame(&self) -> FrameFacts {
@@ -37,6 +51,32 @@ impl FunctionFacts for Function<'_> {
 }
 
 impl Function<'_> {
+    /// Sets [`Function::reserved`], once the function has been read.
+    ///
+    /// On some targets llc then measures the call frames, which may free the frame pointer for its allocators. It has
+    /// checked the code with that register reserved, though, so here it stays reserved in code that reads it.
+    pub(super) fn settle_reserved(&mut self) {
+        self.reserved = Reserved::new(&self.target, self);
+        if self.frame.max_call_frame_size.is_some() || !self.target.triple.arch.measures_calls_on_reading() {
+            return;
+        }
+        let brackets = self.target.call_frame_opcodes();
+        let calls = self.insts.indices().filter(|&inst| brackets.contains(&self[inst].opcode));
+        let sizes = calls.filter_map(|inst| match self.ops(inst).first() {
+            Some(&Operand::Imm(bytes)) => u32::try_from(bytes).ok(),
+            _ => None,
+        });
+        self.frame.max_call_frame_size = Some(sizes.max().unwrap_or(0));
+        let measured = Reserved::new(&self.target, self);
+        let reads = self.operands.iter().filter_map(Operand::as_reg).filter(|operand| !operand.is(RegFlags::DEF));
+        let mut reads = reads.filter_map(|operand| operand.reg.phys());
+        if reads.any(|reg| self.reserved.contains(reg) && !measured.contains(reg)) {
+            self.frame.max_call_frame_size = None;
+        } else {
+            self.reserved = measured;
+        }
+    }
+
     /// The registers that the function must preserve for its caller, in the order in which llc saves them.
     pub fn callee_saved(&self) -> &[PhysReg] {
         self.tables.callee_saved.as_deref().unwrap_or_else(|| self.target.callee_saved(self))
@@ -64,3 +104,8 @@ impl Function<'_> {
         }
     }
 }
+
+#[cfg(test)]
+mod matrix;
+#[cfg(test)]
+mod tests;

@@ -22,6 +22,7 @@ mod outline;
 pub mod print;
 mod read;
 mod side_tables;
+mod target_choice;
 mod types;
 
 pub use block::{Block, BlockFlags, BlockId, Probability};
@@ -31,10 +32,11 @@ pub use function::{Function, Properties, VRegInfo, VRegKind};
 pub use inst::{Inst, InstFlags, InstId, Origin};
 pub use ir::{Ir, names};
 pub use memory::{MemFlags, MemOperand, Pointer};
-pub use module::{Module, TargetChoice};
+pub use module::Module;
 pub use operand::{MaskRef, Operand, Reg, RegFlags, RegOperand, Symbol, SymbolId, SymbolKind, TextId, TextKind, VReg};
 pub use order::Place;
 pub use outline::Outline;
+pub use target_choice::TargetChoice;
 pub use types::Type;
 
 /// Declares a `u32` id that indexes an `IndexVec`.

@@ -7,32 +7,20 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::ir::{self, Ir, IrFunction, Models};
+use super::ir::{self, Ir, IrFunction};
 use super::read::{self, Fault};
-use super::{Diagnostic, Function, Source, position_in};
-use crate::target::{Subtarget, Triple};
+use super::{Diagnostic, Function, Source, TargetChoice, position_in};
+use crate::target::{ModuleSettings, Subtarget, Triple};
 
 /// Below this many bytes of functions, starting threads costs more than they save.
 const PARALLEL_BYTES: usize = 100_000;
-
-/// What the command line says of the target. An empty string leaves the choice to the file.
-#[derive(Clone, Debug, Default)]
-pub struct TargetChoice {
-    pub triple: String,
-    pub cpu: String,
-    pub features: String,
-    /// `-enable-subreg-liveness`.
-    pub tracks_lanes: Option<bool>,
-    /// Attributes for the functions that lack them, as IR text.
-    pub attributes: String,
-    pub models: Models,
-}
 
 pub struct Module<'a> {
     pub(super) source: &'a str,
     pub choice: &'a TargetChoice,
     pub triple: Triple,
-    pub triple_text: &'a str,
+    pub triple_text: Cow<'a, str>,
+    settings: ModuleSettings,
     pub(super) ir: Option<Arc<Ir<'a>>>,
     documents: Vec<&'a str>,
     function_names: OnceLock<FxHashSet<Cow<'a, str>>>,
@@ -46,21 +34,19 @@ impl<'a> Module<'a> {
         let source = source.text();
         let (ir, documents) = read::split_documents(source).map_err(|fault| fault.locate(source))?;
         let ir = ir.map(Ir::index);
-        let in_file = ir.as_ref().and_then(|ir| ir.triple).filter(|triple| !triple.is_empty());
-        let triple_text = Some(choice.triple.as_str())
-            .filter(|triple| !triple.is_empty())
-            .or(in_file)
-            .unwrap_or("x86_64-unknown-linux-gnu");
-        let Some(triple) = Triple::parse(triple_text) else {
+        let triple_text = choice.triple_text(ir.as_deref());
+        let Some(triple) = Triple::parse(&triple_text) else {
             let message =
                 format!("unable to get target for '{triple_text}': rac has x86, AArch64, RISC-V and AMDGPU (amdgcn)");
-            return Err(Fault::new(triple_text, message).locate(source));
+            return Err(Fault::new(&triple_text, message).locate(source));
         };
+        let settings = choice.module_settings(triple.arch, ir.as_deref()).map_err(|fault| fault.locate(source))?;
         Ok(Module {
             source,
             choice,
             triple,
             triple_text,
+            settings,
             ir,
             documents,
             function_names: OnceLock::new(),
@@ -143,16 +129,24 @@ impl<'a> Module<'a> {
     }
 
     /// As in llc, a function's own processor beats `-mcpu`, and `-mattr` beats its features.
-    pub(super) fn subtarget(&self, function: &IrFunction<'a>) -> Subtarget {
+    pub(super) fn subtarget(&self, function: &IrFunction<'a>) -> Result<Subtarget, Fault> {
         let key = ["target-cpu", "tune-cpu", "target-features"].map(|name| function.attribute(name).unwrap_or(""));
         let mut cache = self.subtargets.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
-        *cache.entry(key).or_insert_with(|| {
-            let [cpu, tune_cpu, features] = key;
-            let cpu = if cpu.is_empty() { &self.choice.cpu } else { cpu };
-            let mut subtarget = Subtarget::new(self.triple, cpu, tune_cpu, &[features, &self.choice.features]);
-            subtarget.tracks_lanes = self.choice.tracks_lanes.unwrap_or(subtarget.tracks_lanes);
-            subtarget
-        })
+        if let Some(&known) = cache.get(&key) {
+            return Ok(known);
+        }
+        let [cpu, tune_cpu, features] = key;
+        let cpu = if cpu.is_empty() { &self.choice.cpu } else { cpu };
+        let feature_lists = [features, &self.choice.features];
+        let mut subtarget = Subtarget::new(self.triple, cpu, tune_cpu, &feature_lists);
+        if let Some((item, reason)) = subtarget.unjudged_feature(&feature_lists) {
+            let message = format!("rac cannot tell which registers a function has with the feature '{item}': {reason}");
+            return Err(Fault::new(item, message));
+        }
+        subtarget.module = self.settings;
+        subtarget.tracks_lanes = self.choice.tracks_lanes.unwrap_or(subtarget.tracks_lanes);
+        cache.insert(key, subtarget);
+        Ok(subtarget)
     }
 
     pub(super) fn pointer_bits(&self, address_space: u32) -> u32 {

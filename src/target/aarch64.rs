@@ -1,6 +1,5 @@
 //! Hooks for AArch64.
 
-use super::triple::System;
 use super::{Arg, FunctionFacts, Hooks, InstView, Join, Opcode, Props, RegisterFile, Reserved, Subtarget, Triple};
 
 pub struct AArch64;
@@ -39,46 +38,7 @@ impl Hooks for AArch64 {
     }
 
     fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {
-        let system = subtarget.triple.system;
-        let mut add = |name: &str| reserved.add(subtarget.known_reg(name));
-        let frame = function.frame();
-        // Past a larger call frame, the stack pointer could not reach the emergency spill slot.
-        let is_exposed =
-            frame.is_mapped || frame.has_funclets || frame.max_call_frame_size.is_none_or(|size| size > 255);
-        if function.keeps_frame_pointer(16)
-            || function.spares_frame_pointer()
-            || is_exposed
-            || matches!(system, System::Darwin | System::Windows | System::EmulatedWindows)
-        {
-            add("w29");
-        }
-        if system != System::Other {
-            add("w18");
-        }
-        let is_out_of_reach = function.realigns_stack(16) || subtarget.has("sve") || frame.local_frame_size >= 256;
-        if (frame.has_variable_sized_objects || frame.has_funclets) && is_out_of_reach {
-            add("w19");
-        }
-        if function.calling_convention() == "graalcc" {
-            ["w27", "w28"].into_iter().for_each(&mut add);
-        }
-        if system == System::EmulatedWindows {
-            ["w13", "w14", "w23", "w24", "w28"].into_iter().for_each(&mut add);
-            (16..32).for_each(|number| add(&format!("b{number}")));
-        }
-        if function.attribute("speculative_load_hardening").is_some() {
-            add("w16");
-        }
-        for number in (1..=28).filter(|number| ![8, 16, 17, 19].contains(number)) {
-            if subtarget.has(&format!("reserve-x{number}")) {
-                add(&format!("w{number}"));
-            }
-        }
-        for (feature, name) in [("sve", "ffr"), ("sme", "za"), ("sme2", "zt0")] {
-            if subtarget.has(feature) {
-                add(name);
-            }
-        }
+        super::reserved::aarch64::reserve(subtarget, function, reserved);
     }
 
     fn is_cheap(&self, subtarget: &Subtarget, inst: &InstView) -> bool {

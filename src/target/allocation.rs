@@ -80,7 +80,8 @@ impl Subtarget {
 
     /// What the function's calling convention and attributes make it preserve.
     pub fn callee_saved(&self, function: &dyn FunctionFacts) -> &'static [PhysReg] {
-        let (tables, platform) = (self.allocation_tables(), self.platform());
+        let saves_all = function.attribute("interrupt").is_some() || function.calling_convention() == "preserve_mostcc";
+        let (tables, platform) = (self.allocation_tables(), self.platform(saves_all));
         let attributes = ["no_callee_saved_registers", "no_caller_saved_registers", "interrupt"];
         let marks = attributes.into_iter().filter(|name| function.attribute(name).is_some());
         let marks = marks
@@ -90,32 +91,44 @@ impl Subtarget {
         let find = |convention: &str| {
             marks.clone().find_map(|mark| tables.saved_keys.find(&[&platform, convention, mark].join("/")))
         };
-        let key = find(function.calling_convention()).or_else(|| find(""));
+        let convention = function.calling_convention();
+        // A convention that the target does not have counts as C's, but on AMDGPU it saves nothing.
+        let saves_nothing = self.triple.arch == Arch::Amdgpu && !matches!(convention, "fastcc" | "coldcc");
+        let key = find(convention).or_else(|| find(if saves_nothing { "amdgpu_kernel" } else { "" }));
         tables.list(tables.saved[usize::from(key.expect("every platform has a list for the C convention"))])
     }
 
     /// What a function of the C convention preserves on this platform.
     pub(super) fn c_callee_saved(&self) -> &'static [PhysReg] {
         let tables = self.allocation_tables();
-        let key = tables.saved_keys.find(&format!("{}//", self.platform()));
+        let key = tables.saved_keys.find(&format!("{}//", self.platform(false)));
         tables.list(tables.saved[usize::from(key.expect("every platform has a list for the C convention"))])
     }
 
-    fn platform(&self) -> String {
+    /// `saves_all` says that the function saves what the processor has, and not only what the ABI asks.
+    fn platform(&self, saves_all: bool) -> String {
         let first_of = |choices: &[(&str, &'static str)]| {
             choices.iter().find(|(feature, _)| self.has(feature)).map_or("", |&(_, suffix)| suffix)
         };
         let width = if self.triple.is_64_bit { "64" } else { "32" };
         match (self.triple.arch, self.triple.system) {
             (Arch::X86, system) => {
-                let system = if system == System::Windows && self.triple.is_64_bit { "windows" } else { width };
+                let system = match system {
+                    System::Windows if self.triple.is_64_bit => "windows",
+                    System::Uefi if self.triple.is_64_bit => "uefi",
+                    _ => width,
+                };
                 format!("{system}{}", first_of(&[("avx512f", "-avx512"), ("avx", "-avx"), ("sse", "-sse")]))
             }
             (Arch::AArch64, System::Darwin) => "darwin".into(),
-            (Arch::AArch64, System::Windows | System::EmulatedWindows) => "windows".into(),
-            (Arch::RiscV, _) if self.has("e") => format!("{width}-e"),
+            (Arch::AArch64, System::Windows) => "windows".into(),
             (Arch::RiscV, _) => {
-                format!("{width}{}{}", first_of(&[("d", "-d"), ("f", "-f")]), first_of(&[("zve32x", "-v")]))
+                let base = match self.riscv_abi() {
+                    _ if saves_all => [first_of(&[("e", "-e")]), first_of(&[("d", "-d"), ("f", "-f")])].concat(),
+                    "" => String::new(),
+                    abi => format!("-{abi}"),
+                };
+                format!("{width}{base}{}", first_of(&[("zve32x", "-v")]))
             }
             (Arch::Amdgpu, _) if self.has("gfx90a-insts") => "unified".into(),
             (Arch::AArch64 | Arch::Amdgpu, _) => "base".into(),

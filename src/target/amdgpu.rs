@@ -55,7 +55,7 @@ impl Hooks for Amdgpu {
     }
 
     fn variant(&self, subtarget: &Subtarget) -> &'static str {
-        match (is_wave32(subtarget), subtarget.has("vgpr-align2")) {
+        match (subtarget.is_wave32(), subtarget.has("vgpr-align2")) {
             (true, true) => "wave32-aligned",
             (true, false) => "wave32",
             (false, true) => "wave64-aligned",
@@ -104,24 +104,7 @@ impl Hooks for Amdgpu {
     }
 
     fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {
-        let waves = least_waves(subtarget, function);
-        let (vector, accumulator) = vector_budget(subtarget, function, waves);
-        reserved.add_class_from("sgpr_32", scalar_budget(subtarget, function, waves));
-        reserved.add_class_from("agpr_32", accumulator);
-        let first_vector = subtarget.known_reg("vgpr0").0;
-        (vector..1024).for_each(|number| reserved.add(PhysReg(first_vector + number as u16)));
-        // Without a move between accumulators, a copy of one goes through the last vector register.
-        let copies_through_vector = subtarget.has("mai-insts") && !subtarget.has("gfx90a-insts");
-        if copies_through_vector && function.info_registers("vgprForAGPRCopy").is_empty() {
-            reserved.add(PhysReg(first_vector + vector.saturating_sub(1) as u16));
-        }
-        // These stand for the registers of the frame until the function is given its own.
-        ["private_rsrc_reg", "fp_reg", "sp_reg"].into_iter().for_each(|name| reserved.add(subtarget.known_reg(name)));
-        let fields =
-            ["scratchRSrcReg", "frameOffsetReg", "stackPtrOffsetReg", "longBranchReservedReg", "sgprForEXECCopy"];
-        for key in fields.into_iter().chain(["vgprForAGPRCopy", "wwmReservedRegs"]) {
-            function.info_registers(key).into_iter().for_each(|reg| reserved.add(reg));
-        }
+        super::reserved::amdgpu::reserve(subtarget, function, reserved);
     }
 
     fn is_rematerializable(&self, subtarget: &Subtarget, inst: &InstView) -> bool {
@@ -187,105 +170,11 @@ impl Hooks for Amdgpu {
     }
 
     fn implicit_register(&self, subtarget: &Subtarget, listed: PhysReg) -> PhysReg {
-        if subtarget.reg_names().bytes(listed.0.into()) == b"vcc" && is_wave32(subtarget) {
+        if subtarget.reg_names().bytes(listed.0.into()) == b"vcc" && subtarget.is_wave32() {
             return subtarget.known_reg("vcc_lo");
         }
         listed
     }
-}
-
-fn is_wave32(subtarget: &Subtarget) -> bool {
-    subtarget.has("wavefrontsize32") || subtarget.has("gfx10-insts") && !subtarget.has("wavefrontsize64")
-}
-
-/// The numbers of an attribute such as `"amdgpu-waves-per-eu"="2,4"`.
-fn attribute_number(function: &dyn FunctionFacts, name: &str, position: usize) -> Option<usize> {
-    function.attribute(name)?.split(',').nth(position)?.trim().parse().ok()
-}
-
-/// How many waves must fit on one execution unit together. They share its registers.
-fn least_waves(subtarget: &Subtarget, function: &dyn FunctionFacts) -> usize {
-    let wave_size = if is_wave32(subtarget) { 32 } else { 64 };
-    let is_shader = ["vs", "ls", "hs", "es", "gs", "ps"]
-        .iter()
-        .any(|stage| function.calling_convention().strip_prefix("amdgpu_") == Some(stage));
-    let group = attribute_number(function, "amdgpu-flat-work-group-size", 1).unwrap_or(if is_shader {
-        wave_size
-    } else {
-        1024
-    });
-    let units =
-        if subtarget.has("gfx10-insts") && subtarget.has("cumode") && !subtarget.has("gfx1250-insts") { 2 } else { 4 };
-    let implied = group.clamp(1, 1024).div_ceil(wave_size).div_ceil(units);
-    implied.max(attribute_number(function, "amdgpu-waves-per-eu", 0).filter(|&waves| waves <= 20).unwrap_or(1))
-}
-
-/// How many SGPRs the hardware takes for VCC, the XNACK mask and the address of flat scratch memory.
-fn special_scalars(subtarget: &Subtarget, function: &dyn FunctionFacts) -> usize {
-    let is_hosted_kernel = matches!(function.calling_convention(), "amdgpu_kernel" | "spir_kernel")
-        && matches!(subtarget.triple.system, System::AmdHsa | System::Mesa);
-    let sets_up_scratch = is_hosted_kernel
-        && subtarget.has("flat-address-space")
-        && function.attribute("amdgpu-no-flat-scratch-init").is_none();
-    let is_entry =
-        function.calling_convention().starts_with("amdgpu_") && function.calling_convention() != "amdgpu_gfx";
-    let has_scratch = sets_up_scratch
-        || is_entry && subtarget.has("enable-flat-scratch")
-        || subtarget.has("architected-flat-scratch");
-    match () {
-        () if subtarget.has("gfx10-insts") => 2,
-        () if has_scratch && subtarget.has("gfx8-insts") => 6,
-        () if has_scratch || subtarget.has("xnack-support") => 4,
-        () => 2,
-    }
-}
-
-fn scalar_budget(subtarget: &Subtarget, function: &dyn FunctionFacts, waves: usize) -> usize {
-    let trap = if subtarget.has("trap-handler") { 16 } else { 0 };
-    let special = special_scalars(subtarget, function);
-    // What fits, and how many an instruction can name.
-    let (available, nameable) = if subtarget.has("gfx10-insts") {
-        (108, 106)
-    } else if subtarget.has("sgpr-init-bug") {
-        return 96 - special;
-    } else if subtarget.has("gfx8-insts") {
-        (((800 / waves - trap) / 16 * 16).min(112), ((800 / waves - trap) / 16 * 16).min(102))
-    } else {
-        (((512 / waves - trap) / 8 * 8).min(104), 104)
-    };
-    let requested =
-        attribute_number(function, "amdgpu-num-sgpr", 0).filter(|&count| special < count && count <= available);
-    (requested.unwrap_or(available) - special).min(nameable)
-}
-
-/// How many VGPRs and how many AGPRs the function may use.
-fn vector_budget(subtarget: &Subtarget, function: &dyn FunctionFacts, waves: usize) -> (usize, usize) {
-    let unified = subtarget.has("gfx90a-insts");
-    let scale = if is_wave32(subtarget) { 2 } else { 1 };
-    let (total, granule) = match () {
-        () if unified => (512, 8),
-        () if !subtarget.has("gfx10-insts") => (256, 4),
-        () if subtarget.has("allocate1_5xvgprs") => (768 * scale, 12 * scale),
-        () if subtarget.has("gfx10-3-insts") => (512 * scale, 8 * scale),
-        () => (512 * scale, 4 * scale),
-    };
-    let nameable = if subtarget.has("1024-addressable-vgprs") {
-        512 * scale
-    } else if unified {
-        512
-    } else {
-        256
-    };
-    let available = (total / waves / granule * granule).min(nameable);
-    let requested =
-        attribute_number(function, "amdgpu-num-vgpr", 0).map(|count| count.saturating_mul(if unified { 2 } else { 1 }));
-    let budget = requested.filter(|count| (1..=available).contains(count)).unwrap_or(available);
-    if !unified {
-        return (budget, if subtarget.has("mai-insts") { budget } else { 0 });
-    }
-    let Some(wanted) = attribute_number(function, "amdgpu-agpr-alloc", 0) else { return (budget / 2, budget / 2) };
-    let vector = (budget - wanted.min(256).next_multiple_of(4).min(budget)).min(256);
-    (vector, (budget - vector).min(256))
 }
 
 /// The operand of `S_DELAY_ALU`: what the next instruction waits for, and what one a little later does.

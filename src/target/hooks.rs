@@ -46,10 +46,12 @@ pub trait FunctionFacts {
     fn attribute(&self, name: &str) -> Option<&str>;
     /// Whether some parameter of the IR function has the attribute.
     fn has_parameter_attribute(&self, name: &str) -> bool;
-    /// As the IR spells it, such as `amdgpu_kernel`; `""` for C.
+    /// As LLVM prints it, such as `amdgpu_kernel`; `""` for C.
     fn calling_convention(&self) -> &str;
     /// The registers that a field of `machineFunctionInfo` names.
     fn info_registers(&self, key: &str) -> SmallVec<[PhysReg; 2]>;
+    /// A field of `machineFunctionInfo`, by the keys that lead to it. Any but a plain value is `""`.
+    fn info(&self, path: &[&str]) -> Option<&str>;
     fn frame(&self) -> FrameFacts;
 }
 
@@ -70,30 +72,6 @@ pub struct FrameFacts {
     /// `None` until it has been computed.
     pub max_call_frame_size: Option<u32>,
     pub local_frame_size: u64,
-}
-
-impl dyn FunctionFacts + '_ {
-    pub(super) fn realigns_stack(&self, stack_alignment: u64) -> bool {
-        let wanted = self.frame().max_alignment > stack_alignment
-            || ["stackrealign", "alignstack"].iter().any(|name| self.attribute(name).is_some());
-        wanted && self.attribute("no-realign-stack").is_none()
-    }
-
-    /// The reasons for keeping the frame pointer that all the processors share.
-    pub(super) fn keeps_frame_pointer(&self, stack_alignment: u64) -> bool {
-        let frame = self.frame();
-        let demanded = match self.attribute("frame-pointer") {
-            Some("all") => true,
-            Some("non-leaf" | "non-leaf-no-reserve") => frame.has_calls,
-            _ => false,
-        };
-        demanded || frame.has_variable_sized_objects || frame.is_address_taken || self.realigns_stack(stack_alignment)
-    }
-
-    /// Whether the frame pointer is to be left alone even if the function does not set it up.
-    pub(super) fn spares_frame_pointer(&self) -> bool {
-        matches!(self.attribute("frame-pointer"), Some("reserved" | "non-leaf"))
-    }
 }
 
 /// What a field of `machineFunctionInfo` holds.

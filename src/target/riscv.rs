@@ -48,20 +48,7 @@ impl Hooks for RiscV {
     }
 
     fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {
-        let mut add = |number: u32| reserved.add(subtarget.known_reg(&format!("x{number}")));
-        if function.keeps_frame_pointer(16) {
-            add(8);
-        }
-        if function.frame().has_variable_sized_objects && function.realigns_stack(16) {
-            add(9);
-        }
-        if function.calling_convention() == "graalcc" {
-            [23, 27].into_iter().for_each(&mut add);
-        }
-        let embedded = subtarget.has("e");
-        (1..32)
-            .filter(|&number| embedded && number >= 16 || subtarget.has(&format!("reserve-x{number}")))
-            .for_each(add);
+        super::reserved::riscv::reserve(subtarget, function, reserved);
     }
 
     fn is_cheap(&self, subtarget: &Subtarget, inst: &InstView) -> bool {

@@ -2,8 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::triple::System;
-use super::{Arch, Arg, ClassId, FunctionFacts, InstView, Opcode, PhysReg, Reserved, SubIdx, Subtarget};
+use super::{Arch, Arg, ClassId, FunctionFacts, InstView, Opcode, PhysReg, SubIdx, Subtarget};
 
 /// One instruction that spills or reloads: the register and the slot in either order, then the rest.
 pub struct SpillForm {
@@ -32,25 +31,6 @@ impl Subtarget {
 
     fn spill_name(&self, class: ClassId) -> &'static str {
         self.plain_form(class, true, u64::MAX).map_or("", |form| self.opcode_name(form.opcode))
-    }
-
-    pub fn stack_alignment(&self) -> u64 {
-        match self.triple.arch {
-            Arch::X86 if !(self.triple.is_64_bit || self.triple.is_linux || self.triple.system == System::Darwin) => 4,
-            Arch::RiscV if self.has("e") => 4 << u8::from(self.triple.is_64_bit),
-            _ => 16,
-        }
-    }
-
-    /// Whether a new slot may be aligned beyond the stack, now that the reserved registers are settled.
-    pub fn can_realign_stack(&self, function: &dyn FunctionFacts, reserved: &Reserved) -> bool {
-        let frame = function.frame();
-        let has_pointers = || {
-            let base = self.known_reg(if self.triple.is_64_bit { "rbx" } else { "esi" });
-            let needs_base = frame.has_variable_sized_objects || frame.has_opaque_sp_adjustment;
-            reserved.contains(self.known_reg("ebp")) && (!needs_base || reserved.contains(base))
-        };
-        function.attribute("no-realign-stack").is_none() && (self.triple.arch != Arch::X86 || has_pointers())
     }
 
     /// Whether a spill of `class` converts the value to a format, so that a load of another width gets no part of it.

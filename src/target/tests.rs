@@ -61,9 +61,13 @@ fn class_sizes_follow_the_variant() {
 /// The hooks reserve these by counting up from the first.
 #[test]
 fn numbered_registers_lie_in_runs() {
-    for (triple, first, steps, last) in
-        [("x86_64", "r8", 7, "r15"), ("x86_64", "r16", 15, "r31"), ("amdgcn", "vgpr0", 1023, "vgpr1023")]
-    {
+    for (triple, first, steps, last) in [
+        ("x86_64", "r8", 7, "r15"),
+        ("x86_64", "r16", 15, "r31"),
+        ("aarch64", "b0", 31, "b31"),
+        ("riscv64", "x0", 31, "x31"),
+        ("amdgcn", "vgpr0", 1023, "vgpr1023"),
+    ] {
         let target = subtarget(triple, "", "");
         assert_eq!(target.reg_name(PhysReg(target.known_reg(first).0 + steps)), last);
     }

@@ -1,8 +1,7 @@
 //! Hooks for x86, in its 64-bit and 32-bit modes.
 
 use super::{
-    Arg, FrameShape, FunctionFacts, Hooks, InstView, Meaning, Opcode, PhysReg, Props, RegisterFile, Reserved, SubIdx,
-    Subtarget, Sum, Triple,
+    Arg, FunctionFacts, Hooks, InstView, Meaning, Opcode, Props, RegisterFile, Reserved, SubIdx, Subtarget, Sum, Triple,
 };
 
 pub struct X86;
@@ -65,38 +64,7 @@ impl Hooks for X86 {
     }
 
     fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {
-        let (is_64_bit, stack_alignment) = (subtarget.triple.is_64_bit, subtarget.stack_alignment());
-        let shape = FrameShape::of(function, stack_alignment);
-        if shape.has_frame_pointer || function.spares_frame_pointer() {
-            reserved.add(subtarget.known_reg("rbp"));
-        }
-        if function.calling_convention() == "graalcc" {
-            ["r14", "r15"].into_iter().for_each(|name| reserved.add(subtarget.known_reg(name)));
-        }
-        if shape.has_base_pointer {
-            reserved.add(subtarget.known_reg(if is_64_bit { "rbx" } else { "esi" }));
-        }
-        if !is_64_bit {
-            for name in ["sil", "dil", "bpl", "sih", "dih", "bph"] {
-                reserved.add_alone(subtarget.known_reg(name));
-            }
-        }
-        let limit = |has_more: bool| {
-            if !is_64_bit {
-                8
-            } else if has_more {
-                32
-            } else {
-                16
-            }
-        };
-        for (first, number) in
-            [("r8", 8), ("r16", 16)].into_iter().filter(|&(_, number)| number >= limit(subtarget.has("egpr")))
-        {
-            // Each of these runs of registers is as long as its first number.
-            (0..number as u16).for_each(|step| reserved.add(PhysReg(subtarget.known_reg(first).0 + step)));
-        }
-        reserved.add_class_from("vr512", limit(subtarget.has("avx512f")));
+        super::reserved::x86::reserve(subtarget, function, reserved);
     }
 
     fn is_rematerializable(&self, subtarget: &Subtarget, inst: &InstView) -> bool {

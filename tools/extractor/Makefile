@@ -5,16 +5,17 @@ TABLES ?= ../../src/target/tables
 
 CXXFLAGS := -isystem $(shell $(LLVM_CONFIG) --includedir) $(filter-out -I%,$(shell $(LLVM_CONFIG) --cxxflags)) -DNDEBUG -Wall -Wextra -Werror
 SOURCES := $(wildcard *.cpp)
+ORACLE := oracle/registers.cpp
 HEADERS := $(wildcard *.h)
 
 .PHONY: tables lint
 tables: $(BUILD)/extractor
 	$< $(TABLES)
 
-lint: $(SOURCES:%=tidy-%)
-	clang-format-22 --dry-run --Werror $(SOURCES) $(HEADERS)
+lint: $(SOURCES:%=%.tidy) $(ORACLE).tidy
+	clang-format-22 --dry-run --Werror $(SOURCES) $(ORACLE) $(HEADERS)
 
-tidy-%: %
+%.tidy: %
 	clang-tidy-22 --quiet $< -- $(CXXFLAGS)
 
 $(BUILD)/extractor: $(SOURCES:%.cpp=$(BUILD)/%.o)
@@ -23,3 +24,8 @@ $(BUILD)/extractor: $(SOURCES:%.cpp=$(BUILD)/%.o)
 $(BUILD)/%.o: %.cpp $(HEADERS)
 	@mkdir -p $(BUILD)
 	$(CXX) $(CXXFLAGS) -c $< -o $@
+
+# The tests build this one, in a folder of their own.
+$(BUILD)/registers: $(ORACLE)
+	@mkdir -p $(BUILD)
+	$(CXX) $(CXXFLAGS) $< $(shell $(LLVM_CONFIG) --ldflags --libs) -o $@

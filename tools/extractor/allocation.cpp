@@ -27,6 +27,19 @@ std::vector<Variant> levelsOf(const std::string &target) {
   return levels.at(target);
 }
 
+/// The end of a platform's name, and its list of features, from the letters of extensions. Some letters are empty.
+std::pair<std::string, std::string> riscvFeatures(const std::vector<std::string> &letters) {
+  std::string suffix;
+  std::vector<std::string> features;
+  for (const std::string &letter : letters) {
+    if (letter.empty())
+      continue;
+    suffix += "-" + letter;
+    features.push_back("+" + (letter == "v" ? "zve32x" : letter));
+  }
+  return {suffix, join(features, ",")};
+}
+
 /// The subtargets that save different registers.
 std::vector<Variant> platformsOf(const std::string &target) {
   using Pairs = std::vector<std::pair<std::string, std::string>>;
@@ -37,14 +50,22 @@ std::vector<Variant> platformsOf(const std::string &target) {
         platforms.push_back({system + suffix, triple, "", list});
   };
   if (target == "x86")
-    cross({{"64", "x86_64-linux-gnu"}, {"windows", "x86_64-pc-windows"}, {"32", "i386-linux-gnu"}},
+    cross({{"64", "x86_64-linux-gnu"}, {"windows", "x86_64-pc-windows"}, {"uefi", "x86_64-unknown-uefi"}, {"32", "i386-linux-gnu"}},
           {{"", "-sse"}, {"-sse", "+sse2"}, {"-avx", "+avx"}, {"-avx512", "+avx512f"}});
   if (target == "aarch64")
     cross({{"base", "aarch64-linux-gnu"}, {"darwin", "arm64-apple-darwin"}, {"windows", "aarch64-pc-windows"}},
           {{"", ""}});
-  if (target == "riscv")
-    cross({{"32", "riscv32-linux-gnu"}, {"64", "riscv64-linux-gnu"}},
-          {{"", ""}, {"-e", "+e"}, {"-f", "+f"}, {"-d", "+d"}, {"-v", "+zve32x"}, {"-f-v", "+zve32f"}, {"-d-v", "+v"}});
+  if (target == "riscv") {
+    Pairs features;
+    for (const std::string base : {"", "e"})
+      for (const std::string floats : {"", "f", "d"})
+        for (const std::string vectors : {"", "v"})
+          features.push_back(riscvFeatures({base, floats, vectors}));
+    cross({{"64", "riscv64-linux-gnu"}}, features);
+    // LLVM has no ABI for RV32E with doubles.
+    erase_if(features, [](const auto &each) { return StringRef(each.first).starts_with("-e-d"); });
+    cross({{"32", "riscv32-linux-gnu"}}, features);
+  }
   if (target == "amdgpu")
     platforms = {{"base", "amdgcn", "gfx900", ""}, {"unified", "amdgcn", "gfx90a", ""}};
   return platforms;
@@ -55,7 +76,7 @@ std::vector<CallingConv::ID> conventionsOf(const Triple &triple) {
   using namespace CallingConv;
   if (triple.isX86())
     return {Cold,         GHC,       HiPE,        AnyReg,   PreserveMost, PreserveAll, PreserveNone,
-            CXX_FAST_TLS, SwiftTail, X86_RegCall, X86_INTR, Intel_OCL_BI, X86_64_SysV, Win64};
+            CXX_FAST_TLS, SwiftTail, X86_RegCall, X86_INTR, Intel_OCL_BI, X86_64_SysV, Win64, CFGuard_Check};
   if (triple.isRISCV())
     return {GHC, PreserveMost, RISCV_VectorCall};
   if (triple.isAMDGCN())
@@ -75,7 +96,8 @@ std::vector<CallingConv::ID> conventionsOf(const Triple &triple) {
   std::vector<ID> conventions{GHC,          AnyReg,    PreserveMost, PreserveAll,       PreserveNone,
                               CXX_FAST_TLS, SwiftTail, Win64,        AArch64_VectorCall};
   if (!triple.isOSDarwin())
-    conventions.push_back(AArch64_SVE_VectorCall);
+    conventions.insert(conventions.end(), {AArch64_SVE_VectorCall, CFGuard_Check});
+  conventions.push_back(ARM64EC_Thunk_X64);
   return conventions;
 }
 
@@ -106,7 +128,7 @@ std::pair<std::string, std::vector<uint16_t>> savedBy(Probe &probe, CallingConv:
   return {key, saved};
 }
 
-/// A key is left out if it has the list of the same key without its mark.
+/// A key is left out if it has the list of the same key without its mark, unless that mark overrides others.
 void addCalleeSaved(const std::string &target, Pool<uint16_t> &lists, TableFile &file) {
   std::vector<std::string> keys;
   std::vector<ListRecord> records;
@@ -119,7 +141,8 @@ void addCalleeSaved(const std::string &target, Pool<uint16_t> &lists, TableFile 
       for (const StringRef mark :
            {"", "no_callee_saved_registers", "no_caller_saved_registers", "interrupt", "swifterror", "eh-return"}) {
         const auto [key, saved] = savedBy(probe, convention, mark);
-        if (!mark.empty() && saved == plain)
+        const bool overrides = target == "x86" && mark == "no_callee_saved_registers";
+        if (!mark.empty() && saved == plain && !overrides)
           continue;
         keys.push_back(key);
         records.push_back({lists.add(saved), narrow<uint32_t>(saved.size())});

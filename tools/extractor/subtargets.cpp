@@ -26,7 +26,8 @@ FeatureSet closure(ArrayRef<SubtargetFeatureKV> features, FeatureBitset direct) 
   return set;
 }
 
-/// One layout for each architecture name and object format, under a key such as `x86_64-macho`.
+/// One layout for each architecture name and object format, under a key such as `x86_64-macho`. Those with 32-bit
+/// pointers on a 64-bit machine end in `-ilp32`.
 void addDataLayouts(const Probes &probes, TableFile &file) {
   std::map<std::string, std::string> layouts;
   for (const auto &probe : probes) {
@@ -37,6 +38,15 @@ void addDataLayouts(const Probes &probes, TableFile &file) {
       layouts.try_emplace(arch + "-macho", Triple(arch + "-apple-darwin").computeDataLayout());
       layouts.try_emplace(arch + "-coff", Triple(arch + "-pc-windows-msvc").computeDataLayout());
     }
+  }
+  const auto add = [&](const char *key, const char *triple) { layouts[key] = Triple(triple).computeDataLayout(); };
+  if (probes[0]->machine->getTargetTriple().isX86())
+    add("x86_64-elf-ilp32", "x86_64-unknown-linux-gnux32");
+  if (probes[0]->machine->getTargetTriple().isAArch64()) {
+    add("aarch64-elf-ilp32", "aarch64-unknown-linux-gnu_ilp32");
+    add("aarch64-macho-ilp32", "arm64_32-apple-watchos");
+    add("aarch64_be-elf", "aarch64_be-unknown-linux-gnu");
+    add("aarch64_be-elf-ilp32", "aarch64_be-unknown-linux-gnu_ilp32");
   }
   std::vector<std::string> keys;
   std::vector<std::string> texts;

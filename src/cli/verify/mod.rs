@@ -80,7 +80,7 @@ fn judge(program: &str, [before, after]: &[Source; 2], target: &TargetFlags) -> 
     let (old, new) =
         (old.map_err(|errors| before.read_errors(&errors))?, new.map_err(|errors| after.read_errors(&errors))?);
     if old.triple != new.triple {
-        let (first, second) = (old.triple_text, new.triple_text);
+        let (first, second) = (&old.triple_text, &new.triple_text);
         return Err(format!(
             "{program}: error: {} is for {first}, but {} is for {second}; -mtriple sets both\n",
             before.name, after.name

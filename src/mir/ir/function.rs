@@ -112,8 +112,8 @@ impl<'a> IrFunction<'a> {
 
 /// Whether a word before the name of a function is a calling convention other than C's.
 fn is_convention(word: &str) -> bool {
-    let is_named = ["amdgpu_", "aarch64_"].iter().any(|start| word.starts_with(start))
-        || ["cc", "_pcs", "_kernel"].iter().any(|end| word.ends_with(end));
+    let is_named =
+        ["amdgpu_", "aarch64_", "ptx_", "spir_"].iter().any(|start| word.starts_with(start)) || word.ends_with("cc");
     let is_word = word.starts_with(char::is_alphabetic) && word != "ccc";
     is_word && (is_named || word.strip_prefix("cc").is_some_and(names::is_number))
 }

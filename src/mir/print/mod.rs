@@ -67,7 +67,7 @@ fn placeholder_ir(module: &Module, file_name: &str, functions: &[&str]) -> Strin
         text,
         "  target datalayout = \"{}\"\n  target triple = {}",
         module.triple.data_layout(),
-        quoted(module.triple_text)
+        quoted(&module.triple_text)
     );
     let group = if module.choice.cpu.is_empty() { "" } else { " #0" };
     for name in functions {

@@ -10,6 +10,9 @@ use crate::mir::ir::names;
 use crate::mir::{Block, BlockFlags, BlockId, InstFlags, Origin, Place, Probability};
 use crate::target::Lanes;
 
+/// Each line scales the probabilities of all before it.
+const MAX_SUCCESSOR_LINES: usize = 1000;
+
 /// A label that does not start its line. It is the true cause of whatever else went wrong in the body.
 pub fn misplaced_label(mut body: &str) -> Option<Fault> {
     let mut previous = Kind::Newline;
@@ -161,7 +164,6 @@ impl<'a> Parser<'_, 'a> {
             let lists_successors = self.block_lists(block)?;
             self.instructions(block)?;
             if lists_successors {
-                Probability::normalize(&mut self.function.blocks[block].probabilities);
                 continue;
             }
             let successors = self.function.evident_successors(block, self.function.layout.get(index + 1).copied());
@@ -174,7 +176,7 @@ impl<'a> Parser<'_, 'a> {
 
     /// The `successors:` and `liveins:` lines. Returns whether there were any of the former.
     fn block_lists(&mut self, block: BlockId) -> Read<bool> {
-        let mut lists_successors = false;
+        let mut successor_lines = 0;
         loop {
             let item = match self.word() {
                 "successors" => Self::successor,
@@ -183,15 +185,24 @@ impl<'a> Parser<'_, 'a> {
                     self.advance()?;
                     continue;
                 }
-                _ => return Ok(lists_successors),
+                _ => return Ok(successor_lines > 0),
             };
-            lists_successors |= self.word() == "successors";
+            let lists_successors = self.word() == "successors";
+            successor_lines += usize::from(lists_successors);
+            if successor_lines > MAX_SUCCESSOR_LINES {
+                return self.fail(format!("a block has at most {MAX_SUCCESSOR_LINES} lines of successors"));
+            }
             self.advance()?;
             self.expect(b':')?;
-            let mut more = !self.at_line_end();
+            let is_empty = self.at_line_end();
+            let mut more = !is_empty;
             while more {
                 item(self, block)?;
                 more = self.eat(b',')?;
+            }
+            // As in llc, so a later line is weighed against earlier ones that already add up to one.
+            if lists_successors && !is_empty {
+                Probability::normalize(&mut self.function.blocks[block].probabilities);
             }
             if !self.at_line_end() {
                 return self.fail("expected line break at the end of a list");

@@ -31,6 +31,12 @@ impl<'a> Parser<'_, 'a> {
             info.entries()?.try_for_each(|entry| self.frame_field(entry))?;
         }
         let frame = &mut self.function.frame;
+        if self.ir_function.attribute("no-realign-stack").is_some() {
+            let limit = self.function.target.entry_alignment(self.ir_function.attribute("alignstack"));
+            for object in &mut frame.objects {
+                object.alignment = object.alignment.min(limit);
+            }
+        }
         for object in frame.fixed.iter().chain(&frame.objects) {
             if object.stack_id == "default" || object.stack_id.starts_with("scalable") {
                 frame.max_alignment = frame.max_alignment.max(object.alignment);

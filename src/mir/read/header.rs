@@ -7,7 +7,7 @@ use super::parser::Parser;
 use super::yaml::{Document, Node};
 use super::{Fault, Read, fail};
 use crate::mir::{Function, Module, Properties, RegFlags, VReg, VRegKind};
-use crate::target::{Opcode, Reserved};
+use crate::target::Opcode;
 
 const OTHER_KEYS: [&str; 17] = [
     "name",
@@ -38,7 +38,7 @@ pub fn function<'a>(module: &Module<'a>, document: &'a str) -> Read<Function<'a>
     let Some(ir_function) = module.ir_function(&name) else {
         return fail(name_node.text(), format!("function '{name}' isn't defined in the provided LLVM IR"));
     };
-    let mut parser = Parser::new(module, Function::new(name, module.subtarget(&ir_function)), ir_function);
+    let mut parser = Parser::new(module, Function::new(name, module.subtarget(&ir_function)?), ir_function);
     parser.function.source_offset = parser.offset_of(name_node.text());
     parser.function.data_layout = module.ir.as_ref().and_then(|ir| ir.data_layout).unwrap_or("");
     parser.function.properties = properties;
@@ -59,7 +59,7 @@ pub fn function<'a>(module: &Module<'a>, document: &'a str) -> Read<Function<'a>
     let Parser { mut function, ir_function, .. } = parser;
     compute_properties(&mut function, stated).or_else(|message| fail(name_node.text(), message))?;
     function.ir = ir_function;
-    function.reserved = Reserved::new(&function.target, &function);
+    function.settle_reserved();
     Ok(function)
 }
 

@@ -1,30 +1,7 @@
 //! The System V stack frame: its registers, its measures, and the instructions that build and address it.
 
 use super::{Lowering, Part, Template};
-use crate::target::{Arg, FunctionFacts, InstView, Opcode, PhysReg};
-
-/// What a function's frame needs beside the stack pointer.
-#[derive(Clone, Copy)]
-pub struct FrameShape {
-    pub has_frame_pointer: bool,
-    /// The prologue rounds the stack pointer down, so its distance from the frame pointer is unknown.
-    pub realigns: bool,
-    /// The stack pointer moves as well, so a third register addresses the locals.
-    pub has_base_pointer: bool,
-}
-
-impl FrameShape {
-    pub(in crate::target) fn of(function: &dyn FunctionFacts, stack_alignment: u64) -> FrameShape {
-        let (frame, realigns) = (function.frame(), function.realigns_stack(stack_alignment));
-        let is_exposed =
-            frame.has_opaque_sp_adjustment || frame.is_mapped || frame.has_funclets || frame.unwinds_itself;
-        FrameShape {
-            has_frame_pointer: function.keeps_frame_pointer(stack_alignment) || is_exposed,
-            realigns,
-            has_base_pointer: realigns && (frame.has_variable_sized_objects || frame.has_opaque_sp_adjustment),
-        }
-    }
-}
+use crate::target::{Arg, FrameShape, FunctionFacts, InstView, Opcode, PhysReg};
 
 /// What an instruction does to the stack pointer.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -54,7 +31,7 @@ impl Lowering {
     pub const DISPLACEMENT: usize = 3;
 
     pub fn frame_shape(&self, function: &dyn FunctionFacts) -> FrameShape {
-        FrameShape::of(function, Lowering::STACK_ALIGNMENT)
+        FrameShape::of_x86(&self.0, function)
     }
 
     /// Whether a calling convention has a frame like C's.

@@ -12,12 +12,11 @@ use std::ops::RangeInclusive;
 
 use smallvec::SmallVec;
 
-pub use frame::{FrameShape, StackEffect};
+pub use frame::StackEffect;
 pub use pseudos::{Expansion, Inherited, VarargSaves};
 pub use resuming::Stage;
 
-use super::triple::System;
-use super::{Arch, Opcode, PhysReg, Subtarget};
+use super::{Opcode, PhysReg, Subtarget};
 
 /// An operand of a new instruction. Indexes are those of the instruction that it is made for.
 #[derive(Clone, Copy, Debug)]
@@ -48,9 +47,7 @@ pub struct Lowering(Subtarget);
 impl Subtarget {
     /// `None` for any other target or system.
     pub fn lowering(&self) -> Option<Lowering> {
-        let triple = self.triple;
-        let is_system_v = matches!(triple.system, System::Other | System::Mobile);
-        (triple.arch == Arch::X86 && triple.is_64_bit && !triple.ilp32 && is_system_v).then_some(Lowering(*self))
+        self.triple.is_x86_64_elf().then_some(Lowering(*self))
     }
 }
 

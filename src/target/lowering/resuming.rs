@@ -27,7 +27,7 @@ impl Triple {
                 "llc saves SGPRs and whole-wave registers between its rounds of allocation, which rac makes one",
             );
         }
-        let is_windows = matches!(self.system, System::Windows | System::EmulatedWindows);
+        let is_windows = self.system == System::Windows;
         is_windows.then_some("MIR does not hold all that Windows' frames and unwind tables are made from")
     }
 }

@@ -1,9 +1,21 @@
 //! The registers of one function that no allocator may hand out, and whose liveness is not tracked.
+//!
+//! They must be the very ones that llc reserves, since its later passes build the frame. `mir/facts/tests.rs` compares.
+
+pub(super) mod aarch64;
+pub(super) mod amdgpu;
+pub(super) mod gpu;
+pub(super) mod riscv;
+mod stack;
+pub(super) mod x86;
+
+use std::ops::Range;
 
 use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
 
 use super::{FunctionFacts, PhysReg, Subtarget, Target, Unit};
+pub use stack::FrameShape;
 
 #[derive(Clone)]
 pub struct Reserved {
@@ -43,16 +55,30 @@ impl Reserved {
     }
 
     /// Reserves `reg` and all that overlaps it.
-    pub(super) fn add(&mut self, reg: PhysReg) {
+    fn add(&mut self, reg: PhysReg) {
         self.units.extend(self.target.units(reg).map(|unit| usize::from(unit.0)));
     }
 
-    pub(super) fn add_alone(&mut self, reg: PhysReg) {
+    fn add_named<'n>(&mut self, names: impl IntoIterator<Item = &'n str>) {
+        for name in names {
+            self.add(self.target.known_reg(name));
+        }
+    }
+
+    /// Reserves the registers that come `steps` after `first` in a numbered run.
+    fn add_run(&mut self, first: &str, steps: Range<u16>) {
+        let first = self.target.known_reg(first);
+        for step in steps {
+            self.add(PhysReg(first.0 + step));
+        }
+    }
+
+    fn add_alone(&mut self, reg: PhysReg) {
         self.alone.push(reg);
     }
 
     /// Reserves the members of a class from its `first` on.
-    pub(super) fn add_class_from(&mut self, class: &str, first: usize) {
+    fn add_class_from(&mut self, class: &str, first: usize) {
         let class = self.target.class(class).expect("hooks name classes of their own target");
         self.target.members(class).iter().skip(first).for_each(|&reg| self.add(reg));
     }

@@ -1,0 +1,67 @@
+//! Settles a module's target from the command line and the file.
+
+use std::borrow::Cow;
+
+use super::ir::{Ir, Models};
+use super::read::Fault;
+use crate::target::{Arch, ModuleSettings, normalize_triple};
+
+/// What the command line says of the target. An empty string leaves the choice to the file.
+#[derive(Clone, Debug, Default)]
+pub struct TargetChoice {
+    pub triple: String,
+    /// It replaces the first word of the triple, wherever that comes from.
+    pub arch: String,
+    pub cpu: String,
+    pub features: String,
+    pub abi: String,
+    /// `-enable-subreg-liveness`.
+    pub tracks_lanes: Option<bool>,
+    /// Attributes for the functions that lack them, as IR text.
+    pub attributes: String,
+    pub models: Models,
+}
+
+impl TargetChoice {
+    pub(super) fn triple_text<'a>(&self, ir: Option<&Ir<'a>>) -> Cow<'a, str> {
+        let triple = match ir.and_then(|ir| ir.triple).filter(|triple| !triple.is_empty()) {
+            _ if !self.triple.is_empty() => normalize_triple(&self.triple).into(),
+            in_file => Cow::Borrowed(in_file.unwrap_or("x86_64-unknown-linux-gnu")),
+        };
+        if self.arch.is_empty() {
+            return triple;
+        }
+        format!("{}{}", self.arch, triple.find('-').map_or("", |dash| &triple[dash..])).into()
+    }
+
+    pub(super) fn module_settings(&self, arch: Arch, ir: Option<&Ir>) -> Result<ModuleSettings, Fault> {
+        let flag = |name| ir.and_then(|ir| ir.flag(name));
+        let mut settings = ModuleSettings {
+            has_debug_info: ir.is_some_and(|ir| ir.list("!llvm.dbg.cu").next().is_some()),
+            ..ModuleSettings::default()
+        };
+        if let Some(value) = flag("override-stack-alignment") {
+            let bytes = value.parse::<u32>().ok();
+            let Some(bytes) = bytes.filter(|bytes| *bytes == 0 || bytes.is_power_of_two()) else {
+                return Err(Fault::new(value, "the module flag 'override-stack-alignment' must be a power of two"));
+            };
+            settings.stack_alignment = (bytes != 0).then_some(bytes.into());
+        }
+        if arch.has_abis() {
+            let abi = flag("target-abi").unwrap_or(&self.abi);
+            if !self.abi.is_empty() && self.abi != abi {
+                let message = format!("-target-abi option != target-abi module flag: '{}' and '{abi}'", self.abi);
+                return Err(Fault::new(abi, message));
+            }
+            let Some(known) = ModuleSettings::ABIS.into_iter().chain([""]).find(|&known| known == abi) else {
+                let known = ModuleSettings::ABIS.join(", ");
+                return Err(Fault::new(
+                    abi,
+                    format!("'{abi}' is not a recognized ABI for this target: rac has {known}"),
+                ));
+            };
+            settings.abi = known;
+        }
+        Ok(settings)
+    }
+}
