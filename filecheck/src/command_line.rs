@@ -4,7 +4,6 @@ use std::any::TypeId;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
-use clap::builder::BoolishValueParser;
 use clap::error::{ContextKind, ErrorKind};
 use clap::{Arg, ArgAction, Command, CommandFactory, FromArgMatches};
 
@@ -57,8 +56,16 @@ fn is_switch(arg: &Arg) -> bool {
 fn with_optional_value(switch: Arg) -> Arg {
     let is_plain = matches!(switch.get_action(), ArgAction::SetTrue);
     let switch = if is_plain { switch.default_value("0") } else { switch };
-    let switch = switch.action(ArgAction::Set).value_parser(BoolishValueParser::new());
+    let switch = switch.action(ArgAction::Set).value_parser(truth);
     switch.num_args(0..=1).require_equals(true).default_missing_value("1")
+}
+
+fn truth(text: &str) -> Result<bool, &'static str> {
+    match text {
+        "" | "1" | "true" | "True" | "TRUE" => Ok(true),
+        "0" | "false" | "False" | "FALSE" => Ok(false),
+        _ => Err("not a boolean"),
+    }
 }
 
 /// The words of the variable and the arguments, with each `@FILE` replaced by the words in FILE.

@@ -124,7 +124,7 @@ impl Driver<'_, '_> {
         file: &'a Source,
     ) -> Result<Checks<'a>, Status> {
         for (source, number) in implicit_nots.iter().zip(1..) {
-            // LLVM reports a faulty pattern here and goes on without it.
+            // LLVM reports a faulty pattern here and goes on.
             if let Err(problems) = reader.read_implicit_not(source, number) {
                 self.console.errors(source, &problems);
                 if self.options.lint {

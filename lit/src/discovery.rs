@@ -201,12 +201,7 @@ fn is_excluded(config: &Config, name: &OsStr) -> bool {
 fn is_test(config: &Config, file: &Path) -> bool {
     let name = file.file_name().unwrap_or_default();
     let text = name.to_string_lossy();
-    let ends_with = |suffixes: &[String]| {
-        suffixes.iter().any(|suffix| match suffix.is_empty() {
-            true => !text.contains('.'),
-            false => text.ends_with(suffix),
-        })
-    };
+    let ends_with = |suffixes: &[String]| suffixes.iter().any(|suffix| text.ends_with(suffix));
     let has_run_line = || files::read(file).is_ok_and(|bytes| memchr::memmem::find(&bytes, b"RUN:").is_some());
     !text.starts_with('.')
         && !is_excluded(config, name)

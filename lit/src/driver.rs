@@ -1,10 +1,9 @@
 //! The course of a run, from the command line to the exit status.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Instant;
 
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::SIGTERM;
 
 use crate::config::{self, Loader};
 use crate::discovery::{self, Test};
@@ -16,6 +15,7 @@ use crate::options::{self, Diagnostics, Options};
 use crate::pool::Pool;
 use crate::report::{self, Console, Results};
 use crate::shell::Toolbox;
+use crate::support::{Interrupt, Temporary};
 use crate::verdict::{Outcome, Verdict};
 use crate::{Lit, Process, lint, selection};
 
@@ -47,6 +47,7 @@ fn dispatch(lit: &Lit, options: &Arc<Options>, process: &mut Process) -> Result<
     if let Some(listing) = report::listing(&tests, options) {
         return process.print(listing.as_bytes()).map(|()| 0);
     }
+    report::check_destinations(&tests, options, process)?;
     let history = History::load(&tests);
     let mut selected = selection::select(&tests, options, &history)?;
     if options.lint {
@@ -131,18 +132,17 @@ impl<'a> Run<'a> {
 }
 
 /// A folder for the temporary files of the tests' programs, which often leave them behind.
-fn temporary_folder(process: &Process) -> Result<Option<tempfile::TempDir>> {
+fn temporary_folder(process: &Process) -> Result<Option<Temporary>> {
     if process.var("LIT_PRESERVES_TMP").is_some() {
         return Ok(None);
     }
     let parent = config::temporary_folder(process.env);
-    tempfile::Builder::new().prefix("lit-tmp-").tempdir_in(parent).map(Some).at(parent)
+    Temporary::folder_in(parent, "lit-tmp-").map(Some).at(parent)
 }
 
 /// What ends a run from outside.
 enum Interruption {
-    /// The number of the signal that came, or 0.
-    Signal(Arc<AtomicUsize>),
+    Signal(Interrupt),
     /// The run is a command of another run's test, and ends with it.
     Outer(Arc<Job>),
 }
@@ -152,20 +152,14 @@ impl Interruption {
         if let Some(job) = Job::current() {
             return Ok(Self::Outer(job));
         }
-        let received = Arc::new(AtomicUsize::new(0));
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
-            let registered = signal_hook::flag::register_usize(signal, received.clone(), signal as usize);
-            registered.map_err(|error| format!("cannot handle signal {signal}: {error}"))?;
-        }
-        Ok(Self::Signal(received))
+        Ok(Self::Signal(Interrupt::watch().map_err(|error| format!("cannot watch for signals: {error}"))?))
     }
 
     /// The exit status that a shell would report, once the run is to end.
     fn status(&self) -> Option<u8> {
-        let signal = match self {
-            Self::Signal(received) => received.load(Ordering::Relaxed) as u8,
-            Self::Outer(job) => u8::from(job.is_cancelled()) * SIGTERM as u8,
-        };
-        (signal != 0).then_some(128 + signal)
+        match self {
+            Self::Signal(interrupt) => interrupt.status(),
+            Self::Outer(job) => job.is_cancelled().then_some(128 + SIGTERM as u8),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! One test from its file to its verdict.
 
+use std::convert::Infallible;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -52,13 +53,13 @@ impl Executor {
         if let Some(format) = &test.config.foreign_format {
             return Err(format!("the test format is {format}, and only lit.formats.ShTest is supported").into());
         }
-        let directives = Directives::read(&test.source())?;
-        if let Some(reason) = why_unsupported(test, &directives) {
-            return Ok(Outcome::new(Verdict::Unsupported, reason));
-        }
+        let directives = Directives::read(test)?;
         let expects_failure = self.expects_failure(test, &directives);
         if expects_failure && self.options.exclude_xfail {
             return Ok(Outcome::new(Verdict::Excluded, "Test is expected to fail"));
+        }
+        if let Some(reason) = why_unsupported(test, &directives) {
+            return Ok(Outcome::new(Verdict::Unsupported, reason));
         }
         let mut outcome = match self.options.no_execute {
             true => Outcome::new(Verdict::Pass, ""),
@@ -192,6 +193,7 @@ fn bash_step(test: &Test, run_lines: &[RunLine]) -> Result<(Vec<shell::Pipeline>
     let mut script = String::from(if test.config.pipefail { "set -o pipefail\n" } else { "" });
     for RunLine { line, text } in run_lines.iter().filter(|it| !it.text.is_empty()) {
         let announcement = format!("RUN: at line {line}: {text}");
+        let text = reading_files_in_bash(text);
         script += &format!("printf '%s\\n' {} >&2\n{{ {text}\n}} || exit\n", quote(&announcement));
     }
     let file = test.scratch_file(".script");
@@ -199,4 +201,14 @@ fn bash_step(test: &Test, run_lines: &[RunLine]) -> Result<(Vec<shell::Pipeline>
     let path = file.to_string_lossy().replace('\'', r"'\''");
     let run_line = RunLine { line: 0, text: format!("/usr/bin/env bash '{path}'") };
     Ok((parse(test, &run_line)?, run_line))
+}
+
+/// Has bash carry out each `%{readfile:FILE}` of a command, and fail if there is no such file.
+fn reading_files_in_bash(command: &str) -> String {
+    let mut tests = String::new();
+    let Ok(command) = shell::replace_readfiles(command, |file| {
+        tests += &format!(" && test -e {file}");
+        Ok::<_, Infallible>(format!("$(cat {file})"))
+    });
+    command + &tests
 }

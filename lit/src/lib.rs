@@ -33,7 +33,6 @@ mod discovery;
 mod driver;
 mod error;
 mod execution;
-mod files;
 mod history;
 mod job;
 mod lint;
@@ -42,10 +41,12 @@ mod options;
 mod panics;
 mod pool;
 mod process;
+mod python_regex;
 mod report;
 mod script;
 mod selection;
 mod shell;
+pub mod support;
 mod test_file;
 mod tools;
 mod verdict;
@@ -56,6 +57,7 @@ use std::path::{Path, PathBuf};
 pub use error::Error;
 pub use process::{ABORTED, Process, Tool};
 pub use script::{Pipeline, Script};
+use support::files;
 pub use tools::{count, not, split_file};
 
 /// Refreshes a failing test for `--update-tests`, and says whether it changed the file.

@@ -55,7 +55,7 @@ impl Linter {
         let features: BTreeSet<_> = configs().flat_map(|it| it.features.iter().chain(&it.absent_features)).collect();
         let sources: BTreeSet<_> = configs().flat_map(|it| &it.sources).collect();
         let mut quoted = HashSet::new();
-        for text in sources.into_iter().filter_map(|it| std::fs::read_to_string(it).ok()) {
+        for text in sources.into_iter().filter_map(|it| crate::files::read_text(it).ok()) {
             let strings = text.lines().flat_map(|line| line.split(['"', '\'']).skip(1).step_by(2));
             let pieces = strings.flat_map(|string| string.split("%s")).flat_map(|it| it.split(['{', '}']));
             quoted.extend(pieces.map(str::to_owned));
@@ -71,7 +71,7 @@ impl Linter {
         if test.config.foreign_format.is_some() {
             return Ok(Vec::new());
         }
-        let directives = Directives::read(&test.source())?;
+        let directives = Directives::read(test)?;
         let inline = directives.inline_conditions();
         let mut findings = self.unread_checks(test, &directives)?;
         findings.extend(directives.conditions().chain(&inline).flat_map(|it| self.unknown_features(it)));

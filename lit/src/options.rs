@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::{ArgAction, ArgMatches, CommandFactory, FromArgMatches, Parser, ValueEnum};
-use regex::{Regex, RegexBuilder};
+use fancy_regex::Regex;
 
 use crate::Process;
 use crate::error::{At, Result};
@@ -341,6 +341,6 @@ fn seconds(text: &str) -> Result<Duration, String> {
     duration.ok_or_else(|| "expected a number of seconds, 0 or more".to_owned())
 }
 
-fn name_pattern(text: &str) -> Result<Regex, regex::Error> {
-    RegexBuilder::new(text).case_insensitive(true).build()
+fn name_pattern(text: &str) -> Result<Regex, String> {
+    crate::python_regex::compile(&format!("(?i){text}"))
 }

@@ -47,7 +47,7 @@ impl Script {
     pub(crate) fn new(toolbox: &Arc<Toolbox>, test: &Test, job: &Arc<Job>) -> Result<Self> {
         let file = test.source();
         let mut pipelines = Vec::new();
-        for run_line in test_file::run_lines(test, &Directives::read(&file)?)? {
+        for run_line in test_file::run_lines(test, &Directives::read(test)?)? {
             let parsed = execution::parse(test, &run_line)?;
             pipelines.extend(parsed.into_iter().map(|pipeline| (run_line.line, pipeline)));
         }

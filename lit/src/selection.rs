@@ -1,5 +1,7 @@
 //! Which of the discovered tests run, and in what order.
 
+use fancy_regex::Regex;
+
 use crate::discovery::Test;
 use crate::error::Result;
 use crate::history::History;
@@ -7,13 +9,17 @@ use crate::options::{Options, Order};
 
 /// Indices into `tests`, which are sorted by name.
 pub fn select(tests: &[Test], options: &Options, history: &History) -> Result<Vec<usize>> {
-    let passes_filters = |&index: &usize| {
-        let test = &tests[index];
-        options.filter.as_ref().is_none_or(|it| it.is_match(&test.name))
-            && !options.filter_out.as_ref().is_some_and(|it| it.is_match(&test.name))
-            && (!options.filter_failed || history.last_run(test).0)
-    };
-    let mut chosen: Vec<_> = (0..tests.len()).filter(passes_filters).collect();
+    let mut chosen = Vec::new();
+    for (index, test) in tests.iter().enumerate() {
+        let matches = |filter: &Option<Regex>| {
+            let found = filter.as_ref().map(|filter| filter.is_match(&test.name)).transpose();
+            found.map_err(|error| format!("cannot try a filter on {}: {error}", test.name))
+        };
+        let is_named = matches(&options.filter)? != Some(false) && matches(&options.filter_out)? != Some(true);
+        if is_named && (!options.filter_failed || history.last_run(test).0) {
+            chosen.push(index);
+        }
+    }
     if chosen.is_empty() && !options.allow_empty_runs {
         let advice = "Use '--allow-empty-runs' to suppress this error.";
         return Err(format!("filter did not match any tests (of {} discovered). {advice}", tests.len()).into());

@@ -3,11 +3,11 @@
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Read, Write};
 use std::ops::Deref;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use memmap2::MmapOptions;
 use rac_lit::Process;
+use rac_lit::support::{is_same_file, replace_with};
 
 use super::Failure;
 use crate::mir::Source;
@@ -58,6 +58,31 @@ pub fn read_pair(process: &mut Process, paths: [&Path; 2]) -> Result<[(String, V
     Ok([named(paths[0])?, named(paths[1])?])
 }
 
+/// Whether `output` is `input` by its own name, and no link's. Who writes that wants the file changed in place.
+pub fn is_in_place(process: &Process, input: &Path, output: &Path) -> bool {
+    input != Path::new("-") && process.cwd.join(input) == process.cwd.join(output)
+}
+
+/// Refuses an output that is, under any name, one of the inputs or another output.
+pub fn keep_apart<'p>(
+    process: &Process,
+    inputs: impl IntoIterator<Item = &'p Path>,
+    outputs: impl IntoIterator<Item = &'p Path>,
+) -> Result<(), Failure> {
+    let place = |path: &Path| process.cwd.join(if path == Path::new("-") { Path::new("/dev/stdin") } else { path });
+    let mut kept: Vec<_> = inputs.into_iter().map(|path| ("input", path, place(path))).collect();
+    // Several things may well go to standard output, one after the other.
+    for output in outputs.into_iter().filter(|&path| path != Path::new("-") && path != Path::new("/dev/stdout")) {
+        let full = process.cwd.join(output);
+        if let Some((role, other, _)) = kept.iter().find(|(.., other)| is_same_file(&full, other)) {
+            let (output, other) = (output.display(), display_name(other));
+            return Err(format!("{}: error: the output {output} would overwrite the {role} {other}\n", process.name));
+        }
+        kept.push(("other output", output, full));
+    }
+    Ok(())
+}
+
 /// A regular file is replaced whole or not at all. A reader that has closed its pipe is not an error.
 pub fn write<'p>(
     process: &mut Process,
@@ -72,7 +97,7 @@ pub fn write<'p>(
     let result = if path == Path::new("-") || path == Path::new("/dev/stdout") {
         write_all(process.stdout)
     } else {
-        replace(&process.cwd.join(path), write_all)
+        replace_with(&process.cwd.join(path), write_all)
     };
     match result {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => {
@@ -81,20 +106,4 @@ pub fn write<'p>(
         }
         _ => Ok(()),
     }
-}
-
-/// Writes through a link, and keeps the permissions of the file that was there.
-pub fn replace(path: &Path, write_all: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let existing = fs::metadata(path).ok();
-    if existing.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-        return write_all(&mut File::create(path)?);
-    }
-    let path = fs::canonicalize(path).unwrap_or_else(|_| path.to_path_buf());
-    let permissions = fs::Permissions::from_mode(0o666);
-    let mut temporary =
-        tempfile::Builder::new().permissions(permissions).tempfile_in(path.parent().unwrap_or(&path))?;
-    // Only a new file is subject to the umask.
-    existing.map_or(Ok(()), |metadata| temporary.as_file().set_permissions(metadata.permissions()))?;
-    write_all(temporary.as_file_mut())?;
-    temporary.persist(&path).map(drop).map_err(|failure| failure.error)
 }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
 use rac_lit::Process;
+use rac_lit::support::Temporary;
 
 use super::{Failure, LINKS, arguments, files, own_executable};
 
@@ -83,11 +84,7 @@ fn occupant(path: &Path, executable: &Path) -> io::Result<Occupant> {
 fn link(executable: &Path, path: &Path, occupant: Occupant) -> io::Result<()> {
     match occupant {
         Occupant::ThisRac => Ok(()),
-        Occupant::OtherRac => {
-            let folder = path.parent().unwrap_or(path);
-            let fresh = tempfile::Builder::new().make_in(folder, |fresh| symlink(executable, fresh))?;
-            fresh.persist(path).map_err(|failure| failure.error)
-        }
+        Occupant::OtherRac => Temporary::link_in(path.parent().unwrap_or(path), executable)?.persist(path),
         // `symlink` replaces nothing.
         Occupant::Nothing | Occupant::Stranger => symlink(executable, path),
     }

@@ -138,6 +138,8 @@ pub fn main() -> ExitCode {
         stdout: &mut std::io::stdout(),
         stderr: &mut std::io::stderr(),
     });
+    // A tool that lit has given up on may still be writing one.
+    rac_lit::support::remove_temporaries();
     if status == rac_lit::ABORTED {
         std::process::abort();
     }

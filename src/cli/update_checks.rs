@@ -1,10 +1,9 @@
 //! `rac update-checks`, and what `rac lit --update-tests` does with a failing test.
 
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
-use rac_lit::{Lit, Process, Script};
+use rac_lit::{Lit, Process, Script, support};
 
 use super::{Failure, arguments, files, lit};
 use crate::mir::Source;
@@ -93,15 +92,14 @@ fn decode<'b>(name: &str, bytes: &'b [u8]) -> Result<&'b str, Failure> {
 
 /// Checks that were written by hand are left alone.
 pub fn refresh(test: &Path, script: &mut Script) -> Result<bool, String> {
-    let old = std::fs::read(test).map_err(|error| error.to_string())?;
+    let old = support::read(test).map_err(|error| error.to_string())?;
     if !is_generated(&String::from_utf8_lossy(&old)) {
         return Ok(false);
     }
     let new = update(test, decode(&test.display().to_string(), &old)?, script, None)?;
     let is_changed = new.as_bytes() != old;
     if is_changed {
-        files::replace(test, |file: &mut dyn Write| file.write_all(new.as_bytes()))
-            .map_err(|error| error.to_string())?;
+        support::replace_with(test, |file| file.write_all(new.as_bytes())).map_err(|error| error.to_string())?;
     }
     Ok(is_changed)
 }

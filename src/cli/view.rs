@@ -62,6 +62,7 @@ fn write_page(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
         return Err(failure("give either passes or a second file".to_string()));
     }
     let paths: Vec<&Path> = [&flags.file].into_iter().chain(&flags.later).map(PathBuf::as_path).collect();
+    files::keep_apart(process, paths.iter().copied(), [&*flags.output])?;
     let names: Vec<String> = paths.iter().map(|path| files::display_name(path)).collect();
     let bytes: Vec<Vec<u8>> = paths.iter().map(|path| files::read(process, path)).collect::<Result<_, _>>()?;
     let sources: Vec<Source> =

@@ -11,14 +11,12 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use rac_lit::support::{Interrupt, Temporary};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
-use signal_hook::{SigId, flag};
 
 const PLACEHOLDER: &[u8] = b"{}";
 /// How often a run looks at the clock and for a signal.
@@ -26,39 +24,6 @@ const TICK: Duration = Duration::from_millis(20);
 /// How long the output may stay open after the run, as it does if a process has left the group.
 const GRACE: Duration = Duration::from_millis(200);
 const KEPT_BYTES: usize = 1 << 20;
-
-/// While it exists, Ctrl-C, SIGTERM and SIGHUP are noted instead of ending rac. A second Ctrl-C ends it at once.
-pub struct Interrupt {
-    /// The number of the signal that came, or 0.
-    signal: Arc<AtomicUsize>,
-    handlers: Vec<SigId>,
-}
-
-impl Interrupt {
-    pub fn watch() -> io::Result<Interrupt> {
-        let (signal, is_second) = (Arc::new(AtomicUsize::new(0)), Arc::new(AtomicBool::new(false)));
-        let mut handlers = vec![
-            flag::register_conditional_shutdown(SIGINT, 128 + SIGINT, is_second.clone())?,
-            flag::register(SIGINT, is_second)?,
-        ];
-        for number in [SIGINT, SIGTERM, SIGHUP] {
-            handlers.push(flag::register_usize(number, signal.clone(), number as usize)?);
-        }
-        Ok(Interrupt { signal, handlers })
-    }
-
-    /// The exit status that a shell would report, once a signal has come.
-    pub fn status(&self) -> Option<u8> {
-        let signal = self.signal.load(Ordering::Relaxed) as u8;
-        (signal != 0).then_some(128 + signal)
-    }
-}
-
-impl Drop for Interrupt {
-    fn drop(&mut self) {
-        self.handlers.drain(..).for_each(|handler| _ = signal_hook::low_level::unregister(handler));
-    }
-}
 
 /// Several threads may run it at once.
 #[derive(Clone, Copy)]
@@ -166,10 +131,10 @@ impl UserCommand<'_> {
 }
 
 /// A new folder for candidates, in the caller's `TMPDIR`. It goes when it is dropped.
-pub fn scratch_folder(cwd: &Path, env: &BTreeMap<OsString, OsString>) -> Result<tempfile::TempDir, String> {
+pub fn scratch_folder(cwd: &Path, env: &BTreeMap<OsString, OsString>) -> Result<Temporary, String> {
     let named = env.get(OsStr::new("TMPDIR")).filter(|folder| !folder.is_empty());
     let parent = named.map_or(PathBuf::from("/tmp"), |folder| cwd.join(folder));
-    let folder = tempfile::Builder::new().prefix("rac-").tempdir_in(&parent);
+    let folder = Temporary::folder_in(&parent, "rac-");
     folder.map_err(|error| format!("cannot make a folder in {}: {error}", parent.display()))
 }
 

@@ -68,13 +68,25 @@ impl<'a> Reader<'a> {
         Self { options, parser: PatternParser::new(options, names), checks, has_ordered: false }
     }
 
-    /// Reads a source made by [`implicit_not_source`].
+    /// Reads a source made by [`implicit_not_source`]. As in LLVM, the part of a faulty pattern that comes before
+    /// the faulty block still counts.
     pub fn read_implicit_not(&mut self, source: &'a Source, number: u32) -> Result<(), Vec<Problem>> {
-        let text = Cursor::within(&source.text, IMPLICIT_NOT_FLAG.len()..source.text.len() - 1);
-        let heading = Heading { kind: Kind::Not, literal: false, prefix: "IMPLICIT-CHECK", at: 0, text };
-        let directive = self.directive(&heading, source, None)?;
-        self.checks.implicit_nots.push(Directive { origin: Origin::Flag(number), ..directive });
-        Ok(())
+        let start = IMPLICIT_NOT_FLAG.len();
+        let mut read_up_to = |end: usize| {
+            let text = Cursor::within(&source.text, start..end);
+            let heading = Heading { kind: Kind::Not, literal: false, prefix: "IMPLICIT-CHECK", at: 0, text };
+            let directive = self.directive(&heading, source, None)?;
+            self.checks.implicit_nots.push(Directive { origin: Origin::Flag(number), ..directive });
+            Ok(())
+        };
+        read_up_to(source.text.len() - 1).inspect_err(|problems: &Vec<Problem>| {
+            let fault = problems.first().map_or(start, |problem| problem.at).min(source.text.len() - 1);
+            let opens_block = |&at: &usize| [b"{{", b"[["].iter().any(|it| source.text[at..].starts_with(*it));
+            if let Some(block) = (start..=fault).rfind(opens_block) {
+                // An error means that nothing comes before it.
+                let _ = read_up_to(block);
+            }
+        })
     }
 
     pub fn read_file(mut self, source: &'a Source) -> Result<Checks<'a>, Vec<Problem>> {

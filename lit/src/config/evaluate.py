@@ -162,7 +162,8 @@ class Evaluator:
                 *test_format.extra_substitutions,
                 *config.substitutions,
             ]:
-                yield "substitution", pattern, value
+                template = isinstance(value, self.lit.TestingConfig.SubstituteCaptures)
+                yield "template" if template else "substitution", pattern, value
         timeout = getattr(config, "maxIndividualTestTime", None)
         yield "timeout", timeout or self.lit_config.maxIndividualTestTime, ""
         group = config.parallelism_group

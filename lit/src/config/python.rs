@@ -148,8 +148,8 @@ fn settings(records: Vec<Record>) -> Result<Config> {
             "source" => config.sources.push(first.into()),
             "preamble" => config.preamble.push(text),
             "environment" => config.environment.extend([(first, second)]),
-            "substitution" => {
-                let substitution = Substitution::pattern(text, second.display().to_string());
+            "substitution" | "template" => {
+                let substitution = Substitution::pattern(text, second.display().to_string(), key == "template");
                 config.substitutions.push(Arc::new(substitution));
             }
             "recursion-limit" => config.recursion_limit = Some(number(&key, &first)?),

@@ -1,7 +1,7 @@
 //! Reports for other programs: JUnit XML and lit's JSON.
 
-use std::collections::BTreeMap;
-use std::path::Path;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestSuite};
@@ -10,11 +10,32 @@ use serde_json::json;
 use super::Results;
 use crate::discovery::Test;
 use crate::error::{At, Result};
-use crate::files;
 use crate::options::Options;
 use crate::verdict::{Outcome, Verdict};
+use crate::{Process, files};
 
 type Row<'a> = &'a (&'a Test, Outcome);
+
+/// Refuses a report that would replace a test, a configuration, a file of arguments or the other report.
+pub fn check_destinations(tests: &[Test], options: &Options, process: &Process) -> Result<()> {
+    let reports: Vec<&PathBuf> = options.output.iter().chain(&options.xunit_xml_output).collect();
+    if reports.is_empty() {
+        return Ok(());
+    }
+    let configurations: BTreeSet<&PathBuf> = tests.iter().flat_map(|test| &test.config.sources).collect();
+    let suites: BTreeSet<&PathBuf> = tests.iter().map(|test| &test.suite.home).collect();
+    let arguments = process.args.iter().filter_map(|word| Some(process.cwd.join(word.to_str()?.strip_prefix('@')?)));
+    let mut kept: Vec<PathBuf> = tests.iter().map(Test::source).chain(arguments).collect();
+    kept.extend(configurations.into_iter().cloned().chain(suites.into_iter().map(|home| home.join("lit.toml"))));
+    for report in reports {
+        let path = process.cwd.join(report);
+        if let Some(other) = kept.iter().find(|other| files::is_same_file(&path, other)) {
+            return Err(format!("the report would overwrite {}; give it another name", other.display())).at(report);
+        }
+        kept.push(path);
+    }
+    Ok(())
+}
 
 pub fn write_files(results: &Results, options: &Options, cwd: &Path) -> Result<()> {
     let is_wanted = |(_, outcome): &Row| !options.report_failures_only || outcome.verdict.is_failure();

@@ -45,7 +45,7 @@ fn suites(tests: &[Test]) -> String {
 
 fn used_features(tests: &[Test]) -> String {
     let mut names = BTreeSet::new();
-    for directives in tests.iter().filter_map(|test| Directives::read(&test.source()).ok()) {
+    for directives in tests.iter().filter_map(|test| Directives::read(test).ok()) {
         let features = directives.conditions().flat_map(|condition| condition.features());
         names.extend(features.map(|feature| feature.name.clone()));
     }

@@ -12,7 +12,7 @@ use crate::discovery::Test;
 use crate::options::Options;
 use crate::verdict::Outcome;
 pub use console::Console;
-pub use files::write_files;
+pub use files::{check_destinations, write_files};
 pub use listing::listing;
 pub use summary::summary;
 

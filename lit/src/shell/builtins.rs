@@ -10,7 +10,7 @@ use crate::{locate, tools};
 
 /// Why a builtin did not succeed.
 pub enum Fault {
-    /// It was misused, which ends the test.
+    /// It was misused, or fails in a way that ends the test.
     Usage(String),
     /// It has status 1.
     Failed(String),
@@ -74,10 +74,17 @@ fn export(shell: &mut Shell, args: &[String]) -> Result<Vec<u8>, Fault> {
 }
 
 fn mkdir(shell: &mut Shell, args: &[String]) -> Result<Vec<u8>, Fault> {
-    for_each_path(shell, args, "p", |path, flags| match flags.contains('p') || path.is_dir() {
+    let made = for_each_path(shell, args, "p", |path, flags| match flags.contains('p') || path.is_dir() {
         true => fs::create_dir_all(path),
         false => fs::create_dir(path),
-    })
+    });
+    match made {
+        // In lit no test survives that, not even under `not`.
+        Err(Fault::Failed(errors)) if args.iter().any(|arg| arg == "-p") => {
+            Err(Fault::Usage(format!("fails: {errors}")))
+        }
+        made => made,
+    }
 }
 
 fn rm(shell: &mut Shell, args: &[String]) -> Result<Vec<u8>, Fault> {

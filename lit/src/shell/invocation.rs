@@ -23,6 +23,8 @@ enum Negation {
     Any,
     /// `not`: a crash is not the failure that it expects.
     Failure,
+    /// `not` by its path, which is a program and not the shell's own: nor is a command that could not run.
+    FailureOfProgram,
     /// `not --crash`
     Crash,
 }
@@ -78,13 +80,17 @@ impl Invocation {
 
     /// The command's status, given its program's. A signal is a negative number.
     pub fn status(&self, mut status: i32) -> i32 {
-        if status < 0 && self.negations.contains(&Negation::Failure) && !self.negations.contains(&Negation::Crash) {
+        if status < 0
+            && self.negations.iter().any(|it| *it != Negation::Any)
+            && !self.negations.contains(&Negation::Crash)
+        {
             return 1;
         }
         for negation in self.negations.iter().rev() {
             status = i32::from(match negation {
                 Negation::Any => status == 0,
                 Negation::Failure => status <= 0,
+                Negation::FailureOfProgram => status <= 0 || tools::could_not_run(status),
                 Negation::Crash => status >= 0,
             });
         }
@@ -104,7 +110,8 @@ impl Invocation {
                     return Ok(true);
                 }
                 None => match self.locate(shell)? {
-                    (_, true) if self.file_name() == "not" => Negation::Failure,
+                    (_, true) if name == "not" => Negation::Failure,
+                    (_, true) if self.file_name() == "not" => Negation::FailureOfProgram,
                     (path, is_own) => {
                         self.program = self.choose_way(shell, path, is_own);
                         return Ok(true);
@@ -112,7 +119,7 @@ impl Invocation {
                 },
             },
         };
-        let crash = negation == Negation::Failure && self.args().first().is_some_and(|it| it == "--crash");
+        let crash = negation != Negation::Any && self.args().first().is_some_and(|it| it == "--crash");
         if self.args().len() == usize::from(crash) {
             return Err(Halt::Refused(format!("'{}' requires a subcommand", self.name())));
         }

@@ -22,6 +22,7 @@ use crate::locate::Identity;
 use crate::process::Environment;
 pub use syntax::{Command, Connective, Pipeline, parse};
 pub use transcript::quote;
+pub use words::replace_readfiles;
 
 /// The tools that the runner's own executable stands for.
 pub struct Toolbox {

@@ -16,15 +16,22 @@ use rustix::process::{Pid, Signal};
 
 use super::builtins::{Builtin, Fault};
 use super::invocation::{Invocation, Program};
-use super::streams::{self, Captured, Input, Output, Streams};
+use super::streams::{self, Captured, Input, MAX_BUFFERED, Output, Streams};
 use super::{Command, Halt, Shell, transcript};
 use crate::job::Job;
 use crate::{ABORTED, Process, Tool, files, panics};
 
-/// How much an in-process tool may write to one stream that is no file.
-const MAX_BUFFERED: usize = 1 << 30;
 /// How much a program may write after its reader has left, before it gets SIGPIPE.
 const MAX_UNREAD: u64 = 16 << 20;
+
+/// Who reads what a command writes to `Output::Onward`.
+#[derive(Clone, Copy, PartialEq)]
+enum Reader {
+    NextCommand,
+    /// The caller, in the place of the commands that it does not run.
+    Caller,
+    Log,
+}
 
 /// A command that has been started.
 struct Stage {
@@ -49,7 +56,12 @@ impl Shell {
         for (index, (call, command)) in calls.iter().zip(commands).enumerate() {
             let mut streams = Streams::open(&command.redirections, &self.cwd)?;
             let stdin = streams.stdin.take().map_or(input, Input::File);
-            let (mut stage, onward) = self.start(call, stdin, &streams, index + 1 == count)?;
+            let reader = match index + 1 {
+                next if next < count => Reader::NextCommand,
+                next if next < commands.len() => Reader::Caller,
+                _ => Reader::Log,
+            };
+            let (mut stage, onward) = self.start(call, stdin, &streams, reader)?;
             stage.written = streams.written;
             stages.push(stage);
             input = onward;
@@ -72,7 +84,7 @@ impl Shell {
         call: &Invocation,
         stdin: Input,
         streams: &Streams,
-        last: bool,
+        reader: Reader,
     ) -> Result<(Stage, Input), Halt> {
         if self.job.is_cancelled() {
             return Err(Halt::Cancelled);
@@ -86,13 +98,17 @@ impl Shell {
                     let (path, cwd) = (path.display(), self.cwd.display());
                     Halt::Refused(format!("cannot start {path} in {cwd}: {error}"))
                 };
-                return self.spawn(path, call, stdin, streams, last).map_err(cannot_start);
+                return self.spawn(path, call, stdin, streams, reader).map_err(cannot_start);
             }
         };
         let mut onward = buffers.onward.take();
         let stage = Stage {
             status: Ok(status),
-            stdout: if last { Captured::Complete(std::mem::take(&mut onward)) } else { Captured::NOTHING },
+            stdout: if reader != Reader::NextCommand {
+                Captured::Complete(std::mem::take(&mut onward))
+            } else {
+                Captured::NOTHING
+            },
             stderr: Captured::Complete(buffers.log.take()),
             unread: None,
             written: Vec::new(),
@@ -127,6 +143,10 @@ impl Shell {
         streams: &Streams,
         buffers: &Buffers,
     ) -> Result<i32, Halt> {
+        // A program could not start there either.
+        if !self.cwd.is_dir() {
+            return Err(Halt::Refused(format!("cannot start '{}': {} is no folder", call.name(), self.cwd.display())));
+        }
         let args: Vec<OsString> = call.args().iter().map(OsString::from).collect();
         let sink = |output| Sink { output, buffers, job: &self.job };
         let mut process = Process {
@@ -154,11 +174,11 @@ impl Shell {
         call: &Invocation,
         stdin: Input,
         streams: &Streams,
-        last: bool,
+        reader: Reader,
     ) -> io::Result<(Stage, Input)> {
-        let (stderr, to_log) = Captured::pipe()?;
-        let (stdout, mut next, onward) = if last {
-            let (stdout, writer) = Captured::pipe()?;
+        let (stderr, to_log) = Captured::pipe(false)?;
+        let (stdout, mut next, onward) = if reader != Reader::NextCommand {
+            let (stdout, writer) = Captured::pipe(reader == Reader::Caller)?;
             (stdout, Input::bytes(Vec::new()), writer)
         } else {
             let (reader, writer) = io::pipe()?;
@@ -206,6 +226,9 @@ impl Shell {
         let (mut overall, mut stdout) = (0, Vec::new());
         for ((call, stage), own_status) in calls.iter().zip(stages).zip(statuses) {
             stdout = stage.stdout.finish();
+            if stdout.len() > MAX_BUFFERED {
+                return Err(Halt::Unresolved(format!("'{}' writes more than 1 GiB", call.name())));
+            }
             let status = call.status(own_status);
             let entry = transcript::Entry {
                 words: &call.words,
@@ -249,7 +272,7 @@ impl Write for Sink<'_> {
             Output::Log => &self.buffers.log,
         };
         if buffer.borrow().len() > MAX_BUFFERED {
-            return Err(io::Error::other("more than a gigabyte of output"));
+            return Err(io::Error::other("more than 1 GiB of output"));
         }
         buffer.borrow_mut().write(bytes)
     }

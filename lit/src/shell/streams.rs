@@ -13,6 +13,8 @@ use super::{Halt, words};
 
 /// How much of a stream that only goes to the log is kept.
 const KEPT_OUTPUT: u64 = 16 << 20;
+/// How much of a stream that is needed whole may be held in memory.
+pub const MAX_BUFFERED: usize = 1 << 30;
 
 pub enum Input {
     /// All that an in-process command wrote.
@@ -126,13 +128,17 @@ pub enum Captured {
 impl Captured {
     pub const NOTHING: Self = Self::Complete(Vec::new());
 
-    pub fn pipe() -> io::Result<(Self, PipeWriter)> {
+    /// A stream that `is_needed` is closed once it is past [`MAX_BUFFERED`]. Of any other, the start is kept.
+    pub fn pipe(is_needed: bool) -> io::Result<(Self, PipeWriter)> {
         let (mut reader, writer) = io::pipe()?;
         let thread = thread::Builder::new().spawn(move || {
             let mut bytes = Vec::new();
             // After an error, what came before it is all there is to show.
-            let _ = (&mut reader).take(KEPT_OUTPUT).read_to_end(&mut bytes);
-            let _ = io::copy(&mut reader, &mut io::sink());
+            let limit = if is_needed { MAX_BUFFERED as u64 + 1 } else { KEPT_OUTPUT };
+            let _ = (&mut reader).take(limit).read_to_end(&mut bytes);
+            if !is_needed {
+                let _ = io::copy(&mut reader, &mut io::sink());
+            }
             bytes
         })?;
         Ok((Self::Arriving(thread), writer))

@@ -137,7 +137,7 @@ impl Lexer<'_> {
             match self.next_if(|_| true) {
                 None => return Err(format!("a {quote} is never closed").into()),
                 Some(c) if c == quote => return Ok(()),
-                Some('\\') if quote == '"' => text.push(self.next_if(|c| c == '"' || c == '\\').unwrap_or('\\')),
+                Some('\\') if quote == '"' => text.push(self.next_if(|c| "\"\\$".contains(c)).unwrap_or('\\')),
                 Some(c) => text.push(c),
             }
         }

@@ -1,5 +1,6 @@
 //! What happens to a word when its command is about to run: globs and `%{readfile:FILE}`.
 
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use glob::{MatchOptions, Pattern};
@@ -55,14 +56,21 @@ fn entries(folder: &Path, pattern: &Pattern) -> Vec<PathBuf> {
     matching.map(|entry| entry.path()).collect()
 }
 
-fn read_files(mut text: &str, cwd: &Path) -> Result<String, Halt> {
+fn read_files(text: &str, cwd: &Path) -> Result<String, Halt> {
+    replace_readfiles(text, |file| {
+        let fault = |cause: &dyn Display| Halt::Refused(format!("%{{readfile:{file}}}: {cause}"));
+        let bytes = files::read(&cwd.join(file)).map_err(|error| fault(&error))?;
+        String::from_utf8(files::with_unix_newlines(bytes)).map_err(|_| fault(&"it is not UTF-8"))
+    })
+}
+
+/// Puts `value` of the file's name in the place of each `%{readfile:FILE}`.
+pub fn replace_readfiles<E>(mut text: &str, mut value: impl FnMut(&str) -> Result<String, E>) -> Result<String, E> {
     let mut expanded = String::new();
     while let Some((before, after)) = text.split_once("%{readfile:")
         && let Some((file, after)) = after.split_once('}')
     {
-        let contents = files::read_text(&cwd.join(file));
-        let contents = contents.map_err(|error| Halt::Refused(format!("%{{readfile:{file}}}: {error}")))?;
-        expanded.extend([before, &contents]);
+        expanded.extend([before, &value(file)?]);
         text = after;
     }
     Ok(expanded + text)

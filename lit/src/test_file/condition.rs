@@ -31,7 +31,10 @@ pub struct Feature {
 impl Feature {
     pub fn is_in(&self, features: &BTreeSet<String>) -> bool {
         match &self.pattern {
-            Some(pattern) => features.iter().any(|it| pattern.is_match(it.as_str()).unwrap_or(false)),
+            Some(pattern) => {
+                let mut names = features.iter().map(String::as_str).chain(["true"]);
+                names.any(|name| pattern.is_match(name).unwrap_or(false))
+            }
             None => self.name == "true" || features.contains(&self.name),
         }
     }
@@ -126,8 +129,7 @@ impl Parser<'_> {
         if name.is_empty() {
             return Err(self.expected("a feature, `!` or `(`"));
         }
-        let pattern =
-            name.contains("{{").then(|| Regex::new(&format!("^{pattern}$")).map_err(|error| error.to_string()));
+        let pattern = name.contains("{{").then(|| crate::python_regex::compile(&format!("^{pattern}\\Z")));
         Ok(Feature { name, pattern: pattern.transpose()? })
     }
 

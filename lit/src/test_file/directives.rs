@@ -6,6 +6,7 @@ use memchr::memmem;
 
 use super::Condition;
 use super::conditional_text::Chooser;
+use crate::discovery::Test;
 use crate::error::{At, Error, Result};
 use crate::files;
 
@@ -14,7 +15,7 @@ const KEYWORDS: [&str; 8] =
 
 #[derive(Default)]
 pub struct Directives {
-    /// In the order of the file. At least one is a RUN line.
+    /// In the order of the file. At least one is a RUN line, unless the configuration has a preamble.
     pub steps: Vec<Step>,
     pub requires: Vec<Condition>,
     pub unsupported: Vec<Condition>,
@@ -32,14 +33,15 @@ pub struct Step {
 }
 
 impl Directives {
-    pub fn read(file: &Path) -> Result<Self> {
+    pub fn read(test: &Test) -> Result<Self> {
+        let file = &test.source();
         let bytes = files::read(file).at(file)?;
         let mut directives = Self::default();
         for step in join_continuations(file, scan(file, &bytes)?)? {
             let line = step.line;
             directives.add(step).map_err(|error| Error::on_line(file, line, error))?;
         }
-        if directives.steps.iter().any(|step| step.keyword == "RUN:") {
+        if !test.config.preamble.is_empty() || directives.steps.iter().any(|step| step.keyword == "RUN:") {
             Ok(directives)
         } else if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") {
             Err("the file is UTF-16; save it as UTF-8").at(file)
@@ -131,11 +133,13 @@ fn decode(bytes: &[u8], line: usize) -> Result<String> {
 }
 
 fn line_offset(text: &str) -> Option<i32> {
-    match text.replace(' ', "") {
-        _ if text.is_empty() => Some(0),
-        signed if signed.starts_with(['+', '-']) => signed.parse().ok(),
-        _ => None,
+    if text.is_empty() {
+        return Some(0);
     }
+    let (sign, digits) = text.trim_start_matches(' ').split_at_checked(1)?;
+    let distance = digits.trim_start_matches(' ');
+    let is_offset = matches!(sign, "+" | "-") && distance.bytes().all(|byte| byte.is_ascii_digit());
+    [sign, distance].concat().parse().ok().filter(|_| is_offset)
 }
 
 /// Joins each line that ends with a backslash to the next one with the same keyword.
@@ -150,13 +154,16 @@ fn join_continuations(file: &Path, lines: Vec<Step>) -> Result<Vec<Step>> {
         let same_kind = |step: &&mut Step| step.keyword == next.keyword || is_script(step) && is_script(&next);
         match steps.iter_mut().rev().find(same_kind).filter(|step| step.text.ends_with('\\')) {
             Some(open) if open.keyword != next.keyword => return Err(unfinished(open)),
+            Some(open) if open.keyword.ends_with("DEFINE:") && next.text.is_empty() => {
+                return Err(Error::on_line(file, next.line, "a definition is continued by an empty line"));
+            }
             Some(open) if open.keyword.ends_with("DEFINE:") => {
                 open.text.pop();
                 open.text = format!("{} {}", open.text.trim_end(), next.text.trim_start());
             }
             Some(open) => {
                 open.text.pop();
-                open.text += &next.text;
+                open.text += if open.keyword == "RUN:" { &next.text } else { next.text.trim_start() };
             }
             None => steps.push(next),
         }

@@ -13,6 +13,8 @@ use crate::error::{Error, Result};
 
 /// Each line is searched for each of them.
 const MAX_SUBSTITUTIONS: usize = 10_000;
+/// lit puts a label before each command while it substitutes, so no pattern finds the start of the line there.
+const LABEL: &str = "\u{e003} ";
 
 /// A command line for the shell.
 pub struct RunLine {
@@ -49,19 +51,20 @@ struct Expander<'a> {
 
 impl Expander<'_> {
     fn expand(&self, text: &str, line: usize) -> Result<String> {
-        let mut text = self.round(text, line)?;
-        if let Some(limit) = self.config.recursion_limit {
-            text = self.settle(text, line, limit)?;
-        }
+        let text = [LABEL, text].concat();
+        let text = match self.config.recursion_limit {
+            Some(limit) => self.settle(text, line, limit)?,
+            None => self.round(&text, line)?,
+        };
         if text.contains("%T") {
             return Err("%T is not supported: make a folder with `mkdir -p %t`".into());
         }
-        Ok(quote_protected(text.trim()))
+        Ok(quote_protected(text.trim_start_matches(LABEL.trim_end()).trim()))
     }
 
     /// Substitutes until nothing changes.
     fn settle(&self, mut text: String, line: usize, limit: u32) -> Result<String> {
-        for _ in 0..limit.max(1) {
+        for _ in 0..=limit {
             let next = self.round(&text, line)?;
             if next == text {
                 return Ok(text);

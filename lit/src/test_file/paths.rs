@@ -84,6 +84,8 @@ impl Standard {
             (self.braced(name)?, after)
         } else if let Some(after) = text.strip_prefix("basename_t") {
             (self.braced("t:stem")?, after)
+        } else if let Some(after) = text.strip_prefix("/et") {
+            (self.scratch.to_string_lossy().replace('\\', &r"\".repeat(4)).into(), after)
         } else if let Some(relative) = text.strip_prefix(':') {
             let (letter, after) = relative.split_at_checked(1)?;
             (self.path(letter)?.strip_prefix("/").ok()?.to_owned(), after)

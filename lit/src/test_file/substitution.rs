@@ -8,6 +8,7 @@ use std::sync::OnceLock;
 use fancy_regex::{Captures, Expr, Regex};
 
 use crate::error::Result;
+use crate::python_regex;
 
 pub struct Substitution {
     /// The name or the pattern, as it was written.
@@ -21,6 +22,8 @@ struct Pattern {
     /// Part of every match; empty if nothing is known.
     required: String,
     regex: OnceLock<Result<Regex, String>>,
+    /// Whether the value may refer to the groups of a match.
+    is_template: bool,
 }
 
 impl Substitution {
@@ -29,20 +32,21 @@ impl Substitution {
         Self { key, value, pattern: None }
     }
 
-    /// Replaces as Python's `re.sub(key, value, line)` does.
-    pub fn pattern(key: String, value: String) -> Self {
+    /// Replaces each match of a Python pattern. As in lit, the value is plain text, backslashes and all, unless the
+    /// configuration has marked it as a template for `re.sub`.
+    pub fn pattern(key: String, value: String, is_template: bool) -> Self {
         let plain = |c: char| c.is_alphanumeric() || "%_-:/ ".contains(c);
         let name = key.strip_prefix("%{").and_then(|it| it.strip_suffix('}'));
         let name = name.filter(|name| name.starts_with(|c: char| !c.is_ascii_digit()));
-        if name.unwrap_or(&key).chars().all(plain) && !value.contains('\\') {
+        if name.unwrap_or(&key).chars().all(plain) && !is_template {
             return Self::word(key, value);
         }
         let mut runs = vec![String::new()];
-        if let Ok(tree) = Expr::parse_tree(&from_python(&key)) {
+        if let Ok(Ok(tree)) = python_regex::respell(&key).map(|pattern| Expr::parse_tree(&pattern)) {
             literal_runs(&tree.expr, &mut runs);
         }
-        let pattern =
-            Pattern { required: runs.into_iter().max_by_key(String::len).unwrap_or_default(), regex: OnceLock::new() };
+        let required = runs.into_iter().max_by_key(String::len).unwrap_or_default();
+        let pattern = Pattern { required, regex: OnceLock::new(), is_template };
         Self { key, value, pattern: Some(pattern) }
     }
 
@@ -59,14 +63,18 @@ impl Substitution {
             return Ok(None);
         }
         let fault = |cause: &dyn std::fmt::Display| format!("in the substitution `{}`: {cause}", self.key);
-        let compile = || Regex::new(&from_python(&self.key)).map_err(|error| fault(&error));
+        let compile = || python_regex::compile(&self.key).map_err(|error| fault(&error));
         let regex = pattern.regex.get_or_init(compile).as_ref().map_err(String::clone)?;
         let (mut replaced, mut copied) = (String::new(), 0);
         for captures in regex.captures_iter(line) {
             let captures = captures.map_err(|error| fault(&error))?;
             let range = captures.get(0).map_or(copied..copied, |whole| whole.range());
             replaced += &line[copied..range.start];
-            fill_template(&self.value, &captures, &mut replaced).map_err(|error| fault(&error))?;
+            if pattern.is_template {
+                fill_template(&self.value, &captures, &mut replaced).map_err(|error| fault(&error))?;
+            } else {
+                replaced += &self.value;
+            }
             check_length(replaced.len())?;
             copied = range.end;
         }
@@ -77,30 +85,6 @@ impl Substitution {
 /// Stops substitutions that multiply before they fill the memory.
 pub fn check_length(bytes: usize) -> Result<()> {
     if bytes > 1 << 20 { Err("the substitutions make this line longer than a megabyte".into()) } else { Ok(()) }
-}
-
-/// Respells the few things that Python's patterns mean differently.
-fn from_python(pattern: &str) -> String {
-    let (mut respelled, mut rest) = (String::new(), pattern);
-    while let Some(c) = rest.chars().next() {
-        rest = &rest[c.len_utf8()..];
-        let counts = rest
-            .split_once('}')
-            .is_some_and(|(inside, _)| !inside.is_empty() && inside.chars().all(|c| c.is_ascii_digit() || c == ','));
-        match (c, rest.chars().next()) {
-            ('\\', Some(escaped)) => {
-                rest = &rest[escaped.len_utf8()..];
-                match escaped {
-                    '<' | '>' => respelled.push(escaped),
-                    'Z' => respelled += r"\z",
-                    _ => respelled.extend([c, escaped]),
-                }
-            }
-            ('{', _) if !counts => respelled += r"\{",
-            _ => respelled.push(c),
-        }
-    }
-    respelled
 }
 
 /// Extends the last of `runs` with text that must match next, and starts a new run at all else.

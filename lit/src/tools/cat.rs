@@ -19,20 +19,17 @@ pub fn cat(process: &mut Process) -> u8 {
 }
 
 fn run(arguments: Arguments, process: &mut Process) -> Result<u8> {
-    let print = |process: &mut Process, bytes: Vec<u8>| match arguments.show_nonprinting {
-        true => process.print(&spell_out(&bytes)),
-        false => process.print(&bytes),
-    };
+    // lit's `cat` passes standard input on as it is, even with `-v`, and reads a file as text if it can.
     if arguments.files.is_empty() {
         let bytes = process.read(Path::new("-"))?;
-        print(process, bytes)?;
+        process.print(&bytes)?;
     }
     for file in &arguments.files {
-        let bytes = match file == Path::new("/dev/stdin") {
+        let bytes = files::with_unix_newlines(match file == Path::new("/dev/stdin") {
             true => process.read(Path::new("-"))?,
             false => files::read(&process.cwd.join(file)).at(file)?,
-        };
-        print(process, bytes)?;
+        });
+        process.print(&if arguments.show_nonprinting { spell_out(&bytes) } else { bytes })?;
     }
     Ok(0)
 }

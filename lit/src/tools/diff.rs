@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use regex::bytes::Regex;
+use fancy_regex::Regex;
 
 use super::diff_format::{self, Side};
 use crate::Process;
@@ -28,7 +28,7 @@ struct Arguments {
     #[arg(short = 'w')]
     ignore_all_space: bool,
     /// Ignore lines that start with a match
-    #[arg(short = 'I', value_name = "REGEX", allow_hyphen_values = true)]
+    #[arg(short = 'I', value_name = "REGEX", allow_hyphen_values = true, value_parser = crate::python_regex::compile)]
     ignore_matching: Option<Regex>,
     /// Read CRLF as LF
     #[arg(long)]
@@ -43,6 +43,9 @@ struct Arguments {
 pub fn diff(process: &mut Process) -> u8 {
     super::with_arguments(process, |arguments: Arguments, process| {
         let report = match arguments.recursive {
+            true if process.cwd.join(&arguments.old).is_file() && process.cwd.join(&arguments.new).is_file() => {
+                return Err("-r compares folders, and these are files".into());
+            }
             true => arguments.trees(&process.cwd.join(&arguments.old), &process.cwd.join(&arguments.new), process)?,
             false => arguments.files(&arguments.old, &arguments.new, process)?,
         };
@@ -55,11 +58,16 @@ impl Arguments {
     /// The differences: nothing if there are none.
     fn files(&self, old: &Path, new: &Path, process: &mut Process) -> Result<Vec<u8>> {
         let (old_text, new_text) = (process.read(old)?, process.read(new)?);
-        let side = |path: &Path, text| Side {
-            name: if path == Path::new("-") { path.to_owned() } else { process.cwd.join(path) },
-            lines: self.lines(text),
+        let (old_lines, new_lines) = match (str::from_utf8(&old_text), str::from_utf8(&new_text)) {
+            (Ok(old), Ok(new)) => (self.lines(old)?, self.lines(new)?),
+            // As in lit, no flag excuses a difference between files that are not both text.
+            _ => (raw_lines(&old_text), raw_lines(&new_text)),
         };
-        let (old, new) = (side(old, &old_text), side(new, &new_text));
+        let side = |path: &Path, lines| Side {
+            name: if path == Path::new("-") { path.to_owned() } else { process.cwd.join(path) },
+            lines,
+        };
+        let (old, new) = (side(old, old_lines), side(new, new_lines));
         Ok(match self.context.or(self.unified.then_some(3)) {
             _ if old.lines == new.lines => Vec::new(),
             Some(context) => diff_format::unified(&old, &new, context),
@@ -68,20 +76,25 @@ impl Arguments {
     }
 
     /// The lines that count, in the form in which they are compared.
-    fn lines<'a>(&self, text: &'a [u8]) -> Vec<Cow<'a, [u8]>> {
-        let is_ignored =
-            |line| self.ignore_matching.as_ref().and_then(|it| it.find(line)).is_some_and(|it| it.start() == 0);
-        let lines = text.split_inclusive(|&byte| byte == b'\n').filter(|line| !is_ignored(line));
-        lines.map(|line| self.normalize(line)).collect()
+    fn lines<'a>(&self, text: &'a str) -> Result<Vec<Cow<'a, [u8]>>> {
+        let mut lines = Vec::new();
+        for line in text.split_inclusive('\n') {
+            let found = self.ignore_matching.as_ref().map(|pattern| pattern.find(line)).transpose();
+            let found = found.map_err(|error| format!("cannot try the pattern of -I: {error}"))?;
+            if found.flatten().is_none_or(|found| found.start() > 0) {
+                lines.push(self.normalize(line));
+            }
+        }
+        Ok(lines)
     }
 
-    fn normalize<'a>(&self, line: &'a [u8]) -> Cow<'a, [u8]> {
-        let ended = |line: &[u8]| Cow::Owned([line, b"\n"].concat());
+    fn normalize<'a>(&self, line: &'a str) -> Cow<'a, [u8]> {
+        let ended = |line: &str| Cow::Owned([line, "\n"].concat().into_bytes());
         if self.ignore_all_space || self.ignore_space_change {
-            let words: Vec<_> = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty()).collect();
-            return ended(&if self.ignore_all_space { words.concat() } else { words.join(&b' ') });
+            let words: Vec<_> = line.split_whitespace().collect();
+            return ended(&words.join(if self.ignore_all_space { "" } else { " " }));
         }
-        line.strip_suffix(b"\r\n").filter(|_| self.strip_trailing_cr).map_or(line.into(), ended)
+        line.strip_suffix("\r\n").filter(|_| self.strip_trailing_cr).map_or(line.as_bytes().into(), ended)
     }
 
     fn trees(&self, old: &Path, new: &Path, process: &mut Process) -> Result<Vec<u8>> {
@@ -111,6 +124,10 @@ impl Arguments {
         }
         Ok(report)
     }
+}
+
+fn raw_lines(bytes: &[u8]) -> Vec<Cow<'_, [u8]>> {
+    bytes.split_inclusive(|&byte| byte == b'\n').map(Cow::Borrowed).collect()
 }
 
 fn kind(path: &Path) -> Result<&'static str> {

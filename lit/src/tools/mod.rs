@@ -16,6 +16,7 @@ pub(crate) use cat::cat;
 pub use count::count;
 pub(crate) use diff::diff;
 pub(crate) use echo::{control_character, lone_echo, piped_echo};
+pub(crate) use not::could_not_run;
 pub use not::not;
 pub use split_file::split_file;
 

@@ -27,6 +27,11 @@ pub fn not(process: &mut Process) -> u8 {
     process.finish(outcome)
 }
 
+/// Whether a shell or a loader says with this status that it could not start a program. No test expects that.
+pub(crate) fn could_not_run(status: i32) -> bool {
+    matches!(status, 126 | 127)
+}
+
 fn run(process: &mut Process) -> Result<u8> {
     let expects_crash = process.args.first().is_some_and(|it| it == "--crash");
     let words = &process.args[usize::from(expects_crash)..];
@@ -41,6 +46,7 @@ fn run(process: &mut Process) -> Result<u8> {
     match status.signal() {
         Some(signal) if !expects_crash => Err(format!("the command was ended by signal {signal}").into()),
         Some(_) => Ok(0),
+        None if status.code().is_some_and(could_not_run) => Err(format!("the command could not run: {status}").into()),
         None => Ok(u8::from(expects_crash || status.success())),
     }
 }

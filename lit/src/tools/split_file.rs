@@ -58,6 +58,11 @@ fn run(arguments: Arguments, process: &mut Process) -> Result<u8> {
         }
     };
     let folder = process.cwd.join(&arguments.folder);
+    let place = |part: &Part| folder.join(part.name.trim_start_matches('/'));
+    let input = process.cwd.join(&arguments.file);
+    if let Some(path) = parts.iter().map(place).chain([folder.clone()]).find(|path| files::is_same_file(path, &input)) {
+        return Err("this is the file to split, which would be overwritten").at(&path);
+    }
     // An earlier version of the test may have left a file by this name.
     if folder.is_file() {
         fs::remove_file(&folder).at(&folder)?;
@@ -65,8 +70,7 @@ fn run(arguments: Arguments, process: &mut Process) -> Result<u8> {
     let newline: &[u8] = if memchr::memmem::find(&text, b"\r\n").is_some() { b"\r\n" } else { b"\n" };
     for part in parts {
         let padding = newline.repeat(if arguments.leading_lines { part.line } else { 0 });
-        let path = folder.join(part.name.trim_start_matches('/'));
-        files::replace(&path, &[padding, part.contents].concat())?;
+        files::replace(&place(&part), &[padding, part.contents].concat())?;
     }
     Ok(0)
 }

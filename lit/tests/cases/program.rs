@@ -7,7 +7,7 @@ use std::process::{Command, ExitCode};
 use rac_lit::{ABORTED, Lit, Process, Script, Tool};
 use rayon::prelude::*;
 
-const TOOLS: [(&str, Tool); 13] = [
+const TOOLS: [(&str, Tool); 14] = [
     ("not", rac_lit::not),
     ("count", rac_lit::count),
     ("split-file", rac_lit::split_file),
@@ -21,6 +21,7 @@ const TOOLS: [(&str, Tool); 13] = [
     ("spin", |_| (0..8).into_par_iter().map(|_| forever()).sum()),
     ("parallel", |_| (0..8).into_par_iter().map(|_| 0).sum()),
     ("launch", launch),
+    ("stall", stall),
 ];
 
 pub fn tool_names() -> impl Iterator<Item = &'static str> {
@@ -88,6 +89,16 @@ fn launch(process: &mut Process) -> u8 {
     let mut command = Command::new(&process.args[0]);
     let status = command.args(&process.args[1..]).current_dir(process.cwd).status();
     u8::from(!status.unwrap().success())
+}
+
+/// `stall FILE SIGNAL` starts to replace a file, gets the signal, and never finishes.
+fn stall(process: &mut Process) -> u8 {
+    let written = rac_lit::support::replace_with(&process.cwd.join(&process.args[0]), |file| {
+        file.write_all(b"half")?;
+        Command::new("sh").args(["-c", r#"kill -s "$0" $PPID"#]).arg(&process.args[1]).status()?;
+        file.write_all(&[forever()])
+    });
+    u8::from(written.is_err())
 }
 
 /// `script FILE [PIPELINE COMMANDS]...` lists the pipelines of a test, and runs parts of them.

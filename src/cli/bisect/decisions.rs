@@ -42,6 +42,8 @@ pub struct Flags {
 
 pub fn bisect(process: &mut Process, Flags { among, run, trials }: Flags) -> Result<(), Exit> {
     let kept_files = [Some(run.output.clone()).filter(|path| path != Path::new("-")), run.decisions.clone()];
+    let inputs = [&*run.file].into_iter().chain(trials.command_files());
+    files::keep_apart(process, inputs, kept_files.iter().flatten().map(PathBuf::as_path))?;
     let trials = Trials::new(process, &trials)?;
     let mut passes = Passes::new(process, run, &trials)?;
     let (log, failure) = passes.logged_run(process, &RefusalFlags::default())?;

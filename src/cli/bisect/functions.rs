@@ -30,6 +30,8 @@ pub struct Flags {
 }
 
 pub fn bisect(process: &mut Process, flags: &Flags) -> Result<(), Exit> {
+    let inputs = [&*flags.good, &flags.bad].into_iter().chain(flags.trials.command_files());
+    files::keep_apart(process, inputs, flags.output.as_deref())?;
     let [(good, good_bytes), (bad, bad_bytes)] = files::read_pair(process, [&flags.good, &flags.bad])?;
     let sources = [Source::new(&good, &good_bytes)?, Source::new(&bad, &bad_bytes)?];
     let parts = [Parts::of(&sources[0])?, Parts::of(&sources[1])?];

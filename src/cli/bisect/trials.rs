@@ -6,12 +6,12 @@ use std::time::Duration;
 
 use clap::Args;
 use rac_lit::Process;
-use tempfile::TempDir;
+use rac_lit::support::{Interrupt, Temporary};
 
 use super::{BAD_INPUT, Exit, NO_ANSWER};
 use crate::cli::arguments::seconds;
 use crate::workflow::bisect::search::{self, Answer, Stop, Verdict};
-use crate::workflow::command::{self, Ending, Interrupt, UserCommand};
+use crate::workflow::command::{self, Ending, UserCommand};
 use crate::workflow::table::counted;
 
 #[derive(Args)]
@@ -26,6 +26,13 @@ pub struct TrialFlags {
     /// Exits with 0 for good, 125 for "cannot tell", and anything else for bad; {} is the candidate file
     #[arg(last = true, required = true)]
     command: Vec<OsString>,
+}
+
+impl TrialFlags {
+    /// The words of COMMAND, some of which may name files that it reads.
+    pub fn command_files(&self) -> impl Iterator<Item = &Path> {
+        self.command.iter().map(Path::new)
+    }
 }
 
 const SKIP_STATUS: i32 = 125;
@@ -64,7 +71,7 @@ pub type Trial = (Verdict, String);
 pub struct Trials<'t> {
     flags: &'t TrialFlags,
     interrupt: Interrupt,
-    folder: TempDir,
+    folder: Temporary,
 }
 
 impl<'t> Trials<'t> {

@@ -10,12 +10,13 @@ use std::time::Duration;
 
 use clap::Parser;
 use rac_lit::Process;
+use rac_lit::support::Interrupt;
 use regex::{Regex, RegexBuilder};
 
 use super::pass_flags::TargetFlags;
 use super::{Failure, arguments, files, finish};
 use crate::mir::{Source, TargetChoice};
-use crate::workflow::command::{Interrupt, UserCommand, scratch_folder};
+use crate::workflow::command::{UserCommand, scratch_folder};
 use crate::workflow::reduce::{Candidate, Goal, Property, Search, Size, Stop};
 use report::Report;
 
@@ -89,7 +90,7 @@ pub fn run(process: &mut Process) -> u8 {
         Err(status) => return status,
     };
     let choice = flags.target.choice();
-    let outcome = match read_input(process, &flags.file, &choice) {
+    let outcome = match read_input(process, &flags, &choice) {
         Ok(input) => reduce(process, &flags, input, &choice),
         Err(failure) => return finish(process, Err(failure)),
     };
@@ -108,7 +109,10 @@ struct Input {
     printed: Candidate,
 }
 
-fn read_input(process: &mut Process, file: &Path, choice: &TargetChoice) -> Result<Input, Failure> {
+fn read_input(process: &mut Process, flags: &Flags, choice: &TargetChoice) -> Result<Input, Failure> {
+    let file = &*flags.file;
+    let input = (!files::is_in_place(process, file, &flags.output)).then_some(file);
+    files::keep_apart(process, input.into_iter().chain(flags.command.iter().map(Path::new)), [&*flags.output])?;
     let (name, bytes) = (files::display_name(file), files::read(process, file)?);
     let source = Source::new(&name, &bytes)?;
     let (printed, size) = Candidate::first(&source, choice)?;

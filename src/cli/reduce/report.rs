@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use rac_lit::Process;
+use rac_lit::support::replace_with;
 
 use super::Flags;
-use crate::cli::files;
 use crate::workflow::reduce::{Event, Search, Stop};
 
 /// A step that takes longer than this reports as it goes.
@@ -36,7 +36,7 @@ impl<'r, 'p> Report<'r, 'p> {
 
     pub fn save(&mut self, text: &str) -> Result<(), Stop> {
         let output = &self.flags.output;
-        let saved = files::replace(&self.process.cwd.join(output), |file| file.write_all(text.as_bytes()));
+        let saved = replace_with(&self.process.cwd.join(output), |file| file.write_all(text.as_bytes()));
         saved.map_err(|error| Stop::Failed(format!("cannot write {}: {error}", output.display())))
     }
 

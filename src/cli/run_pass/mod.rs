@@ -166,6 +166,10 @@ pub fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
     let pipeline = mistyped_command(process, &flags.file).map_or_else(|| flags.passes.pipeline(), Err);
     let mut pipeline = pipeline.map_err(|message| format!("{}: error: {message}\n", process.name))?;
     pipeline.records_decisions = flags.decisions.is_some();
+    files::keep_apart(process, [&*flags.file], flags.decisions.as_deref())?;
+    let writes_mir = !flags.passes.runs_to_end() && flags.filetype != FileType::Null;
+    let input = (!writes_mir || !files::is_in_place(process, &flags.file, &flags.output)).then_some(&*flags.file);
+    files::keep_apart(process, input, flags.decisions.as_deref().into_iter().chain([&*flags.output]))?;
     let (name, bytes, choice) =
         (files::display_name(&flags.file), files::map(process, &flags.file)?, flags.target.choice());
     let source = Source::new(&name, &bytes)?;

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::fs;
+use std::io::ErrorKind;
 use std::path::Path;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
@@ -110,7 +111,10 @@ impl Property<'_> {
     /// The error says why no function of `result` is shown to differ from its original in `text`.
     fn find_wrong(&self, text: &str, result: &Path) -> Result<(), String> {
         let unreadable = || "the command wrote no MIR that rac can read".to_string();
-        let bytes = fs::read(result).map_err(|_| unreadable())?;
+        let bytes = rac_lit::support::read(result).map_err(|error| match error.kind() {
+            ErrorKind::NotFound => unreadable(),
+            _ => format!("the command's result cannot be read: {error}"),
+        })?;
         let (before, after) = (Source::new("", text.as_bytes())?, Source::new("", &bytes).map_err(|_| unreadable())?);
         let read = |source| Module::open(source, self.choice)?.map_functions(|function| function);
         let (before, after) = read(&before).and_then(|before| Ok((before, read(&after)?))).map_err(|_| unreadable())?;

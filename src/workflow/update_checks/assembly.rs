@@ -44,7 +44,7 @@ pub fn label_of(line: &str) -> &str {
 }
 
 pub fn directives(section: &Section, selection: &Selection, style: Style) -> Vec<Directive> {
-    let anchor = if section.label_is_ambiguous { "{{^}}" } else { "" };
+    let anchor = if section.label_is_ambiguous || style.anchored { "{{^}}" } else { "" };
     let mut directives = vec![Directive { suffix: "-LABEL", pattern: format!("{anchor}{}", literal(section.label)) }];
     if selection.only_spills || !selection.filters.is_empty() {
         directives.extend(selected_lines(section, selection, style));
@@ -66,7 +66,9 @@ fn indented(line: &str, padding: &str, style: Style) -> String {
 
 fn pattern(line: &str, style: Style) -> String {
     let text = literal(&if style.strict { line.trim().to_string() } else { single_spaced(line) });
-    LOOSENINGS.iter().fold(text, |text, (regex, replacement)| regex.replace_all(&text, *replacement).into_owned())
+    let loosen =
+        |text: String, (regex, replacement): &(Regex, &str)| regex.replace_all(&text, *replacement).into_owned();
+    [style.start_of(line), &LOOSENINGS.iter().fold(text, loosen), style.end_of(line)].concat()
 }
 
 /// Between the selected lines, any other of their sort is forbidden. The label before a spill says where it is.
@@ -83,7 +85,9 @@ fn selected_lines(section: &Section, selection: &Selection, style: Style) -> Vec
             if selection.filters.iter().any(|filter| filter.matches(&single_spaced(line))) {
                 Some(pattern(line, style))
             } else if is_spill(line) {
-                Some([line.split_whitespace().next()?, "{{.*}}", IS_SPILL.find(line)?.as_str()].concat())
+                let operands = if style.anchored { "{{[[:blank:]].*}}" } else { "{{.*}}" };
+                let (mnemonic, comment) = (line.split_whitespace().next()?, IS_SPILL.find(line)?.as_str());
+                Some([style.start_of(line), mnemonic, operands, comment].concat())
             } else {
                 line.split_inclusive(':').next().filter(|_| shows_label && is_label(line)).map(literal)
             }

@@ -37,6 +37,11 @@ impl<'t> Header<'t> {
         Ok(Header { note, selection })
     }
 
+    /// Whether the checks are to stay as LLVM's scripts write them, so that those can still update the test.
+    pub fn is_llvms(&self) -> bool {
+        self.note.is_some_and(|note| !comment(note)[GENERATED.len()..].trim().starts_with(OURS))
+    }
+
     /// Whether a line near the top of the old text is one that [`Header::lines`] replaces.
     pub fn owns(&self, line: &str) -> bool {
         [GENERATED, FLAGS].iter().any(|start| comment(line).starts_with(start))

@@ -35,8 +35,7 @@ pub fn update(file: &Path, text: &str, script: &mut Script, selection: Option<&S
     let header = Header::read(text, selection).map_err(at_file)?;
     let test = TestText::new(text).map_err(at_file)?;
     let runs = runs::collect(file, script)?;
-    let checks =
-        runs.iter().map(|run| checks_of(run, &test, &header.selection).map_err(|cause| run.fault(file, &cause)));
+    let checks = runs.iter().map(|run| checks_of(run, &test, &header).map_err(|cause| run.fault(file, &cause)));
     let checks = checks.collect::<Result<Vec<_>, _>>()?;
     let plan = prefixes::share(&runs, &checks, &test.function_names()).map_err(at_file)?;
     let updated = test.rewrite(&header, &plan);
@@ -49,7 +48,7 @@ pub fn update(file: &Path, text: &str, script: &mut Script, selection: Option<&S
 /// The directives that one RUN line needs, by the position of their function in the test.
 type Checks = FxHashMap<usize, Vec<Directive>>;
 
-fn checks_of(run: &Run, test: &TestText, selection: &Selection) -> Result<Checks, String> {
+fn checks_of(run: &Run, test: &TestText, header: &Header) -> Result<Checks, String> {
     let input = String::from_utf8_lossy(&run.input);
     let (mut checks, mut previous) = (Checks::default(), None);
     for section in output::sections(&input, |name| test.position_of(name)) {
@@ -61,10 +60,14 @@ fn checks_of(run: &Run, test: &TestText, selection: &Selection) -> Result<Checks
                 names[section.position], names[later]
             ));
         }
-        let style = patterns::Style { in_block: test.checks_in_block(section.position), strict: run.is_strict };
+        let style = patterns::Style {
+            in_block: test.checks_in_block(section.position),
+            strict: run.is_strict,
+            anchored: !header.is_llvms(),
+        };
         let directives =
             if section.form == output::Form::Assembly { assembly::directives } else { patterns::directives };
-        checks.entry(section.position).or_default().extend(directives(&section, selection, style));
+        checks.entry(section.position).or_default().extend(directives(&section, &header.selection, style));
     }
     Ok(checks)
 }

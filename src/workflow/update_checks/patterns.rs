@@ -49,6 +49,34 @@ pub struct Style {
     pub in_block: bool,
     /// FileCheck is told to take whitespace as it is.
     pub strict: bool,
+    /// No check matches a longer word or a longer line, as `$x1` would in `$x10`.
+    pub anchored: bool,
+}
+
+impl Style {
+    /// What stands before the pattern of a whole line, so that `RET` does not match `IRET`.
+    pub fn start_of(self, line: &str) -> &'static str {
+        // No word ends in a sigil, or in one of MIR's keywords.
+        let text = line.trim_start();
+        let is_keyword = ["bb.", "liveins:", "successors:"].iter().any(|keyword| text.starts_with(keyword));
+        match (line.starts_with(char::is_whitespace), self.strict) {
+            _ if !self.anchored || is_keyword || !text.starts_with(|c: char| c.is_alphanumeric() || c == '_') => "",
+            (false, _) => "{{^}}",
+            (true, false) => "{{^ *}}",
+            (true, true) => "{{^[[:blank:]]*}}",
+        }
+    }
+
+    /// What stands after the pattern of a line, up to its last word. Nothing follows a label's colon or a bundle's brace.
+    pub fn end_of(self, line: &str) -> &'static str {
+        match line.chars().next_back() {
+            _ if !self.anchored => "",
+            None | Some(':' | '{') => "",
+            Some(' ') if !self.strict => "{{ *$}}",
+            Some(last) if last.is_whitespace() => "{{[[:blank:]]*$}}",
+            Some(_) => "{{$}}",
+        }
+    }
 }
 
 pub fn directives(section: &Section, selection: &Selection, style: Style) -> Vec<Directive> {
@@ -84,7 +112,10 @@ impl<'o> Writer<'o> {
 
     fn label(&mut self, section: &Section) {
         let text = if self.style.strict { section.label.to_string() } else { single_spaced(section.label) };
-        self.push("-LABEL", literal(&text) + if section.label_is_ambiguous { "{{$}}" } else { "" });
+        self.push(
+            "-LABEL",
+            literal(&text) + if section.label_is_ambiguous { "{{$}}" } else { self.style.end_of(&text) },
+        );
     }
 
     fn every_line(&mut self, section: &Section<'o>) {
@@ -99,7 +130,7 @@ impl<'o> Writer<'o> {
             } else if is_blank(line) {
                 self.push(suffix, "{{  $}}".to_string());
             } else {
-                let pattern = self.pattern(&line[margin.min(indent_of(line))..]);
+                let pattern = self.whole_line(line, margin.min(indent_of(line)));
                 self.push(suffix, pattern);
             }
         }
@@ -118,9 +149,9 @@ impl<'o> Writer<'o> {
         for block in section.body.chunk_by(|_, next| !is_block_label(next)) {
             let has_spill = block.iter().any(|line| self.is_spill(line));
             let shows_label = std::mem::replace(&mut follows_spill, has_spill) || has_spill;
-            for (index, line) in block.iter().map(|line| line.trim()).enumerate().filter(|(_, line)| !line.is_empty()) {
+            for (index, &line) in block.iter().enumerate().filter(|(_, line)| !is_blank(line)) {
                 let pattern = if index == 0 && shows_label || selection.filters.iter().any(|it| it.matches(line)) {
-                    self.pattern(line)
+                    self.whole_line(line, indent_of(line))
                 } else if self.is_spill(line) {
                     self.spill_pattern(line)
                 } else {
@@ -140,14 +171,22 @@ impl<'o> Writer<'o> {
     fn spill_pattern(&mut self, line: &'o str) -> String {
         match (definitions_and_opcode(line), line.rsplit_once(" :: ")) {
             (Some((_, opcode)), Some((_, access))) if self.is_spill(access) => {
-                [opcode, " {{.*}} :: ", &self.pattern(access)].concat()
+                let start = [if self.style.anchored { "{{ }}" } else { "" }, opcode, " {{.*}} :: "].concat();
+                self.pattern(start, access)
             }
-            _ => self.pattern(line),
+            _ => self.whole_line(line, indent_of(line)),
         }
     }
 
-    fn pattern(&mut self, line: &'o str) -> String {
-        let (mut pattern, mut copied, mut late) = (String::new(), 0, Vec::new());
+    /// Leaves out the first `margin` blanks. The rest of the indentation is only for the eye.
+    fn whole_line(&mut self, line: &'o str, margin: usize) -> String {
+        let (indentation, text) = line.split_at(indent_of(line));
+        self.pattern([&indentation[margin..], self.style.start_of(line)].concat(), text)
+    }
+
+    /// Continues `pattern` with `line`, which runs to the end of its line.
+    fn pattern(&mut self, mut pattern: String, line: &'o str) -> String {
+        let (mut copied, mut late) = (0, Vec::new());
         let mut captures = 0;
         for found in TOKEN.find_iter(line) {
             let token = found.as_str();
@@ -171,6 +210,7 @@ impl<'o> Writer<'o> {
             }
         }
         pattern += &literal(line[copied..].trim_end());
+        pattern += self.style.end_of(line);
         if self.style.strict { pattern } else { pattern.replace('\t', " ") }
     }
 }

@@ -1,10 +1,10 @@
 //! Runs a test's RUN lines up to each FileCheck that reads the test itself.
 
 use std::ffi::OsString;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use rac_lit::Script;
+use rac_lit::support::{self, Temporary};
 
 /// One FileCheck command with its input.
 pub struct Run {
@@ -79,7 +79,7 @@ impl Run {
                 Some("input-file") => {
                     let path = value.or_else(|| args.next()).unwrap_or("");
                     if path != "-" {
-                        let read = std::fs::read(run.folder.join(path));
+                        let read = support::read(&run.folder.join(path));
                         run.input = read.map_err(|error| format!("cannot read {path}: {error}"))?;
                     }
                     continue;
@@ -103,11 +103,13 @@ impl Run {
 
     /// Runs this FileCheck command with `text` in the place of the test.
     pub fn try_checks(&self, text: &str) -> Result<(), String> {
-        let saved = tempfile::NamedTempFile::new().and_then(|mut file| file.write_all(text.as_bytes()).map(|()| file));
-        let file = saved.map_err(|error| format!("cannot write a temporary file: {error}"))?;
+        let unwritable = |error| format!("cannot write a temporary file: {error}");
+        let scratch = Temporary::folder_in(&std::env::temp_dir(), "rac-").map_err(unwritable)?;
+        let file = scratch.path().join("checks");
+        std::fs::write(&file, text).map_err(unwritable)?;
         let prefixes = format!("--check-prefixes={}", self.prefixes.join(","));
         let flags = self.flags.iter().chain([&prefixes]).map(OsString::from);
-        let args: Vec<_> = ["--dump-input=never".into(), file.path().into()].into_iter().chain(flags).collect();
+        let args: Vec<_> = ["--dump-input=never".into(), file.clone().into()].into_iter().chain(flags).collect();
         let mut report = Vec::new();
         let status = rac_filecheck::run(rac_filecheck::Invocation {
             program: "FileCheck",
@@ -119,7 +121,7 @@ impl Run {
             stderr: &mut report,
             stderr_is_terminal: false,
         });
-        let report = String::from_utf8_lossy(&report).replace(&*file.path().to_string_lossy(), "<new checks>");
+        let report = String::from_utf8_lossy(&report).replace(&*file.to_string_lossy(), "<new checks>");
         if status == 0 { Ok(()) } else { Err(format!("the new checks would not pass\n{}", report.trim_end())) }
     }
 }
