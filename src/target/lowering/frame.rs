@@ -24,7 +24,6 @@ pub enum StackEffect {
 impl Lowering {
     /// The size of a return address and of a pushed register.
     pub const WORD: i64 = 8;
-    pub const STACK_ALIGNMENT: u64 = 16;
     /// How many bytes below the stack pointer a leaf may use.
     pub const RED_ZONE: i64 = 128;
     /// How many operands after its base the displacement of an address comes.
