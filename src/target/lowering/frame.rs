@@ -36,7 +36,7 @@ impl Lowering {
     /// Whether a calling convention has a frame like C's.
     pub fn has_plain_frame(&self, convention: &str) -> bool {
         const PLAIN: &str = "\
-            anyregcc cfguard_checkcc coldcc cxx_fast_tlscc fastcc ghccc graalcc intel_ocl_bicc preserve_allcc \
+            anyregcc coldcc cxx_fast_tlscc fastcc ghccc graalcc intel_ocl_bicc preserve_allcc \
             preserve_mostcc preserve_nonecc swiftcc x86_64_sysvcc x86_fastcallcc x86_regcallcc x86_stdcallcc \
             x86_thiscallcc x86_vectorcallcc";
         convention.is_empty() || PLAIN.split(' ').any(|plain| plain == convention)
