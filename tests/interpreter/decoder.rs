@@ -282,18 +282,19 @@ impl<'a> Decoder<'a> {
             wanted.map(|(_, register)| register.footprint).collect()
         };
         let kept = [footprints(|word| !word.is_def && !word.is_undef), self.written.clone()].concat();
-        let surviving = [footprints(|word| word.is_def), self.storage.set_aside.clone()].concat();
-        let needed = footprints(|word| word.is_def && !word.is_dead);
+        let (defined, needed) = (footprints(|word| word.is_def), footprints(|word| word.is_def && !word.is_dead));
         for (word, register) in registers.iter().filter(|(_, register)| !register.is_reserved()) {
             let lost = match register.whole {
                 _ if self.opcode == "BUNDLE" => continue,
                 Some(whole) if word.is_def && word.is_undef => whole.without(&self.written),
                 None if word.is_dead => register.footprint.without(&needed),
                 _ if word.is_def => register.footprint.without(&kept),
-                None if word.is_killed && !word.is_undef && !is_bundled => register.footprint.without(&surviving),
+                None if word.is_killed && !word.is_undef && !is_bundled => register.footprint.without(&defined),
                 _ => continue,
             };
-            for place in lost {
+            // No pass takes a register that is set aside, but a dead copy to one becomes no instruction either.
+            let spared = if word.is_dead && self.opcode == "COPY" { &[][..] } else { &self.storage.set_aside };
+            for place in lost.into_iter().flat_map(|place| place.without(spared)) {
                 if register.is_whole_wave {
                     self.steps.extend((0..LANES).map(|lane| Step::Forget(place.lane(lane))));
                 } else {

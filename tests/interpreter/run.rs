@@ -170,7 +170,11 @@ impl<'a> Run<'a> {
                 self.write(to, 0, self.read(Input::Place(from), lane));
             }
             Step::Show(input @ Input::Place(place)) => {
-                self.lanes(place)?.try_for_each(|lane| self.show(self.read(input, lane)))?;
+                let beyond = u128::MAX.checked_shl(8 * place.bytes as u32).unwrap_or(0);
+                for lane in self.lanes(place)? {
+                    let Sight { bits, undefined } = self.read(input, lane);
+                    self.show(Sight { bits, undefined: undefined | beyond })?;
+                }
             }
             Step::Show(input) => self.show(self.read(input, 0))?,
             Step::ChangeMemory => self.memory_changes += 1,
