@@ -36,6 +36,7 @@ pub use module::Module;
 pub use operand::{MaskRef, Operand, Reg, RegFlags, RegOperand, Symbol, SymbolId, SymbolKind, TextId, TextKind, VReg};
 pub use order::Place;
 pub use outline::Outline;
+pub use side_tables::Info;
 pub use target_choice::TargetChoice;
 pub use types::Type;
 

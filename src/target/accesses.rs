@@ -96,6 +96,12 @@ impl Subtarget {
         })
     }
 
+    /// Whether `opcode` touches only the elements that a mask selects.
+    pub fn is_masked(&self, opcode: Opcode) -> bool {
+        self.triple.arch == Arch::X86
+            && self.opcode_name(opcode).trim_end_matches("_Int").trim_end_matches('z').ends_with('k')
+    }
+
     /// How many of the lowest bits of its source `opcode` repeats all over its result, if it does no more.
     pub fn broadcast_bits(&self, opcode: Opcode) -> Option<u32> {
         let name = (self.triple.arch == Arch::X86).then(|| self.opcode_name(opcode))?;
@@ -176,7 +182,7 @@ impl Subtarget {
     pub fn offset_in_slot(&self, opcode: Opcode, bits: u32, rest: &[Arg]) -> Option<i64> {
         match (self.triple.arch, rest) {
             (_, &[Arg::Imm(0)]) => Some(0),
-            (Arch::RiscV, &[Arg::Imm(offset)]) => Some(offset),
+            (Arch::RiscV, &[Arg::Imm(offset)]) | (Arch::Amdgpu, &[Arg::Phys(_), Arg::Imm(offset)]) => Some(offset),
             (Arch::AArch64, &[Arg::Imm(index)]) if self.opcode_name(opcode).ends_with("ui") => {
                 index.checked_mul((bits / 8).into())
             }

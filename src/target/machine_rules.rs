@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{Arch, Arg, FunctionFacts, InstView, Opcode, PhysReg, Props, Subtarget, Whole};
+use super::{Arch, Arg, FunctionFacts, InstView, Opcode, PhysReg, Props, Subtarget, WHOLE_WAVE_REGISTERS, Whole};
 
 /// Parts of the names of opcodes that no allocator makes, each with the pass of llc that does.
 const FOREIGN_OPCODES: &[(&str, &str)] = &[
@@ -144,9 +144,20 @@ impl Subtarget {
         self.triple.arch == Arch::X86 && matches!(self.reg_name(reg).as_bytes(), [b'f', b'p', b'0'..=b'7'])
     }
 
-    /// The fields of `machineFunctionInfo` that say where the frame is.
-    pub fn frame_fields(&self) -> &'static [&'static str] {
-        if self.triple.arch == Arch::Amdgpu { &["scratchRSrcReg", "frameOffsetReg", "stackPtrOffsetReg"] } else { &[] }
+    /// Whether a field of `machineFunctionInfo` is one that the rounds of allocation fill in.
+    pub fn is_allocation_field(&self, key: &str) -> bool {
+        const FIELDS: &[&str] = &[
+            "hasSpilledSGPRs",
+            "hasSpilledVGPRs",
+            "longBranchReservedReg",
+            "occupancy",
+            "scavengeFI",
+            "sgprForEXECCopy",
+            "spillPhysVGPRs",
+            "vgprForAGPRCopy",
+            WHOLE_WAVE_REGISTERS,
+        ];
+        FIELDS.contains(&key)
     }
 
     /// The pass of llc, other than an allocator, that adds instructions with this opcode, or that removes them.

@@ -36,7 +36,7 @@ pub fn failure(solver: &mut Solver, partners: &Partners, mut reader: Goal) -> Ch
         path.push(breach);
         match breach.chunk.status {
             Status::Needs(Goal::Ops(ops)) if is_greedier_load(&solver.rules, ops) => {
-                let reason = "a load touches more bytes than before, or needs more alignment";
+                let reason = "a load touches other bytes than before, or needs more alignment";
                 return at_both(Finding::new(reason), &solver.rules, ops).wrong();
             }
             // An operation that agrees with another one is not at fault: its result is in the wrong place.

@@ -64,15 +64,18 @@ pub fn in_order(programs: &[Program; 2]) -> Option<Finding> {
     let mut sign = None;
     for node in 0..programs[0].exits.len() as NodeId {
         let (old, mut new) = (accesses(&programs[0], node), accesses(&programs[1], node));
-        // Each access of BEFORE with the moment of its counterpart.
+        // Each access of BEFORE with its counterpart.
         let mut placed: Vec<(&Op, &Op)> = Vec::new();
+        let mut latest = (0, 0);
         for op in old {
             let Some(position) = new.iter().position(|other| is_same_access([before, after], [op.inst, other.inst]))
             else {
                 continue;
             };
             let moved = new.remove(position);
-            let passed = placed.iter().filter(|(earlier, now)| {
+            latest = latest.max((moved.epoch, moved.at));
+            let earlier = if latest == (moved.epoch, moved.at) { &[] } else { &placed[..] };
+            let passed = earlier.iter().filter(|(earlier, now)| {
                 (now.epoch, now.at) > (moved.epoch, moved.at)
                     && (earlier.kind == Kind::Effect || op.kind == Kind::Effect)
             });

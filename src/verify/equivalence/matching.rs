@@ -66,9 +66,12 @@ impl Rules<'_> {
     pub fn may_load_as(&self, old: &Op, new: &Op) -> bool {
         let Some((first, second)): Option<(Load, Load)> = old.load.zip(new.load) else { return true };
         let known = self.programs[0].function.mem_operands(old.inst).iter().map(MemOperand::alignment).min();
+        let target = &self.programs[0].function.target;
+        let converts = || target.converts(old.opcode) || target.converts(new.opcode);
         second.bits <= first.bits
+            && (old.opcode == new.opcode || !target.is_masked(old.opcode) || target.is_masked(new.opcode))
             && second.alignment <= first.alignment.max(known.unwrap_or(1))
-            && (old.kind != Kind::Effect || first.bits == second.bits)
+            && (first.bits == second.bits || old.kind != Kind::Effect && !converts())
     }
 
     fn match_sums(

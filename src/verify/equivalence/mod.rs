@@ -96,7 +96,7 @@ fn prove(functions: [&Function; 2], warnings: Option<&mut Vec<Warning>>) -> Chec
     reentry::check(&mut solver, &partners)?;
     lanes::check(&mut solver)?;
     check_beliefs(functions, &graph, &literals)?;
-    solver.proved_pairs().try_for_each(|ops| surroundings::check_memory_operands(&solver.rules, ops))?;
+    solver.proved_pairs().try_for_each(|ops| surroundings::check_annotations(&solver.rules, ops))?;
     if let Some(warnings) = warnings {
         *warnings = debug_values::check(&mut solver);
     }

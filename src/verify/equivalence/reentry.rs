@@ -114,11 +114,13 @@ impl Search<'_, '_> {
         assigned.retain(|&(_, span)| {
             span.cell > programs[0].cells.loaded() && self.is_live(Side::Before, span, call[0].at)
         });
-        for (at, whole) in later_writes(Side::After) {
+        for (at, whole) in
+            later_writes(Side::After).into_iter().filter(|(_, span)| programs[1].cells.is_slot(span.cell))
+        {
             let node = programs[1].node_at(at);
             let precedes_call = self.leads_to_call.contains(node as usize)
                 || self.calls.iter().any(|[_, later]| later.node == node && later.at >= at);
-            if !programs[1].cells.is_slot(whole.cell) || !precedes_call {
+            if !precedes_call {
                 continue;
             }
             for skipped in (0..whole.len.min(WIDEST)).step_by(STEP) {
