@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::cells::Span;
 use super::verdict::{Checked, Finding, Side};
 use crate::mir::{BlockId, Function, InstId, Operand, Properties, Reg, RegFlags, RegOperand, print};
-use crate::target::{PhysReg, Subtarget, Unit, Whole};
+use crate::target::{PhysReg, SubIdx, Subtarget, Unit, Whole};
 
 /// The bits of some registers that one function declares unused, by where it does.
 #[derive(Default)]
@@ -69,17 +69,25 @@ pub fn suspects(after: &Function) -> Checked<Vec<Whole>> {
     Ok(wholes)
 }
 
-/// A register of a stack that is listed as live, and that nothing reads, stays on the stack through a call.
+/// A register of a stack that is listed as live is popped where it is last read, or at the end of the block. If a call
+/// or another write comes first, it stays on the stack for good.
 fn check_register_stack(after: &Function, block: BlockId) -> Checked {
     let listed = after.blocks[block].live_ins.iter().map(|&(reg, _)| reg);
     for reg in listed.filter(|&reg| after.target.is_on_register_stack(reg)) {
-        let names =
-            |inst: InstId| !after[inst].opcode.is_debug() && after.regs(inst).any(|op| op.reg == Reg::Phys(reg));
-        let is_call = |&inst: &InstId| after.ops(inst).iter().any(|operand| matches!(operand, Operand::RegMask(_)));
-        if let Some(call) = after.insts(block).take_while(|&inst| !names(inst)).find(is_call) {
-            let name = print::reg(after, reg, Default::default());
-            let reason = format!("{name} is listed as live but never read, so it stays on its stack through a call");
-            return Finding::new(reason).at(Side::After, after, call).wrong();
+        let is_unread = |&inst: &InstId| {
+            after[inst].opcode.is_debug()
+                || !after.regs(inst).any(|operand| operand.is_use() && operand.reg == Reg::Phys(reg))
+        };
+        let overwrites = |operand: &Operand| match operand {
+            Operand::Reg(def) => def.is_def() && def.reg == Reg::Phys(reg),
+            other => matches!(other, Operand::RegMask(_)),
+        };
+        if let Some(inst) =
+            after.insts(block).take_while(is_unread).find(|&inst| after.ops(inst).iter().any(overwrites))
+        {
+            let name = print::reg(after, reg, SubIdx::NONE);
+            let reason = format!("{name} is listed as live but never read, so it is never popped from its stack");
+            return Finding::new(reason).at(Side::After, after, inst).wrong();
         }
     }
     Ok(())

@@ -7,7 +7,7 @@ use super::program::{Input, Kind, Load, Op};
 use super::rules::{Claim, Rules, Way};
 use super::verdict::Side;
 use crate::mir::{MemOperand, Reg, RegFlags, RegOperand};
-use crate::target::{Meaning, SubIdx, Sum};
+use crate::target::{Meaning, Props, SubIdx, Sum};
 
 /// The solver numbers them in a byte.
 const MOST_WAYS: usize = u8::MAX as usize;
@@ -113,16 +113,22 @@ impl Rules<'_> {
             })
     }
 
-    /// What lies below the stack pointer may be overwritten at any time, so an access must find the same one.
-    fn match_stack_pointer(&self, old: &Op, new: &Op, claims: &mut Vec<Claim>) {
-        let Some(Span { cell, start, len }) = self.stack_pointer else { return };
-        let function = self.programs[0].function;
-        if old.kind != Kind::Mobile && (function.may_load(old.inst) || function.may_store(old.inst)) {
-            claims.push(Claim {
-                sources: [old, new].map(|op| Source::Cell { cell, start, at: op.at }),
-                len,
-                operand: None,
-            });
+    /// What an operation depends on without naming it. What lies below the stack pointer may be overwritten at any time,
+    /// so an access must find the same one; and an effect must run in the same lanes.
+    fn match_unnamed(&self, old: &Op, new: &Op, claims: &mut Vec<Claim>) {
+        let (before, function) = (&self.programs[0], self.programs[0].function);
+        let mut claim = |span: Span| {
+            claims.push(Claim { sources: [old, new].map(|op| Source::of(span, op.at)), len: span.len, operand: None });
+        };
+        if let Some(span) = self.stack_pointer
+            && old.kind != Kind::Mobile
+            && (function.may_load(old.inst) || function.may_store(old.inst))
+        {
+            claim(span);
+        }
+        let is_masked = before.has_lanes && old.kind == Kind::Effect && !function.desc(old.inst).is(Props::TERMINATOR);
+        if let Some(mask) = is_masked.then(|| function.target.wave_mask()).flatten() {
+            function.target.pieces(mask).iter().map(Span::of).for_each(claim);
         }
     }
 
@@ -143,7 +149,7 @@ impl Rules<'_> {
     /// A physical register is read where it is. A virtual one has the same rank among the implicit uses of AFTER.
     fn match_implicit(&self, old: &Op, new: &Op, claims: &mut Vec<Claim>) -> bool {
         let [before, after] = self.programs;
-        self.match_stack_pointer(old, new, claims);
+        self.match_unnamed(old, new, claims);
         let mut counterparts = after.implicit(new, false).peekable();
         before.implicit(old, false).all(|&operand| {
             let merged = self.merged_part(&operand, counterparts.peek().copied(), new);
@@ -182,7 +188,7 @@ impl Rules<'_> {
         let input = |operand: RegOperand, op: &Op| Input::Register { operand, width: ANY_WIDTH, at: op.at };
         let bits = |spans: &[Span]| spans.iter().map(|span| span.len).sum::<u32>();
         let mut fits = self.may_load_as(old, new) && self.match_all(before.inputs(old), new, claims);
-        self.match_stack_pointer(old, new, claims);
+        self.match_unnamed(old, new, claims);
         for &operand in uses().filter(|operand| !self.is_ignored(Side::Before, old, operand)) {
             let mut places = vec![self.as_listed(operand, new)];
             if operand.reg.virt().is_some() {

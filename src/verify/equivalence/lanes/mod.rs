@@ -47,12 +47,12 @@ pub fn check(solver: &mut Solver) -> Checked {
     let target = &before.function.target;
     let Some(mask) = target.wave_mask().map(|mask| target.pieces(mask)) else { return Ok(()) };
     let segments = segments(solver, mask)?;
-    let mut liveness = Liveness::new(before, &graph.dominance);
+    let mut liveness = solver.rules.programs.each_ref().map(|program| Liveness::new(program, &graph.dominance));
     let mut done = None;
     // The halves of a wave seldom differ in where their lanes can be off.
     for half in mask {
         let steps = masks::Steps::new(&solver.rules, Span::of(half).cell);
-        let states = states::explore(&solver.rules, &segments, &steps, &mut liveness)?;
+        let states = states::explore(&solver.rules, &segments, &steps, &mut liveness[0])?;
         if done.as_ref() != Some(&states) {
             walk::check(solver, &segments, &states, &mut liveness)?;
         }

@@ -63,7 +63,7 @@ struct Walk<'w, 'p> {
     solver: &'w mut Solver<'p>,
     segments: &'w Segments,
     states: &'w States,
-    liveness: &'w mut Liveness<'p>,
+    liveness: &'w mut [Liveness<'p>; 2],
     /// Whether only what surely can happen counts.
     is_strict: bool,
     per_lane: [Vec<Option<bool>>; 2],
@@ -77,7 +77,7 @@ pub fn check<'p>(
     solver: &mut Solver<'p>,
     segments: &Segments,
     states: &States,
-    liveness: &mut Liveness<'p>,
+    liveness: &mut [Liveness<'p>; 2],
 ) -> Checked {
     let programs = solver.rules.programs;
     let mut first_fault = |is_strict| {
@@ -254,16 +254,16 @@ impl Walk<'_, '_> {
             trail = source.skip(start - write.span.start);
         }
         if let (0, Trail::Cell(cell, start)) = (state.segment, trail) {
-            let is_given =
-                program.cells.is_physical(cell) && (side == Side::After || state.is_on || self.is_live(cell, start, 0));
+            let is_given = program.cells.is_physical(cell)
+                && (side == Side::After || state.is_on || self.is_live(side, cell, start, 0));
             trail =
                 Trail::Found(if is_given { Value::Given(Place { node: 0, cell, start }) } else { Value::Undefined });
         }
         (trail, len)
     }
 
-    fn is_live(&mut self, cell: Cell, bit: u32, at: Moment) -> bool {
-        self.liveness.is_live(&self.solver.rules.histories[0], cell, bit, at)
+    fn is_live(&mut self, side: Side, cell: Cell, bit: u32, at: Moment) -> bool {
+        self.liveness[side].is_live(&self.solver.rules.histories[side], cell, bit, at)
     }
 
     fn hand_on(&mut self, task: Task) {
@@ -277,11 +277,13 @@ impl Walk<'_, '_> {
             }
             let mut next = Task { question: Question { state: id, ..task.question }, at: segment.to, ..task };
             if pred.is_on && !state.is_on {
-                // A lane takes along only what is live where it goes off.
-                if let Trail::Cell(cell, start) = task.question.trails[0]
-                    && !self.is_live(cell, start, segment.to[0])
-                {
-                    continue;
+                // A lane takes along only what is live where it goes off: later passes may use the other registers.
+                for side in Side::BOTH {
+                    if let Trail::Cell(cell, start) = task.question.trails[side]
+                        && !self.is_live(side, cell, start, segment.to[side])
+                    {
+                        next.question.trails[side] = Trail::Found(Value::Undefined);
+                    }
                 }
                 next.switched_off = task.switched_off.or(segment.switch.map(|switch| switch.inst));
             }

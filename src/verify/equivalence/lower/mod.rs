@@ -214,7 +214,7 @@ impl<'f> Lowering<'_, 'f> {
             self.plain_operation(inst);
         }
         if self.side == Side::After {
-            self.undefine_dead_virtuals(inst);
+            self.undefine_dead(inst);
         }
         Ok(())
     }

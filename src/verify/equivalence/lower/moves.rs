@@ -232,11 +232,21 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// The rewriter hands a `dead` flag on, and then the value is lost.
-    pub(super) fn undefine_dead_virtuals(&mut self, inst: InstId) {
+    /// The `dead` flags that liveness does not speak of: the rewriter hands on that of a virtual register, and llc
+    /// emits no code for a dead copy even into a reserved one.
+    pub(super) fn undefine_dead(&mut self, inst: InstId) {
         let function = self.function;
-        for def in function.regs(inst).filter(|def| def.is(RegFlags::DEAD) && def.reg.virt().is_some()) {
-            if !function.regs(inst).any(|other| other.reg == def.reg && other.is_def() && !other.is(RegFlags::DEAD)) {
+        for def in function.regs(inst).filter(|def| def.is(RegFlags::DEAD)) {
+            let is_lost = match def.reg {
+                Reg::Phys(reg) => {
+                    let is_copy = function[inst].opcode == Opcode::COPY && !def.is_implicit();
+                    is_copy && function.all_defs_dead(inst) && function.reserved.contains(reg)
+                }
+                _ => !function
+                    .regs(inst)
+                    .any(|other| other.reg == def.reg && other.is_def() && !other.is(RegFlags::DEAD)),
+            };
+            if is_lost {
                 self.undefine(def);
             }
         }
