@@ -125,9 +125,8 @@ impl Subtarget {
                 None if self.opcode_name(opcode) == "UNPCKLPDrm" => 16,
                 None => 1,
             },
-            Arch::RiscV if bits <= 64 && !opcode.is_shared() && !self.has("unaligned-scalar-mem") => {
-                if self.stack_of(opcode) == "default" && !self.desc(opcode).is(Props::PSEUDO) { natural() } else { 1 }
-            }
+            Arch::RiscV if self.desc(opcode).is(Props::PSEUDO) || self.stack_of(opcode) != "default" => 1,
+            Arch::RiscV if !self.has("unaligned-scalar-mem") => natural(),
             Arch::AArch64 if self.opcode_name(opcode).ends_with("ui") && self.has("strict-align") => natural(),
             _ => 1,
         }

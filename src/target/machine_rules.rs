@@ -4,7 +4,13 @@ use smallvec::SmallVec;
 
 use super::{Arch, Arg, FunctionFacts, InstView, Opcode, PhysReg, Props, Subtarget, WHOLE_WAVE_REGISTERS, Whole};
 
-/// Parts of the names of opcodes that no allocator makes, each with the pass of llc that does.
+pub struct ElementMove {
+    pub bits: u32,
+    /// The opcode that extends those bits, with its last operand. `None` if they are only moved.
+    pub extension: Option<(Opcode, Option<i64>)>,
+}
+
+/// The starts of the names of opcodes that no allocator makes, each with the pass of llc that does.
 const FOREIGN_OPCODES: &[(&str, &str)] = &[
     ("PseudoVSETVL", "riscv-insert-vsetvli"),
     ("PseudoVSETIVL", "riscv-insert-vsetvli"),
@@ -74,9 +80,8 @@ impl Subtarget {
             && !self.opcode_name(opcode).starts_with('V')
     }
 
-    /// The opcode and the last operand of the operation that `inst` applies to the lowest bits of a vector, with the
-    /// number of those bits. It has no opcode if it only moves them.
-    pub fn element_move(&self, inst: &InstView) -> Option<(Option<(Opcode, Option<i64>)>, u32)> {
+    /// What `inst` does, if it takes the first element of a vector.
+    pub fn element_move(&self, inst: &InstView) -> Option<ElementMove> {
         (self.triple.arch == Arch::RiscV).then_some(())?;
         let (name, &[_, _, Arg::Imm(width @ 3..=6)]) = (self.opcode_name(inst.opcode), &inst.args[..]) else {
             return None;
@@ -89,7 +94,7 @@ impl Subtarget {
             5 if self.triple.is_64_bit => Some((self.opcode("ADDIW")?, Some(0))),
             _ => None,
         };
-        Some((extension, 1 << width))
+        Some(ElementMove { bits: 1 << width, extension })
     }
 
     /// Whether some instruction copies between two registers, each given as the one that it lies in and its width.

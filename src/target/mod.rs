@@ -50,6 +50,7 @@ pub use hooks::{Arg, FrameFacts, FunctionFacts, Hooks, InfoField, InstView, Join
 pub use lane_logic::{Formula, Reach};
 pub use lanes::Lanes;
 pub use lowering::{Expansion, Inherited, Lowering, Part, StackEffect, Stage, Template, VarargSaves};
+pub use machine_rules::ElementMove;
 pub use meaning::{ExtendingLoad, Meaning, Sum};
 pub use opcodes::{Desc, Opcode, OperandInfo, Props};
 pub use pieces::{Bits, RegisterFile, Whole};

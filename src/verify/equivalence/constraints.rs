@@ -55,10 +55,7 @@ fn reads_more_scalars(programs: &[Program; 2], ops: [&Op; 2]) -> bool {
 /// Two `undef` reads of one register see the same bits, so they must stay one register. A tied one need not: it has to
 /// follow its result.
 fn parted_undefs([before, after]: &[Program; 2], [old, new]: [&Op; 2]) -> Option<String> {
-    fn twins<'i>(
-        inputs: &'i [Input],
-        counts: impl Fn(&RegOperand) -> bool + Copy,
-    ) -> impl Iterator<Item = &'i RegOperand> {
+    fn twins(inputs: &[Input], counts: impl Fn(&RegOperand) -> bool + Copy) -> impl Iterator<Item = &RegOperand> {
         let uses = inputs.iter().filter_map(Input::as_reg).filter(move |operand| operand.is_use() && counts(operand));
         uses.clone().enumerate().filter_map(move |(position, operand)| {
             uses.clone().take(position).find(|earlier| (earlier.reg, earlier.sub) == (operand.reg, operand.sub))

@@ -42,7 +42,6 @@ fn check_prefixes(after: &Function) -> Checked {
     Ok(())
 }
 
-/// A bundle that does more than move bits.
 struct Bundle {
     head: InstId,
     operations: usize,
@@ -104,8 +103,10 @@ fn bundles(rules: &Rules, side: Side, node: NodeId) -> Vec<Bundle> {
         };
         let count = function.bundle(head).filter(|inst| operations.contains(inst)).count();
         let moves = function.bundle(head).filter(|inst| emits(inst) && !operations.contains(inst)).count();
-        // Copies that are bundled only with one another are unpacked when they get their registers.
-        (count > 0 || function[head].opcode == Opcode::BUNDLE).then_some(Bundle { head, operations: count, moves })
+        // Copies that are bundled only with one another must be unpacked when they get their registers.
+        let is_virtual =
+            function.bundle(head).any(|inst| function.regs(inst).any(|operand| operand.reg.virt().is_some()));
+        (count > 0 || side == Side::Before || !is_virtual).then_some(Bundle { head, operations: count, moves })
     };
     heads
         .flatten()

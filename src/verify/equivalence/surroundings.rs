@@ -6,7 +6,7 @@ use super::literals::{Literals, spill_slot};
 use super::program::{Kind, OpId};
 use super::rules::Rules;
 use super::verdict::{Checked, Finding, Side};
-use crate::mir::{FrameFlags, Function, Info, InstFlags, MemOperand, ObjectKind, Operand, Pointer, Properties};
+use crate::mir::{FrameFlags, Function, Info, InstFlags, InstId, MemOperand, ObjectKind, Operand, Pointer, Properties};
 use crate::target::FunctionFacts;
 
 pub fn check_headers([before, after]: [&Function; 2]) -> Checked {
@@ -79,18 +79,31 @@ pub fn check_annotations(rules: &Rules, ops: [OpId; 2]) -> Checked {
     if new.load.is_none() && new.opcode != after[new.inst].opcode {
         return Ok(());
     }
-    for memory in after.mem_operands(new.inst) {
+    // With none at all, an instruction is taken to touch anything.
+    let is_hidden =
+        old.kind == Kind::Effect && of_program(after, new.inst).count() < of_program(before, old.inst).count();
+    if is_hidden && !after.mem_operands(new.inst).is_empty() {
+        return differs("a memory operand");
+    }
+    for memory in of_program(after, new.inst) {
         let has_it =
             |inst| before.mem_operands(inst).iter().any(|known| promises_no_more(rules.literals, known, memory));
-        let is_of_slot =
-            matches!(memory.pointer, Pointer::Frame(index) if spill_slot(after, &Operand::Frame(index)).is_some());
         // Loads of one address stand for one another, whatever is said of each.
         let is_of_twin = || old.kind != Kind::Effect && rules.programs[0].ops.iter().any(|op| has_it(op.inst));
-        if !has_it(old.inst) && !is_of_slot && !is_of_twin() {
+        if !has_it(old.inst) && !is_of_twin() {
             return differs("a memory operand");
         }
     }
     Ok(())
+}
+
+/// The memory operands of `inst`, less those of the spill slots that it names.
+fn of_program<'f>(function: &'f Function, inst: InstId) -> impl Iterator<Item = &'f MemOperand<'f>> {
+    let names_slot = function.ops(inst).iter().any(|operand| spill_slot(function, operand).is_some());
+    function.mem_operands(inst).iter().filter(move |memory| match memory.pointer {
+        Pointer::Frame(index) => !names_slot || spill_slot(function, &Operand::Frame(index)).is_none(),
+        _ => true,
+    })
 }
 
 /// The numbers of metadata nodes do not count: printing a module may change them.

@@ -3,7 +3,7 @@
 use super::Lowering;
 use super::moves::CLEARED;
 use crate::mir::{FrameIndex, InstId, MemOperand, Operand};
-use crate::target::{Meaning, Opcode, Props};
+use crate::target::{ElementMove, Meaning, Opcode, Props};
 use crate::verify::equivalence::literals::pool_entry;
 use crate::verify::equivalence::program::{Content, Input, Inputs, Kind, Load, Op, OpId, Output};
 use crate::verify::equivalence::verdict::Side;
@@ -32,7 +32,7 @@ impl Lowering<'_, '_> {
         let target = &self.function.target;
         let (mut constant, view) = (None, self.program.view(opcode, &inputs));
         let mut meaning = target.hooks.meaning(target, &view);
-        if let Some((extension, bits)) = target.element_move(&view) {
+        if let Some(ElementMove { bits, extension }) = target.element_move(&view) {
             if let Input::Register { width, .. } = &mut inputs[1] {
                 *width = bits;
             }
@@ -98,6 +98,7 @@ impl Lowering<'_, '_> {
                 kind
             }
             _ if function.may_raise_fp_exception(inst) => Kind::Pinned,
+            Kind::Mobile if function.desc(inst).is(Props::MAY_LOAD) => Kind::Mobile,
             _ if desc.is(Props::REMATERIALIZABLE) || function.desc(inst).is(Props::REMATERIALIZABLE) => Kind::Mobile,
             _ => Kind::Local,
         }
