@@ -9,9 +9,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::cells::Span;
+use super::exits::landing_label;
 use super::verdict::{Checked, Finding, Side};
 use crate::mir::{BlockId, Function, InstId, Operand, Properties, Reg, RegFlags, RegOperand, print};
-use crate::target::{PhysReg, SubIdx, Subtarget, Unit, Whole};
+use crate::target::{Lanes, PhysReg, SubIdx, Subtarget, Target, Unit, Whole};
 
 /// The bits of some registers that one function declares unused, by where it does.
 #[derive(Default)]
@@ -27,7 +28,7 @@ impl Doubts {
         for &block in &function.layout {
             walk.enter(block);
             doubts.entering.insert(block, suspects.iter().flat_map(|&whole| walk.unused_bits(whole)).collect());
-            for head in function.heads(block) {
+            for head in heads_that_run(function, block) {
                 walk.step(head);
                 let ends = function.bundle(head).flat_map(|inst| function.regs(inst)).filter_map(ended);
                 let pieces = ends.flat_map(|reg| function.target.pieces(reg));
@@ -56,7 +57,7 @@ pub fn suspects(after: &Function) -> Checked<Vec<Whole>> {
     for &block in &after.layout {
         check_register_stack(after, block)?;
         walk.enter(block);
-        for head in after.heads(block) {
+        for head in heads_that_run(after, block) {
             walk.step(head);
         }
         for &succ in &after.blocks[block].succs {
@@ -93,10 +94,27 @@ fn check_register_stack(after: &Function, block: BlockId) -> Checked {
     Ok(())
 }
 
+fn heads_that_run<'f>(function: &'f Function, block: BlockId) -> impl Iterator<Item = InstId> + 'f {
+    let label = function.blocks[block].is_landing_pad().then(|| landing_label(function, block)).flatten();
+    function.heads(block).skip_while(move |&head| label.is_some_and(|label| label != head))
+}
+
 fn listed_units<'f>(function: &'f Function, block: BlockId) -> impl Iterator<Item = Unit> + 'f {
     let target = function.target.target;
     function.blocks[block].live_ins.iter().flat_map(move |&(reg, lanes)| {
-        target.unit_lanes(reg).filter(move |&(_, own)| own.is_empty() || own.overlaps(lanes)).map(|(unit, _)| unit)
+        let is_listed = move |&(unit, own): &(Unit, Lanes)| {
+            own.is_empty() || own.overlaps(lanes) || is_listed_by_position(target, reg, lanes, unit)
+        };
+        target.unit_lanes(reg).filter(is_listed).map(|(unit, _)| unit)
+    })
+}
+
+/// A part that has no name, as the second byte of `$si`, is listed by the lane that its bits have in other registers.
+fn is_listed_by_position(target: &Target, reg: PhysReg, lanes: Lanes, unit: Unit) -> bool {
+    let own = target.unit_roots(unit).next().and_then(|root| target.index_of(reg, root));
+    let mut indexes = (1..target.sub_names().count()).map(|number| SubIdx(number as u16));
+    own.filter(|_| target.is_artificial(unit)).is_some_and(|own| {
+        indexes.any(|index| target.sub_bits(index) == target.sub_bits(own) && lanes.contains(target.sub_lanes(index)))
     })
 }
 

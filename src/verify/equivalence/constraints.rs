@@ -11,7 +11,7 @@ use super::program::{Input, Op, OpId, Program};
 use super::rules::{Goal, Rules};
 use super::solver::Solver;
 use super::verdict::{Checked, Finding, Side};
-use crate::mir::{Reg, RegFlags, RegOperand, print};
+use crate::mir::{Operand, Reg, RegFlags, RegOperand, print};
 use crate::target::{Opcode, SubIdx};
 
 /// An operand of BEFORE with the one in its place in AFTER.
@@ -41,15 +41,30 @@ pub fn check(solver: &mut Solver, ids: [OpId; 2]) -> Checked {
     Ok(())
 }
 
+/// A vector instruction can always read one scalar. How many more depends on the processor and the opcode.
 fn reads_more_scalars(programs: &[Program; 2], ops: [&Op; 2]) -> bool {
     let scalars = |side: Side| {
-        let is_scalar = |operand: &&RegOperand| {
-            let parts = programs[side].cells.parts(operand.reg, operand.sub, ANY_WIDTH);
-            parts.first().is_some_and(|part| !part.whole.is_per_lane())
+        let (program, op) = (&programs[side], ops[side]);
+        let is_scalar = |operand: &RegOperand| {
+            let parts = program.cells.parts(operand.reg, operand.sub, ANY_WIDTH);
+            operand.is_use() && parts.first().is_some_and(|part| !part.whole.is_per_lane())
         };
-        programs[side].inputs(ops[side]).iter().filter_map(Input::as_reg).filter(is_scalar).count()
+        let is_constant = |input: &&Input| match input {
+            Input::Literal(Operand::Imm(value)) => !(-16..=64).contains(value),
+            _ => matches!(input, Input::Literal(Operand::Symbol(_) | Operand::Frame(_))),
+        };
+        let is_reserved =
+            |operand: &RegOperand| operand.reg.phys().is_some_and(|reg| program.function.reserved.contains(reg));
+        let explicit = program.inputs(op).iter().filter_map(Input::as_reg).filter(|operand| is_scalar(operand)).count();
+        let implicit = program.implicit(op, false).take(program.function.target.desc(op.opcode).implicit_uses().len());
+        let others = implicit.filter(|operand| !is_reserved(operand)).count()
+            + program.inputs(op).iter().filter(is_constant).count();
+        (explicit, explicit + others)
     };
-    programs[0].has_lanes && scalars(Side::After) > scalars(Side::Before)
+    programs[0].has_lanes && {
+        let [(old, _), (new, all)] = Side::BOTH.map(scalars);
+        new > old && all > 1
+    }
 }
 
 /// Two `undef` reads of one register see the same bits, so they must stay one register. A tied one need not: it has to

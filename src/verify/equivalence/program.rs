@@ -151,7 +151,7 @@ pub struct Program<'f> {
     pub has_lanes: bool,
     /// Where the execution mask may change, in order.
     pub switches: Vec<Switch>,
-    /// The moves that run with all lanes switched on for them.
+    /// The moves that reach all lanes, though their opcodes do not say so.
     pub wide_moves: FxHashSet<InstId>,
     /// Each instruction that tells a debugger where a value is, and when.
     pub debug_values: Vec<(InstId, Moment)>,

@@ -1,6 +1,7 @@
 //! The goals, and the rules that reduce a goal to others.
 
 use rustc_hash::FxHashSet;
+use smallvec::{SmallVec, smallvec};
 
 use super::cells::{ANY_WIDTH, Span};
 use super::dominance::NodeId;
@@ -10,7 +11,7 @@ use super::literals::Literals;
 use super::program::{Content, Input, Kind, Moment, Op, OpId, Output, Program};
 use super::verdict::Side;
 use crate::mir::RegOperand;
-use crate::target::Sum;
+use crate::target::{Opcode, Sum};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Goal {
@@ -74,6 +75,21 @@ pub struct Rules<'p> {
     pub stack_pointer: Option<Span>,
     /// If known, how long a chain within its node leads to each operation. Those that differ are then never paired.
     depths: Option<[Vec<u32>; 2]>,
+}
+
+/// The pointer that `value` was before a statepoint relocated it, if one did.
+fn relocated(program: &Program, value: Value) -> Option<Source> {
+    let Value::Result { write, skip } = value else { return None };
+    let Content::Result { op, output: Output::Explicit(index), start } = program.write(write).content else {
+        return None;
+    };
+    let op = Some(program.op(op)).filter(|op| op.opcode == Opcode::STATEPOINT)?;
+    let pointer = program.function.reg_op(op.inst, program.inputs(op)[usize::from(index)].as_reg()?.tied_to()?);
+    if pointer.is_undef() {
+        return Some(Source::Known(Value::Undefined));
+    }
+    let part = *program.cells.parts(pointer.reg, pointer.sub, ANY_WIDTH).first()?;
+    Some(Source::of(part.span, op.at).skip(start + skip))
 }
 
 impl<'p> Rules<'p> {
@@ -168,7 +184,7 @@ impl<'p> Rules<'p> {
         let (new, new_len) = self.histories[1].trace(claim.sources[1]);
         let len = claim.len.min(old_len).min(new_len);
         let status = self.compare([old, new], len);
-        if let (Status::Fails, Some(_)) = (&status, old.join())
+        if let Status::Fails = status
             && let Some(undefined) = self.undefined_bits(old)
         {
             return Chunk { values: [Value::Undefined; 2], len: len.min(undefined), status: Status::Holds };
@@ -176,22 +192,27 @@ impl<'p> Rules<'p> {
         Chunk { values: [old, new], len, status }
     }
 
-    /// How many bits of a join of BEFORE no path defines, if any: they only go round loops, or come undefined.
-    fn undefined_bits(&mut self, join: Value) -> Option<u32> {
-        let (mut pending, mut seen, mut len) = (vec![join], FxHashSet::from_iter([join]), u32::MAX);
-        while let Some(join) = pending.pop() {
-            let node = join.join()?.node;
-            let preds = &self.graph.dominance.preds[node as usize];
-            // What enters the function is not undefined.
-            (node != 0 && !preds.is_empty()).then_some(())?;
-            for &pred in preds {
-                let at = self.programs[0].exits[pred as usize];
-                let (value, bits) = self.histories[0].trace(join.on_edge(at));
+    /// How many bits of a value of BEFORE no path defines, if any: they only go round loops, come undefined, or are
+    /// what a statepoint makes of an undefined pointer.
+    fn undefined_bits(&mut self, value: Value) -> Option<u32> {
+        let before = &self.programs[0];
+        if value.join().is_none() {
+            relocated(before, value)?;
+        }
+        let (mut pending, mut seen, mut len) = (vec![value], FxHashSet::from_iter([value]), u32::MAX);
+        while let Some(value) = pending.pop() {
+            let sources: SmallVec<[Source; 2]> = match value.join() {
+                Some(Place { node, .. }) => {
+                    let preds = self.graph.dominance.preds[node as usize].iter();
+                    preds.map(|&pred| value.on_edge(before.exits[pred as usize])).collect()
+                }
+                None => smallvec![relocated(before, value)?],
+            };
+            for source in sources {
+                let (earlier, bits) = self.histories[0].trace(source);
                 len = len.min(bits);
-                match value {
-                    Value::Undefined => {}
-                    Value::Join(_) | Value::JoinedZeros(_) => pending.extend(seen.insert(value).then_some(value)),
-                    _ => return None,
+                if earlier != Value::Undefined && seen.insert(earlier) {
+                    pending.push(earlier);
                 }
             }
         }

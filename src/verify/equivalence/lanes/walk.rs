@@ -44,6 +44,8 @@ struct Question {
     state: StateId,
     trails: [Trail; 2],
     len: u32,
+    /// Its number, if only one lane is read.
+    lane: Option<i64>,
 }
 
 #[derive(Clone, Copy)]
@@ -69,6 +71,7 @@ struct Walk<'w, 'p> {
     per_lane: [Vec<Option<bool>>; 2],
     reaches: FxHashMap<Opcode, Reach>,
     asked: FxHashSet<Question>,
+    passed: FxHashSet<([OpId; 2], StateId, Option<i64>)>,
     tasks: Vec<Task>,
     steps_left: usize,
 }
@@ -90,6 +93,7 @@ pub fn check<'p>(
             per_lane: programs.each_ref().map(|program| vec![None; program.cells.count()]),
             reaches: FxHashMap::default(),
             asked: FxHashSet::default(),
+            passed: FxHashSet::default(),
             tasks: Vec::new(),
             steps_left: BASE_STEPS + STEPS_PER_WRITE * programs[1].writes.len(),
         }
@@ -112,7 +116,7 @@ impl Walk<'_, '_> {
                 return Ok(None);
             }
             for ops in fresh {
-                self.add_reads(ops);
+                self.add_reads(ops, None);
                 while let Some(task) = self.tasks.pop() {
                     if let Some(fault) = self.step(task)? {
                         return Ok(Some(fault));
@@ -143,7 +147,9 @@ impl Walk<'_, '_> {
         (old != new).then_some(if is_hoisted { Side::Before } else { Side::After })
     }
 
-    fn add_reads(&mut self, reader: [OpId; 2]) {
+    /// Asks about what a pair reads. What a write of one lane only passes on is asked about in the lanes that are off
+    /// once a question has come to need it, which is then `passed_on`.
+    fn add_reads(&mut self, reader: [OpId; 2], passed_on: Option<Question>) {
         let (before, ops) = (&self.solver.rules.programs[0], self.solver.rules.ops(reader));
         let (later, reach) = (self.later(ops), self.reach(Side::Before, ops[0].inst));
         let result = before.inputs(ops[0]).first().filter(|input| input.is_def());
@@ -152,6 +158,12 @@ impl Walk<'_, '_> {
         let reads_scalars = later.is_some() && result.is_some_and(|span| self.is_per_lane(Side::Before, span.cell));
         let side = later.unwrap_or(Side::After);
         let segment = self.segments.at(side, ops[side].at);
+        let parks = before.function.target.parks_scalar(ops[0].opcode);
+        let own_lane = parks.and_then(|_| before.inputs(ops[0]).get(2)?.as_imm());
+        let lane = if parks == Some(false) { own_lane } else { passed_on.and_then(|question| question.lane) };
+        if passed_on.is_some() && lane.is_some() && lane == own_lane {
+            return;
+        }
         let selected = before.function.target.source_of_own_lanes(ops[0].opcode);
         let selected =
             selected.and_then(|index| self.solver.rules.programs[1].inputs(ops[1]).get(index)?.as_reg().copied());
@@ -172,10 +184,14 @@ impl Walk<'_, '_> {
             });
             for &state in self.states.of_segment[segment].iter().filter(|_| is_wanted) {
                 let data = &self.states.all[state as usize];
-                let is_read = data.is_on || reach == Reach::All || reach == Reach::MayReadAll && !self.is_strict;
+                let is_read = match passed_on {
+                    Some(question) => later.is_some() || state == question.state,
+                    None if parks == Some(true) => data.is_on,
+                    None => data.is_on || reach == Reach::All || reach == Reach::MayReadAll && !self.is_strict,
+                };
                 let is_passed_over = data.is_borrowed && selected.is_some() && operand == selected;
                 if is_read && !is_passed_over && (data.is_certain || !self.is_strict) {
-                    let question = Question { state, trails, len };
+                    let question = Question { state, trails, len, lane };
                     self.tasks.push(Task { question, at, reader, operand, missed: None, switched_off: None });
                 }
             }
@@ -188,13 +204,13 @@ impl Walk<'_, '_> {
             return Finding::new("following the lanes of the wave took too long").undecided();
         };
         self.steps_left = left;
-        let (whole, Question { state, trails, len }) = (task, task.question);
+        let (whole, Question { state, trails, len, lane }) = (task, task.question);
         let (old, old_len) = self.follow(Side::Before, &mut task);
         let (new, new_len) =
             if old == Trail::Found(Value::Undefined) { (old, len) } else { self.follow(Side::After, &mut task) };
         let done = len.min(old_len).min(new_len);
         if done < len {
-            let rest = Question { state, trails: trails.map(|trail| trail.skip(done)), len: len - done };
+            let rest = Question { state, trails: trails.map(|trail| trail.skip(done)), len: len - done, lane };
             self.tasks.push(Task { question: rest, ..whole });
         }
         match [old, new] {
@@ -204,10 +220,24 @@ impl Walk<'_, '_> {
                 if !self.agree([old, new], done, found_first)? {
                     return Ok(Some(self.fault(&task, [old, new], done)));
                 }
+                self.pass_on([old, new], task.question);
             }
-            trails => self.hand_on(Task { question: Question { state, trails, len: done }, ..task }),
+            trails => self.hand_on(Task { question: Question { state, trails, len: done, lane }, ..task }),
         }
         Ok(None)
+    }
+
+    /// If `values` come from a write of one lane, the question goes on to the vector that has the others.
+    fn pass_on(&mut self, values: [Value; 2], question: Question) {
+        let programs = self.solver.rules.programs;
+        let [Some((a, old)), Some((b, _))] = Side::BOTH.map(|side| producer(&programs[side], values[side])) else {
+            return;
+        };
+        if programs[0].function.target.parks_scalar(old.opcode) == Some(true)
+            && self.passed.insert(([a, b], question.state, question.lane))
+        {
+            self.add_reads([a, b], Some(question));
+        }
     }
 
     /// What one side of a task is at the start of its segment, and for how many bits.

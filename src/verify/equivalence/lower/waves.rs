@@ -49,6 +49,12 @@ impl Lowering<'_, '_> {
         self.waves.is_some() && self.parts(&self.register(*operand, None)).iter().any(|part| part.whole.is_per_lane())
     }
 
+    /// Whether the result of `inst` is a virtual register that is flagged as living in all lanes.
+    fn is_whole_wave(&self, inst: InstId) -> bool {
+        let result = self.function.regs(inst).next().and_then(|def| def.reg.virt());
+        result.is_some_and(|reg| self.function.vregs[reg].flags & self.function.target.whole_wave_flags() != 0)
+    }
+
     pub(super) fn enter_with_lanes(&mut self, block: BlockId) {
         let function = self.function;
         let wakes = |&inst: &InstId| function.target.lane_logic(function[inst].opcode).wakes_at_top.is_some();
@@ -109,6 +115,9 @@ impl Lowering<'_, '_> {
         if !self.is_per_lane(&result) {
             return;
         }
+        if self.is_whole_wave(phi) {
+            self.program.wide_moves.insert(phi);
+        }
         (self.inst, self.at, self.bundle_at) = (Some(phi), self.now(), self.now());
         let sources = input.filter(|input| !input.is_undef()).map(|input| self.parts(&self.register(input, None)));
         for (position, part) in self.parts(&self.register(result, None)).into_iter().enumerate() {
@@ -134,7 +143,9 @@ impl Lowering<'_, '_> {
             self.waves().bracket.retain(|other| *other != inst);
             return Ok(());
         }
-        if !self.waves().bracket.is_empty() {
+        if !self.waves().bracket.is_empty()
+            || self.function[inst].opcode == Opcode::IMPLICIT_DEF && self.is_whole_wave(inst)
+        {
             self.program.wide_moves.insert(inst);
         }
         self.instruction(inst)?;
@@ -213,22 +224,13 @@ impl Lowering<'_, '_> {
             return;
         };
         self.waves().bracket.extend([inst, opening, closing]);
-        for def in [inst, opening, closing].into_iter().flat_map(|inst| function.regs(inst)).filter(|def| def.is_def())
-        {
-            let pieces = def
-                .reg
-                .phys()
-                .filter(|&reg| !function.target.overlap(reg, mask))
-                .map(|reg| function.target.pieces(reg));
+        let defs = [inst, opening, closing].into_iter().flat_map(|inst| function.regs(inst)).filter(|def| def.is_def());
+        for reg in defs.filter_map(|def| def.reg.phys()).filter(|&reg| !function.target.overlap(reg, mask)) {
             let first = self.now() + 1;
-            for piece in pieces.into_iter().flatten() {
+            for piece in function.target.pieces(reg) {
                 self.write(Span::of(piece), Content::Undefined);
             }
-            if def
-                .reg
-                .phys()
-                .is_some_and(|reg| self.is_reserved(reg) && Some(reg) != function.target.mask_keeper(function))
-            {
+            if self.is_reserved(reg) && Some(reg) != function.target.mask_keeper(function) {
                 self.program.reserved_writes.extend(first..=self.now());
             }
         }
