@@ -9,11 +9,11 @@ use crate::interpreter::syntax::number_after;
 pub enum Argument<'a> {
     Plain(Operand<'a>),
     /// Base, scale, index and displacement.
-    Memory([Operand<'a>; 4]),
+    Memory(&'a [Operand<'a>; 4]),
 }
 
 /// The explicit operands, with those of an address as one. Its segment is the last `$noreg`.
-pub fn all<'a>(operands: &[Operand<'a>]) -> Vec<Argument<'a>> {
+pub fn all<'a>(operands: &'a [Operand<'a>]) -> Vec<Argument<'a>> {
     let mut arguments: Vec<_> = operands.iter().map(|&operand| Argument::Plain(operand)).collect();
     if let Some(segment) = operands.iter().rposition(|operand| operand.word.text == "$noreg") {
         let address = Argument::Memory(operands[segment - 4..segment].try_into().unwrap());
