@@ -50,7 +50,10 @@ std::vector<Variant> platformsOf(const std::string &target) {
         platforms.push_back({system + suffix, triple, "", list});
   };
   if (target == "x86")
-    cross({{"64", "x86_64-linux-gnu"}, {"windows", "x86_64-pc-windows"}, {"uefi", "x86_64-unknown-uefi"}, {"32", "i386-linux-gnu"}},
+    cross({{"64", "x86_64-linux-gnu"},
+           {"windows", "x86_64-pc-windows"},
+           {"uefi", "x86_64-unknown-uefi"},
+           {"32", "i386-linux-gnu"}},
           {{"", "-sse"}, {"-sse", "+sse2"}, {"-avx", "+avx"}, {"-avx512", "+avx512f"}});
   if (target == "aarch64")
     cross({{"base", "aarch64-linux-gnu"}, {"darwin", "arm64-apple-darwin"}, {"windows", "aarch64-pc-windows"}},
@@ -75,8 +78,8 @@ std::vector<Variant> platformsOf(const std::string &target) {
 std::vector<CallingConv::ID> conventionsOf(const Triple &triple) {
   using namespace CallingConv;
   if (triple.isX86())
-    return {Cold,         GHC,       HiPE,        AnyReg,   PreserveMost, PreserveAll, PreserveNone,
-            CXX_FAST_TLS, SwiftTail, X86_RegCall, X86_INTR, Intel_OCL_BI, X86_64_SysV, Win64, CFGuard_Check};
+    return {Cold,      GHC,         HiPE,     AnyReg,       PreserveMost, PreserveAll, PreserveNone, CXX_FAST_TLS,
+            SwiftTail, X86_RegCall, X86_INTR, Intel_OCL_BI, X86_64_SysV,  Win64,       CFGuard_Check};
   if (triple.isRISCV())
     return {GHC, PreserveMost, RISCV_VectorCall};
   if (triple.isAMDGCN())

@@ -100,8 +100,8 @@ std::string answer(StringRef text) {
   const auto [abi, mir] = rest.split('\n');
   LLVMContext context;
   bool complained = false;
-  context.setDiagnosticHandlerCallBack(
-      [](const DiagnosticInfo *, void *flag) { *static_cast<bool *>(flag) = true; }, &complained);
+  context.setDiagnosticHandlerCallBack([](const DiagnosticInfo *, void *flag) { *static_cast<bool *>(flag) = true; },
+                                       &complained);
   const auto parser = createMIRParser(MemoryBuffer::getMemBufferCopy(mir), context);
   Triple triple;
   const auto module = parser->parseIRModule([&, flag = flagTriple](StringRef inFile, StringRef) {
