@@ -85,9 +85,10 @@ pub fn normalize(text: &str) -> String {
     let mut rest: Vec<&str> = text.split('-').collect();
     let arch = rest.remove(0);
     let count = rest.len();
-    // A word that stands in its place stays there, whatever else is of its kind.
+    // A word that stands in its place stays there, whatever else is of its kind. A format yields to an environment.
+    let stays = |place: usize, word: &str| kinds[place](word) && (place < 2 || starts_with_any(word, ENVIRONMENTS));
     let mut found: [Option<usize>; 3] =
-        std::array::from_fn(|place| rest.get(place).is_some_and(|word| kinds[place](word)).then_some(place));
+        std::array::from_fn(|place| rest.get(place).is_some_and(|word| stays(place, word)).then_some(place));
     for place in 0..3 {
         if found[place].is_none() {
             found[place] = (0..count).find(|&index| !found.contains(&Some(index)) && kinds[place](rest[index]));

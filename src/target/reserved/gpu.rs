@@ -114,7 +114,7 @@ impl<'s> Gpu<'s> {
     /// The bytes that the groups on one compute unit share.
     fn local_memory(&self) -> u32 {
         let has = |bytes: &u32| self.subtarget.has(&format!("addressablelocalmemorysize{bytes}"));
-        let addressable = [327_680, 163_840, 65_536].into_iter().find(has).unwrap_or(32_768);
+        let addressable = [32_768, 65_536, 163_840, 327_680].into_iter().find(has).unwrap_or(32_768);
         if self.generation >= 10 && !self.subtarget.has("cumode") { 2 * addressable } else { addressable }
     }
 }
