@@ -106,17 +106,17 @@ pub fn normalize(text: &str) -> String {
     if words[..2] == [Some("none"), None] && words[2].is_some() {
         words.swap(0, 1);
     }
-    name_windows(&mut words);
+    name_windows(&mut words, rest.get(3).copied());
     let length = words.iter().rposition(Option::is_some).map_or(0, |last| last + 1);
     let words = words[..length].iter().map(|word| word.filter(|word| !word.is_empty()).unwrap_or("unknown"));
     [arch].into_iter().chain(words).collect::<Vec<_>>().join("-")
 }
 
-/// `words` are the vendor, the system, the environment and any more.
-fn name_windows(words: &mut Vec<Option<&str>>) {
+/// `words` are the vendor, the system, the environment and any more. Of those, only a `fifth` word of the triple as it
+/// was written is kept, as its format.
+fn name_windows(words: &mut Vec<Option<&str>>, fifth: Option<&str>) {
     let [system, environment] = [1, 2].map(|place| words[place].unwrap_or(""));
-    let format = words[2..].iter().flatten().filter_map(|word| format_in(word)).next_back();
-    let format = format.filter(|&format| format != "coff");
+    let format = fifth.and_then(format_in).or(format_in(environment)).filter(|&format| format != "coff");
     let has_environment = starts_with_any(environment, ENVIRONMENTS);
     let named = match system {
         _ if system.starts_with("mingw") => "gnu",

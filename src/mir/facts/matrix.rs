@@ -55,7 +55,7 @@ fn menu(arch: Arch) -> Menu {
         Arch::AArch64 => Menu {
             names: "aarch64 arm64 aarch64 arm64ec aarch64_lfi arm64e aarch64_be aarch64_32 arm64_32",
             usual_systems: "unknown-linux-gnu apple-ios17 pc-windows-msvc unknown-linux-android unknown-none-elf",
-            features: "sve sme sve sme2 reserve-lr-for-ra reserve-x18 reserve-x20 call-saved-x9",
+            features: "sve sme sve sme2 sme-fa64 reserve-lr-for-ra reserve-x18 reserve-x20 call-saved-x9",
             conventions: "graalcc win64cc aarch64_vector_pcs aarch64_sve_vector_pcs swifttailcc preserve_mostcc",
             attributes: r#"speculative_load_hardening "aarch64_pstate_sm_enabled" "aarch64_pstate_sm_body"
                 "aarch64_pstate_sm_compatible" "aarch64_new_za" "aarch64_za_state_agnostic" shadowcallstack"#,
@@ -168,7 +168,7 @@ impl<'w> Matrix<'w> {
             for group in features.chunks(3) {
                 let mut setting = self.setting();
                 setting.features.extend(group.iter().map(|feature| format!(",{sign}{feature}")));
-                self.add(&setting, 2);
+                self.add(&setting, if self.arch == Arch::Amdgpu { 2 } else { 4 });
             }
         }
     }

@@ -65,9 +65,9 @@ fn frame_shape(subtarget: &Subtarget, function: &dyn FunctionFacts) -> FrameShap
         && has_dwarf_unwind_table(subtarget, function);
     let is_exposed = frame.is_mapped || frame.has_funclets || has_far_calls || unwinds_scalable_area;
 
-    // With both extensions, padding keeps the vector unit's slots apart from the others.
-    let has_hazard_padding =
-        subtarget.has("sve") && subtarget.has("sme") && (is_streaming || is_marked("aarch64_pstate_sm_compatible"));
+    // Where streaming code cannot run every instruction, padding keeps the vector unit's slots apart from the others.
+    let has_hazards = subtarget.has("sve") && subtarget.has("sme") && !subtarget.has("sme-fa64");
+    let has_hazard_padding = has_hazards && (is_streaming || is_marked("aarch64_pstate_sm_compatible"));
     let has_far_locals = (subtarget.has("sve") || is_streaming) && may_have_scalable_area
         || has_hazard_padding
         || frame.local_frame_size > REACH;
