@@ -143,7 +143,7 @@ impl Search<'_, '_> {
             let entry = match entry {
                 Ok(entry) => entry,
                 Err(error) => {
-                    self.loader.warn(error.to_string());
+                    self.unreadable(suite, &configs[error.depth().clamp(1, configs.len()) - 1], &error)?;
                     continue;
                 }
             };
@@ -158,6 +158,25 @@ impl Search<'_, '_> {
             } else if entry.file_type().is_file() && is_test(config, entry.path()) {
                 self.tests.push(Test::new(suite, config, path));
             }
+        }
+        Ok(())
+    }
+
+    /// A run must not pass for want of the tests that it could not see. A link that leads nowhere and has the name of a
+    /// test is one, which will say what is wrong with it.
+    fn unreadable(&mut self, suite: &Arc<Suite>, config: &Arc<Config>, error: &walkdir::Error) -> Result<()> {
+        let Some(file) = error.path().filter(|_| error.loop_ancestor().is_none()) else {
+            self.loader.warn(error.to_string());
+            return Ok(());
+        };
+        let name = file.file_name().unwrap_or_default();
+        if file.is_dir() && !is_excluded(config, name) && !NEVER_SEARCHED.iter().any(|it| name == *it) {
+            return Err(error.to_string().into());
+        }
+        if is_test(config, file) {
+            self.tests.push(Test::new(suite, config, file.strip_prefix(&suite.source_root).at(file)?));
+        } else {
+            self.loader.warn(error.to_string());
         }
         Ok(())
     }

@@ -240,6 +240,9 @@ const DEFAULTS: [(&str, &str); 7] = [
     ("LIT_MAX_WORKERS", "--workers"),
 ];
 
+/// An `@FILE` may name others.
+const MAX_ARGUMENT_FILES: usize = 1000;
+
 /// The whole command line: defaults from the environment, the arguments, then `LIT_OPTS`.
 pub fn words(process: &Process) -> Result<Vec<OsString>> {
     let mut words = vec![OsString::from("lit")];
@@ -248,19 +251,24 @@ pub fn words(process: &Process) -> Result<Vec<OsString>> {
             words.push(format!("{flag}={}", value.display()).into());
         }
     }
-    for word in process.args {
-        match word.to_str().and_then(|word| word.strip_prefix('@')) {
-            Some(file) => {
-                let text = crate::files::read_text(&process.cwd.join(file)).at(Path::new(file))?;
-                let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
-                words.extend(lines.filter(|line| !line.is_empty()).map(OsString::from));
-            }
-            None => words.push(word.clone()),
-        }
-    }
     let extra = process.var("LIT_OPTS").unwrap_or_default();
     let extra = shlex::split(&extra.to_string_lossy()).ok_or("LIT_OPTS has an unclosed quote")?;
-    words.extend(extra.into_iter().map(OsString::from));
+    // The next word is the last.
+    let mut pending: Vec<_> = process.args.iter().cloned().chain(extra.into_iter().map(OsString::from)).rev().collect();
+    let mut files_read = 0;
+    while let Some(word) = pending.pop() {
+        let Some(file) = word.to_str().and_then(|word| word.strip_prefix('@')).map(Path::new) else {
+            words.push(word);
+            continue;
+        };
+        files_read += 1;
+        if files_read > MAX_ARGUMENT_FILES {
+            return Err(format!("more than {MAX_ARGUMENT_FILES} files of arguments; does one name itself?")).at(file);
+        }
+        let text = crate::files::read_text(&process.cwd.join(file)).at(file)?;
+        let lines = text.trim_start_matches('\u{feff}').lines().map(str::trim);
+        pending.extend(lines.filter(|line| !line.is_empty()).map(OsString::from).rev());
+    }
     let mut flags = words.iter().filter_map(|word| word.to_str()?.split('=').next());
     match flags.find(|flag| REFUSED.contains(flag)) {
         Some(flag) => Err(format!("{flag} is not supported").into()),

@@ -145,11 +145,12 @@ class Evaluator:
     def describe_execution(self, config: "Any") -> "Iterator[Record]":
         """The settings that depend on the test format or on `lit_config`."""
         test_format, shell_test = config.test_format, self.lit.formats.ShTest
-        methods = ("execute", "getTestsInDirectory")
+        methods = ("execute", "getTestsInDirectory", "getTestsForPath")
         if test_format is None:
             yield "foreign-format", "None", ""
         elif any(
-            getattr(type(test_format), name, None) is not getattr(shell_test, name)
+            getattr(type(test_format), name, None)
+            is not getattr(shell_test, name, None)
             for name in methods
         ):
             yield "foreign-format", type(test_format).__name__, ""
