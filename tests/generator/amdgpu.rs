@@ -147,15 +147,29 @@ const WHOLE_WAVE: &[&str] = &[
     "{def sgpr_32} = SI_RESTORE_S32_FROM_VGPR {use vgpr_32+WWM_REG}, 2",
 ];
 
-/// Sections that run with all lanes on, and whose result is read in a lane that may be off. llc writes them
-/// after the coalescer.
-const SECTIONS: &[&str] =
-    &["{set saved# sreg_64_xexec} = ENTER_STRICT_WWM -1, implicit-def $exec, implicit-def dead $scc, implicit $exec
-     {set filled# vgpr_32} = V_SET_INACTIVE_B32 0, {use vgpr_32}, 0, 0, {get saved# sreg_64_xexec}, implicit $exec
-     {set sum# vgpr_32} = V_ADD_U32_e32 {use sreg_32}, {get filled# vgpr_32}, implicit $exec
-     $exec = EXIT_STRICT_WWM {get saved# sreg_64_xexec}
-     {def sgpr_32} = V_READLANE_B32 {get sum# vgpr_32}, 3
-     {def vgpr_32} = V_MOV_B32_e32 {get sum# vgpr_32}, implicit $exec"];
+/// A section that runs with all lanes on, and whose result is read in a lane that may be off.
+macro_rules! section {
+    ($input:literal) => {
+        concat!(
+            "{set saved# sreg_64_xexec} = ENTER_STRICT_WWM -1, implicit-def $exec, implicit-def dead $scc, \
+               implicit $exec
+             {set filled# vgpr_32} = V_SET_INACTIVE_B32 0, ",
+            $input,
+            ", 0, 0, {get saved# sreg_64_xexec}, implicit $exec
+             {set sum# vgpr_32} = V_ADD_U32_e32 {use sreg_32}, {get filled# vgpr_32}, implicit $exec
+             $exec = EXIT_STRICT_WWM {get saved# sreg_64_xexec}
+             {def sgpr_32} = V_READLANE_B32 {get sum# vgpr_32}, 3
+             {def vgpr_32} = V_MOV_B32_e32 {get sum# vgpr_32}, implicit $exec"
+        )
+    };
+}
+
+/// llc writes sections after the coalescer. They read only one vector that lives long, since rac cannot spill a tuple
+/// that a section reads, and refuses a function that has too many across a call.
+const SECTIONS: &[&str] = &[
+    section!("{argument}"),
+    concat!("{set input# vgpr_32} = V_NOT_B32_e32 {use vgpr_32}, implicit $exec\n", section!("{get input# vgpr_32}")),
+];
 
 /// Conversions that could be rematerialized, but for the rounding mode that changes between them.
 const ROUNDING: &[&str] = &[

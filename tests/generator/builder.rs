@@ -284,6 +284,7 @@ impl Builder {
             let piece = match chunk.split_once(' ').unwrap_or((chunk, "")) {
                 _ if index % 2 == 0 => text(chunk.replace('[', "{").replace(']', "}").replace(" ; ", "\n    ")),
                 ("imm", _) => text(self.dice.u8(..8).to_string()),
+                ("argument", _) => Piece::Read(Operand::whole(0)),
                 ("first", _) => Piece::Read(written[0]),
                 ("second", _) => Piece::Read(written[1]),
                 ("set", name) => Piece::Write(self.named(name)),

@@ -10,6 +10,7 @@
 //! | `{tied CLASS}` | the same, but outside SSA it is the template's first `def` |
 //! | `{first}` | a read of the `new` that opens the template |
 //! | `{second}` | a read of the next `new`. LLVM allows no dead result in a bundle after its first instruction |
+//! | `{argument}` | a read of the first argument, which lives until the function returns |
 //! | `{imm}` | a small number |
 //! | `{set NAME CLASS}`, `{get NAME CLASS}` | the register of that name, which no other hole writes or reads |
 //!
