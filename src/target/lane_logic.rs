@@ -94,6 +94,7 @@ impl Subtarget {
             "SI_IF_BREAK" => logic(Some(&Or(&And(&Mask, FIRST), SECOND)), None),
             "SI_LOOP" => logic(None, Some(&And(&Mask, &Not(&Operand(0))))),
             "SI_END_CF" => logic(None, Some(&Or(&Mask, &Operand(0)))),
+            "SI_INIT_EXEC" | "SI_INIT_EXEC_FROM_INPUT" => logic(None, Some(&Any)),
             // These stand for loops that leave the mask as they found it.
             _ if stem.starts_with("SI_INDIRECT_") => logic(None, Some(&Mask)),
             _ if stem.starts_with("SI_KILL") || stem == "SI_DEMOTE_I1" => logic(None, Some(NARROWED)),

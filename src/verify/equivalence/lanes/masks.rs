@@ -1,6 +1,6 @@
 //! One lane's bit of each scalar that the execution mask is computed from, as BEFORE computes it.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::target::Formula;
@@ -80,6 +80,19 @@ struct Step {
 pub struct Steps {
     pub mask: Word,
     steps: Vec<Step>,
+    /// The words that may hold more than copies of the function's arguments.
+    computed: FxHashSet<Word>,
+}
+
+/// What a write to the execution mask depends on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Nature {
+    AllOn,
+    /// Beside the old mask, only on what may be anything. So a lane whose fate is not known may really go either way.
+    Free,
+    /// On other masks, of which too little may be known.
+    Computed,
+    Unknown,
 }
 
 impl Steps {
@@ -100,7 +113,8 @@ impl Steps {
             }
         }
         steps.sort_by_key(|step| (step.at, step.word));
-        Steps { mask, steps }
+        let computed = computed_words(&steps, mask);
+        Steps { mask, steps, computed }
     }
 
     fn within(&self, from: Moment, to: Moment) -> &[Step] {
@@ -108,11 +122,20 @@ impl Steps {
             [self.steps.partition_point(|step| step.at <= from)..self.steps.partition_point(|step| step.at <= to)]
     }
 
-    /// Of the last write to the mask after `from`, up to `to`: whether it switches every lane on, and whether it is
-    /// understood.
-    pub fn nature(&self, from: Moment, to: Moment) -> (bool, bool) {
-        let last = self.within(from, to).iter().rfind(|step| step.word == self.mask);
-        last.map_or((false, true), |step| (step.term == Term::Known(true), step.term != Term::Unknown))
+    /// That of the last write to the mask after `from`, up to `to`.
+    pub fn nature(&self, from: Moment, to: Moment) -> Nature {
+        match self.within(from, to).iter().rfind(|step| step.word == self.mask).map(|step| &step.term) {
+            Some(Term::Known(true)) => Nature::AllOn,
+            Some(Term::Unknown) => Nature::Unknown,
+            Some(term) if self.is_free(term) => Nature::Free,
+            _ => Nature::Computed,
+        }
+    }
+
+    fn is_free(&self, term: &Term) -> bool {
+        let mut words = Vec::new();
+        term.add_words(&mut words);
+        words.iter().all(|word| *word == self.mask || !self.computed.contains(word))
     }
 
     /// Runs the writes after `from`, up to `to`.
@@ -129,6 +152,22 @@ impl Steps {
         }
         results.into_iter().for_each(|(_, word, bit)| bits.set(word, bit));
     }
+}
+
+fn computed_words(steps: &[Step], mask: Word) -> FxHashSet<Word> {
+    let (mut pending, mut copies) = (vec![mask], FxHashMap::<Word, Vec<Word>>::default());
+    for step in steps {
+        match step.term {
+            Term::Word(source) => copies.entry(source).or_default().push(step.word),
+            _ => pending.push(step.word),
+        }
+    }
+    let mut computed = FxHashSet::default();
+    while let Some(word) = pending.pop() {
+        computed.insert(word);
+        pending.extend(copies.remove(&word).into_iter().flatten());
+    }
+    computed
 }
 
 /// The lanes that come back at the top of a block, for a terminator that has yet to be expanded.

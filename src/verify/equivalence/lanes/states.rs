@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Segments;
-use super::masks::{Bit, Bits, Steps};
+use super::masks::{Bit, Bits, Nature, Steps};
 use crate::verify::equivalence::liveness::Liveness;
 use crate::verify::equivalence::rules::Rules;
 use crate::verify::equivalence::verdict::{Checked, Finding};
@@ -92,14 +92,15 @@ pub fn explore(rules: &Rules, segments: &Segments, steps: &Steps, liveness: &mut
         bits.retain(|word| word == steps.mask || liveness.is_live(&rules.histories[0], word.cell, word.start, to));
         let mut succs = SmallVec::new();
         if let Some(switch) = segment.switch {
-            let (switches_all_on, is_understood) = steps.nature(from, to);
+            let nature = steps.nature(from, to);
             let wakes_neighbours = function.target.lane_logic(function[switch.inst].opcode).borrows_lanes;
             let bit = bits.get(steps.mask);
             let is_open = !matches!(bit, Some(Bit::Known(_)));
-            let is_guess = !is_understood || is_open && !key.is_on && !wakes_neighbours;
+            let is_guess =
+                nature == Nature::Unknown || nature == Nature::Computed && is_open && !key.is_on && !wakes_neighbours;
             for is_on in [true, false].into_iter().filter(|&is_on| bit != Some(Bit::Known(!is_on))) {
                 let left_at = match (key.is_on, is_on) {
-                    (_, true) => key.left_at.filter(|_| switches_all_on || wakes_neighbours),
+                    (_, true) => key.left_at.filter(|_| nature == Nature::AllOn || wakes_neighbours),
                     (true, false) => Some([key.left_at.map_or(key.segment, |[first, _]| first), key.segment]),
                     (false, false) => key.left_at,
                 };
