@@ -171,6 +171,9 @@ impl Coalescer<'_, '_, '_> {
         for (inst, index) in isolated {
             self.function.reg_op_mut(inst, index).flags |= RegFlags::UNDEF;
         }
+        if self.has_bundles {
+            self.chain_bundled_defs(pair.kept.reg);
+        }
         for &(side, value) in &affected {
             if joining.fates[side][value.index()].is_superseded_implicit_def() {
                 self.erase_spare_def(&mut joining, side, value);

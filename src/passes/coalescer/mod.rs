@@ -34,12 +34,14 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     live.flag_reads_of_missing_lanes(function);
     trace!(context, "********** REGISTER COALESCER **********\n********** Function: {}", function.name);
     let has_debug_values = function.all_insts().any(|inst| function[inst].opcode.is_debug());
+    let has_bundles = function.all_insts().any(|inst| function[inst].is_inside_bundle());
     let frequencies = context.is_explaining().then(|| Frequencies::new(function, &context.dominators(function)));
     let mut coalescer = Coalescer {
         function,
         context,
         live,
         has_debug_values,
+        has_bundles,
         frequencies,
         writers: Writers::default(),
         large_interval_tries: FxHashMap::default(),
@@ -82,6 +84,7 @@ struct Coalescer<'c, 'a, 'p> {
     context: &'c mut Context<'p>,
     live: LiveIntervals,
     has_debug_values: bool,
+    has_bundles: bool,
     /// Only if decisions are explained.
     frequencies: Option<Frequencies>,
     writers: Writers,

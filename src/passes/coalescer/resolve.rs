@@ -67,6 +67,8 @@ pub struct Fate {
     pub is_spare_implicit_def: bool,
     /// A value of the other register replaces this one somewhere, or the one that this is a copy of.
     pub is_cut: bool,
+    /// An instruction of the other register overwrites lanes of it that nothing reads.
+    is_spoiled: bool,
 }
 
 impl Fate {
@@ -95,6 +97,8 @@ pub struct Resolver<'r> {
     pub fates: &'r mut [Vec<Fate>; 2],
     /// The side and value behind each value of the merged range.
     pub merged: SmallVec<[(usize, Value); 8]>,
+    /// The values that are erased because the other register holds a copy of the same original.
+    pub identical: Vec<(usize, Value)>,
 }
 
 impl<'r> Resolver<'r> {
@@ -107,7 +111,17 @@ impl<'r> Resolver<'r> {
         ranges: [&'r LiveRange; 2],
         fates: &'r mut [Vec<Fate>; 2],
     ) -> Self {
-        Resolver { function, live, pair, is_partial, ranges, is_lane: false, fates, merged: SmallVec::new() }
+        Resolver {
+            function,
+            live,
+            pair,
+            is_partial,
+            ranges,
+            is_lane: false,
+            fates,
+            merged: SmallVec::new(),
+            identical: Vec::new(),
+        }
     }
 
     /// Fills in `fates` and `merged`. False if the ranges interfere.
@@ -121,7 +135,24 @@ impl<'r> Resolver<'r> {
                 .values()
                 .all(|value| this.fate(side, value).resolution != Resolution::Unresolved || this.settle(side, value))
         };
-        self.decide_all(KEPT) && self.decide_all(GONE) && settles(self, KEPT) && settles(self, GONE)
+        self.decide_all(KEPT)
+            && self.decide_all(GONE)
+            && settles(self, KEPT)
+            && settles(self, GONE)
+            && self.identical_values_are_whole()
+    }
+
+    /// A copy from a third register can go if the other side holds the same value, but only if the join leaves all of that
+    /// value there. The copy does not read it, so nothing else keeps its lanes from being overwritten.
+    fn identical_values_are_whole(&mut self) -> bool {
+        for (side, value) in std::mem::take(&mut self.identical) {
+            let fate = *self.fate(side, value);
+            if fate.other.is_some_and(|rival| self.fate(1 - side, rival).is_spoiled) {
+                self.fate(side, value).resolution = Resolution::Impossible;
+                return false;
+            }
+        }
+        true
     }
 
     /// Most values of a long interval lie far from the other. They are kept without a look at their instructions,
@@ -232,7 +263,10 @@ impl<'r> Resolver<'r> {
             _ => self.number(side, value),
         };
         if let (Resolution::Replace | Resolution::Unresolved, Some(other)) = (resolution, other) {
-            self.fate(1 - side, other).is_cut = true;
+            let (written, is_phi) = (self.fate(side, value).written, self.ranges[side].def(value).is_base());
+            let rival = self.fate(1 - side, other);
+            rival.is_cut = true;
+            rival.is_spoiled |= !is_phi && written.overlaps(rival.valid);
         }
         let fate = self.fate(side, value);
         *fate = Fate { progress: Progress::Done, resolution, other, merged, ..*fate };
@@ -269,6 +303,7 @@ impl<'r> Resolver<'r> {
         } else if there.is_kill && there.end <= def {
             Resolution::Keep
         } else if !self.is_partial && self.function.is_full_copy(inst) && self.are_identical(side, def) {
+            self.identical.push((side, value));
             Resolution::Erase
         } else if def.is_early() && self.reads_lanes(inst, 1 - side, written) {
             Resolution::Impossible // An early clobber may not overlap an input, even in undefined lanes.

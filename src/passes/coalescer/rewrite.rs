@@ -1,8 +1,8 @@
 //! Renaming the operands of a register that has been joined.
 
 use super::Coalescer;
-use crate::mir::{Reg, RegFlags, RegOperand, VReg};
-use crate::target::{SubIdx, Target};
+use crate::mir::{Function, InstId, Reg, RegFlags, RegOperand, VReg};
+use crate::target::{Opcode, SubIdx, Target};
 
 impl Coalescer<'_, '_, '_> {
     /// Makes every operand of `from` name the subregister `sub` of `to`, whose main range already covers both.
@@ -24,6 +24,28 @@ impl Coalescer<'_, '_, '_> {
             }
         }
     }
+
+    /// A join can bring the results of several members of a bundle into `reg`. The later ones keep the lanes of the earlier.
+    pub(super) fn chain_bundled_defs(&mut self, reg: VReg) {
+        let bundled =
+            self.live.mentions.candidates(self.function, reg).filter(|&inst| self.function[inst].is_inside_bundle());
+        for inst in bundled.collect::<Vec<_>>() {
+            if !follows_def_in_bundle(self.function, inst, reg) {
+                continue;
+            }
+            for operand in self.function.mentions_mut(inst, reg) {
+                if operand.is_def() && operand.sub.is_some() && operand.is_undef() {
+                    operand.flags = (operand.flags - RegFlags::UNDEF) | RegFlags::INTERNAL;
+                }
+            }
+        }
+    }
+}
+
+fn follows_def_in_bundle(function: &Function, inst: InstId, reg: VReg) -> bool {
+    let earlier = function.bundle(function.bundle_head(inst)).take_while(|&member| member != inst);
+    let mut operations = earlier.filter(|&member| function[member].opcode != Opcode::BUNDLE);
+    operations.any(|member| function.mentions(member, reg).any(RegOperand::is_def))
 }
 
 /// Makes `operand` name the same lanes of the subregister `sub` of `reg`.

@@ -44,15 +44,16 @@ pub fn keep_as_def(function: &mut Function, live: &LiveIntervals, inst: InstId) 
     }
 }
 
-/// A copy of a register to itself stays as a `KILL` if it tells anything about liveness.
-pub fn drop_identity(function: &mut Function, inst: InstId) {
+/// A copy of a register to itself stays as a `KILL` if it tells anything about liveness. Returns whether it took with it
+/// the last read of a register of the x87 stack, which the live-in lists must then stop naming.
+pub fn drop_identity(function: &mut Function, inst: InstId) -> bool {
     if function[inst].opcode != Opcode::COPY {
-        return;
+        return false;
     }
     // A variable that waits for a later round may be copied from one of its parts to another.
     let [to, from] = [0, 1].map(|index| function.reg_op(inst, index).reg);
     if to != from || to.virt().is_some() {
-        return;
+        return false;
     }
     if function.reg_op(inst, 1).is_undef() || function.ops(inst).len() > 2 {
         function[inst].opcode = Opcode::KILL;
@@ -60,7 +61,9 @@ pub fn drop_identity(function: &mut Function, inst: InstId) {
         if !function.reg_op(inst, 1).is(RegFlags::UNDEF | RegFlags::KILL) {
             function.reg_op_mut(inst, 0).flags -= RegFlags::DEAD;
         }
-    } else {
-        function.remove(inst);
+        return false;
     }
+    let is_dead = function.reg_op(inst, 0).is(RegFlags::DEAD);
+    function.remove(inst);
+    is_dead && to.phys().is_some_and(|reg| function.target.is_on_register_stack(reg))
 }

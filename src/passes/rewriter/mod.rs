@@ -14,6 +14,7 @@ use walk::Walk;
 use super::{Context, greedy};
 use crate::analysis::live::LiveIntervals;
 use crate::mir::{Diagnostic, Function, InstId, Properties, Reg, VReg};
+use crate::passes::allocation::live_ins;
 use crate::target::PhysReg;
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
@@ -75,7 +76,13 @@ fn rewrite_by_intervals(
     for &inst in &insts {
         copies::unbundle(function, inst)?;
     }
-    insts.into_iter().for_each(|inst| copies::drop_identity(function, inst));
+    let mut has_stale_live_ins = false;
+    for inst in insts {
+        has_stale_live_ins |= copies::drop_identity(function, inst);
+    }
+    if has_stale_live_ins {
+        live_ins::drop_unread(function);
+    }
     lost.into_iter().for_each(|inst| function.remove(inst));
     Ok(())
 }

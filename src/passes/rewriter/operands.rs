@@ -27,6 +27,8 @@ pub fn rewrite(function: &mut Function, inst: InstId, live_lanes: impl Fn(VReg) 
         if operand.sub.is_some() && !function.tracks_lanes_of(variable) {
             let is_killed = operand.reads() && operand.is(RegFlags::DEF | RegFlags::KILL);
             wholes.extend(is_killed.then_some((whole, RegFlags::KILL)));
+            // What an earlier member of the bundle wrote must not count as lost.
+            wholes.extend((operand.is_def() && operand.is(RegFlags::INTERNAL)).then_some((whole, RegFlags::INTERNAL)));
             wholes.extend(operand.is_def().then_some((whole, flags & (RegFlags::DEF | RegFlags::DEAD))));
         } else if operand.sub.is_some() && operand.is_use() && operand.reads() {
             let lanes = live_lanes(variable);
@@ -47,7 +49,7 @@ pub fn rewrite(function: &mut Function, inst: InstId, live_lanes: impl Fn(VReg) 
     if wholes.is_empty() {
         return;
     }
-    for kind in [RegFlags::KILL, RegFlags::DEF | RegFlags::DEAD, RegFlags::DEF] {
+    for kind in [RegFlags::KILL, RegFlags::INTERNAL, RegFlags::DEF | RegFlags::DEAD, RegFlags::DEF] {
         wholes
             .iter()
             .rev()
@@ -69,7 +71,7 @@ fn say_of_whole(function: &mut Function, inst: InstId, reg: PhysReg, flags: RegF
     if function.regs(inst).any(|operand| is_said(operand) || is_tied_read(operand)) {
         return;
     }
-    for index in (0..function.ops(inst).len()).rev().filter(|_| !ending.is_empty()) {
+    for index in (0..function.ops(inst).len()).rev().filter(|_| ending.intersects(RegFlags::KILL | RegFlags::DEAD)) {
         let is_part =
             |operand: &&RegOperand| says(operand) && named(operand).is_some_and(|part| target.covers(reg, part));
         match function.ops(inst)[index].as_reg().filter(is_part) {

@@ -9,6 +9,7 @@ use index_vec::{IndexVec, index_vec};
 use super::{copies, liveness, operands};
 use crate::analysis::{Chains, LiveBlocks};
 use crate::mir::{BlockId, Function, InstId, Operand, Properties, Reg, RegFlags, RegOperand, VReg};
+use crate::passes::allocation::live_ins;
 use crate::target::{Lanes, PhysReg, Props, Target};
 
 const NOWHERE: u32 = u32::MAX;
@@ -35,6 +36,7 @@ pub struct Walk {
     leaving: Chains<VReg>,
     variables: IndexVec<VReg, VariableState>,
     units: Vec<UnitState>,
+    has_stale_live_ins: bool,
 }
 
 /// By variable, the blocks that write it, and those that read it before they do.
@@ -104,7 +106,7 @@ impl Walk {
             }
         }
         let variables = index_vec![VariableState::default(); function.vregs.len()];
-        Some(Walk { entering, leaving, variables, units })
+        Some(Walk { entering, leaving, variables, units, has_stale_live_ins: false })
     }
 
     pub fn rewrite(mut self, function: &mut Function) {
@@ -118,6 +120,9 @@ impl Walk {
             block.live_ins.extend(added.iter().map(|&reg| (reg, Lanes::ALL)));
         }
         liveness::sort_live_ins(function);
+        if self.has_stale_live_ins {
+            live_ins::drop_unread(function);
+        }
     }
 
     fn rewrite_block(&mut self, function: &mut Function, block: BlockId) {
@@ -134,7 +139,7 @@ impl Walk {
             if !function[inst].opcode.is_debug() {
                 before_run = None;
                 self.step_back(function, inst, block);
-                copies::drop_identity(function, inst);
+                self.has_stale_live_ins |= copies::drop_identity(function, inst);
                 continue;
             }
             let mut earlier = std::iter::successors(previous, |&inst| function.previous(inst));
