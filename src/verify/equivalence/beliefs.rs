@@ -71,25 +71,25 @@ pub fn suspects(after: &Function) -> Checked<Vec<Whole>> {
 }
 
 /// A register of a stack that is listed as live is popped where it is last read, or at the end of the block. If a call
-/// or another write comes first, it stays on the stack for good.
+/// comes first, it stays on the stack for good. If another write does, llc loses track of it, which may do no harm.
 fn check_register_stack(after: &Function, block: BlockId) -> Checked {
     let listed = after.blocks[block].live_ins.iter().map(|&(reg, _)| reg);
     for reg in listed.filter(|&reg| after.target.is_on_register_stack(reg)) {
-        let is_unread = |&inst: &InstId| {
-            after[inst].opcode.is_debug()
-                || !after.regs(inst).any(|operand| operand.is_use() && operand.reg == Reg::Phys(reg))
+        let names = |inst: InstId, is_def: bool| {
+            let mut operands = after.regs(inst).filter(|_| !after[inst].opcode.is_debug());
+            operands.any(|operand| operand.reg == Reg::Phys(reg) && operand.is_def() == is_def)
         };
-        let overwrites = |operand: &Operand| match operand {
-            Operand::Reg(def) => def.is_def() && def.reg == Reg::Phys(reg),
-            other => matches!(other, Operand::RegMask(_)),
-        };
-        if let Some(inst) =
-            after.insts(block).take_while(is_unread).find(|&inst| after.ops(inst).iter().any(overwrites))
-        {
+        let is_call = |&inst: &InstId| after.ops(inst).iter().any(|operand| matches!(operand, Operand::RegMask(_)));
+        let mut unread = after.insts(block).take_while(|&inst| !names(inst, false));
+        let Some(first) = unread.find(|inst| is_call(inst) || names(*inst, true)) else { continue };
+        let finding = |outcome: &str| {
             let name = print::reg(after, reg, SubIdx::NONE);
-            let reason = format!("{name} is listed as live but never read, so it is never popped from its stack");
-            return Finding::new(reason).at(Side::After, after, inst).wrong();
-        }
+            Finding::new(format!("{name} is listed as live but never read, so it {outcome}"))
+        };
+        return match std::iter::successors(Some(first), |&inst| after.next(inst)).find(is_call) {
+            Some(call) => finding("stays on its stack through a call").at(Side::After, after, call).wrong(),
+            None => finding("may never be popped from its stack").at(Side::After, after, first).undecided(),
+        };
     }
     Ok(())
 }
