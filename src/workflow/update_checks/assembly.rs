@@ -17,7 +17,7 @@ const SPILL: &str = "[0-9]+-byte (Folded )?(Spill|Reload)";
 static IS_SPILL: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!("# {SPILL}$")).expect("it is valid"));
 static LOOSENINGS: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
     [
-        (r"^(\s*\w+)\s[^#]+#+ ((?:[xyz]mm\d+|mem)(?: \{%k\d\}(?: \{z\})?)? = .*)$", "$1 {{.*#+}} $2"),
+        (r"^(\s*\w+\s)[^#]+#+ ((?:[xyz]mm\d+|mem)(?: \{%k\d\}(?: \{z\})?)? = .*)$", "${1}{{.*#+}} $2"),
         (r"-?\d+\(%([er])[sb]p\)(.*(?:Spill|Reload))$", "{{[-0-9]+}}(%${1}{{[sb]}}p)$2"),
         (r"([\s*])\d+\(%([er]sp)\)", "${1}{{[0-9]+}}(%$2)"),
         (r"\.LCPI\d+_\d+", r"{{\.?LCPI[0-9]+_[0-9]+}}"),
