@@ -1,17 +1,32 @@
-//! rac, a workbench for register allocation on LLVM MIR.
+//! rac, a workbench for register allocation on LLVM MIR, as a crate on which to write an allocator.
 //!
-//! Its interface is the command line, which the README describes; `docs/code-map.md` describes the code.
-//! Each module here uses only those listed before it in that map.
+//! | to | use |
+//! | --- | --- |
+//! | read a file, and look at its functions, intervals and target | [`Module`], [`Function`] |
+//! | write an allocator | [`Allocator`], [`Allocation`], [`Matrix`] |
+//! | run rac's whole command line with it | [`main_with`] |
+//!
+//! The manual's page "Writing an allocator" walks through a whole one, the example `basic-allocator`.
 
+#![warn(missing_docs)]
+
+// Each module uses only those before it in `docs/code-map.md`.
 mod analysis;
+mod backend;
 mod cli;
-mod emit;
+mod library;
 mod mir;
+mod pass;
 mod passes;
+mod pipeline;
+mod regalloc;
 mod target;
 mod verify;
 mod workflow;
 
-pub use cli::main;
 #[cfg(feature = "fuzzing")]
 pub use cli::run_passes;
+pub use cli::{main, main_with};
+pub use library::{
+    Allocation, Allocator, Block, Error, Function, Instruction, Interval, Matrix, Module, PhysReg, Target, VirtReg,
+};

@@ -6,7 +6,10 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// Each may use only those before it.
-const LAYERS: [&str; 8] = ["target", "mir", "analysis", "verify", "passes", "emit", "workflow", "cli"];
+const LAYERS: [&str; 12] = [
+    "target", "mir", "analysis", "verify", "pass", "regalloc", "passes", "backend", "pipeline", "library", "workflow",
+    "cli",
+];
 
 fn root() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("src")

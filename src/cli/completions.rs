@@ -6,8 +6,8 @@ use clap::builder::PossibleValuesParser;
 use clap::{Arg, Command, CommandFactory, Parser, ValueEnum};
 use rac_lit::Process;
 
-use super::{COMMANDS, arguments, files, run_pass};
-use crate::passes::{PASSES, step_names};
+use super::{COMMANDS, arguments, files, registry, run_pass};
+use crate::pipeline::step_names;
 
 const EPILOGUE: &str = "\
 Flags complete in their spelling with two dashes, and values after a space.
@@ -93,7 +93,9 @@ fn with_pass_names(command: Command) -> Command {
 /// A name with `<` is left out: it would need quotes, which the scripts do not add.
 fn offer_passes(flag: Arg) -> Arg {
     let mut names: Vec<_> = match flag.get_value_names().unwrap_or_default() {
-        [list] if list == "PASS,..." => PASSES.iter().map(|pass| pass.name).filter(|it| !it.contains('<')).collect(),
+        [list] if list == "PASS,..." => {
+            registry::passes().map(|pass| pass.name).filter(|it| !it.contains('<')).collect()
+        }
         [bound] if bound == "PASS" => step_names().collect(),
         _ => return flag,
     };

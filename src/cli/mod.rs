@@ -14,6 +14,7 @@ mod llc_flags;
 mod pass_flags;
 mod reduce;
 mod refusal_flags;
+mod registry;
 mod run_pass;
 mod stats;
 mod update_checks;
@@ -28,6 +29,8 @@ use clap::CommandFactory;
 use rac_lit::{Process, Tool};
 #[cfg(feature = "fuzzing")]
 pub use run_pass::run as run_passes;
+
+use crate::library::Allocator;
 
 /// A message for stderr, which ends the command with status 1.
 type Failure = String;
@@ -124,6 +127,23 @@ const LINKS: &[(&str, Tool)] = &[
 
 /// Runs rac with the arguments, folder, environment and streams of this process.
 pub fn main() -> ExitCode {
+    main_with(&[])
+}
+
+/// Like [`main`], with more allocators. They are passes like rac's own, for every command.
+///
+/// ```no_run
+/// # fn allocate(allocation: rac::Allocation) -> Result<(), rac::Error> { Err(rac::Error::new("")) }
+/// fn main() -> std::process::ExitCode {
+///     rac::main_with(&[rac::Allocator::new("mine", "My Register Allocator", allocate)])
+/// }
+/// ```
+///
+/// # Panics
+///
+/// If it is called twice, or a name is taken or has other characters than letters, digits, `-` and `_`.
+pub fn main_with(allocators: &[Allocator]) -> ExitCode {
+    registry::register(allocators.iter().map(|allocator| allocator.into_pass()).collect());
     // Past `ulimit -f` a write then fails as on a full disk, where the signal would leave a temporary file behind.
     let _ = signal_hook::flag::register(signal_hook::consts::SIGXFSZ, std::sync::Arc::default());
     let args: Vec<OsString> = std::env::args_os().collect();

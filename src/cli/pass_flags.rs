@@ -4,9 +4,11 @@ use clap::{ArgAction, Args};
 
 use super::arguments::suggestion;
 use super::refusal_flags::RefusalFlags;
+use super::registry;
 use crate::mir::TargetChoice;
 use crate::mir::ir::Models;
-use crate::passes::{Allocator, Bound, PASSES, Pass, Pipeline, Stretch, Tuning, step_names};
+use crate::pass::{Pass, Pipeline, Tuning};
+use crate::pipeline::{Allocator, Bound, Stretch, step_names};
 
 #[derive(Args)]
 #[command(next_help_heading = "Target")]
@@ -169,7 +171,7 @@ impl PassFlags {
     pub fn pipeline(&self) -> Result<Pipeline, String> {
         let chosen = |names: &[String], all: bool| -> Result<Vec<&'static str>, String> {
             let named = names.iter().map(|name| pass_named(name).map(|pass| pass.name));
-            named.chain(PASSES.iter().filter(|_| all).map(|pass| Ok(pass.name))).collect()
+            named.chain(registry::passes().filter(|_| all).map(|pass| Ok(pass.name))).collect()
         };
         let mut verify_after = chosen(&[], self.verify_machineinstrs)?;
         verify_after.extend(self.verify_coalescing.then_some("register-coalescer"));
@@ -238,7 +240,7 @@ impl PassFlags {
 
 fn not_in_pipeline(text: &str) -> String {
     let name = text.split(',').next().unwrap_or(text);
-    if Pass::named(name).is_some() || step_names().any(|known| known == name) {
+    if registry::named(name).is_some() || step_names().any(|known| known == name) {
         format!("'{text}' is not part of the pipeline")
     } else {
         format!("\"{name}\" pass is not registered{} (--list-passes shows all)", suggestion(name, step_names()))
@@ -246,6 +248,7 @@ fn not_in_pipeline(text: &str) -> String {
 }
 
 fn pass_named(name: &str) -> Result<&'static Pass, String> {
-    let near = || suggestion(name, PASSES.iter().flat_map(Pass::names));
-    Pass::named(name).ok_or_else(|| format!("run-pass {name} is not registered{} (--list-passes shows all)", near()))
+    let near = || suggestion(name, registry::passes().flat_map(Pass::names));
+    registry::named(name)
+        .ok_or_else(|| format!("run-pass {name} is not registered{} (--list-passes shows all)", near()))
 }

@@ -2,7 +2,8 @@
 
 use clap::Args;
 
-use crate::passes::{Pass, Refusals};
+use super::registry;
+use crate::pass::Refusals;
 
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Decisions")]
@@ -11,7 +12,7 @@ pub struct RefusalFlags {
     #[arg(long, value_name = "NAME,...")]
     pub refuse: Vec<String>,
     /// Refuse every decision of these kinds
-    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = Refusals::KINDS.to_vec())]
+    #[arg(long, value_name = "KIND,...", value_delimiter = ',', value_parser = registry::decision_kinds())]
     pub refuse_kind: Vec<String>,
     /// Refuse every decision in these functions
     #[arg(long, value_name = "FUNCTION,...", value_delimiter = ',')]
@@ -74,7 +75,7 @@ fn quoted(text: String) -> String {
 
 /// Splits at commas, but for those in the name of a function.
 fn split_names(list: &str) -> Vec<String> {
-    let starts_name = |piece: &str| piece.split_once(':').is_some_and(|(pass, _)| Pass::named(pass).is_some());
+    let starts_name = |piece: &str| piece.split_once(':').is_some_and(|(pass, _)| registry::named(pass).is_some());
     let mut names: Vec<String> = Vec::new();
     for piece in list.split(',') {
         match names.last_mut() {

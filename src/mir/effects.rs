@@ -1,5 +1,7 @@
 //! What an instruction does to registers, memory and control, and what it demands of its registers.
 
+use smallvec::SmallVec;
+
 use super::inline_asm::{self, Extra};
 use super::{
     FrameFlags, FrameIndex, Function, InstFlags, InstId, MemFlags, MemOperand, Operand, Pointer, Reg, RegFlags,
@@ -27,6 +29,12 @@ impl Function<'_> {
     /// The operands of `inst` that name `reg`.
     pub fn mentions(&self, inst: InstId, reg: VReg) -> impl Iterator<Item = &RegOperand> + Clone {
         self.regs(inst).filter(move |operand| operand.reg == Reg::Virt(reg))
+    }
+
+    /// The indexes of the operands of `inst` that name `reg`.
+    pub fn operands_naming(&self, inst: InstId, reg: VReg) -> SmallVec<[usize; 4]> {
+        let names = |operand: &Operand| operand.as_reg().is_some_and(|operand| operand.reg == Reg::Virt(reg));
+        self.ops(inst).iter().enumerate().filter(|(_, operand)| names(operand)).map(|(index, _)| index).collect()
     }
 
     pub fn mentions_mut(&mut self, inst: InstId, reg: VReg) -> impl Iterator<Item = &mut RegOperand> {

@@ -6,9 +6,9 @@
 
 use index_vec::{IndexVec, index_vec};
 
-use super::Context;
-use super::sole_defs::sole_defs;
 use crate::mir::{Diagnostic, Function, InstId, Reg, RegFlags, RegOperand, VReg};
+use crate::pass::Context;
+use crate::regalloc::sole_defs::sole_defs;
 use crate::target::{Lanes, Opcode, SubIdx};
 
 pub fn run(function: &mut Function, _: &mut Context) -> Result<(), Diagnostic> {

@@ -6,9 +6,9 @@
 use fixedbitset::FixedBitSet;
 use smallvec::SmallVec;
 
-use super::Context;
-use super::sole_defs::sole_defs;
 use crate::mir::{Diagnostic, Function, InstId, Operand, Reg, RegFlags, VReg};
+use crate::pass::Context;
+use crate::regalloc::sole_defs::sole_defs;
 use crate::target::{Opcode, PhysReg, Unit};
 
 pub fn run(function: &mut Function, _: &mut Context) -> Result<(), Diagnostic> {

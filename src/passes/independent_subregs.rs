@@ -5,13 +5,12 @@
 
 use smallvec::SmallVec;
 
-use super::Context;
-use super::allocation::execution_mask::MaskChanges;
-use super::allocation::placement;
-use super::context::trace;
 use crate::analysis::Slot;
 use crate::analysis::live::{Components, Interval, LiveIntervals, SubRange, Value};
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, RegOperand, VReg};
+use crate::pass::{Context, trace};
+use crate::regalloc::execution_mask::MaskChanges;
+use crate::regalloc::placement;
 use crate::target::{Lanes, Opcode, SubIdx};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
@@ -23,11 +22,11 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         let Some(parts) = Parts::find(function, &live, reg) else { continue };
         let first = live.mentions.operands(function, reg).next();
         let reason = || format!("the lanes of {reg} form {} groups that no operand unites", parts.components.count);
-        if !first.is_some_and(|(inst, ..)| context.allows_because(function, "rename", inst, None, reason)) {
+        if !first.is_some_and(|(inst, ..)| context.decisions.allows_because(function, "rename", inst, None, reason)) {
             continue;
         }
         let regs = separate(function, &mut live, reg, &parts);
-        trace!(context, "{reg}: Found {} equivalence classes, now in {regs:?}", regs.len());
+        trace!(context.decisions, "{reg}: Found {} equivalence classes, now in {regs:?}", regs.len());
         for part in regs {
             update_flags(function, &live, part);
             if define_on_bare_edges(function, &mut live, part) {
@@ -40,7 +39,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         }
     }
     // The new instructions have no slots, so a pass that wants intervals has to compute them again.
-    context.intervals = (!has_new_insts).then_some(live);
+    context.analyses.intervals = (!has_new_insts).then_some(live);
     Ok(())
 }
 

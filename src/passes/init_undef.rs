@@ -5,10 +5,11 @@
 
 use index_vec::IndexVec;
 
-use super::allocation::lanes::cover;
-use super::sole_defs::sole_defs;
-use super::{Context, dead_lanes};
+use super::dead_lanes;
 use crate::mir::{Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, VReg};
+use crate::pass::Context;
+use crate::regalloc::lanes::cover;
+use crate::regalloc::sole_defs::sole_defs;
 use crate::target::{ClassId, Lanes, Opcode, SubIdx};
 
 pub fn run(function: &mut Function, _: &mut Context) -> Result<(), Diagnostic> {

@@ -1,35 +1,8 @@
-//! The passes, the table that names them, and the manager that runs a list of them on one function.
+//! The passes that are no part of allocation itself: those that prepare its input, and the one that renames lanes.
 
-mod allocation;
-mod coalescer;
-mod context;
-mod dead_defs;
-mod dead_lanes;
-mod decisions;
-mod dedicated;
-mod fast;
-mod greedy;
-mod implicit_defs;
-mod independent_subregs;
-mod init_undef;
-pub mod late;
-mod linear_scan;
-mod lower_inline_asm;
-mod manager;
-mod options;
-mod order;
-mod physical;
-mod rewriter;
-mod sole_defs;
-mod split_vectors;
-mod ssa;
-mod stack_slots;
-mod table;
-
-pub use allocation::is_placeless_in_llc;
-pub use context::Context;
-pub use decisions::{Record, Refusals};
-pub use manager::{Outcome, Pipeline};
-pub use options::Tuning;
-pub use order::{Allocator, Bound, Stretch, step_names};
-pub use table::{PASSES, Pass};
+pub mod dead_lanes;
+pub mod implicit_defs;
+pub mod independent_subregs;
+pub mod init_undef;
+pub mod lower_inline_asm;
+pub mod split_vectors;

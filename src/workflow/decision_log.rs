@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::mir::Source;
-use crate::passes::Record;
+use crate::pass::Record;
 
 const FORMAT: &str = "rac-decisions";
 const VERSION: u64 = 1;

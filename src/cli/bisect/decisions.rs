@@ -13,7 +13,7 @@ use crate::cli::arguments::suggestion;
 use crate::cli::refusal_flags::RefusalFlags;
 use crate::cli::{Failure, files, run_pass};
 use crate::mir::Source;
-use crate::passes::Record;
+use crate::pass::Record;
 use crate::workflow::bisect::search::Verdict;
 use crate::workflow::decision_log;
 

@@ -1,8 +1,8 @@
 //! What follows a refusal: the commands by which llc finishes the file, or the reason why it would be wrong.
 
 use super::attempt::Attempt;
+use crate::backend::resuming;
 use crate::mir::{Diagnostic, Function, Properties};
-use crate::passes::late::resuming;
 use crate::workflow::shell_word::shell_word;
 
 /// Flags with a value that both tools need.

@@ -3,11 +3,12 @@
 use std::ffi::OsString;
 use std::path::Path;
 
+use crate::backend;
+use crate::backend::emit;
 use crate::cli::Failure;
 use crate::cli::pass_flags::PassFlags;
-use crate::emit;
 use crate::mir::{Diagnostic, Module, Source};
-use crate::passes::{is_placeless_in_llc, late};
+use crate::regalloc::is_placeless_in_llc;
 
 /// The run that an error stopped, from which follows how llc can take over.
 pub struct Attempt<'r> {
@@ -26,7 +27,8 @@ impl Attempt<'_> {
         let shown =
             errors.clone().enumerate().filter(|(count, error)| *count < 50 || !error.message.starts_with("*** Bad"));
         let mut failure: Failure = shown.map(|(_, error)| self.render(error)).collect();
-        if !failure.is_empty() && errors.into_iter().all(|error| emit::is_refusal(error) || late::is_refusal(error)) {
+        if !failure.is_empty() && errors.into_iter().all(|error| emit::is_refusal(error) || backend::is_refusal(error))
+        {
             failure += &self.advice();
         }
         failure

@@ -12,11 +12,11 @@ use rac_lit::Process;
 
 use super::arguments::{self, suggestion};
 use super::pass_flags::{PassFlags, TargetFlags};
-use super::{COMMANDS, Failure, files, finish, llc_flags};
-use crate::emit::{self, Emitter, Format};
+use super::{COMMANDS, Failure, files, finish, llc_flags, registry};
+use crate::backend::emit::{self, Emitter, Format};
+use crate::backend::{self, known};
 use crate::mir::{Diagnostic, Function, Module, Source, print};
-use crate::passes::late::{self, known};
-use crate::passes::{Outcome, PASSES, Pipeline};
+use crate::pass::{Outcome, Pipeline};
 use crate::workflow::decision_log;
 use attempt::Attempt;
 use timing::timing_report;
@@ -136,7 +136,11 @@ fn admit(function: &Function, emitter: Option<&Emitter>, passes: &PassFlags) -> 
     let Some(request) = known::requests(function).find(|request| passes.passes_over(request.pass)) else {
         return Ok(());
     };
-    Err(late::refusal(function, None, &format!("{}, which the attribute {} asks for", request.work, request.attribute)))
+    Err(backend::refusal(
+        function,
+        None,
+        &format!("{}, which the attribute {} asks for", request.work, request.attribute),
+    ))
 }
 
 pub fn run(process: &mut Process) -> u8 {
@@ -155,8 +159,7 @@ pub fn run(process: &mut Process) -> u8 {
 }
 
 fn list_passes(process: &mut Process) -> Result<(), Failure> {
-    let lines: Vec<_> = PASSES
-        .iter()
+    let lines: Vec<_> = registry::passes()
         .map(|pass| format!("{:<60}{}\n", pass.names().collect::<Vec<_>>().join(", "), pass.title))
         .collect();
     files::write(process, Path::new("-"), lines.iter().map(String::as_bytes))

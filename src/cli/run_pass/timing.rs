@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::time::Duration;
 
 use super::Done;
-use crate::passes::Pipeline;
+use crate::pass::Pipeline;
 
 pub(super) fn timing_report(pipeline: &Pipeline, functions: &[Done]) -> String {
     let seconds = |position: usize| {

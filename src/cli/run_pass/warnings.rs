@@ -5,7 +5,7 @@ use std::fmt::Write;
 use super::Done;
 use crate::cli::arguments::suggestion;
 use crate::mir::{Module, TargetChoice};
-use crate::passes::Pipeline;
+use crate::pass::Pipeline;
 use crate::target::Target;
 
 /// llc's warnings for a processor or a feature that the target does not have. Code is never emitted for another

@@ -12,8 +12,7 @@ use serde_json::json;
 use super::pass_flags::TargetFlags;
 use super::{Failure, arguments, files};
 use crate::mir::{Function, Module, RegOperand, Source, inline_asm};
-use crate::verify::equivalence;
-use crate::verify::machine;
+use crate::verify::{equivalence, machine};
 use report::{Judged, Report};
 
 const EXAMPLE: &str = "\

@@ -1,8 +1,7 @@
 //! Giving each constraint its operand.
 
-use super::Fault;
-use super::moves;
 use super::syntax::{Constraint, Role};
+use super::{Fault, moves};
 use crate::mir::{Function, InstId, Operand, Properties, Reg, RegOperand, TextKind, VReg, print};
 use crate::target::Opcode;
 use crate::target::asm::{Integer, Value};

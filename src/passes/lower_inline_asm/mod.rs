@@ -14,8 +14,8 @@ mod symbols;
 mod syntax;
 mod write;
 
-use super::Context;
 use crate::mir::{Diagnostic, Function, InstId, Properties, inline_asm};
+use crate::pass::Context;
 use bind::Item;
 use choose::Choice;
 
@@ -47,7 +47,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         context.errors.extend(faults.into_iter().map(locate));
     }
     if context.errors.is_empty() && !redefined.is_empty() {
-        let dominators = context.dominators(function);
+        let dominators = context.analyses.dominators(function);
         ssa::restore(function, &redefined, &dominators);
     }
     Ok(())
@@ -60,7 +60,7 @@ fn decide(function: &Function, inst: InstId, items: &[Item], choices: &mut [Opti
         let preferred = choices[index].replace(register);
         let reason = || format!("'{}' need not be in a register", item.constraint.text);
         if !room::suffices(function, items, choices)
-            || context.allows_because(function, "alternative", inst, None, reason)
+            || context.decisions.allows_because(function, "alternative", inst, None, reason)
         {
             choices[index] = preferred;
         }

@@ -8,8 +8,8 @@ use crate::mir::inline_asm::{Extra, FlagWord, Kind};
 use crate::mir::{
     Diagnostic, FrameIndex, Function, InstId, ObjectKind, Operand, Place, Properties, Reg, RegFlags, RegOperand,
 };
-use crate::passes::Context;
-use crate::passes::allocation::spill_code;
+use crate::pass::Context;
+use crate::regalloc::spill_code;
 use crate::target::asm::{Base, Value};
 use crate::target::{ClassId, Opcode, PhysReg, SubIdx};
 
@@ -147,7 +147,7 @@ impl Writer<'_, '_> {
         let is_branch = function[self.asm].opcode == Opcode::INLINEASM_BR;
         own == class
             || function.target.is_subclass(class, own)
-                && (is_branch || context.allows_because(function, "constrain", self.asm, None, reason))
+                && (is_branch || context.decisions.allows_because(function, "constrain", self.asm, None, reason))
     }
 
     fn input(&mut self, item: &Item, Registers { class, fixed }: Registers) -> Group {

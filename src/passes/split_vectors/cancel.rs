@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::code::{Code, Grouping, Regs, gcd};
 use super::tidy::Input;
 use crate::mir::{BlockId, InstId, Place, Reg, VReg};
-use crate::passes::Context;
+use crate::pass::Context;
 use crate::target::Opcode;
 
 /// What a merge or an unmerge comes to.
@@ -55,7 +55,9 @@ impl Canceller<'_, '_, '_> {
         let planned = self.code.grouping(inst).and_then(|grouping| Some((self.plan(inst, &grouping)?, grouping)));
         let reason = || "it undoes the instruction that it reads".to_string();
         let is_allowed = |_: &_| {
-            context.is_none_or(|context| context.allows_because(self.code.function, "cancel", inst, None, reason))
+            context.is_none_or(|context| {
+                context.decisions.allows_because(self.code.function, "cancel", inst, None, reason)
+            })
         };
         let Some((plan, grouping)) = planned.filter(is_allowed) else { return self.code.enter_defs(inst) };
         self.code.cursor = Some((inst, Place::Before(inst)));

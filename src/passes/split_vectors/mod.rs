@@ -12,9 +12,8 @@ mod memory;
 mod splitter;
 mod tidy;
 
-use super::Context;
-use super::context::trace;
 use crate::mir::{Diagnostic, Function, Properties, print};
+use crate::pass::{Context, trace};
 use code::Code;
 use splitter::Splitter;
 
@@ -32,7 +31,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     for inst in splitter.code.function.all_insts().collect::<Vec<_>>() {
         if splitter.must_split(inst) {
             let function = &*splitter.code.function;
-            trace!(context, "splitting for {} bits: {}", widths.fixed, print::inst(function, inst));
+            trace!(context.decisions, "splitting for {} bits: {}", widths.fixed, print::inst(function, inst));
             if let Err(cause) = splitter.split(inst) {
                 context.errors.push(splitter.error(inst, cause));
             }
@@ -40,7 +39,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     }
     let mut code = splitter.finish();
     if context.errors.is_empty() {
-        let order = tidy::defs_first(code.function, &context.dominators(code.function));
+        let order = tidy::defs_first(code.function, &context.analyses.dominators(code.function));
         cancel::run(&mut code, &order, &input, context);
         tidy::run(&mut code, &order, &input);
     }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use rustc_hash::FxHashMap;
 
 use super::{NEW, OLD};
-use crate::passes::Record;
+use crate::pass::Record;
 
 /// Empty if the logs agree.
 pub fn render(logs: [&[Record]; 2], files: [&str; 2]) -> String {

@@ -13,7 +13,7 @@ mod tracks;
 use serde::Serialize;
 
 use crate::mir::Function;
-use crate::passes::{Outcome, Pipeline};
+use crate::pass::{Outcome, Pipeline};
 pub use atoms::Atoms;
 use stage::{Matching, Stage};
 

@@ -12,7 +12,7 @@ use super::tracks::{Mark, Track, Tracks};
 use crate::analysis::{Dominators, Frequencies, loop_depths};
 use crate::mir::print::{self, Label};
 use crate::mir::{BlockId, Function, InstId, Operand};
-use crate::passes::Record;
+use crate::pass::Record;
 use crate::verify::machine;
 use crate::workflow::overhead::{Overhead, Stats};
 

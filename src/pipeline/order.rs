@@ -1,0 +1,178 @@
+//! The order of the pipeline, and the stretch of it that `-start-before` and its kin cut out.
+//!
+//! The list is llc's. It also names the passes that rac lacks: they do nothing, but a stretch may start or stop at
+//! them, as it does in existing tests.
+
+use std::ops::Range;
+
+use super::table;
+use crate::pass::Pass;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Allocator {
+    Greedy,
+    Fast,
+    LinearScan,
+}
+
+/// In which pipelines a pass runs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum When {
+    Always,
+    /// Above `-O0`.
+    Optimizing,
+    /// Before any allocator but the fast one at `-O0`.
+    Preparing,
+    /// Before the allocators that do not read SSA form.
+    LeavingSsa,
+    /// Both of those.
+    Coalescing,
+    With(Allocator),
+}
+
+/// Each string is a run of passes.
+const ORDER: &[(When, &str)] = &[
+    (When::Always, "lower-inline-asm"),
+    (
+        When::Optimizing,
+        "finalize-isel x86-domain-reassignment early-tailduplication opt-phis stack-coloring localstackalloc \
+         dead-mi-elimination early-ifcvt machine-combiner x86-cmov-conversion early-machinelicm machine-cse \
+         machine-sink peephole-opt lrshrink x86-fixup-setcc x86-optimize-leas x86-cf-opt x86-avoid-sfb x86-slh \
+         x86-flags-copy-lowering x86-dyn-alloca-expander",
+    ),
+    (When::Preparing, "detect-dead-lanes init-undef processimpdefs unreachable-mbb-elimination"),
+    (When::Coalescing, "livevars machine-loops"),
+    (When::LeavingSsa, "phi-node-elimination si-lower-control-flow twoaddressinstruction"),
+    (
+        When::Coalescing,
+        "slotindexes register-coalescer rename-independent-subregs rewrite-partial-reg-uses machine-scheduler si-wqm \
+         si-optimize-exec-masking-pre-ra si-form-memory-clauses livedebugvars livestacks virtregmap liveregmatrix",
+    ),
+    (When::With(Allocator::Fast), "regallocfast"),
+    (When::With(Allocator::LinearScan), "linear-scan"),
+    (When::With(Allocator::Greedy), "greedy virtregrewriter"),
+    (
+        When::Optimizing,
+        "regallocscoringpass stack-slot-coloring machine-cp machinelicm x86-fp-stackifier removeredundantdebugvalues \
+         fixup-statepoint-caller-saved postra-machine-sink shrink-wrap",
+    ),
+    (When::Always, "prologepilog"),
+    (When::Optimizing, "machine-latecleanup branch-folder tailduplication machine-cp"),
+    (When::Always, "postrapseudos x86-expand-pseudo kcfi"),
+    (When::Optimizing, "post-RA-sched postmisched gc-analysis block-placement"),
+    (When::Always, "fentry-insert xray-instrumentation patchable-function"),
+    (When::Optimizing, "x86-execution-domain-fix break-false-deps"),
+    (When::Always, "x86-indirect-branch-tracking x86-issue-vzero-upper"),
+    (When::Optimizing, "x86-fixup-bw-insts x86-fixup-leas x86-fixup-inst-tuning x86-fixup-vector-constants"),
+    (
+        When::Always,
+        "x86-compress-evex funclet-layout remove-loads-into-fake-uses stackmap-liveness livedebugvalues \
+         machine-outliner stack-frame-layout x86-return-thunks cfi-instr-inserter unpack-mi-bundles x86-asm-printer",
+    ),
+];
+
+/// llc runs these once for each kind of register on some targets. rac allocates all kinds at once.
+const ONCE_FOR_ALL: [&str; 4] = ["greedy", "virtregrewriter", "regallocfast", "stack-slot-coloring"];
+
+fn steps() -> impl Iterator<Item = (When, &'static str)> {
+    ORDER.iter().flat_map(|&(when, names)| names.split_ascii_whitespace().map(move |name| (when, name)))
+}
+
+/// Every name that can bound a stretch.
+pub fn step_names() -> impl Iterator<Item = &'static str> {
+    steps().map(|(_, name)| name)
+}
+
+/// One end of a stretch.
+#[derive(Clone, Copy)]
+pub struct Bound {
+    name: &'static str,
+    when: When,
+    /// How many steps come before it.
+    position: usize,
+}
+
+impl Bound {
+    /// Before or after a pass, which is written `NAME`, or `NAME,N` for the run of it that `N` others precede.
+    pub fn new(text: &str, is_after: bool) -> Option<Bound> {
+        let (name, instance) = text.split_once(',').unwrap_or((text, "0"));
+        let (name, instance) = (table::named(name).map_or(name, |pass| pass.name), instance.parse().ok()?);
+        let instance = if ONCE_FOR_ALL.contains(&name) { 0 } else { instance };
+        let (position, (when, name)) = steps().enumerate().filter(|(_, step)| step.1 == name).nth(instance)?;
+        // The allocators stand for each other, so each one's ends are those of all.
+        let place = |wanted: &str| step_names().position(|name| name == wanted);
+        let position = match (name, is_after) {
+            ("linear-scan" | "greedy", false) => place("regallocfast")?,
+            ("regallocfast" | "linear-scan", true) => place("virtregrewriter")? + 1,
+            _ => position + usize::from(is_after),
+        };
+        Some(Bound { name, when, position })
+    }
+}
+
+/// A stretch of the pipeline, as the command line asks for it.
+pub struct Stretch {
+    pub start: Option<Bound>,
+    pub stop: Option<Bound>,
+    pub allocator: Option<Allocator>,
+    pub optimizes: bool,
+}
+
+impl Stretch {
+    pub fn passes(&self) -> Result<Vec<&'static Pass>, String> {
+        let allocator = self.allocator();
+        let Range { start, end: stop } = self.positions();
+        if let Some((first, last)) = self.start.zip(self.stop).filter(|_| stop < start) {
+            return Err(format!(
+                "the pipeline is told to stop before it starts: {} comes before {}",
+                last.name, first.name
+            ));
+        }
+        if let Some(bound) = self.stop.filter(|bound| self.is_replaced(bound, allocator)) {
+            return Err(format!("'{}' is not part of the pipeline with this -regalloc and -O", bound.name));
+        }
+        let mut names: Vec<_> =
+            steps().take(stop).skip(start).filter(|step| self.runs(step.0, allocator)).map(|step| step.1).collect();
+        // These passes work as they do in llc's pipeline only with the analyses that it runs before them.
+        for (pass, analysis) in [("phi-node-elimination", "machine-loops"), ("machine-loops", "livevars")] {
+            if names.first() == Some(&pass) && self.runs(When::Coalescing, allocator) {
+                names.insert(0, analysis);
+            }
+        }
+        Ok(names.into_iter().filter_map(table::named).collect())
+    }
+
+    fn positions(&self) -> Range<usize> {
+        self.start.map_or(0, |bound| bound.position)..self.stop.map_or(steps().count(), |bound| bound.position)
+    }
+
+    /// Whether it includes the place of `step`, whether or not rac has that pass and runs it.
+    pub fn includes(&self, step: &str) -> bool {
+        step_names().position(|name| name == step).is_some_and(|position| self.positions().contains(&position))
+    }
+
+    /// The one that was chosen, or that a bound names or prepares for, or the default of the level.
+    fn allocator(&self) -> Allocator {
+        let whens = || self.start.iter().chain(&self.stop).map(|bound| bound.when);
+        let named = whens().find_map(|when| if let When::With(allocator) = when { Some(allocator) } else { None });
+        let is_prepared = self.optimizes || whens().any(|when| matches!(when, When::Preparing | When::Coalescing));
+        self.allocator.or(named).unwrap_or(if is_prepared { Allocator::Greedy } else { Allocator::Fast })
+    }
+
+    fn runs(&self, when: When, allocator: Allocator) -> bool {
+        match when {
+            When::Always => true,
+            When::Optimizing => self.optimizes,
+            When::Preparing => self.optimizes || allocator != Allocator::Fast,
+            When::LeavingSsa => allocator != Allocator::LinearScan,
+            When::Coalescing => self.runs(When::Preparing, allocator) && self.runs(When::LeavingSsa, allocator),
+            When::With(wanted) => wanted == allocator,
+        }
+    }
+
+    /// Whether stopping at `bound` would promise MIR of a form that this pipeline never has.
+    fn is_replaced(&self, bound: &Bound, allocator: Allocator) -> bool {
+        let is_still_ssa = step_names().position(|name| name == "phi-node-elimination") >= Some(bound.position);
+        matches!(bound.when, When::LeavingSsa | When::Coalescing) && !is_still_ssa && !self.runs(bound.when, allocator)
+    }
+}

@@ -1,0 +1,92 @@
+//! Taking just the dedicated values out of SSA form, for an allocator that starts from it. A physical register can
+//! stand in no phi, and in no tie to another register.
+
+use fixedbitset::FixedBitSet;
+
+use crate::mir::{Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, RegOperand, VReg};
+use crate::regalloc::execution_mask::{MaskChanges, is_per_lane};
+use crate::regalloc::{placement, spill_code};
+use crate::target::{Opcode, SubIdx};
+
+pub fn from_ssa(function: &mut Function, members: FixedBitSet) -> Result<(), Diagnostic> {
+    let masks = MaskChanges::new(function);
+    let insts: Vec<InstId> = function.all_insts().collect();
+    let mut isolator = Isolator { function, members, masks };
+    for inst in insts {
+        if !isolator.function.regs(inst).any(|operand| isolator.is_member(operand)) {
+            continue;
+        }
+        match isolator.function[inst].opcode {
+            Opcode::PHI => isolator.lower_phi(inst),
+            Opcode::REG_SEQUENCE | Opcode::INSERT_SUBREG | Opcode::EXTRACT_SUBREG => {
+                let name = isolator.function.target.opcode_name(isolator.function[inst].opcode);
+                let message = format!("cannot allocate a whole-wave value in {name}: run twoaddressinstruction first");
+                return Err(isolator.function.error_at(inst, message));
+            }
+            _ => isolator.close_ties(inst),
+        }
+    }
+    Ok(())
+}
+
+struct Isolator<'i, 'a> {
+    function: &'i mut Function<'a>,
+    members: FixedBitSet,
+    masks: MaskChanges,
+}
+
+impl Isolator<'_, '_> {
+    fn is_member(&self, operand: &RegOperand) -> bool {
+        operand.reg.virt().is_some_and(|reg| self.members.contains(reg.index()))
+    }
+
+    /// Copies `from` into all of `to`, or leaves that undefined if `from` is.
+    fn copy(&mut self, to: VReg, from: RegOperand, origin: InstId, place: Place) {
+        let inst = match from.is_undef() {
+            true => self.function.create(Opcode::IMPLICIT_DEF, &[Operand::def(to)], origin),
+            false => spill_code::copy(self.function, to, (from.reg, from.sub), origin),
+        };
+        self.function.insert(inst, place);
+    }
+
+    fn lower_phi(&mut self, phi: InstId) {
+        let (result, block) = (self.function.reg_op(phi, 0), self.function.parent(phi));
+        let Reg::Virt(reg) = result.reg else { return };
+        let per_lane = is_per_lane(self.function, reg);
+        // An ordinary phi stays, and gets its dedicated inputs through ordinary registers.
+        let carrier = self.is_member(&result).then(|| self.function.clone_vreg(reg));
+        for index in (1..self.function.ops(phi).len()).step_by(2) {
+            let input = self.function.reg_op(phi, index);
+            let Operand::Block(pred) = self.function.ops(phi)[index + 1] else { unreachable!("a phi names its edges") };
+            if carrier.is_none() && !self.is_member(&input) {
+                continue;
+            }
+            let to = carrier.unwrap_or_else(|| self.function.clone_vreg(reg));
+            let exit = placement::bottom(self.function, &self.masks, (pred, block), per_lane);
+            self.copy(to, input, phi, Place::before_or_end(exit, pred));
+            self.function.ops_mut(phi)[index] = Operand::reg(to, SubIdx::NONE, RegFlags::empty());
+        }
+        if let Some(carrier) = carrier {
+            let place = placement::top(self.function, &self.masks, block, per_lane);
+            self.copy(reg, RegOperand::new(carrier, SubIdx::NONE, RegFlags::empty()), phi, place);
+            self.function.remove(phi);
+        }
+    }
+
+    fn close_ties(&mut self, inst: InstId) {
+        for index in 0..self.function.ops(inst).len() {
+            let Some(&used) = self.function.ops(inst)[index].as_reg().filter(|it| it.is_use()) else { continue };
+            let Some(def) = used.tied_to().map(|def| self.function.reg_op(inst, def)) else { continue };
+            let Reg::Virt(result) = def.reg else { continue };
+            if def.reg == used.reg || !self.is_member(&def) && !self.is_member(&used) {
+                continue;
+            }
+            let source = if self.is_member(&def) { result } else { self.function.clone_vreg(result) };
+            if !used.is_undef() {
+                self.copy(source, used, inst, Place::Before(self.function.bundle_head(inst)));
+            }
+            let operand = self.function.reg_op_mut(inst, index);
+            (operand.reg, operand.sub, operand.flags) = (source.into(), SubIdx::NONE, used.flags - RegFlags::KILL);
+        }
+    }
+}

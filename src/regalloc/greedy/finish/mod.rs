@@ -1,0 +1,66 @@
+//! From live ranges to code. Each cut variable is taken through these steps, and only then does the function change.
+
+mod debug;
+mod edits;
+mod moves;
+mod needs;
+mod sources;
+mod stores;
+mod timeline;
+
+use edits::Editor;
+use needs::Needs;
+use sources::Tracker;
+use stores::Placer;
+use timeline::Timeline;
+
+use super::cut::Network;
+use super::ranges::Assignment;
+use super::spill::Memory;
+use super::variables::Layout;
+use crate::mir::{Diagnostic, Function};
+use crate::pass::Context;
+
+pub fn run(
+    function: &mut Function,
+    context: &mut Context,
+    layout: &Layout,
+    assignment: &Assignment,
+    memory: Memory,
+) -> Result<(), Diagnostic> {
+    let (dominators, mut successions) = (context.analyses.dominators(function), None);
+    let (mut timeline, mut network) = (Timeline::new(function), Network::default());
+    let mut editor = Editor::new(function, layout, assignment, memory);
+    for variable in assignment.variables.all.indices().filter(|&variable| assignment.variables.all[variable].is_cut) {
+        let function = &*editor.function;
+        timeline.trace(function, layout, assignment, &dominators, variable);
+        Tracker { function, layout, assignment }.choose_sources(&mut timeline, context);
+        let placer = Placer { function, layout, variables: &assignment.variables, network: &mut network };
+        let ends = settle(placer, &mut timeline, context);
+        editor.apply(&timeline)?;
+        if timeline.has_notes {
+            let successions = successions.get_or_insert_with(|| debug::successions(editor.function, layout));
+            editor.describe_places(&timeline, &ends, successions);
+        }
+    }
+    editor.commit()
+}
+
+/// Places the stores. One may need a register that was reloaded for nothing else, and that reload needs a store too.
+fn settle(mut placer: Placer, timeline: &mut Timeline, context: &mut Context) -> Vec<Needs> {
+    let (function, variable, mut served, mut may_move) = (placer.function, timeline.variable, 0, None);
+    loop {
+        let ends = needs::mark(timeline);
+        let reads = timeline.events.iter().filter(|event| event.action.reads_slot()).count();
+        if std::mem::replace(&mut served, reads) == reads {
+            return ends;
+        }
+        if placer.place(timeline, may_move != Some(false)) && may_move.is_none() {
+            let reason = || format!("{variable} is stored where that runs less often than its defs");
+            let first = placer.variables.of(variable)[0].inst;
+            if !*may_move.insert(context.decisions.allows_because(function, "hoist", first, None, reason)) {
+                placer.place(timeline, false);
+            }
+        }
+    }
+}

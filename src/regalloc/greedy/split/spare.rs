@@ -1,0 +1,98 @@
+//! Sparing a callee-saved register. Its first use costs a save and a restore, which a live range may do without.
+
+use super::Proposal;
+use super::region::Wanted;
+use crate::analysis::points::Span;
+use crate::regalloc::greedy::assign::Allocator;
+use crate::regalloc::greedy::costs;
+use crate::regalloc::greedy::ranges::{Plan, RangeId};
+use crate::regalloc::greedy::variables::Partner;
+use crate::target::PhysReg;
+
+impl Allocator<'_, '_, '_> {
+    /// Defers, splits or spills `id` if that costs less than the first use of `reg`. Returns whether it did.
+    pub fn spare(&mut self, id: RangeId, reg: PhysReg) -> bool {
+        if self.is_next_save_free() {
+            return false;
+        }
+        let range = &self.assignment.ranges[id];
+        let plan = Plan { is_deferred: false, ..range.plan };
+        // It waits first, as others may yet pay for such a register.
+        if !range.plan.is_deferred {
+            let may_be_cheaper = self.may_do_without(id);
+            if may_be_cheaper {
+                self.defer(id);
+            }
+            return may_be_cheaper;
+        }
+        // What costs less than one instruction in memory is not worth a search.
+        let (cost, region) =
+            if range.spill_cost < costs::COPY { (range.spill_cost, None) } else { self.do_without(id) };
+        if cost >= costs::CALLEE_SAVED {
+            return false;
+        }
+        let (assignment, name) = (&self.assignment, self.function.target.reg_name(reg));
+        let reason = || format!("{} costs less in memory than a first use of ${name}", assignment.name(id));
+        if !self.context.decisions.allows_because(self.function, "spare", assignment.anchor(id), cost, reason) {
+            return false;
+        }
+        match region {
+            Some(region) => self.divide(id, region, "region", [Plan { regions: plan.regions - 1, ..plan }; 2]),
+            None => {
+                self.spill(id, "it spares a callee-saved register");
+                true
+            }
+        }
+    }
+
+    /// A function that always calls must keep the stack aligned. While it has nothing else in its frame, the first
+    /// register that it saves takes the place of the padding.
+    fn is_next_save_free(&self) -> bool {
+        let (function, matrix) = (&*self.function, &self.assignment.matrix);
+        function.target.pads_frames_by_saving()
+            && function.frame.objects.is_empty()
+            && self.layout.live.mask_insts.first().is_some_and(|&call| function.parent(call) == function.layout[0])
+            && !function.callee_saved().iter().any(|&reg| matrix.is_used(reg))
+    }
+
+    /// The least that `id` costs with no new callee-saved register, and the region for that, unless it is spilled.
+    fn do_without(&mut self, id: RangeId) -> (f32, Option<Proposal>) {
+        self.survey(id);
+        let spilled: f32 = self.splitter.graph.sites.iter().map(|site| site.spill_cost.max(0.0)).sum();
+        let wanted = Wanted { above: spilled - costs::CALLEE_SAVED, opens_callee_saved: false };
+        let region = (self.assignment.ranges[id].plan.regions > 0).then(|| self.best_region(id, wanted)).flatten();
+        (spilled - region.as_ref().map_or(0.0, |region| region.gain), region)
+    }
+
+    /// A quick guess whether memory is cheaper for `id` than a callee-saved register with the copies that that needs:
+    /// throughout, or across its calls. Of the calls between two accesses, only the most frequent counts.
+    fn may_do_without(&self, id: RangeId) -> bool {
+        let (range, variables) = (&self.assignment.ranges[id], &self.assignment.variables);
+        let accesses = range.accesses.iter().map(|&access| &variables.accesses[access]);
+        let copies = accesses.clone().filter(|access| matches!(access.partner, Partner::Fixed(_)));
+        let price = costs::CALLEE_SAVED + copies.map(|copy| costs::COPY * copy.frequency).sum::<f32>();
+        if range.spill_cost < price || range.plan.regions == 0 {
+            return range.spill_cost < price;
+        }
+        let mut later = accesses.peekable();
+        let (mut stores, mut fills, mut pending) = (0.0f32, 0.0, [0.0f32; 2]);
+        for &span in &range.shape.spans {
+            let mut from = span.start;
+            while let Some(call) = self.assignment.matrix.next_call(Span::new(from, span.end)) {
+                while later.next_if(|access| access.at < call).is_some() {
+                    let [store, fill] = std::mem::take(&mut pending);
+                    (stores, fills) = (stores + store, fills + fill);
+                }
+                let frequency = self.layout.frequencies[self.layout.points.block(call)];
+                let [store, fill] = variables.move_costs(self.layout, range.variable, call, frequency);
+                pending = [pending[0].max(store), pending[1].max(fill)];
+                let at_defs = costs::STORE * variables.all[range.variable].write_frequency;
+                if (stores + pending[0]).min(at_defs) + fills + pending[1] >= price {
+                    return false;
+                }
+                from = call.next_base();
+            }
+        }
+        true
+    }
+}

@@ -1,0 +1,180 @@
+//! Spill slots, and the instructions that store to and load from them. Nothing here inserts what it creates.
+
+use smallvec::SmallVec;
+
+pub use super::folding::{fold, fold_load, replace};
+pub use super::stack_maps::first_recorded;
+use crate::mir::{
+    Diagnostic, FrameIndex, FrameObject, Function, InstId, MemFlags, MemOperand, ObjectKind, Operand, Pointer, Reg,
+    RegFlags, Type, VReg,
+};
+use crate::target::{Arg, ClassId, PhysReg, SpillForm, SubIdx};
+
+/// A new spill slot for a register of `class`.
+pub fn new_slot(function: &mut Function, class: ClassId) -> FrameIndex {
+    let target = &function.target;
+    let (size, mut alignment) = target.spill_layout(class);
+    if alignment > target.stack_alignment() && !target.can_realign_stack(function, &function.reserved) {
+        alignment = target.stack_alignment();
+    }
+    let (kind, stack_id, frame) = (ObjectKind::SpillSlot, target.spill_stack_id(class), &mut function.frame);
+    frame.max_alignment = frame.max_alignment.max(alignment);
+    frame.objects.push(FrameObject { kind, size, alignment, stack_id, ..FrameObject::default() });
+    FrameIndex::Stack(frame.objects.len() as u32 - 1)
+}
+
+/// Copies a register, or a part of one, into all of `to`. The inactive lanes go too if `to` is a whole-wave register.
+pub fn copy(function: &mut Function, to: VReg, (from, sub): (Reg, SubIdx), origin: InstId) -> InstId {
+    let opcode = function.target.copy_opcode(function.vregs[to].flags);
+    function.create_whole(opcode, &[Operand::def(to), Operand::reg(from, sub, RegFlags::empty())], origin)
+}
+
+/// Stores `reg`, of `class`, into `slot`. The class of a virtual `reg` may become narrower.
+pub fn spill(
+    function: &mut Function,
+    reg: Reg,
+    class: ClassId,
+    slot: FrameIndex,
+    is_kill: bool,
+    origin: InstId,
+) -> Result<InstId, Diagnostic> {
+    transfer(function, (reg, class, flags_of(function, reg)), kill_if(is_kill), slot, origin)
+}
+
+/// Loads `reg`, of `class`, from `slot`. The class of a virtual `reg` may become narrower.
+pub fn reload(
+    function: &mut Function,
+    reg: Reg,
+    class: ClassId,
+    slot: FrameIndex,
+    origin: InstId,
+) -> Result<InstId, Diagnostic> {
+    transfer(function, (reg, class, flags_of(function, reg)), RegFlags::DEF, slot, origin)
+}
+
+/// Stores virtual register `reg`, which is in `place`, or loads it there. `flags` are those of the operand.
+pub fn transfer_assigned(
+    function: &mut Function,
+    (reg, place): (VReg, PhysReg),
+    flags: RegFlags,
+    slot: FrameIndex,
+    origin: InstId,
+) -> Result<InstId, Diagnostic> {
+    let class = function.class_of(reg).expect("an assigned register has a class");
+    transfer(function, (place.into(), class, function.vregs[reg].flags), flags, slot, origin)
+}
+
+fn flags_of(function: &Function, reg: Reg) -> u8 {
+    reg.virt().map_or(0, |reg| function.vregs[reg].flags)
+}
+
+pub fn kill_if(is_kill: bool) -> RegFlags {
+    if is_kill { RegFlags::KILL } else { RegFlags::empty() }
+}
+
+fn transfer(
+    function: &mut Function,
+    (reg, class, register_flags): (Reg, ClassId, u8),
+    flags: RegFlags,
+    slot: FrameIndex,
+    origin: InstId,
+) -> Result<InstId, Diagnostic> {
+    let stores = !flags.contains(RegFlags::DEF);
+    let register = (reg.phys(), class, register_flags);
+    let Some(form) = function.target.spill_form(function, register, stores, function.frame[slot].alignment) else {
+        let (name, class) = (&function.name, function.target.class_name(class));
+        return Err(function.error_at(origin, format!("a register of class {class} cannot be spilled in '{name}'")));
+    };
+    let operands = transfer_operands(function, &form, reg, flags, slot);
+    let inst = function.create(form.opcode, &operands, origin);
+    function[inst].debug_location.take_if(|_| !form.has_location);
+    let access = if stores { MemFlags::STORE } else { MemFlags::LOAD };
+    let mut memory = slot_access(function, slot, access, function.target.spill_layout(class).0);
+    if form.is_scalable {
+        memory.ty = memory.ty.map(|ty| Type { elements: Some(1), scalable: true, ..ty });
+    }
+    function.set_mem_operands(inst, [memory]);
+    if let Some(key) = form.info_flag.filter(|_| stores) {
+        function.set_info_flag(key);
+    }
+    if let Reg::Virt(reg) = reg {
+        let data = if form.slot_is_first { 1 + form.address.len() } else { 0 };
+        let narrowed = function.class_of(reg).and_then(|own| match form.class {
+            Some(wanted) => function.target.common_subclass(own, wanted),
+            None => function.constrain_by_operand(inst, data, own),
+        });
+        narrowed.into_iter().for_each(|class| function.set_class(reg, class));
+    }
+    Ok(inst)
+}
+
+fn transfer_operands(
+    function: &Function,
+    form: &SpillForm,
+    reg: Reg,
+    flags: RegFlags,
+    slot: FrameIndex,
+) -> SmallVec<[Operand; 8]> {
+    let target = &function.target;
+    let data = form.parts.iter().map(|&sub| match reg {
+        Reg::Phys(reg) => Operand::reg(target.subreg(reg, sub).unwrap_or(reg), SubIdx::NONE, flags),
+        _ if sub.is_some() && flags.contains(RegFlags::DEF) => Operand::reg(reg, sub, flags | RegFlags::UNDEF),
+        _ => Operand::reg(reg, sub, flags),
+    });
+    let address = slot_address(slot, &form.address);
+    let mut operands: SmallVec<[Operand; 8]> =
+        if form.slot_is_first { address.chain(data).collect() } else { data.chain(address).collect() };
+    let desc = target.desc(form.opcode);
+    let defs = desc.implicit_defs().iter().map(|&reg| (reg, RegFlags::DEF));
+    let uses = desc.implicit_uses().iter().chain(&form.extra_use).map(|&reg| (reg, RegFlags::empty()));
+    operands.extend(defs.chain(uses).map(|(reg, flags)| Operand::reg(reg, SubIdx::NONE, flags | RegFlags::IMPLICIT)));
+    operands
+}
+
+/// `slot`, and the operands that follow it in an address.
+pub(super) fn slot_address(slot: FrameIndex, rest: &[Arg]) -> impl Iterator<Item = Operand> {
+    std::iter::once(Operand::Frame(slot)).chain(rest.iter().map(|arg| match *arg {
+        Arg::Imm(value) => Operand::Imm(value),
+        Arg::Phys(reg) => Operand::reg(reg, SubIdx::NONE, RegFlags::empty()),
+        _ => Operand::reg(Reg::None, SubIdx::NONE, RegFlags::empty()),
+    }))
+}
+
+/// The memory operand for the first `bytes` of `slot`.
+pub(super) fn slot_access(function: &Function, slot: FrameIndex, flags: MemFlags, bytes: u64) -> MemOperand<'static> {
+    MemOperand {
+        flags,
+        ty: Some(Type::scalar(8 * bytes as u32)),
+        pointer: Pointer::Frame(slot),
+        base_alignment: function.frame[slot].alignment,
+        address_space: function.target.hooks.address_spaces().0,
+        ..MemOperand::default()
+    }
+}
+
+/// An instruction that does nothing but store a whole register at the start of a stack object, or load one from it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct SlotTransfer {
+    pub stores: bool,
+    /// The index of the register operand.
+    pub operand: usize,
+    /// Any stack object, not only a spill slot.
+    pub slot: FrameIndex,
+    pub bytes: u64,
+}
+
+pub fn as_transfer(function: &Function, inst: InstId) -> Option<SlotTransfer> {
+    let (target, operands) = (&function.target, function.ops(inst));
+    let position = operands.iter().take(2).position(|operand| matches!(operand, Operand::Frame(_)))?;
+    let transfer = target.transfer(function[inst].opcode).filter(|transfer| usize::from(transfer.slot) == position)?;
+    let Operand::Frame(slot) = operands[position] else { return None };
+    let operand = usize::from(transfer.data);
+    operands.get(operand)?.as_reg().filter(|data| data.sub.is_none() && data.reg != Reg::None)?;
+    let offset = target.hooks.slot_offset(&function.view(inst).args[position + 1..function.explicit_count(inst)]);
+    (offset == Some(0)).then_some(SlotTransfer {
+        stores: transfer.stores(),
+        operand,
+        slot,
+        bytes: transfer.bytes.into(),
+    })
+}
