@@ -3,7 +3,7 @@
 use super::{as_copy, may_rename};
 use crate::backend::units;
 use crate::mir::{BlockId, Function, InstId, Operand, RegFlags};
-use crate::pass::Context;
+use crate::pass::Decisions;
 use crate::target::{Opcode, PhysReg};
 
 #[derive(Clone, Copy)]
@@ -25,17 +25,17 @@ impl Forwarder {
         Forwarder { known: Vec::new(), killers: vec![None; function.target.unit_count()] }
     }
 
-    pub fn sweep(&mut self, function: &mut Function, context: &mut Context, block: BlockId) {
+    pub fn sweep(&mut self, function: &mut Function, decisions: &mut Decisions, block: BlockId) {
         self.known.clear();
         self.killers.fill(None);
         let mut cursor = function.blocks[block].first();
         while let Some(inst) = cursor {
             cursor = function.next(inst);
-            if function[inst].opcode.is_debug() || self.drop_if_needless(function, context, inst) {
+            if function[inst].opcode.is_debug() || self.drop_if_needless(function, decisions, inst) {
                 continue;
             }
             for index in 0..function.ops(inst).len() {
-                self.forward(function, context, inst, index);
+                self.forward(function, decisions, inst, index);
             }
             self.step(function, inst);
         }
@@ -49,7 +49,7 @@ impl Forwarder {
             .find_map(|known| Some((target.subreg(known.from, target.index_of(known.to, reg)?)?, known.copy)))
     }
 
-    fn drop_if_needless(&mut self, function: &mut Function, context: &mut Context, inst: InstId) -> bool {
+    fn drop_if_needless(&mut self, function: &mut Function, decisions: &mut Decisions, inst: InstId) -> bool {
         let Some((to, from)) = as_copy(function, inst) else { return false };
         let earlier = [(to, from), (from, to)].into_iter().find_map(|(reg, wanted)| {
             self.source_of(function, reg).filter(|&(source, _)| source == wanted).map(|(_, copy)| copy)
@@ -58,7 +58,7 @@ impl Forwarder {
         let reason = || "the destination holds the value already".to_string();
         let is_reserved = function.reserved.contains(to) || function.reserved.contains(from);
         let is_undefined = function.reg_op(earlier, 1).is_undef();
-        if is_reserved || is_undefined || !context.decisions.allows_because(function, "erase", inst, None, reason) {
+        if is_reserved || is_undefined || !decisions.allows_because(function, "erase", inst, None, reason) {
             return false;
         }
         self.revive(function, to);
@@ -66,7 +66,7 @@ impl Forwarder {
         true
     }
 
-    fn forward(&mut self, function: &mut Function, context: &mut Context, inst: InstId, index: usize) {
+    fn forward(&mut self, function: &mut Function, decisions: &mut Decisions, inst: InstId, index: usize) {
         let Operand::Reg(operand) = function.ops(inst)[index] else { return };
         let read = operand.reg.phys().filter(|_| operand.is_use());
         let Some((source, copy)) = read.and_then(|reg| self.source_of(function, reg)) else { return };
@@ -84,7 +84,7 @@ impl Forwarder {
             || !is_whole
             || !is_stable
             || !may_rename(function, inst, index, source)
-            || !context.decisions.allows_because(function, "forward", inst, None, reason)
+            || !decisions.allows_because(function, "forward", inst, None, reason)
         {
             return;
         }

@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::require_allocated;
 use super::units::{self, Units};
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Properties, Reg, RegFlags};
-use crate::pass::Context;
+use crate::pass::{Context, Decisions};
 use crate::regalloc::execution_mask::MaskChanges;
 use crate::target::{Opcode, PhysReg};
 
@@ -28,10 +28,10 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     for block in function.layout.clone().into_iter().filter(|block| !masked.contains(block)) {
         let has_copy = function.insts(block).any(|inst| function[inst].opcode == Opcode::COPY);
         if has_copy && !function.insts(block).any(|inst| function[inst].is_inside_bundle()) {
-            retarget::sweep(function, context, block);
-            forwarder.sweep(function, context, block);
+            retarget::sweep(function, &mut context.decisions, block);
+            forwarder.sweep(function, &mut context.decisions, block);
             if function.is(Properties::TRACKS_LIVENESS) || function.blocks[block].succs.is_empty() {
-                drop_unread(function, context, block, &mut live);
+                drop_unread(function, &mut context.decisions, block, &mut live);
             }
         }
     }
@@ -72,7 +72,7 @@ fn may_rename(function: &Function, inst: InstId, index: usize, reg: PhysReg) -> 
     })
 }
 
-fn drop_unread(function: &mut Function, context: &mut Context, block: BlockId, live: &mut Units) {
+fn drop_unread(function: &mut Function, decisions: &mut Decisions, block: BlockId, live: &mut Units) {
     live.start_at_end(function, block);
     // The debug values further on, by the register that they name, while nothing in between writes it.
     let mut observers: FxHashMap<PhysReg, Vec<InstId>> = FxHashMap::default();
@@ -86,9 +86,7 @@ fn drop_unread(function: &mut Function, context: &mut Context, block: BlockId, l
         let is_unread = |reg: PhysReg| !live.overlaps(reg) && !function.reserved.contains(reg);
         let dead = as_copy(function, inst).filter(|_| units::written(function, inst).all(is_unread));
         let reason = || "nothing reads the copy".to_string();
-        if let Some((to, from)) =
-            dead.filter(|_| context.decisions.allows_because(function, "erase", inst, None, reason))
-        {
+        if let Some((to, from)) = dead.filter(|_| decisions.allows_because(function, "erase", inst, None, reason)) {
             for observer in observers.remove(&to).unwrap_or_default() {
                 function.regs_mut(observer).filter(|op| op.reg == Reg::Phys(to)).for_each(|op| op.reg = from.into());
                 observers.entry(from).or_default().push(observer);

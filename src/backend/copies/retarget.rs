@@ -5,14 +5,14 @@ use smallvec::SmallVec;
 use super::{as_copy, may_rename};
 use crate::backend::units;
 use crate::mir::{BlockId, Function, InstId, Reg, RegFlags};
-use crate::pass::Context;
+use crate::pass::Decisions;
 use crate::target::PhysReg;
 
 /// Operands, by instruction and index.
 type Mentions = SmallVec<[(InstId, usize); 4]>;
 
 /// From the end, so that of a chain of copies none is left.
-pub fn sweep(function: &mut Function, context: &mut Context, block: BlockId) {
+pub fn sweep(function: &mut Function, decisions: &mut Decisions, block: BlockId) {
     let mut cursor = function.blocks[block].last();
     while let Some(copy) = cursor {
         cursor = function.previous(copy);
@@ -23,7 +23,7 @@ pub fn sweep(function: &mut Function, context: &mut Context, block: BlockId) {
         }
         let Some(mentions) = mentions_of_value(function, copy, to, from) else { continue };
         let reason = || "the copied value can be made in the destination".to_string();
-        if context.decisions.allows_because(function, "retarget", copy, None, reason) {
+        if decisions.allows_because(function, "retarget", copy, None, reason) {
             let is_renamable = function.reg_op(copy, 0).is(RegFlags::RENAMABLE);
             for (inst, index) in mentions {
                 let operand = function.reg_op_mut(inst, index);

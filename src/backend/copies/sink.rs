@@ -8,7 +8,7 @@ use super::forward::clear_kills;
 use crate::backend::require_allocated;
 use crate::backend::units::{self, Units};
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Place, Properties, Reg, RegFlags};
-use crate::pass::Context;
+use crate::pass::{Context, Decisions};
 use crate::target::{PhysReg, Props};
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
@@ -18,7 +18,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     }
     let mut sinker = Sinker { named: Units::new(function), written: Units::new(function), passed: Vec::new() };
     for &block in context.analyses.dominators(function).reverse_postorder() {
-        sinker.sweep(function, context, block);
+        sinker.sweep(function, &mut context.decisions, block);
     }
     Ok(())
 }
@@ -32,7 +32,7 @@ struct Sinker {
 }
 
 impl Sinker {
-    fn sweep(&mut self, function: &mut Function, context: &mut Context, block: BlockId) {
+    fn sweep(&mut self, function: &mut Function, decisions: &mut Decisions, block: BlockId) {
         self.named.clear();
         self.written.clear();
         self.passed.clear();
@@ -40,9 +40,7 @@ impl Sinker {
         while let Some(inst) = cursor.filter(|&inst| !function.desc(inst).is(Props::CALL)) {
             cursor = function.previous(inst);
             if let Some((to, from, next)) = self.destination(function, inst)
-                && context
-                    .decisions
-                    .allows_because(function, "sink", inst, None, || format!("only {next} reads the copy"))
+                && decisions.allows_because(function, "sink", inst, None, || format!("only {next} reads the copy"))
             {
                 self.sink(function, inst, (to, from), next);
                 continue;

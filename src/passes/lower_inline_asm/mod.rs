@@ -15,7 +15,7 @@ mod syntax;
 mod write;
 
 use crate::mir::{Diagnostic, Function, InstId, Properties, inline_asm};
-use crate::pass::Context;
+use crate::pass::{Context, Decisions};
 use bind::Item;
 use choose::Choice;
 
@@ -37,9 +37,9 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         let mut choices = choose::choose(function, &items, &mut faults);
         room::check(function, &items, &choices, &mut faults);
         if faults.is_empty() {
-            decide(function, inst, &items, &mut choices, context);
+            decide(function, inst, &items, &mut choices, &mut context.decisions);
             redefined.extend(items.iter().filter(|_| is_ssa).filter_map(Item::redefined));
-            let written = write::write(function, inst, &items, &choices, context);
+            let written = write::write(function, inst, &items, &choices, &mut context.decisions);
             context.errors.extend(written.err());
         }
         faults.sort_by_key(|fault| fault.offset);
@@ -54,13 +54,19 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
 }
 
 /// llc takes a constant or memory where a register would do too. That is optional as long as there is one to spare.
-fn decide(function: &Function, inst: InstId, items: &[Item], choices: &mut [Option<Choice>], context: &mut Context) {
+fn decide(
+    function: &Function,
+    inst: InstId,
+    items: &[Item],
+    choices: &mut [Option<Choice>],
+    decisions: &mut Decisions,
+) {
     for (index, item) in items.iter().enumerate() {
         let Some(register) = choices[index].and_then(|choice| choice.in_register()) else { continue };
         let preferred = choices[index].replace(register);
         let reason = || format!("'{}' need not be in a register", item.constraint.text);
         if !room::suffices(function, items, choices)
-            || context.decisions.allows_because(function, "alternative", inst, None, reason)
+            || decisions.allows_because(function, "alternative", inst, None, reason)
         {
             choices[index] = preferred;
         }

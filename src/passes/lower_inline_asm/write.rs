@@ -8,7 +8,7 @@ use crate::mir::inline_asm::{Extra, FlagWord, Kind};
 use crate::mir::{
     Diagnostic, FrameIndex, Function, InstId, ObjectKind, Operand, Place, Properties, Reg, RegFlags, RegOperand,
 };
-use crate::pass::Context;
+use crate::pass::Decisions;
 use crate::regalloc::spill_code;
 use crate::target::asm::{Base, Value};
 use crate::target::{ClassId, Opcode, PhysReg, SubIdx};
@@ -40,7 +40,7 @@ pub fn write(
     asm: InstId,
     items: &[Item],
     choices: &[Option<Choice>],
-    context: &mut Context,
+    decisions: &mut Decisions,
 ) -> Result<(), Diagnostic> {
     let [before, right_before, right_after, after] = [(); 4].map(|()| Sequence::new(asm));
     let mut writer = Writer {
@@ -57,7 +57,7 @@ pub fn write(
     let choices: Vec<_> = choices.iter().map(|choice| choice.expect("an asm without faults")).collect();
     for (item, &choice) in items.iter().zip(&choices) {
         let group = match choice {
-            Choice::Registers(registers) if item.is_output => writer.output(item, registers, context),
+            Choice::Registers(registers) if item.is_output => writer.output(item, registers, decisions),
             Choice::Registers(registers) => writer.input(item, registers),
             Choice::Tied(output) => writer.tied(item, output, choices[output])?,
             Choice::Memory { code, is_accessed } => writer.memory(item, code, is_accessed),
@@ -98,7 +98,7 @@ fn register(item: &Item) -> (RegOperand, Value) {
 }
 
 impl Writer<'_, '_> {
-    fn output(&mut self, item: &Item, Registers { class, fixed }: Registers, context: &mut Context) -> Group {
+    fn output(&mut self, item: &Item, Registers { class, fixed }: Registers, decisions: &mut Decisions) -> Group {
         let ((operand, value), is_early) = (register(item), item.constraint.is_early);
         let (word, target) =
             (FlagWord::new(if is_early { Kind::EarlyClobberDef } else { Kind::Def }, 1), self.function.target);
@@ -114,7 +114,7 @@ impl Writer<'_, '_> {
             return Group::of(word, physical_def(reg, is_early));
         }
         let result = match operand.reg {
-            Reg::Virt(reg) if self.takes_class(item, class, context) => {
+            Reg::Virt(reg) if self.takes_class(item, class, decisions) => {
                 self.function.set_class(reg, class);
                 reg
             }
@@ -129,7 +129,7 @@ impl Writer<'_, '_> {
     }
 
     /// Whether the asm is to define the output's own register, with `class`.
-    fn takes_class(&self, item: &Item, class: ClassId, context: &mut Context) -> bool {
+    fn takes_class(&self, item: &Item, class: ClassId, decisions: &mut Decisions) -> bool {
         let (function, (operand, value)) = (&*self.function, register(item));
         let is_same = |other: &&Item| !std::ptr::eq(other.constraint, item.constraint) && other.reg() == item.reg();
         let Some(own) =
@@ -147,7 +147,7 @@ impl Writer<'_, '_> {
         let is_branch = function[self.asm].opcode == Opcode::INLINEASM_BR;
         own == class
             || function.target.is_subclass(class, own)
-                && (is_branch || context.decisions.allows_because(function, "constrain", self.asm, None, reason))
+                && (is_branch || decisions.allows_because(function, "constrain", self.asm, None, reason))
     }
 
     fn input(&mut self, item: &Item, Registers { class, fixed }: Registers) -> Group {

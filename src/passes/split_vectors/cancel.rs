@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::code::{Code, Grouping, Regs, gcd};
 use super::tidy::Input;
 use crate::mir::{BlockId, InstId, Place, Reg, VReg};
-use crate::pass::Context;
+use crate::pass::Decisions;
 use crate::target::Opcode;
 
 /// What a merge or an unmerge comes to.
@@ -27,12 +27,12 @@ struct Canceller<'c, 'f, 'a> {
     stand_ins: FxHashMap<VReg, VReg>,
 }
 
-pub fn run(code: &mut Code, order: &[BlockId], input: &Input, context: &mut Context) {
+pub fn run(code: &mut Code, order: &[BlockId], input: &Input, decisions: &mut Decisions) {
     code.defs.iter_mut().for_each(|def| *def = None);
     code.written.clear();
     let insts: Vec<_> = order.iter().flat_map(|&block| code.function.insts(block)).collect();
     let mut canceller = Canceller { code, input, stand_ins: FxHashMap::default() };
-    insts.into_iter().for_each(|inst| canceller.visit(inst, Some(context)));
+    insts.into_iter().for_each(|inst| canceller.visit(inst, Some(decisions)));
     // Phis and debug values may come before the defs of what they read.
     canceller.code.function.all_insts().collect::<Vec<_>>().into_iter().for_each(|inst| canceller.rename(inst));
 }
@@ -45,8 +45,8 @@ impl Canceller<'_, '_, '_> {
         }
     }
 
-    /// Without a context, nothing is asked.
-    fn visit(&mut self, inst: InstId, context: Option<&mut Context>) {
+    /// Without a decisions, nothing is asked.
+    fn visit(&mut self, inst: InstId, decisions: Option<&mut Decisions>) {
         self.rename(inst);
         if let Some((copy, original)) = self.needless_copy(inst) {
             self.stand_ins.insert(copy, original);
@@ -55,9 +55,7 @@ impl Canceller<'_, '_, '_> {
         let planned = self.code.grouping(inst).and_then(|grouping| Some((self.plan(inst, &grouping)?, grouping)));
         let reason = || "it undoes the instruction that it reads".to_string();
         let is_allowed = |_: &_| {
-            context.is_none_or(|context| {
-                context.decisions.allows_because(self.code.function, "cancel", inst, None, reason)
-            })
+            decisions.is_none_or(|decisions| decisions.allows_because(self.code.function, "cancel", inst, None, reason))
         };
         let Some((plan, grouping)) = planned.filter(is_allowed) else { return self.code.enter_defs(inst) };
         self.code.cursor = Some((inst, Place::Before(inst)));

@@ -40,7 +40,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     let mut code = splitter.finish();
     if context.errors.is_empty() {
         let order = tidy::defs_first(code.function, &context.analyses.dominators(code.function));
-        cancel::run(&mut code, &order, &input, context);
+        cancel::run(&mut code, &order, &input, &mut context.decisions);
         tidy::run(&mut code, &order, &input);
     }
     Ok(())

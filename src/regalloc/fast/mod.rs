@@ -18,7 +18,7 @@ use super::dedicated::{self, Configurations};
 use super::execution_mask::{is_per_lane, mask_write};
 use super::{Orders, first_recorded, high_bytes, placement, shortage, spill_code};
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Place, Properties, RegFlags, VReg, print};
-use crate::pass::{Context, trace};
+use crate::pass::{Context, Decisions, trace};
 use crate::target::{Opcode, PhysReg, Props, SubIdx};
 use search::Plan;
 use site::{Need, Site};
@@ -29,7 +29,7 @@ use writer::Writer;
 
 struct Allocator<'r, 'a, 'p> {
     function: &'r mut Function<'a>,
-    context: &'r mut Context<'p>,
+    decisions: &'r mut Decisions<'p>,
     orders: Orders,
     survey: Survey,
     state: State,
@@ -61,8 +61,18 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     }
     let (orders, state, writer) = (Orders::new(function, context.tuning), State::new(function), Writer::new(function));
     let (edits, identities, written_below) = Default::default();
-    let mut allocator =
-        Allocator { function, context, orders, survey, state, site, edits, writer, identities, written_below };
+    let mut allocator = Allocator {
+        function,
+        decisions: &mut context.decisions,
+        orders,
+        survey,
+        state,
+        site,
+        edits,
+        writer,
+        identities,
+        written_below,
+    };
     for position in 0..allocator.function.layout.len() {
         allocator.allocate_block(allocator.function.layout[position])?;
     }
@@ -221,7 +231,7 @@ impl Allocator<'_, '_, '_> {
         self.site.gather(self.function, head);
         while let Err(Stuck(index)) = self.step(None) {
             if let Some(plan) = search::search(self.function, &self.orders, &self.state, &self.site) {
-                trace!(self.context.decisions, "searched for the registers of {}", print::inst(self.function, head));
+                trace!(self.decisions, "searched for the registers of {}", print::inst(self.function, head));
                 assert!(self.step(Some(&plan)).is_ok(), "a plan has a register for every need");
                 break;
             }
@@ -250,9 +260,9 @@ impl Allocator<'_, '_, '_> {
 
     /// A step that is stuck leaves the state as it was.
     fn step(&mut self, plan: Option<&Plan>) -> Result<(), Stuck> {
-        let Allocator { function, context, orders, survey, state, site, edits, .. } = self;
+        let Allocator { function, decisions, orders, survey, state, site, edits, .. } = self;
         state.keep();
-        Step { function, context, orders, survey, state, site, edits, plan }.run().inspect_err(|_| {
+        Step { function, decisions, orders, survey, state, site, edits, plan }.run().inspect_err(|_| {
             state.take_back();
             edits.clear();
         })
@@ -263,14 +273,14 @@ impl Allocator<'_, '_, '_> {
             let (origin, name) = (self.function[head].origin, |reg| self.function.target.reg_name(reg));
             match edit {
                 Edit::Placed { reg, place, .. } => {
-                    trace!(self.context.decisions, "{origin}: {reg} gets ${}", name(place))
+                    trace!(self.decisions, "{origin}: {reg} gets ${}", name(place))
                 }
                 Edit::Reload { reg, place } => {
-                    trace!(self.context.decisions, "{origin}: {reg} gives up ${}", name(place))
+                    trace!(self.decisions, "{origin}: {reg} gives up ${}", name(place))
                 }
                 Edit::Spill { reg, is_live_out, .. } => {
                     let reason = if is_live_out { "may be live out" } else { "is reloaded" };
-                    trace!(self.context.decisions, "{origin}: {reg} is spilled, since it {reason}");
+                    trace!(self.decisions, "{origin}: {reg} is spilled, since it {reason}");
                 }
                 Edit::Flag(..) | Edit::Move { .. } => {}
             }

@@ -9,7 +9,7 @@ use super::site::{At, Need, Site};
 use super::state::{Holder, State};
 use super::survey::Survey;
 use crate::mir::{Function, Reg, RegFlags, VReg};
-use crate::pass::Context;
+use crate::pass::Decisions;
 use crate::regalloc::Orders;
 use crate::target::{Opcode, PhysReg};
 
@@ -49,7 +49,7 @@ pub struct Stuck(pub usize);
 
 pub struct Step<'s, 'a, 'p> {
     pub function: &'s Function<'a>,
-    pub context: &'s mut Context<'p>,
+    pub decisions: &'s mut Decisions<'p>,
     pub orders: &'s Orders,
     pub survey: &'s mut Survey,
     pub state: &'s mut State,
@@ -245,7 +245,7 @@ impl Step<'_, '_, '_> {
         for hint in hints.into_iter().flatten() {
             let reason = || format!("a copy joins {} and ${}", need.reg, function.target.reg_name(hint));
             if self.cost(&need, is_input, hint) == Some(0)
-                && self.context.decisions.allows_because(function, "hint", self.site.head, None, reason)
+                && self.decisions.allows_because(function, "hint", self.site.head, None, reason)
             {
                 return Some(hint);
             }

@@ -8,7 +8,7 @@ use super::recolor::shortage_of;
 use super::variables::Layout;
 use super::{costs, spill, split};
 use crate::mir::{Diagnostic, Function, print};
-use crate::pass::{Context, trace};
+use crate::pass::{Decisions, trace};
 use crate::regalloc::Orders;
 use crate::target::{PhysReg, SubIdx};
 
@@ -20,7 +20,7 @@ const TIGHT_WEIGHT: f32 = 1e30;
 pub struct Allocator<'x, 'a, 'p> {
     /// Its code does not change until all live ranges have their registers.
     pub function: &'x mut Function<'a>,
-    pub context: &'x mut Context<'p>,
+    pub decisions: &'x mut Decisions<'p>,
     pub layout: &'x Layout,
     pub orders: &'x Orders,
     pub assignment: Assignment,
@@ -150,7 +150,7 @@ impl Allocator<'_, '_, '_> {
     }
 
     pub fn assign(&mut self, id: RangeId, reg: PhysReg, saved: f32, reason: &str) {
-        trace!(self.context.decisions, "assign {} to {}: {reason}", self.assignment.name(id), self.show(reg));
+        trace!(self.decisions, "assign {} to {}: {reason}", self.assignment.name(id), self.show(reg));
         self.assignment.assign(id, reg);
         self.assignment.ranges[id].saved = saved;
     }
@@ -202,8 +202,8 @@ impl Allocator<'_, '_, '_> {
         };
         let cost: f32 = victims.iter().map(|&victim| assignment.ranges[victim].spill_cost).sum();
         if assignment.ranges[id].rank == Rank::Minimal {
-            trace!(self.context.decisions, "evict: {}", reason());
-        } else if !self.context.decisions.allows_because(function, "evict", assignment.anchor(id), cost, reason) {
+            trace!(self.decisions, "evict: {}", reason());
+        } else if !self.decisions.allows_because(function, "evict", assignment.anchor(id), cost, reason) {
             return false;
         }
         self.assignment.ranges[id].evictions = self.assignment.ranges[id].evictions.saturating_sub(1);

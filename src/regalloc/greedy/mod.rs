@@ -48,8 +48,16 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     function.properties -= Properties::IS_SSA;
     let orders = Orders::new(function, context.tuning);
     let (queue, splitter, memory) = Default::default();
-    let mut allocator =
-        Allocator { function, context, layout: &layout, orders: &orders, assignment, queue, splitter, memory };
+    let mut allocator = Allocator {
+        function,
+        decisions: &mut context.decisions,
+        layout: &layout,
+        orders: &orders,
+        assignment,
+        queue,
+        splitter,
+        memory,
+    };
     allocator.run()?;
     allocator.repair_hints();
     let Allocator { assignment, memory, .. } = allocator;

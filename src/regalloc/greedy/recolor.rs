@@ -39,7 +39,7 @@ impl Allocator<'_, '_, '_> {
             match self.assignment.ranges[range].reg {
                 Some(reg) => {
                     trace!(
-                        self.context.decisions,
+                        self.decisions,
                         "assign {} to {}: recoloured for {}",
                         name(self, range),
                         self.show(reg),
@@ -47,7 +47,7 @@ impl Allocator<'_, '_, '_> {
                     );
                 }
                 None => {
-                    trace!(self.context.decisions, "evict: {} makes way for {}", name(self, range), name(self, id));
+                    trace!(self.decisions, "evict: {} makes way for {}", name(self, range), name(self, id));
                     self.enqueue(range);
                 }
             }

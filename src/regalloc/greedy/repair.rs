@@ -90,14 +90,8 @@ impl Allocator<'_, '_, '_> {
         }
         let (name, shown) = (|| self.assignment.name(first), self.function.target.reg_name(reg));
         let reason = || format!("moving {} to ${shown} saves copies", name());
-        if self.context.decisions.allows_because(
-            self.function,
-            "rehint",
-            self.assignment.anchor(first),
-            -best.0,
-            reason,
-        ) {
-            trace!(self.context.decisions, "assign {} to ${shown}: it mends a hint", name());
+        if self.decisions.allows_because(self.function, "rehint", self.assignment.anchor(first), -best.0, reason) {
+            trace!(self.decisions, "assign {} to ${shown}: it mends a hint", name());
         } else {
             self.undo(&mut attempt.journal, 0);
         }

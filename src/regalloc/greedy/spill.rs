@@ -41,7 +41,7 @@ impl Allocator<'_, '_, '_> {
             let count = whole.constants.len();
             whole.constants.retain(|constant| {
                 let reason = || format!("{variable} is cut, and this value needs no slot");
-                self.context.decisions.allows_because(self.function, "remat", constant.def, None, reason)
+                self.decisions.allows_because(self.function, "remat", constant.def, None, reason)
             });
             if whole.constants.len() < count {
                 self.assignment.variables.set_spill_cost(self.layout, variable);
@@ -52,7 +52,7 @@ impl Allocator<'_, '_, '_> {
 
     pub fn spill(&mut self, id: RangeId, reason: &str) {
         trace!(
-            self.context.decisions,
+            self.decisions,
             "spill {} (worth {:.3e}): {reason}",
             self.assignment.name(id),
             self.assignment.ranges[id].spill_cost
@@ -169,7 +169,7 @@ impl Allocator<'_, '_, '_> {
             && self.can_fold(variable, access);
         let reason = || format!("{variable} is in memory, and the instruction can reach it there");
         if !is_possible
-            || !takes_many && !self.context.decisions.allows_because(self.function, "fold", access.inst, None, reason)
+            || !takes_many && !self.decisions.allows_because(self.function, "fold", access.inst, None, reason)
         {
             return true;
         }

@@ -11,7 +11,7 @@ use super::ranges::{Lives, Range, Ranges};
 use super::values::{Feed, ValueId, Values};
 use crate::analysis::Position;
 use crate::mir::{Function, InstId, VReg, print};
-use crate::pass::Context;
+use crate::pass::Decisions;
 use crate::regalloc::{Orders, slot_sharing};
 use crate::target::SubIdx;
 
@@ -56,7 +56,7 @@ pub fn add_phis(lives: &mut Lives, values: &Values, live: &Liveness, line: &Line
 
 pub fn run(
     function: &Function,
-    context: &mut Context,
+    decisions: &mut Decisions,
     lives: &mut Lives,
     values: &Values,
     families: &mut Families,
@@ -80,7 +80,7 @@ pub fn run(
         };
         let cost = twins.is_none().then_some(weight);
         if overlap(&lives.ranges[a], &lives.ranges[b])
-            || !context.decisions.allows_because(function, "join", inst, cost, reason)
+            || !decisions.allows_because(function, "join", inst, cost, reason)
         {
             last_read.inspect(|&index| lives.ranges[b][index].end = lives.ranges[b][index].end + (DEF - USE));
             return true;

@@ -6,7 +6,7 @@ use super::copies::is_plain_copy;
 use super::fixed::{CellId, first_cell};
 use super::values::{ValueId, Values};
 use crate::mir::{Function, InstId};
-use crate::pass::Context;
+use crate::pass::Decisions;
 use crate::target::Props;
 
 /// How many ties and phis are followed from an instruction.
@@ -45,7 +45,7 @@ impl Goals {
     pub fn commute(
         &self,
         function: &mut Function,
-        context: &mut Context,
+        decisions: &mut Decisions,
         values: &Values,
         inst: InstId,
         dies: impl Fn(ValueId) -> bool,
@@ -73,10 +73,7 @@ impl Goals {
                 if dies(source) { "is where the result has to go" } else { "dies here, and the tied one does not" };
             format!("operand {partner} {cause}")
         };
-        context
-            .decisions
-            .allows_because(function, "commute", inst, None, reason)
-            .then(|| function.commute(inst, tied, partner))
+        decisions.allows_because(function, "commute", inst, None, reason).then(|| function.commute(inst, tied, partner))
     }
 
     /// Whether `value` is likely to be in the register of `goal`.

@@ -9,7 +9,7 @@ use super::values::{Feed, ValueId};
 use super::webs::WebId;
 use crate::analysis::Position;
 use crate::mir::{FrameIndex, Function, InstId, RegOperand};
-use crate::pass::Context;
+use crate::pass::Decisions;
 use crate::target::{ClassId, PhysReg, SubIdx, Target};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -128,22 +128,22 @@ impl Locations<'_> {
     pub fn of_value(
         &mut self,
         function: &mut Function,
-        context: &mut Context,
+        decisions: &mut Decisions,
         value: ValueId,
         pos: Position,
     ) -> Location {
         match self.held(&function.target, value, pos) {
             Some((reg, class)) => Location::whole(Storage::Register(reg), class),
-            None => self.in_memory(function, context, value),
+            None => self.in_memory(function, decisions, value),
         }
     }
 
     /// Where `value` is while it has no register.
-    pub fn in_memory(&mut self, function: &mut Function, context: &mut Context, value: ValueId) -> Location {
+    pub fn in_memory(&mut self, function: &mut Function, decisions: &mut Decisions, value: ValueId) -> Location {
         let (webs, web) = (&self.problem.webs, self.problem.webs.of(value));
         let storage = match webs[web].remat {
             Some(_) => Storage::Recipe(value),
-            None => Storage::Slot(self.slots.of(function, context, webs, web)),
+            None => Storage::Slot(self.slots.of(function, decisions, webs, web)),
         };
         Location::whole(storage, self.problem.values[value].class)
     }
@@ -152,12 +152,12 @@ impl Locations<'_> {
     pub fn of_part(
         &mut self,
         function: &mut Function,
-        context: &mut Context,
+        decisions: &mut Decisions,
         value: ValueId,
         part: Part,
         pos: Position,
     ) -> Location {
         let part = self.problem.within_value(&function.target, value, part);
-        Location { part, ..self.of_value(function, context, value, pos) }
+        Location { part, ..self.of_value(function, decisions, value, pos) }
     }
 }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::copies::sub_index;
 use crate::mir::{Function, InstId, Operand, Place, Reg, RegFlags, RegOperand};
-use crate::pass::{Context, trace};
+use crate::pass::{Decisions, trace};
 use crate::target::{Opcode, PhysReg, Piece, Props, Rewrite, SubIdx};
 
 /// Whether it is worth asking for the form of `inst`.
@@ -16,8 +16,8 @@ pub fn may_convert(function: &Function, inst: InstId) -> bool {
 
 /// The tied source of `inst` is in another register than its result. Returns the instruction that defines that now:
 /// the form that `rewrite` describes, or else `inst` with a copy before it.
-pub fn untie(function: &mut Function, context: &mut Context, inst: InstId, rewrite: &Rewrite) -> InstId {
-    if let Some(converted) = convert(function, context, inst, rewrite) {
+pub fn untie(function: &mut Function, decisions: &mut Decisions, inst: InstId, rewrite: &Rewrite) -> InstId {
+    if let Some(converted) = convert(function, decisions, inst, rewrite) {
         return converted;
     }
     let result = function.reg_op(inst, 0);
@@ -34,7 +34,7 @@ pub fn untie(function: &mut Function, context: &mut Context, inst: InstId, rewri
     inst
 }
 
-fn convert(function: &mut Function, context: &mut Context, inst: InstId, rewrite: &Rewrite) -> Option<InstId> {
+fn convert(function: &mut Function, decisions: &mut Decisions, inst: InstId, rewrite: &Rewrite) -> Option<InstId> {
     let target = function.target;
     let (last, widening) = rewrite.steps.split_last().filter(|(last, _)| last.opcode != Opcode::COPY)?;
     let reg = |index: usize| function.ops(inst)[index].as_reg()?.reg.phys();
@@ -73,8 +73,8 @@ fn convert(function: &mut Function, context: &mut Context, inst: InstId, rewrite
     let is_hit = |index: usize| reg(index).zip(reg(0)).is_some_and(|(source, result)| target.overlap(source, result));
     let is_legal =
         operands.iter().zip(infos).all(suits) && !(is_early && (1..function.explicit_count(inst)).any(is_hit));
-    (is_legal && context.decisions.allows(function, "convert", inst)).then_some(())?;
-    trace!(context.decisions, "converting {} to {}", function[inst].origin, target.opcode_name(last.opcode));
+    (is_legal && decisions.allows(function, "convert", inst)).then_some(())?;
+    trace!(decisions, "converting {} to {}", function[inst].origin, target.opcode_name(last.opcode));
     let new = function.create_whole(last.opcode, &operands, inst);
     for index in (function.explicit_count(inst)..function.ops(inst).len()).filter(|_| rewrite.keeps_implicit) {
         function.push_op(new, function.ops(inst)[index]);

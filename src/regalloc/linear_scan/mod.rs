@@ -78,11 +78,11 @@ fn allocate(function: &mut Function, context: &mut Context) -> Result<(), Diagno
     statepoints::relocate_in_slots(function, &Orders::new(function, context.tuning))?;
     let (problem, slots, assignment) = solve(function, context)?;
     let mut locations = locations::Locations { problem: &problem, assignment: &assignment, slots };
-    let mut plan = resolve::plan(function, context, &mut locations)?;
+    let mut plan = resolve::plan(function, &mut context.decisions, &mut locations)?;
     stores::place(function, context, &mut locations, &mut plan);
-    unread::drop_moves(function, context, &problem, &assignment, &mut plan);
+    unread::drop_moves(function, &mut context.decisions, &problem, &assignment, &mut plan);
     debug::rewrite(function, &locations);
-    rewrite::run(function, context, &mut locations, plan.inside)?;
+    rewrite::run(function, &mut context.decisions, &mut locations, plan.inside)?;
     split_edges::emit(function, context, &mut locations, plan.batches)?;
     waves::slide_moves(function, &problem.masks)?;
     live_ins::drop_unread(function);
@@ -94,7 +94,7 @@ fn solve(function: &mut Function, context: &mut Context) -> Result<(Problem, Slo
     let attempt = |function: &mut Function, context: &mut Context| {
         let problem = analyze(function, context)?;
         let mut slots = Slots::new(&problem.webs);
-        let assignment = scan::run(function, context, &problem, &mut slots)?;
+        let assignment = scan::run(function, &mut context.decisions, &problem, &mut slots)?;
         Ok((problem, slots, assignment))
     };
     if function.target.execution_mask().is_some() {
@@ -119,14 +119,14 @@ fn analyze(function: &mut Function, context: &mut Context) -> Result<Problem, Di
     let order = Order::new(function, &context.analyses.dominators(function));
     let jump_tables = JumpTables::new(function);
     let mut families = Families::new(function);
-    let (values, distant_reads) = Values::new(function, context, &order.blocks, &mut families, &orders)?;
+    let (values, distant_reads) = Values::new(function, &mut context.decisions, &order.blocks, &mut families, &orders)?;
     let (line, masks) = (Line::new(function, order), MaskChanges::new(function));
     let live = Liveness::new(function, &line, &values, distant_reads)?;
     let edges = Edges::new(function, &line, &masks, jump_tables);
     let fixed = Fixed::new(function, &line);
-    let mut lives = ranges::build(function, context, &line, &values, &live)?;
+    let mut lives = ranges::build(function, &mut context.decisions, &line, &values, &live)?;
     coalesce::add_phis(&mut lives, &values, &live, &line, &edges, &fixed);
-    let joined = coalesce::run(function, context, &mut lives, &values, &mut families, &orders);
+    let joined = coalesce::run(function, &mut context.decisions, &mut lives, &values, &mut families, &orders);
     let webs = Webs::new(function, lives, joined, &values, &mut families, (&line, &fixed));
     if context.decisions.is_tracing {
         context.decisions.log += &webs.listing(function, &line);

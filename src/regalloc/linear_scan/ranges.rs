@@ -19,7 +19,7 @@ use super::lower;
 use super::values::{ValueId, Values};
 use crate::analysis::Position;
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand};
-use crate::pass::Context;
+use crate::pass::Decisions;
 use crate::target::{Opcode, Props};
 
 /// The positions `start..end`, at which `value` is live.
@@ -71,7 +71,7 @@ pub struct Lives {
 
 pub fn build(
     function: &mut Function,
-    context: &mut Context,
+    decisions: &mut Decisions,
     line: &Line,
     values: &Values,
     live: &Liveness,
@@ -85,8 +85,16 @@ pub fn build(
         affinities: Vec::new(),
     };
     let goals = Goals::new(function, values);
-    let mut walk =
-        Walk { function, context, line, values, lives, goals, ends: index_vec![None; count], at: Position::default() };
+    let mut walk = Walk {
+        function,
+        decisions,
+        line,
+        values,
+        lives,
+        goals,
+        ends: index_vec![None; count],
+        at: Position::default(),
+    };
     for &block in line.blocks.iter().rev() {
         walk.block(block, live)?;
     }
@@ -96,7 +104,7 @@ pub fn build(
 
 struct Walk<'w, 'a, 'p> {
     function: &'w mut Function<'a>,
-    context: &'w mut Context<'p>,
+    decisions: &'w mut Decisions<'p>,
     line: &'w Line,
     values: &'w Values,
     lives: Lives,
@@ -145,7 +153,7 @@ impl Walk<'_, '_, '_> {
         if let &[inst] = insts
             && self.function.desc(inst).is(Props::COMMUTABLE)
         {
-            self.goals.commute(self.function, self.context, self.values, inst, |value| self.ends[value].is_none());
+            self.goals.commute(self.function, self.decisions, self.values, inst, |value| self.ends[value].is_none());
         }
         insts.iter().for_each(|&inst| self.defs(inst, is_alone));
         insts.iter().try_for_each(|&inst| self.reads(inst, is_alone))?;

@@ -14,7 +14,7 @@ use super::locations::{Location, Locations, Move, Storage};
 use super::values::{Feed, ValueId};
 use crate::analysis::Position;
 use crate::mir::{BlockId, Diagnostic, Function, print};
-use crate::pass::Context;
+use crate::pass::Decisions;
 use crate::regalloc::spill_code;
 use crate::target::{ClassId, PhysReg, SubIdx};
 
@@ -41,9 +41,9 @@ pub struct Plan {
     pub batches: Vec<Batch>,
 }
 
-pub fn plan(function: &mut Function, context: &mut Context, locations: &mut Locations) -> Result<Plan, Diagnostic> {
+pub fn plan(function: &mut Function, decisions: &mut Decisions, locations: &mut Locations) -> Result<Plan, Diagnostic> {
     let problem = locations.problem;
-    let mut resolver = Resolver { function, context, problem, locations, plan: Plan::default() };
+    let mut resolver = Resolver { function, decisions, problem, locations, plan: Plan::default() };
     resolver.splits();
     for &block in &problem.line.blocks {
         if problem.edges.has_rigid && problem.edges.rigid_to(block).next().is_some() {
@@ -64,7 +64,7 @@ struct Arrival<'p> {
 
 struct Resolver<'r, 's, 'a, 'p> {
     function: &'r mut Function<'a>,
-    context: &'r mut Context<'p>,
+    decisions: &'r mut Decisions<'p>,
     problem: &'s Problem,
     locations: &'r mut Locations<'s>,
     plan: Plan,
@@ -72,7 +72,7 @@ struct Resolver<'r, 's, 'a, 'p> {
 
 impl<'s> Resolver<'_, 's, '_, '_> {
     fn location(&mut self, value: ValueId, pos: Position) -> Location {
-        self.locations.of_value(self.function, self.context, value, pos)
+        self.locations.of_value(self.function, self.decisions, value, pos)
     }
 
     fn splits(&mut self) {
@@ -109,7 +109,7 @@ impl<'s> Resolver<'_, 's, '_, '_> {
     fn source(&mut self, arrival: Arrival, pos: Position) -> Location {
         let Some(input) = arrival.input else { return self.location(arrival.value, pos) };
         match (input.feed, part_of(&input.operand)) {
-            (Feed::Read(value), Some(part)) => self.locations.of_part(self.function, self.context, value, part, pos),
+            (Feed::Read(value), Some(part)) => self.locations.of_part(self.function, self.decisions, value, part, pos),
             (Feed::Recomputed(value), Some(part)) => {
                 let part = self.problem.within_value(&self.function.target, value, part);
                 Location { storage: Storage::Recipe(value), class: self.problem.values[value].class, part }
@@ -209,7 +209,7 @@ impl<'s> Resolver<'_, 's, '_, '_> {
                 taken.push(reg);
                 Location::whole(agreed, values[value].class)
             }
-            _ if is_carried => self.locations.in_memory(self.function, self.context, value),
+            _ if is_carried => self.locations.in_memory(self.function, self.decisions, value),
             _ => Location::whole(
                 Storage::Slot(spill_code::new_slot(self.function, values[value].class)),
                 values[value].class,

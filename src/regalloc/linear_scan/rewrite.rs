@@ -12,26 +12,33 @@ use super::split_edges::{opening, set_live_ins};
 use super::{Problem, lower};
 use crate::analysis::Position;
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, RegOperand};
-use crate::pass::Context;
+use crate::pass::Decisions;
 use crate::regalloc::{shortage, undefined_reads};
 use crate::target::{ClassId, Lanes, Opcode, PhysReg, Rewrite, SubIdx};
 
 pub fn run(
     function: &mut Function,
-    context: &mut Context,
+    decisions: &mut Decisions,
     locations: &mut Locations,
     mut moves: Vec<(Position, Move)>,
 ) -> Result<(), Diagnostic> {
     moves.sort_by_key(|&(at, _)| at);
     let problem = locations.problem;
-    let mut rewriter =
-        Rewriter { function, context, problem, locations, planned: &moves, group: Vec::new(), at: Position::default() };
+    let mut rewriter = Rewriter {
+        function,
+        decisions,
+        problem,
+        locations,
+        planned: &moves,
+        group: Vec::new(),
+        at: Position::default(),
+    };
     problem.line.blocks.iter().try_for_each(|&block| rewriter.block(block))
 }
 
 struct Rewriter<'r, 's, 'a, 'p> {
     function: &'r mut Function<'a>,
-    context: &'r mut Context<'p>,
+    decisions: &'r mut Decisions<'p>,
     problem: &'s Problem,
     locations: &'r mut Locations<'s>,
     /// The moves that are still to come.
@@ -111,7 +118,7 @@ impl Rewriter<'_, '_, '_, '_> {
             return Some(Location::whole(Storage::Register(reg), class));
         }
         let part = part_of(operand)?;
-        Some(self.locations.of_part(self.function, self.context, self.problem.values.named(part.0)?, part, pos))
+        Some(self.locations.of_part(self.function, self.decisions, self.problem.values.named(part.0)?, part, pos))
     }
 
     /// The move from operand `source` to the part `sub` of operand `def`, unless there is nothing to move.
@@ -154,7 +161,7 @@ impl Rewriter<'_, '_, '_, '_> {
         let is_copy = is_plain_copy(self.function, inst);
         if self.defines_in_memory(inst) {
             if let Some((value, source)) = self.problem.stored_copy(self.function, inst) {
-                let slot = self.locations.in_memory(self.function, self.context, value);
+                let slot = self.locations.in_memory(self.function, self.decisions, value);
                 self.group.push(Move::new(Location::whole(Storage::Register(source), slot.class), slot, inst));
                 self.make_group(USE, Place::Before(inst))?;
             }
@@ -173,7 +180,7 @@ impl Rewriter<'_, '_, '_, '_> {
         }
         let wholes = self.assign_operands(inst, conversion.is_some())?;
         if let Some(rewrite) = conversion {
-            inst = lower::untie(self.function, self.context, inst, &rewrite);
+            inst = lower::untie(self.function, self.decisions, inst, &rewrite);
         }
         let function = &mut *self.function;
         match function[inst].opcode {

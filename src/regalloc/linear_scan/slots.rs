@@ -8,7 +8,7 @@ use index_vec::{IndexVec, index_vec};
 use super::webs::{WebId, Webs};
 use crate::analysis::Position;
 use crate::mir::{FrameIndex, Function};
-use crate::pass::Context;
+use crate::pass::Decisions;
 use crate::regalloc::slot_sharing::{self, SlotKind};
 use crate::regalloc::spill_code;
 use crate::target::ClassId;
@@ -49,7 +49,7 @@ impl Slots {
         &mut self.pools[index].1
     }
 
-    pub fn of(&mut self, function: &mut Function, context: &mut Context, webs: &Webs, id: WebId) -> FrameIndex {
+    pub fn of(&mut self, function: &mut Function, decisions: &mut Decisions, webs: &Webs, id: WebId) -> FrameIndex {
         if let Some(slot) = self.by_web[id] {
             return slot;
         }
@@ -57,8 +57,7 @@ impl Slots {
         let shared = &mut self.pool(function, web.class).shared;
         let is_free =
             slot_sharing::is_allowed(function) && shared.peek().is_some_and(|&Reverse((end, _))| end <= life.start);
-        let reused =
-            if is_free && context.decisions.allows(function, "share", web.origin) { shared.pop() } else { None };
+        let reused = if is_free && decisions.allows(function, "share", web.origin) { shared.pop() } else { None };
         let slot = reused.map_or_else(|| spill_code::new_slot(function, web.class), |Reverse((_, slot))| slot);
         shared.push(Reverse((life.end, slot)));
         *self.by_web[id].insert(slot)

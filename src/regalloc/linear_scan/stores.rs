@@ -14,7 +14,7 @@ use super::resolve::Plan;
 use super::values::ValueId;
 use crate::analysis::{Dominators, Position};
 use crate::mir::Function;
-use crate::pass::{Context, trace};
+use crate::pass::{Context, Decisions, trace};
 use crate::regalloc::placement::may_unwind;
 
 /// How many earlier stores of a value are asked whether they dominate one.
@@ -58,7 +58,7 @@ pub fn place(function: &mut Function, context: &mut Context, locations: &mut Loc
     for of_web in stores.chunk_by(|a, b| problem.webs.of(a.value) == problem.webs.of(b.value)) {
         let cost = |stores: &[Store]| (stores[0].value, drop_dominated(problem, &dominators, stores, &mut dropped));
         let costs: Vec<_> = of_web.chunk_by(|a, b| a.value == b.value).map(cost).collect();
-        planner.choose(context, &costs, &mut at_def);
+        planner.choose(&mut context.decisions, &costs, &mut at_def);
     }
     let clean = planner.clean;
     let mut numbers = 0..;
@@ -71,8 +71,10 @@ pub fn place(function: &mut Function, context: &mut Context, locations: &mut Loc
     for value in at_def {
         let birth = problem.webs.birth(value);
         trace!(context.decisions, "storing {} once, after its def at {birth}", problem.values[value].reg);
-        let (from, to) =
-            (locations.of_value(function, context, value, birth), locations.in_memory(function, context, value));
+        let (from, to) = (
+            locations.of_value(function, &mut context.decisions, value, birth),
+            locations.in_memory(function, &mut context.decisions, value),
+        );
         let store = Move { saves: Some(value), ..Move::new(from, to, problem.values[value].def) };
         plan.inside.push((birth.base() + DEF, store));
     }
@@ -126,7 +128,7 @@ impl Planner<'_, '_> {
     }
 
     /// `costs` has the values of one web that are stored, each with how often.
-    fn choose(&mut self, context: &mut Context, costs: &[(ValueId, f32)], at_def: &mut Vec<ValueId>) {
+    fn choose(&mut self, decisions: &mut Decisions, costs: &[(ValueId, f32)], at_def: &mut Vec<ValueId>) {
         let values = &self.problem.values;
         let phis = costs.iter().map(|&(value, _)| value).filter(|&value| values[value].is_phi);
         let (reached, roots) = self.mark_ancestors(phis.collect());
@@ -135,13 +137,7 @@ impl Planner<'_, '_> {
         let together: f32 = roots.iter().map(|&root| self.price(root)).sum();
         let reason = || "the inputs of its phis are stored less often than the phis would be".to_string();
         if together < apart
-            && context.decisions.allows_because(
-                self.function,
-                "hoist",
-                values[reached[0]].def,
-                apart - together,
-                reason,
-            )
+            && decisions.allows_because(self.function, "hoist", values[reached[0]].def, apart - together, reason)
         {
             at_def.extend(roots.into_iter().filter(|&root| !self.starts_in_memory(root)));
         } else {
@@ -153,7 +149,7 @@ impl Planner<'_, '_> {
             if self.clean.contains(value.index()) || self.starts_in_memory(value) {
                 self.clean.insert(value.index());
             } else if price <= cost
-                && context.decisions.allows_because(self.function, "hoist", values[value].def, cost - price, reason)
+                && decisions.allows_because(self.function, "hoist", values[value].def, cost - price, reason)
             {
                 self.clean.insert(value.index());
                 at_def.push(value);

@@ -12,11 +12,11 @@ use super::scan::Assignment;
 use super::values::Feed;
 use super::webs::WebId;
 use crate::mir::{BlockId, Function};
-use crate::pass::Context;
+use crate::pass::Decisions;
 
 pub fn drop_moves(
     function: &Function,
-    context: &mut Context,
+    decisions: &mut Decisions,
     problem: &Problem,
     assignment: &Assignment,
     plan: &mut Plan,
@@ -29,7 +29,7 @@ pub fn drop_moves(
         let (to, unfilled) = (batch.edge.to, &mut batch.unfilled);
         batch.moves.retain(|&Move { fills, origin, to: location, .. }| {
             let is_dropped =
-                fills.is_some_and(|web| !search.is_read(web, to)) && context.decisions.allows(function, "drop", origin);
+                fills.is_some_and(|web| !search.is_read(web, to)) && decisions.allows(function, "drop", origin);
             unfilled.extend(location.held().filter(|_| is_dropped).map(|(reg, _)| reg));
             !is_dropped
         });

@@ -9,7 +9,7 @@ use index_vec::{IndexVec, index_vec};
 use super::copies::{implied_parts, is_bundled, is_plain_copy, simplify};
 use super::families::{Families, part_of};
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand, VReg, dense_id, print};
-use crate::pass::Context;
+use crate::pass::Decisions;
 use crate::regalloc::physical::Writers;
 use crate::regalloc::{Orders, placement, rematerialize};
 use crate::target::{ClassId, Opcode, Props, SubIdx};
@@ -73,7 +73,7 @@ impl Values {
     /// Also returns the blocks in which each value is read, other than its own and other than by phis.
     pub fn new(
         function: &mut Function,
-        context: &mut Context,
+        decisions: &mut Decisions,
         blocks: &[BlockId],
         families: &mut Families,
         orders: &Orders,
@@ -85,7 +85,7 @@ impl Values {
             distant_reads: Vec::with_capacity(count),
             writers: Writers::default(),
             function,
-            context,
+            decisions,
             families,
             orders,
         };
@@ -122,7 +122,7 @@ impl Values {
 
 struct Finder<'f, 'a, 'p> {
     function: &'f mut Function<'a>,
-    context: &'f mut Context<'p>,
+    decisions: &'f mut Decisions<'p>,
     families: &'f mut Families,
     orders: &'f Orders,
     values: Values,
@@ -224,7 +224,7 @@ impl Finder<'_, '_, '_> {
             let is_dead_or_read = |operand: &RegOperand| operand.is_use() || operand.is(RegFlags::DEAD);
             rematerialize::is_constant(function, def, reg, writers) && rest.all(is_dead_or_read)
         };
-        (is_repeatable && self.context.decisions.allows(function, "remat", def)).then_some(())?;
+        (is_repeatable && self.decisions.allows(function, "remat", def)).then_some(())?;
         let loads = function.may_load(def);
         let is_cheap =
             !loads && (is_copy || !desc.is(Props::PSEUDO) || target.hooks.is_cheap(target, &function.view(def)));
@@ -262,7 +262,7 @@ impl Finder<'_, '_, '_> {
         let widens = result.1.is_some();
         let merge = self.families.plan(function, self.orders, source, result);
         let Some(merge) = merge.filter(|_| !(widens && self.values[value].is_phi)) else { return Ok(false) };
-        if !self.context.decisions.allows(function, "join", inst) {
+        if !self.decisions.allows(function, "join", inst) {
             return Ok(false);
         }
         self.families.commit(&merge);

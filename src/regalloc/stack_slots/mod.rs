@@ -14,7 +14,7 @@ use crate::analysis::Frequencies;
 use crate::mir::{
     Diagnostic, FrameFlags, FrameIndex, FrameObject, Function, InstId, ObjectKind, Operand, Pointer, Reg, RegFlags,
 };
-use crate::pass::{Context, trace};
+use crate::pass::{Context, Decisions, trace};
 use liveness::{Liveness, Slot};
 
 /// One slot of the result.
@@ -55,7 +55,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     rename(function, &new_ids);
     replace_objects(function, &liveness.slots, colors);
     for access in liveness.slots.iter().flat_map(|slot| &slot.accesses) {
-        drop_store_back(function, context, access.inst);
+        drop_store_back(function, &mut context.decisions, access.inst);
     }
     Ok(())
 }
@@ -141,7 +141,7 @@ fn replace_objects<'a>(function: &mut Function<'a>, slots: &[Slot], colors: Vec<
 
 /// Deletes a spill that follows a reload `load` of the same register from the same slot, as a copy between two slots
 /// becomes when they share. The reload goes too if nothing else reads it.
-fn drop_store_back(function: &mut Function, context: &mut Context, load: InstId) {
+fn drop_store_back(function: &mut Function, decisions: &mut Decisions, load: InstId) {
     let is_alone = |inst| function.is_placed(inst) && function.bundle(function.bundle_head(inst)).nth(1).is_none();
     let mut below = std::iter::successors(function.next(load), |&inst| function.next(inst));
     let Some(store) = below.find(|&inst| !function[inst].opcode.is_debug()) else { return };
@@ -149,11 +149,7 @@ fn drop_store_back(function: &mut Function, context: &mut Context, load: InstId)
     let (loaded, stored) = (function.reg_op(load, from.operand), function.reg_op(store, to.operand));
     let is_idle = !from.stores && to.stores && (from.slot, from.bytes, loaded.reg) == (to.slot, to.bytes, stored.reg);
     let reason = || "it stores what the slot holds".to_string();
-    if is_idle
-        && is_alone(load)
-        && is_alone(store)
-        && context.decisions.allows_because(function, "drop", store, None, reason)
-    {
+    if is_idle && is_alone(load) && is_alone(store) && decisions.allows_because(function, "drop", store, None, reason) {
         let has_one_def = function.regs(load).filter(|operand| operand.is_def()).count() == 1;
         if stored.is(RegFlags::KILL) && has_one_def {
             let below = std::iter::successors(function.next(load), |&inst| function.next(inst));

@@ -19,7 +19,7 @@ use super::ranges::Assignment;
 use super::spill::Memory;
 use super::variables::Layout;
 use crate::mir::{Diagnostic, Function};
-use crate::pass::Context;
+use crate::pass::{Context, Decisions};
 
 pub fn run(
     function: &mut Function,
@@ -34,9 +34,9 @@ pub fn run(
     for variable in assignment.variables.all.indices().filter(|&variable| assignment.variables.all[variable].is_cut) {
         let function = &*editor.function;
         timeline.trace(function, layout, assignment, &dominators, variable);
-        Tracker { function, layout, assignment }.choose_sources(&mut timeline, context);
+        Tracker { function, layout, assignment }.choose_sources(&mut timeline, &mut context.decisions);
         let placer = Placer { function, layout, variables: &assignment.variables, network: &mut network };
-        let ends = settle(placer, &mut timeline, context);
+        let ends = settle(placer, &mut timeline, &mut context.decisions);
         editor.apply(&timeline)?;
         if timeline.has_notes {
             let successions = successions.get_or_insert_with(|| debug::successions(editor.function, layout));
@@ -47,7 +47,7 @@ pub fn run(
 }
 
 /// Places the stores. One may need a register that was reloaded for nothing else, and that reload needs a store too.
-fn settle(mut placer: Placer, timeline: &mut Timeline, context: &mut Context) -> Vec<Needs> {
+fn settle(mut placer: Placer, timeline: &mut Timeline, decisions: &mut Decisions) -> Vec<Needs> {
     let (function, variable, mut served, mut may_move) = (placer.function, timeline.variable, 0, None);
     loop {
         let ends = needs::mark(timeline);
@@ -58,7 +58,7 @@ fn settle(mut placer: Placer, timeline: &mut Timeline, context: &mut Context) ->
         if placer.place(timeline, may_move != Some(false)) && may_move.is_none() {
             let reason = || format!("{variable} is stored where that runs less often than its defs");
             let first = placer.variables.of(variable)[0].inst;
-            if !*may_move.insert(context.decisions.allows_because(function, "hoist", first, None, reason)) {
+            if !*may_move.insert(decisions.allows_because(function, "hoist", first, None, reason)) {
                 placer.place(timeline, false);
             }
         }

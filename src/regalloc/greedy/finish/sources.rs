@@ -6,7 +6,7 @@
 use super::timeline::{Action, Source, Timeline};
 use crate::analysis::points::{Position, Span};
 use crate::mir::Function;
-use crate::pass::Context;
+use crate::pass::Decisions;
 use crate::regalloc::greedy::ranges::Assignment;
 use crate::regalloc::greedy::variables::{AccessId, Layout};
 use crate::target::{PhysReg, Props};
@@ -63,7 +63,7 @@ pub struct Tracker<'t> {
 
 impl Tracker<'_> {
     /// Gives each event of `timeline` its source.
-    pub fn choose_sources(&self, timeline: &mut Timeline, context: &mut Context) {
+    pub fn choose_sources(&self, timeline: &mut Timeline, decisions: &mut Decisions) {
         let mut facts = vec![Facts { holders: None, is_due: true }; timeline.visits.len()];
         let mut before_events = vec![Holders::NONE; timeline.events.len()];
         while facts.iter().any(|facts| facts.is_due) {
@@ -82,7 +82,7 @@ impl Tracker<'_> {
             }
         }
         for (event, holders) in before_events.iter().enumerate() {
-            timeline.events[event].action = self.choose(timeline, event, holders, context);
+            timeline.events[event].action = self.choose(timeline, event, holders, decisions);
         }
     }
 
@@ -154,7 +154,7 @@ impl Tracker<'_> {
     }
 
     #[inline]
-    fn choose(&self, timeline: &Timeline, event: usize, holders: &Holders, context: &mut Context) -> Action {
+    fn choose(&self, timeline: &Timeline, event: usize, holders: &Holders, decisions: &mut Decisions) -> Action {
         let (at, variable) = (timeline.events[event].at, timeline.variable);
         let constant =
             || self.assignment.variables.constant_before(self.layout, variable, at).map(|constant| constant.def);
@@ -167,10 +167,7 @@ impl Tracker<'_> {
         let mut reuse = |reg: PhysReg| {
             let near = self.layout.points.inst(at).unwrap_or_else(|| self.assignment.variables.of(variable)[0].inst);
             let reason = || format!("${} still holds {variable}", self.function.target.reg_name(reg));
-            context
-                .decisions
-                .allows_because(self.function, "reuse", near, None, reason)
-                .then_some(Source::Register(reg))
+            decisions.allows_because(self.function, "reuse", near, None, reason).then_some(Source::Register(reg))
         };
         match timeline.events[event].action {
             Action::MayStore { is_chosen, .. } => Action::MayStore { from: holders.last().copied(), is_chosen },

@@ -186,8 +186,7 @@ impl Allocator<'_, '_, '_> {
             let place = proposal.reg.map_or(String::new(), |reg| format!(" for ${}", target.reg_name(reg)));
             format!("{} is cut into {count} by {kind}{place}", assignment.name(id))
         };
-        if !self.context.decisions.allows_because(self.function, "split", assignment.anchor(id), -proposal.gain, reason)
-        {
+        if !self.decisions.allows_because(self.function, "split", assignment.anchor(id), -proposal.gain, reason) {
             return false;
         }
         let variable = self.retire(id);
@@ -203,7 +202,7 @@ impl Allocator<'_, '_, '_> {
             let spans = &self.assignment.ranges[part].shape.spans;
             let from = self.layout.points.show(spans[0].start);
             trace!(
-                self.context.decisions,
+                self.decisions,
                 "\t{} starts at {from}, {}",
                 self.assignment.name(part),
                 if is_inside { "inside" } else { "outside" }

@@ -33,7 +33,7 @@ impl Allocator<'_, '_, '_> {
         }
         let (assignment, name) = (&self.assignment, self.function.target.reg_name(reg));
         let reason = || format!("{} costs less in memory than a first use of ${name}", assignment.name(id));
-        if !self.context.decisions.allows_because(self.function, "spare", assignment.anchor(id), cost, reason) {
+        if !self.decisions.allows_because(self.function, "spare", assignment.anchor(id), cost, reason) {
             return false;
         }
         match region {

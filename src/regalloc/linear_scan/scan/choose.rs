@@ -181,7 +181,7 @@ impl<'s> Scan<'s, '_, '_> {
         let (offer, origin) = (best?, self.problem.webs[web].origin);
         let reason =
             || format!("the web in ${} loses {least:.2} by leaving it at {at}", self.target.reg_name(offer.reg));
-        self.context.decisions.allows_because(self.function, "evict", origin, gain - least, reason).then_some(offer)
+        self.decisions.allows_because(self.function, "evict", origin, gain - least, reason).then_some(offer)
     }
 
     fn best_free(&mut self, request: Request, hints: &[CellId]) -> Option<Offer> {

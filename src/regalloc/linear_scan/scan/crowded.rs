@@ -67,7 +67,7 @@ impl Search<'_> {
 impl Scan<'_, '_, '_> {
     pub(super) fn rearrange(&mut self, at: Position) -> Result<(), Diagnostic> {
         let at = at.base();
-        trace!(self.context.decisions, "placing all operands of the instruction at {at} again");
+        trace!(self.decisions, "placing all operands of the instruction at {at} again");
         let needs = self.needs(at);
         let mut search = Search { target: self.target, needs: &needs, chosen: Vec::new(), best: Vec::new(), tries: 0 };
         if !search.complete() {

@@ -28,7 +28,7 @@ use super::webs::WebId;
 use crate::analysis::Position;
 use crate::analysis::points::spans_after;
 use crate::mir::{Diagnostic, Function, print};
-use crate::pass::{Context, trace};
+use crate::pass::{Decisions, trace};
 use crate::target::{PhysReg, SubIdx, Subtarget};
 use choose::{Candidate, Offer, Request};
 pub use history::Assignment;
@@ -57,7 +57,7 @@ struct Occupant {
 
 struct Scan<'s, 'a, 'p> {
     function: &'s mut Function<'a>,
-    context: &'s mut Context<'p>,
+    decisions: &'s mut Decisions<'p>,
     problem: &'s Problem,
     slots: &'s mut Slots,
     target: &'s Subtarget,
@@ -80,7 +80,7 @@ struct Scan<'s, 'a, 'p> {
 
 pub fn run(
     function: &mut Function,
-    context: &mut Context,
+    decisions: &mut Decisions,
     problem: &Problem,
     slots: &mut Slots,
 ) -> Result<Assignment, Diagnostic> {
@@ -98,7 +98,7 @@ pub fn run(
         used: FixedBitSet::with_capacity(cell_count),
         displaced: Vec::new(),
         function,
-        context,
+        decisions,
         problem,
         slots,
     };
@@ -245,7 +245,7 @@ impl Scan<'_, '_, '_> {
 
     fn take(&mut self, Request { web, at, .. }: Request, offer: Offer) {
         for occupant in self.occupants(offer.reg, at) {
-            trace!(self.context.decisions, "evicting {} at {at} for {}", self.name(occupant), self.name(web));
+            trace!(self.decisions, "evicting {} at {at} for {}", self.name(occupant), self.name(web));
             self.spill(occupant, at);
         }
         self.occupy(web, at, offer.reg, offer.limit);
@@ -266,7 +266,7 @@ impl Scan<'_, '_, '_> {
             }
         }
         if self.assignment[web].at(at) != Some(reg) {
-            trace!(self.context.decisions, "assigning {} to ${} at {at}", self.name(web), self.target.reg_name(reg));
+            trace!(self.decisions, "assigning {} to ${} at {at}", self.name(web), self.target.reg_name(reg));
         }
         self.assignment[web].set(at, Some(reg));
         let state = &mut self.states[web];

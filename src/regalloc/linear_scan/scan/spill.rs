@@ -42,10 +42,10 @@ impl Scan<'_, '_, '_> {
         if self.assignment[web].at(at).is_some() {
             let (earlier, origin) = (self.split_point(web, at), self.problem.webs[web].origin);
             let reason = || format!("it has no use between {earlier} and {at}, where it loses its register");
-            if earlier < at && self.context.decisions.allows_because(self.function, "split", origin, None, reason) {
+            if earlier < at && self.decisions.allows_because(self.function, "split", origin, None, reason) {
                 from = earlier;
             }
-            trace!(self.context.decisions, "spilling {} at {from}", self.name(web));
+            trace!(self.decisions, "spilling {} at {from}", self.name(web));
         }
         self.release(web, at);
         self.send_to_memory(web, from, at + 1);
@@ -106,16 +106,16 @@ impl Scan<'_, '_, '_> {
             }
             Some(_) => None,
             None => {
-                let slot = self.slots.of(function, self.context, webs, web);
+                let slot = self.slots.of(function, self.decisions, webs, web);
                 spill_code::fold(function, inst, &operands, slot)
             }
         };
-        let Some(folded) = folded.filter(|_| self.context.decisions.allows(function, "fold", inst)) else {
+        let Some(folded) = folded.filter(|_| self.decisions.allows(function, "fold", inst)) else {
             return false;
         };
         spill_code::replace(function, inst, folded);
         line.replace_first(at, folded);
-        trace!(self.context.decisions, "folding {} into the instruction at {}", self.name(web), at.base());
+        trace!(self.decisions, "folding {} into the instruction at {}", self.name(web), at.base());
         true
     }
 }
