@@ -1,5 +1,6 @@
 //! Runs the lit suites of this folder with the `rac` that Cargo built, and compares whole outputs with snapshots.
 
+use std::path::Path;
 use std::process::Command;
 
 /// Returns stdout and stderr. The command must succeed.
@@ -18,6 +19,14 @@ fn rac(args: &[&str]) -> (String, String) {
 fn lit_suites_pass() {
     let (report, _) = rac(&["lit", "-sv", "tests"]);
     assert!(report.contains("Passed"), "no test ran:\n{report}");
+}
+
+#[test]
+fn the_example_allocator_passes_its_suite() {
+    let example = Path::new(env!("CARGO_BIN_EXE_rac")).with_file_name("examples/basic-allocator");
+    let status =
+        Command::new(example).args(["lit", "-sv", "tests/library"]).current_dir(env!("CARGO_MANIFEST_DIR")).status();
+    assert!(status.expect("`cargo test` builds the example, unless it is limited to one target").success());
 }
 
 #[test]
