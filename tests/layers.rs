@@ -76,3 +76,32 @@ fn the_core_does_no_io() {
         assert_eq!(io.find(&code).map(|found| found.as_str()), None, "in src/{}", file.display());
     }
 }
+
+/// The list in `target/mod.rs` alone names the targets, so that a new one needs no edit anywhere else.
+#[test]
+fn only_its_own_folder_and_the_list_name_a_target() {
+    let folders = entries(&root().join("target")).filter(|path| path.join("tables").is_dir());
+    let names: Vec<String> = folders.map(|path| path.file_name().expect("a name").display().to_string()).collect();
+    assert!(!names.is_empty(), "src/target has no targets");
+    let all: Vec<_> = LAYERS.iter().flat_map(|layer| sources(layer)).collect();
+    for name in names {
+        let mention = Regex::new(&format!(r#"\b{name}::|::{name}\b|"{name}""#)).expect("a pattern");
+        for (file, code) in &all {
+            // The generator of the test against LLVM has a menu for each target.
+            let is_exempt = file == Path::new("target/mod.rs") || file == Path::new("mir/facts/matrix.rs");
+            if !is_exempt && !file.starts_with(Path::new("target").join(&name)) {
+                assert_eq!(mention.find(code).map(|found| found.as_str()), None, "in src/{}", file.display());
+            }
+        }
+    }
+}
+
+#[test]
+fn only_the_back_end_uses_the_lowering_and_encodings_of_x86() {
+    let uses = Regex::new(r"target::(\{[^}]*)?\b(Lowering|Encoding)\b|\.lowering\(\)").expect("a pattern");
+    for (file, code) in
+        LAYERS.iter().filter(|&&layer| layer != "target" && layer != "backend").flat_map(|layer| sources(layer))
+    {
+        assert_eq!(uses.find(&code).map(|found| found.as_str()), None, "in src/{}", file.display());
+    }
+}

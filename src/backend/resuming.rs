@@ -26,7 +26,7 @@ fn loss_of_whole(function: &Function, stage: Stage) -> Option<&'static str> {
         return Some("MIR does not hold the table of landing pads, so no exception would be caught");
     }
     if stage == Stage::WithFrame {
-        return (!target.triple.arch.resumes_with_frame()).then_some("MIR does not hold all that llc knows of a frame");
+        return (!target.description.resumes_with_frame).then_some("MIR does not hold all that llc knows of a frame");
     }
     if frame.stack_protector.is_some() {
         return Some("MIR does not mark the arrays that must lie next to the stack protector's guard");

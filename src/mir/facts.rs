@@ -57,7 +57,7 @@ impl Function<'_> {
     /// checked the code with that register reserved, though, so here it stays reserved in code that reads it.
     pub(super) fn settle_reserved(&mut self) {
         self.reserved = Reserved::new(&self.target, self);
-        if self.frame.max_call_frame_size.is_some() || !self.target.triple.arch.measures_calls_on_reading() {
+        if self.frame.max_call_frame_size.is_some() || !self.target.description.measures_calls_on_reading {
             return;
         }
         let brackets = self.target.call_frame_opcodes();

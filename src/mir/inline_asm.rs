@@ -181,7 +181,7 @@ pub(super) fn operand_class(function: &Function, inst: InstId, index: usize) -> 
     let (_, word) =
         groups(function, inst).find(|&(start, word)| (start..=start + word.operand_count()).contains(&index))?;
     match word.kind()? {
-        Kind::Memory => function.target.class(function.target.hooks.pointer_class(&function.target)),
+        Kind::Memory => function.target.class(function.target.pointer_class()),
         _ => word.class(&function.target),
     }
 }

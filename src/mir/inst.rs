@@ -206,7 +206,7 @@ impl<'a> Function<'a> {
         let (target, desc) = (self.target, self.desc(inst));
         for (regs, flags) in [(desc.implicit_defs(), RegFlags::DEF), (desc.implicit_uses(), RegFlags::empty())] {
             for &reg in regs {
-                let reg = target.hooks.implicit_register(&target, reg);
+                let reg = target.implicit_register(reg);
                 self.push_op(inst, Operand::reg(reg, SubIdx::NONE, flags | RegFlags::IMPLICIT));
             }
         }

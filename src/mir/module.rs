@@ -40,7 +40,8 @@ impl<'a> Module<'a> {
                 format!("unable to get target for '{triple_text}': rac has x86, AArch64, RISC-V and AMDGPU (amdgcn)");
             return Err(Fault::new(&triple_text, message).locate(source));
         };
-        let settings = choice.module_settings(triple.arch, ir.as_deref()).map_err(|fault| fault.locate(source))?;
+        let settings =
+            choice.module_settings(triple.description().abis, ir.as_deref()).map_err(|fault| fault.locate(source))?;
         Ok(Module {
             source,
             choice,

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::ir::{Ir, Models};
 use super::read::Fault;
-use crate::target::{Arch, ModuleSettings, normalize_triple};
+use crate::target::{ModuleSettings, normalize_triple};
 
 /// What the command line says of the target. An empty string leaves the choice to the file.
 #[derive(Clone, Debug, Default)]
@@ -34,7 +34,7 @@ impl TargetChoice {
         format!("{}{}", self.arch, triple.find('-').map_or("", |dash| &triple[dash..])).into()
     }
 
-    pub(super) fn module_settings(&self, arch: Arch, ir: Option<&Ir>) -> Result<ModuleSettings, Fault> {
+    pub(super) fn module_settings(&self, abis: &[&'static str], ir: Option<&Ir>) -> Result<ModuleSettings, Fault> {
         let flag = |name| ir.and_then(|ir| ir.flag(name));
         let mut settings = ModuleSettings {
             has_debug_info: ir.is_some_and(|ir| ir.list("!llvm.dbg.cu").next().is_some()),
@@ -47,14 +47,14 @@ impl TargetChoice {
             };
             settings.stack_alignment = (bytes != 0).then_some(bytes.into());
         }
-        if arch.has_abis() {
+        if !abis.is_empty() {
             let abi = flag("target-abi").unwrap_or(&self.abi);
             if !self.abi.is_empty() && self.abi != abi {
                 let message = format!("-target-abi option != target-abi module flag: '{}' and '{abi}'", self.abi);
                 return Err(Fault::new(abi, message));
             }
-            let Some(known) = ModuleSettings::ABIS.into_iter().chain([""]).find(|&known| known == abi) else {
-                let known = ModuleSettings::ABIS.join(", ");
+            let Some(known) = abis.iter().copied().chain([""]).find(|&known| known == abi) else {
+                let known = abis.join(", ");
                 return Err(Fault::new(
                     abi,
                     format!("'{abi}' is not a recognized ABI for this target: rac has {known}"),

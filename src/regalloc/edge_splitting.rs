@@ -30,7 +30,7 @@ pub struct JumpTables(FxHashMap<BlockId, usize>);
 impl JumpTables {
     /// It follows the address from the branch to the table, so it needs virtual registers.
     pub fn new(function: &Function) -> JumpTables {
-        if function.tables.jump_tables.is_empty() || !function.target.retargets_jump_tables() {
+        if function.tables.jump_tables.is_empty() || !function.target.description.retargets_jump_tables {
             return JumpTables::default();
         }
         let mentions = Mentions::new(function);

@@ -32,8 +32,7 @@ pub struct MaskChanges {
 /// Whether a move of `reg` reaches only the active lanes.
 pub fn is_per_lane(function: &Function, reg: VReg) -> bool {
     let target = &function.target;
-    function.vregs[reg].flags == 0
-        && function.class_of(reg).is_some_and(|class| target.hooks.is_per_thread(target, class))
+    function.vregs[reg].flags == 0 && function.class_of(reg).is_some_and(|class| target.is_per_thread(class))
 }
 
 /// Whether an allocator's moves may name `reg`, and depend on the mask. Whole-wave registers are reserved by then.

@@ -47,7 +47,10 @@ fn has_high_byte(function: &Function, bytes: &HighBytes, inst: InstId) -> bool {
         return true;
     }
     // An asm's operands belong to different instructions, and a stack map encodes none.
-    let is_encoded = !opcode.is_shared() || opcode.is_copy_like() || opcode.is_phi() || opcode == Opcode::INSERT_SUBREG;
+    let is_encoded = !function.target.is_shared(opcode)
+        || opcode.is_copy_like()
+        || opcode.is_phi()
+        || opcode == Opcode::INSERT_SUBREG;
     function.regs(inst).any(|operand| is_high(function, bytes, operand)) && is_encoded
 }
 
@@ -84,7 +87,7 @@ fn plain_classes(function: &Function, bytes: &HighBytes, inst: InstId) -> Option
 /// Gives `inst` a low register in the place of each high byte. Returns the copies to and from those.
 fn isolate(function: &mut Function, bytes: &HighBytes, inst: InstId) -> Result<Vec<InstId>, Diagnostic> {
     let is_bundled = function.bundle(function.bundle_head(inst)).nth(1).is_some();
-    let is_movable = !function[inst].opcode.is_shared() || function[inst].opcode == Opcode::COPY;
+    let is_movable = !function.target.is_shared(function[inst].opcode) || function[inst].opcode == Opcode::COPY;
     if is_bundled || !is_movable || function.desc(inst).is(Props::TERMINATOR) {
         return Err(function.error_at(inst, "this instruction names a high byte, but needs a REX prefix"));
     }

@@ -23,8 +23,7 @@ pub fn is_repeatable(function: &Function, def: InstId, reg: VReg, writers: &mut 
         Reg::None => true,
     };
     function.is_safe_to_move(def, true)
-        && (function.regs(def).all(is_harmless)
-            || function.target.hooks.is_rematerializable(&function.target, &function.view(def)))
+        && (function.regs(def).all(is_harmless) || function.target.is_rematerializable(&function.view(def)))
 }
 
 /// Whether every register that `def` reads has the same value at the instruction at `slot`.
@@ -46,7 +45,7 @@ pub fn inputs_reach(function: &Function, live: &LiveIntervals, def: InstId, slot
 fn is_steady(function: &Function, def: InstId, operand: &RegOperand, writers: &mut Writers) -> bool {
     let target = &function.target;
     operand.reg.phys().is_none_or(|reg| {
-        operand.is_implicit() && target.hooks.is_ignorable_use(target, function[def].opcode, reg)
+        operand.is_implicit() && target.is_ignorable_use(function[def].opcode, reg)
             || writers.is_constant(function, reg)
     })
 }
@@ -60,7 +59,7 @@ pub fn is_constant(function: &Function, def: InstId, reg: VReg, writers: &mut Wr
         && is_repeatable(function, def, reg, writers)
         && function.bundle(function.bundle_head(def)).count() == 1
         && operands.all(|operand| !operand.reads() || is_steady(function, def, operand, writers))
-        && (!clobbers || target.hooks.without_clobber(target, function[def].opcode).is_some())
+        && (!clobbers || target.without_clobber(function[def].opcode).is_some())
 }
 
 /// How to repeat an instruction at some place.
@@ -85,7 +84,7 @@ impl Recipe {
             return Some(Recipe::Duplicate);
         }
         let target = &function.target;
-        target.hooks.without_clobber(target, function[def].opcode).map(|(opcode, value)| Recipe::Move(opcode, value))
+        target.without_clobber(function[def].opcode).map(|(opcode, value)| Recipe::Move(opcode, value))
     }
 
     /// The new instruction is in no block. Its result is the first of `operands`, which are those of `def` otherwise.

@@ -147,7 +147,7 @@ pub(super) fn slot_access(function: &Function, slot: FrameIndex, flags: MemFlags
         ty: Some(Type::scalar(8 * bytes as u32)),
         pointer: Pointer::Frame(slot),
         base_alignment: function.frame[slot].alignment,
-        address_space: function.target.hooks.address_spaces().0,
+        address_space: function.target.description.address_spaces.0,
         ..MemOperand::default()
     }
 }
@@ -170,7 +170,7 @@ pub fn as_transfer(function: &Function, inst: InstId) -> Option<SlotTransfer> {
     let Operand::Frame(slot) = operands[position] else { return None };
     let operand = usize::from(transfer.data);
     operands.get(operand)?.as_reg().filter(|data| data.sub.is_none() && data.reg != Reg::None)?;
-    let offset = target.hooks.slot_offset(&function.view(inst).args[position + 1..function.explicit_count(inst)]);
+    let offset = target.slot_offset(&function.view(inst).args[position + 1..function.explicit_count(inst)]);
     (offset == Some(0)).then_some(SlotTransfer {
         stores: transfer.stores(),
         operand,

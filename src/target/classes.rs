@@ -194,7 +194,7 @@ impl Subtarget {
 
     /// The largest subclass in which every register has subregister `index`.
     pub fn class_with_subreg(&self, class: ClassId, index: SubIdx) -> Option<ClassId> {
-        let index = self.hooks.required_subregister(self, index);
+        let index = self.required_subregister(index);
         let found = self.classes.lists[self.classes.record(class).with_subregister as usize + usize::from(index.0)];
         (found != u16::MAX).then_some(ClassId(found))
     }
@@ -243,4 +243,12 @@ impl Subtarget {
         }
         best
     }
+}
+
+/// In bits. Zero where the subtarget has no register for vectors of that kind.
+#[derive(Clone, Copy)]
+pub struct VectorWidths {
+    pub fixed: u32,
+    /// The least size of a scalable vector.
+    pub scalable: u32,
 }

@@ -4,8 +4,8 @@
 
 use bytemuck::{Pod, Zeroable};
 
-use super::table_file::{self, TableFile, include_table, slice};
-use super::{Arch, Opcode, Props, Subtarget};
+use super::table_file::{TableFile, slice};
+use super::{Opcode, Props, Subtarget};
 
 /// One pair of register operands of one opcode.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -111,12 +111,7 @@ impl Subtarget {
         opcode: Opcode,
         immediate: impl Fn(usize) -> Option<i64>,
     ) -> impl Iterator<Item = Commutation> {
-        let file = match self.triple.arch {
-            Arch::X86 => include_table!("tables/x86-commute.bin"),
-            Arch::AArch64 => include_table!("tables/aarch64-commute.bin"),
-            Arch::RiscV => include_table!("tables/riscv-commute.bin"),
-            Arch::Amdgpu => include_table!("tables/amdgpu-commute.bin"),
-        };
+        let file = self.description.tables.commute;
         let rules: &[Rule] = if self.desc(opcode).is(Props::COMMUTABLE) { file.section("rules") } else { &[] };
         rules[rules.partition_point(|rule| rule.opcode < opcode.0)..]
             .iter()

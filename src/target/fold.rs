@@ -2,13 +2,14 @@
 //!
 //! The records come from `tools/extractor/fold.cpp`.
 
+use std::ops::Range;
 use std::sync::OnceLock;
 
 use bytemuck::{Pod, Zeroable};
 use rustc_hash::FxHashMap;
 
-use super::table_file::{self, Names, TableFile, include_table};
-use super::{Arch, ClassId, Opcode, Subtarget};
+use super::table_file::Names;
+use super::{ClassId, Opcode, Subtarget};
 
 /// How one level of the target spills or reloads one class.
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -72,37 +73,45 @@ impl Fold {
     }
 }
 
-impl Subtarget {
-    fn fold_file(&self) -> TableFile {
-        match self.triple.arch {
-            Arch::X86 => include_table!("tables/x86-fold.bin"),
-            Arch::AArch64 => include_table!("tables/aarch64-fold.bin"),
-            Arch::RiscV => include_table!("tables/riscv-fold.bin"),
-            Arch::Amdgpu => include_table!("tables/amdgpu-fold.bin"),
-        }
-    }
+pub struct Unfolding {
+    /// The operands that the load takes over. The loaded register takes their place.
+    pub address: Range<usize>,
+    pub load: Opcode,
+    pub class: ClassId,
+    /// The form of the instruction that reads a register.
+    pub opcode: Opcode,
+}
 
+/// The records and the indexes into them, each made when it is first needed.
+#[derive(Default)]
+pub(super) struct Tables {
+    records: OnceLock<(&'static [Transfer], &'static [Fold])>,
+    transfers: OnceLock<(Names, TransferIndex)>,
+    folds: OnceLock<FxHashMap<(u16, usize), &'static Fold>>,
+    foldable: OnceLock<Vec<u16>>,
+}
+
+/// By level, class, and whether it stores.
+type TransferIndex = FxHashMap<(u16, u16, bool), &'static Transfer>;
+
+impl Subtarget {
     fn fold_tables(&self) -> (&'static [Transfer], &'static [Fold]) {
-        static TABLES: [OnceLock<(&[Transfer], &[Fold])>; 4] = [const { OnceLock::new() }; 4];
-        *TABLES[self.triple.arch as usize]
-            .get_or_init(|| (self.fold_file().section("transfers"), self.fold_file().section("folds")))
+        let file = self.description.tables.fold;
+        *self.target.folds.records.get_or_init(|| (file.section("transfers"), file.section("folds")))
     }
 
     /// How `level`, as `tools/extractor/fold.cpp` names it, spills or reloads `class`.
     pub(super) fn transfer_at(&self, level: &str, class: ClassId, stores: bool) -> Option<&'static Transfer> {
-        type Index = (Names, FxHashMap<(u16, u16, bool), &'static Transfer>);
-        static INDEXES: [OnceLock<Index>; 4] = [const { OnceLock::new() }; 4];
-        let (levels, index) = INDEXES[self.triple.arch as usize].get_or_init(|| {
+        let (levels, index) = self.target.folds.transfers.get_or_init(|| {
             let keyed = self.fold_tables().0.iter().map(|each| ((each.level.into(), each.class, each.stores()), each));
-            (self.fold_file().names("level"), keyed.collect())
+            (self.description.tables.fold.names("level"), keyed.collect())
         });
         index.get(&(levels.find(level)?, class.0, stores)).copied()
     }
 
     /// The memory form of `opcode` that has an address in the place of operand `operand`.
     pub fn fold_of(&self, opcode: Opcode, operand: usize) -> Option<&'static Fold> {
-        static INDEXES: [OnceLock<FxHashMap<(u16, usize), &Fold>>; 4] = [const { OnceLock::new() }; 4];
-        let index = INDEXES[self.triple.arch as usize].get_or_init(|| {
+        let index = self.target.folds.folds.get_or_init(|| {
             self.fold_tables().1.iter().map(|fold| ((fold.opcode, fold.operand.into()), fold)).collect()
         });
         index.get(&(opcode.0, operand)).copied()
@@ -110,8 +119,7 @@ impl Subtarget {
 
     /// For each opcode, a bit for each of its operands that has a [`Subtarget::fold_of`]. Later opcodes have none.
     pub fn foldable_operands(&self) -> &'static [u16] {
-        static INDEXES: [OnceLock<Vec<u16>>; 4] = [const { OnceLock::new() }; 4];
-        INDEXES[self.triple.arch as usize].get_or_init(|| {
+        self.target.folds.foldable.get_or_init(|| {
             let folds = self.fold_tables().1;
             let mut operands = vec![0; folds.iter().map(|fold| usize::from(fold.opcode) + 1).max().unwrap_or(0)];
             folds.iter().for_each(|fold| operands[usize::from(fold.opcode)] |= 1 << fold.operand);

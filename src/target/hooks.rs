@@ -1,214 +1,290 @@
-//! What a table cannot say about a target, and the small views of MIR through which hooks are asked.
+//! Every question that rac asks of a target beyond its tables.
+//!
+//! A target implements [`Hooks`] and the traits that it extends, which group the questions by topic. A default is the
+//! answer of a target with nothing to say. Where LLVM has a hook for the same question, a comment opens with its name.
 
 use smallvec::SmallVec;
 
+use super::asm::Rules;
 use super::{
-    ClassId, ExtendingLoad, Meaning, Opcode, PhysReg, Props, RegisterFile, Reserved, SubIdx, Subtarget, Triple,
+    Arg, Branch, ClassId, Definition, Description, ElementForm, ElementMove, ExtendingLoad, FunctionFacts, HighBytes,
+    IdleBranch, InfoField, InstView, Join, LaneLogic, MaskWrite, Meaning, Opcode, PhysReg, Props, Reach, Reserved,
+    Rewrite, SpillForm, Spilled, Stage, SubIdx, Subtarget, Tiles, Triple, TripleWords, Unfolded, Unfolding,
+    VectorWidths, Whole,
 };
 
-/// An operand, as far as a hook may care.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Arg {
-    NoReg,
-    Phys(PhysReg),
-    Virt {
-        number: u32,
-        class: Option<ClassId>,
-        sub: SubIdx,
-        undef: bool,
-    },
-    Imm(i64),
-    /// A block, frame index, symbol or the like.
-    Other,
-}
+pub(super) trait Hooks:
+    RegisterHooks + InstructionHooks + CheckerHooks + WaveHooks + ResumeHooks + Rules + Sync
+{
+    fn description(&self) -> &'static Description;
 
-/// An instruction, as far as a hook may care. It has at least the operands that its descriptor lists.
-pub struct InstView {
-    pub opcode: Opcode,
-    pub args: SmallVec<[Arg; 8]>,
-}
+    /// `Triple::parseArch`: the triple, if `words` name this target. `plain` is the answer for a little-endian 64-bit
+    /// machine whose files are ELF on every system.
+    fn triple(&self, words: TripleWords, plain: Triple) -> Option<Triple>;
 
-type OpcodeTest<'t> = &'t dyn Fn(Opcode) -> bool;
+    /// `computeDataLayout`: the name of the architecture under which the tables have the data layout of `triple`.
+    fn layout_name(&self, triple: Triple) -> &'static str;
 
-/// A copy whose registers the coalescer is about to merge.
-pub struct Join<'a> {
-    pub copy: &'a InstView,
-    /// The class of the register that disappears, and where it will lie in the merged one.
-    pub source: (ClassId, SubIdx),
-    pub destination: (ClassId, SubIdx),
-    /// Whether an instruction defines the source or reads the destination under an opcode that the test accepts.
-    pub touches: &'a dyn Fn(OpcodeTest) -> bool,
-}
-
-/// What a hook may ask about a function.
-pub trait FunctionFacts {
-    /// An attribute of the IR function: its value, or `""` if it has none.
-    fn attribute(&self, name: &str) -> Option<&str>;
-    /// Whether some parameter of the IR function has the attribute.
-    fn has_parameter_attribute(&self, name: &str) -> bool;
-    /// As LLVM prints it, such as `amdgpu_kernel`; `""` for C.
-    fn calling_convention(&self) -> &str;
-    /// The registers that a field of `machineFunctionInfo` names.
-    fn info_registers(&self, key: &str) -> SmallVec<[PhysReg; 2]>;
-    /// A field of `machineFunctionInfo`, by the keys that lead to it. Any but a plain value is `""`.
-    fn info(&self, path: &[&str]) -> Option<&str>;
-    fn frame(&self) -> FrameFacts;
-}
-
-/// What decides whether a function needs a frame pointer or a base pointer.
-#[derive(Clone, Copy, Default)]
-pub struct FrameFacts {
-    pub has_calls: bool,
-    pub has_variable_sized_objects: bool,
-    pub has_opaque_sp_adjustment: bool,
-    pub is_address_taken: bool,
-    /// A stack map or a patch point refers to the frame.
-    pub is_mapped: bool,
-    pub has_funclets: bool,
-    /// It calls `eh.return` or `eh.unwind.init`.
-    pub unwinds_itself: bool,
-    pub calls_eh_return: bool,
-    pub max_alignment: u64,
-    /// `None` until it has been computed.
-    pub max_call_frame_size: Option<u32>,
-    pub local_frame_size: u64,
-}
-
-/// What a field of `machineFunctionInfo` holds.
-#[derive(Clone, Copy)]
-pub enum InfoField {
-    /// A physical register, or a list of them.
-    Register,
-    /// A register of the class, or the placeholder.
-    RegisterOf {
-        class: &'static str,
-        placeholder: &'static str,
-    },
-    FrameIndex,
-}
-
-pub trait Hooks: Sync {
     /// The processor that an empty `-mcpu` means, and the features that the triple implies.
     fn defaults(&self, triple: Triple) -> (&'static str, &'static str);
 
-    /// The variant, as `tools/extractor/main.cpp` names them, whose register classes `subtarget` has.
-    fn variant(&self, subtarget: &Subtarget) -> &'static str;
-
-    /// The name of the class that holds addresses.
-    fn pointer_class(&self, subtarget: &Subtarget) -> &'static str;
-
-    /// The registers that hold values. Any other is special: nothing is known of its parts.
-    fn register_files(&self) -> &'static [RegisterFile];
-
-    /// The registers in which the unwinder hands an exception to a landing pad.
-    fn exception_registers(&self) -> &'static [&'static str] {
-        &[]
+    /// `initializeSubtargetDependencies`: what llc puts before the user's lists of features because of what they say.
+    fn implied_features(&self, _lists: &[&str]) -> &'static str {
+        ""
     }
 
-    /// What an instruction without an address computes, where other instructions compute the same.
-    fn meaning(&self, _: &Subtarget, _: &InstView) -> Option<Meaning> {
-        None
-    }
+    /// `getHwMode`: the variant, as `tools/extractor/main.cpp` names them, whose register classes `target` has.
+    fn variant(&self, target: &Subtarget) -> &'static str;
 
-    /// How many bytes into a slot an address points, given its operands after the slot.
-    fn slot_offset(&self, rest: &[Arg]) -> Option<i64> {
-        rest.iter().all(|arg| matches!(arg, Arg::Imm(0) | Arg::NoReg | Arg::Phys(_))).then_some(0)
-    }
-
-    /// How many bits each register has, if `opcode` spills or reloads its first two operands side by side.
-    fn pair_transfer(&self, _: &Subtarget, _: Opcode) -> Option<u32> {
-        None
-    }
-
-    /// What a load from a slot stands for, if it is more than a reload.
-    fn extending_load(&self, _: &Subtarget, _: Opcode) -> Option<ExtendingLoad> {
-        None
-    }
-
-    /// Whether a register of the class has a value for each thread, so that a move reaches only those that run.
-    fn is_per_thread(&self, _: &Subtarget, _: ClassId) -> bool {
+    /// Whether rac's own back end can finish code for the triple.
+    fn has_backend(&self, _: Triple) -> bool {
         false
     }
 
-    /// Whether intervals have subranges unless a flag says otherwise.
-    fn tracks_lanes(&self) -> bool {
-        false
+    /// `getPointerRegClass`: the name of the class that holds addresses.
+    fn pointer_class(&self, target: &Subtarget) -> &'static str;
+}
+
+/// Declares a trait of hooks, and for each hook a method of [`Subtarget`] that asks it: `target.latency(opcode, loads)`.
+macro_rules! hooks {
+    ($(#[$about:meta])* trait $group:ident {$(
+        $(#[$doc:meta])*
+        fn $name:ident(&self, $target:ident: &Subtarget $(, $arg:ident: $kind:ty)*) $(-> $answer:ty)? $default:block
+    )*}) => {
+        $(#[$about])*
+        #[expect(unused_variables, reason = "a default needs few of its arguments")]
+        pub(super) trait $group {
+            $($(#[$doc])* fn $name(&self, $target: &Subtarget $(, $arg: $kind)*) $(-> $answer)? $default)*
+        }
+
+        impl Subtarget {
+            $($(#[$doc])* pub fn $name(&self $(, $arg: $kind)*) $(-> $answer)? { self.hooks.$name(self $(, $arg)*) })*
+        }
+    };
+}
+
+hooks! {
+    /// What `TargetRegisterInfo` and `TargetFrameLowering` say.
+    trait RegisterHooks {
+        /// `getReservedRegs`: adds the registers that are reserved in this function but not in all.
+        fn reserve(&self, target: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {}
+        /// Why rac cannot tell which registers a function has, given an item of a list of features such as `+64bit`.
+        fn unjudged(&self, target: &Subtarget, feature: &str) -> Option<&'static str> { None }
+        /// `getStackAlign`: what the stack pointer is a multiple of at a call.
+        fn stack_alignment(&self, target: &Subtarget) -> u64 { 16 }
+        /// `canRealignStack`: whether the registers that a realigned frame would need are reserved.
+        fn has_pointers_to_realign(
+            &self, target: &Subtarget, function: &dyn FunctionFacts, reserved: &Reserved
+        ) -> bool { true }
+        /// Whether an empty frame is aligned for calls by a push and a pop, which could as well save a register.
+        fn pads_frames_by_saving(&self, target: &Subtarget) -> bool { false }
+        /// `getCalleeSavedRegs`: the platform of `tools/extractor/allocation.cpp` whose lists apply. `saves_all` says
+        /// that the function saves what the processor has, and not only what the ABI asks.
+        fn platform(&self, target: &Subtarget, saves_all: bool) -> String { "base".into() }
+        /// `getCalleeSavedRegs`: the convention that stands for one that the target does not have. C's is empty.
+        fn fallback_convention(&self, target: &Subtarget, convention: &str) -> &'static str { "" }
+        /// `getRawAllocationOrder`: the level of `tools/extractor/allocation.cpp` whose orders apply.
+        fn order_level(&self, target: &Subtarget) -> usize { 0 }
+        /// `getSubClassWithSubReg`: the index that a register must also have for its subregister `index` to be usable.
+        fn required_subregister(&self, target: &Subtarget, index: SubIdx) -> SubIdx { index }
+        /// The widest vectors that fit a register. A group or a tuple counts as one register, as it does in MIR.
+        fn vector_widths(&self, target: &Subtarget) -> VectorWidths { VectorWidths { fixed: 0, scalable: 0 } }
+        /// The registers that an instruction with a prefix cannot name.
+        fn high_bytes(&self, target: &Subtarget) -> Option<HighBytes> { None }
+        /// The registers whose values must agree in shape.
+        fn tiles(&self, target: &Subtarget) -> Option<Tiles> { None }
+        /// The operands that give the rows and the columns of the tile that `opcode` defines.
+        fn tile_shape_operands(&self, target: &Subtarget, opcode: Opcode) -> Option<[usize; 2]> { None }
+        /// `parseMachineFunctionInfo`: what the field `key` refers to, under the key `parent` or at the top.
+        fn info_field(&self, target: &Subtarget, parent: &str, key: &str) -> Option<InfoField> { None }
     }
+}
 
-    /// Adds the registers that are reserved in this function but not in all.
-    fn reserve(&self, subtarget: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved);
-
-    /// Whether recomputing the instruction costs no more than a copy.
-    fn is_cheap(&self, subtarget: &Subtarget, inst: &InstView) -> bool {
-        subtarget.desc(inst.opcode).is(Props::CHEAP_AS_MOVE)
+hooks! {
+    /// What `TargetInstrInfo` and `MIRFormatter` say.
+    trait InstructionHooks {
+        /// `isAsCheapAsAMove`: whether recomputing the instruction costs no more than a copy.
+        fn is_cheap(&self, target: &Subtarget, inst: &InstView) -> bool {
+            target.desc(inst.opcode).is(Props::CHEAP_AS_MOVE)
+        }
+        /// `isReMaterializableImpl`: whether it may be recomputed whatever physical registers it implicitly names.
+        fn is_rematerializable(&self, target: &Subtarget, inst: &InstView) -> bool { false }
+        /// `isIgnorableUse`: whether the implicit use of `reg` leaves the result the same wherever it stands.
+        fn is_ignorable_use(&self, target: &Subtarget, opcode: Opcode, reg: PhysReg) -> bool { false }
+        /// `reMaterialize`: the opcode and immediate that compute the same as `opcode` without its implicit def.
+        fn without_clobber(&self, target: &Subtarget, opcode: Opcode) -> Option<(Opcode, i64)> { None }
+        /// `shouldCoalesce`: whether the registers of a copy may be merged.
+        fn should_coalesce(&self, target: &Subtarget, join: &Join) -> bool { true }
+        /// `analyzeBranch`: what a terminator other than the jump does. `None` if it must stay as it is.
+        fn other_branch(&self, target: &Subtarget, inst: &InstView) -> Option<Branch> { None }
+        /// The names of `getCallFrameSetupOpcode` and `getCallFrameDestroyOpcode`.
+        fn call_frame_names(&self, target: &Subtarget) -> [&'static str; 2] { ["ADJCALLSTACKDOWN", "ADJCALLSTACKUP"] }
+        /// `convertToThreeAddress`: a replacement for `inst` that has no tied operand. It need not write what `inst`
+        /// implicitly defines.
+        fn three_address_form(&self, target: &Subtarget, inst: &InstView, definition: Definition) -> Option<Rewrite> {
+            None
+        }
+        /// `hasCommutePreference`: whether `user` is better off with the result of `def` in its untied operand, where a
+        /// later pass can merge them.
+        fn prefers_untied(&self, target: &Subtarget, user: Opcode, def: &InstView) -> bool { false }
+        /// `getInstrLatency`: roughly how many cycles pass before the result of an instruction can be used.
+        fn latency(&self, target: &Subtarget, opcode: Opcode, loads: bool) -> u32 { 1 + u32::from(loads) }
+        /// `unfoldMemoryOperand`: how the load comes out of `opcode`. `alignment` is that of the address, if known.
+        fn unfolding(&self, target: &Subtarget, opcode: Opcode, alignment: Option<u64>) -> Option<Unfolding> { None }
+        /// `storeRegToStackSlot`: the level of `tools/extractor/fold.cpp` that spills `class` as this subtarget does.
+        fn spill_level(&self, target: &Subtarget, class: ClassId, alignment: u64) -> &'static str { "base" }
+        /// `storeRegToStackSlot`: for a class that the table lacks, the opcode that names its halves, and those.
+        fn pair_form(
+            &self, target: &Subtarget, class: ClassId, stores: bool
+        ) -> Option<(Opcode, SmallVec<[SubIdx; 2]>)> { None }
+        /// `storeRegToStackSlot`: completes `form`, which has the table's opcode and zeros for an address.
+        fn finish_spill(
+            &self, target: &Subtarget, form: SpillForm, function: &dyn FunctionFacts, value: Spilled
+        ) -> Option<SpillForm> { Some(form) }
+        /// `storeRegToStackSlot`: the `stack-id` of a slot for `class`.
+        fn spill_stack_id(&self, target: &Subtarget, class: ClassId) -> &'static str { "default" }
+        /// Whether a spill of `class` converts the value to a format, so that a load of another width gets no part of
+        /// it.
+        fn spill_converts(&self, target: &Subtarget, class: ClassId) -> bool { false }
+        /// How many bytes into a slot an address points, given its operands after the slot.
+        fn slot_offset(&self, target: &Subtarget, rest: &[Arg]) -> Option<i64> {
+            rest.iter().all(|arg| matches!(arg, Arg::Imm(0) | Arg::NoReg | Arg::Phys(_))).then_some(0)
+        }
+        /// `foldMemoryOperandImpl`: the opcode that does the work of `inst` with one register operand and an immediate
+        /// zero, where `operands` are all that name the register. Its memory form takes their place.
+        fn form_with_zero(&self, target: &Subtarget, inst: &InstView, operands: &[usize]) -> Option<Opcode> { None }
+        /// `foldMemoryOperandImpl`: the load that does the work of `inst` on a source that is in memory, with the
+        /// number of bits that it reads.
+        fn load_for_extension(&self, target: &Subtarget, inst: &InstView) -> Option<(Opcode, u32)> { None }
+        /// Whether the memory form of `opcode` waits for the old value of its result, which a separate load would cut.
+        fn is_slower_folded(&self, target: &Subtarget, opcode: Opcode) -> bool { false }
+        /// `createMIROperandComment`: the comment that llc prints after immediate operand `index`.
+        fn immediate_comment(&self, target: &Subtarget, opcode: Opcode, index: usize, value: i64) -> Option<String> {
+            None
+        }
+        /// `printImm`: the spelling, with its leading dot, that llc prints in place of an immediate.
+        fn immediate_mnemonic(&self, target: &Subtarget, opcode: Opcode, value: i64) -> Option<String> { None }
+        /// `parseImmMnemonic`: the immediate that such a spelling stands for.
+        fn parse_immediate_mnemonic(&self, target: &Subtarget, opcode: Opcode, text: &str) -> Option<i64> { None }
+        /// `fixImplicitOperands`: the register that stands in place of an implicit operand of the descriptor.
+        fn implicit_register(&self, target: &Subtarget, listed: PhysReg) -> PhysReg { listed }
     }
+}
 
-    /// Whether the instruction may be recomputed elsewhere whatever physical registers it implicitly names.
-    fn is_rematerializable(&self, _: &Subtarget, _: &InstView) -> bool {
-        false
+hooks! {
+    /// What the machine does, for the equivalence checker. LLVM has no hooks for most of this.
+    trait CheckerHooks {
+        /// What an instruction without an address computes, where other instructions compute the same.
+        fn meaning(&self, target: &Subtarget, inst: &InstView) -> Option<Meaning> { None }
+        /// `getStackPointerRegisterToSaveRestore`: the one that a function may set itself, as for a dynamic alloca.
+        fn stack_pointer_of(&self, target: &Subtarget, function: &dyn FunctionFacts) -> Option<PhysReg> { None }
+        /// Whether a call may change the reserved register `reg` though `function` never writes it: a callee may set
+        /// the rounding mode, but the conventions fix the others, such as the thread pointer.
+        fn changes_in_calls(&self, target: &Subtarget, reg: PhysReg, function: &dyn FunctionFacts) -> bool { false }
+        /// Whether an instruction that may be recomputed gives the same result whatever its implicit operand `reg`
+        /// holds.
+        fn is_indifferent_to(&self, target: &Subtarget, inst: &InstView, reg: PhysReg) -> bool {
+            target.desc(inst.opcode).is(Props::PLAIN_FORM_REMATERIALIZABLE) && target.is_rematerializable(inst)
+        }
+        /// Whether `opcode` leaves the bits above its result in `whole` as they were, though others clear them.
+        fn keeps_upper_bits(&self, target: &Subtarget, opcode: Opcode, whole: Whole) -> bool { false }
+        /// What `inst` does, if it takes the first element of a vector.
+        fn element_move(&self, target: &Subtarget, inst: &InstView) -> Option<ElementMove> { None }
+        /// `copyPhysReg`: whether it copies between two registers, each given as the one that it lies in and its width.
+        fn can_copy(&self, target: &Subtarget, from: (Whole, u32), to: (Whole, u32)) -> bool {
+            target.can_copy_if(from, to, |_| false)
+        }
+        /// Whether `inst`, given its explicit operands, has a prefix that gives the code of an awkward register another
+        /// meaning.
+        fn excludes_awkward_registers(&self, target: &Subtarget, inst: &InstView) -> bool { false }
+        /// Whether a call must not find `reg` occupied: llc pops a register of the x87 stack only where it sees it die.
+        fn is_on_register_stack(&self, target: &Subtarget, reg: PhysReg) -> bool { false }
+        /// How many bits each register has, if `opcode` spills or reloads its first two operands side by side.
+        fn pair_transfer(&self, target: &Subtarget, opcode: Opcode) -> Option<u32> { None }
+        /// What a load from a slot stands for, if it is more than a reload.
+        fn extending_load(&self, target: &Subtarget, opcode: Opcode) -> Option<ExtendingLoad> { None }
+        /// `foldMemoryOperandImpl`: a memory form that llc makes by a rule of its own, so that the table lacks it.
+        fn unlisted_fold(&self, target: &Subtarget, memory: Opcode) -> Option<Unfolded> { None }
+        /// The size of the memory operand of `opcode`, as its machine code has it.
+        fn encoded_bits(&self, target: &Subtarget, opcode: Opcode) -> Option<u32> { None }
+        /// Whether `opcode` touches only the elements that a mask selects.
+        fn is_masked(&self, target: &Subtarget, opcode: Opcode) -> bool { false }
+        /// How many of the lowest bits of its source `opcode` repeats all over its result, if it does no more.
+        fn broadcast_bits(&self, target: &Subtarget, opcode: Opcode) -> Option<u32> { None }
+        /// The form of `inst` that reads just the element that it needs, if that is not the lowest.
+        fn element_form(&self, target: &Subtarget, inst: &InstView) -> Option<ElementForm> { None }
+        /// The bits of the last immediate of `opcode` that its memory form heeds, if it ignores some.
+        fn used_bits(&self, target: &Subtarget, opcode: Opcode) -> Option<i64> { None }
+        /// How many bits `opcode` loads, if it does nothing else but clear the rest of its vector.
+        fn scalar_load_bits(&self, target: &Subtarget, opcode: Opcode) -> Option<u32> { None }
+        /// Whether a spill or reload converts between its register and a format that its size stands for.
+        fn converts(&self, target: &Subtarget, opcode: Opcode) -> bool { false }
+        /// What the address of an access of `bits` by `opcode` must be a multiple of.
+        fn demanded_alignment(&self, target: &Subtarget, opcode: Opcode, bits: u32) -> u64 { 1 }
+        /// `getMemOperandsWithOffsetWidth`: the offset of an access of `bits`, where `slot_offset` does not know it.
+        fn displacement(&self, target: &Subtarget, opcode: Opcode, bits: u32, rest: &[Arg]) -> Option<i64> { None }
+        /// The `stack-id` of the slots that `opcode` spills to or reloads from, or how it starts.
+        fn stack_of(&self, target: &Subtarget, opcode: Opcode) -> &'static str { "default" }
     }
+}
 
-    /// Whether the instruction's implicit use of `reg` leaves its result the same wherever it stands.
-    fn is_ignorable_use(&self, _: &Subtarget, _: Opcode, _reg: PhysReg) -> bool {
-        false
+hooks! {
+    /// For a GPU whose threads run in waves under an execution mask. LLVM has this in the passes of the target.
+    trait WaveHooks {
+        /// The register that says which lanes of a wave are active. Writes to it that open a block belong before the
+        /// block's copies.
+        fn execution_mask(&self, target: &Subtarget) -> Option<PhysReg> { None }
+        /// The execution mask, no wider than a wave.
+        fn wave_mask(&self, target: &Subtarget) -> Option<PhysReg> { None }
+        /// Whether `reg` holds a value for each lane.
+        fn is_vector_register(&self, target: &Subtarget, reg: PhysReg) -> bool { false }
+        /// `createPHISourceCopy`: a terminator that copies a register of `bits` bits. It reads the execution mask.
+        fn terminator_copy(&self, target: &Subtarget, bits: u32) -> Option<Opcode> { None }
+        /// `getLiveRangeSplitOpcode`: the opcode that copies every lane of a vector register.
+        fn copy_of_all_lanes(&self, target: &Subtarget) -> Option<Opcode> { None }
+        /// What `inst`, which must write the execution mask, does to it.
+        fn mask_write(&self, target: &Subtarget, inst: &InstView) -> MaskWrite { MaskWrite::Other }
+        /// `None` unless `opcode` branches on whether any lane is active.
+        fn idle_branch(&self, target: &Subtarget, opcode: Opcode) -> Option<IdleBranch> { None }
+        /// Whether `opcode` is a pseudo that is later lowered to a restore of the mask at the top of its block.
+        fn rejoins_at_block_start(&self, target: &Subtarget, opcode: Opcode) -> bool { false }
+        /// Whether `opcode` is a spill or a reload that does not depend on [`Subtarget::execution_mask`].
+        fn spills_all_lanes(&self, target: &Subtarget, opcode: Opcode) -> bool { false }
+        /// The spill or reload that does on the enabled lanes what `opcode` does on all, or else `opcode`.
+        fn on_enabled_lanes(&self, target: &Subtarget, opcode: Opcode) -> Opcode { opcode }
+        /// What `opcode` does to lane masks. Nothing is known of a result or a mask that has no formula.
+        fn lane_logic(&self, target: &Subtarget, opcode: Opcode) -> LaneLogic { LaneLogic::default() }
+        /// Which lanes of its vector operands `opcode` touches.
+        fn reach(&self, target: &Subtarget, opcode: Opcode) -> Reach { Reach::Enabled }
+        /// The source that `opcode` takes only in the lanes that were on before all were switched on.
+        fn source_of_own_lanes(&self, target: &Subtarget, opcode: Opcode) -> Option<usize> { None }
+        /// For an instruction that parks a scalar in one lane of a vector, true; for one that fetches it, false. The
+        /// lane is operand 2, and the operand before it is the scalar or the vector.
+        fn parks_scalar(&self, target: &Subtarget, opcode: Opcode) -> Option<bool> { None }
+        /// The register that holds the execution mask while a move runs with all lanes on.
+        fn mask_keeper(&self, target: &Subtarget, function: &dyn FunctionFacts) -> Option<PhysReg> { None }
+        /// The opcode that ends a wave, and the pass of llc that drops a restore of the execution mask just above it.
+        fn end_of_wave(&self, target: &Subtarget) -> Option<(Opcode, &'static str)> { None }
     }
+}
 
-    /// The index that a register must also have, on this subtarget, for its subregister `index` to be usable.
-    fn required_subregister(&self, _: &Subtarget, index: SubIdx) -> SubIdx {
-        index
-    }
-
-    /// The opcode and immediate that compute the same as `opcode` without its implicit def.
-    fn without_clobber(&self, _: &Subtarget, _: Opcode) -> Option<(Opcode, i64)> {
-        None
-    }
-
-    fn should_coalesce(&self, _: &Subtarget, _: &Join) -> bool {
-        true
-    }
-
-    /// The comment that llc prints after immediate operand `index`.
-    fn immediate_comment(&self, _: &Subtarget, _: Opcode, _index: usize, _value: i64) -> Option<String> {
-        None
-    }
-
-    /// The spelling, with its leading dot, that llc prints in place of an immediate.
-    fn immediate_mnemonic(&self, _: &Subtarget, _: Opcode, _value: i64) -> Option<String> {
-        None
-    }
-
-    fn parse_immediate_mnemonic(&self, _: &Subtarget, _: Opcode, _text: &str) -> Option<i64> {
-        None
-    }
-
-    /// The fields of `machineFunctionInfo` in llc's order, each with what is printed when the input lacks it. That is
-    /// empty for a field that is then left out.
-    fn default_info(&self) -> &'static [(&'static str, &'static str)] {
-        &[]
-    }
-
-    /// What the field `key`, under the key `parent` of `machineFunctionInfo` or directly in it, refers to.
-    fn info_field(&self, _parent: &str, _key: &str) -> Option<InfoField> {
-        None
-    }
-
-    /// The values of `stack-id` that the target has, beside `default`.
-    fn stack_ids(&self) -> &'static [&'static str] {
-        &[]
-    }
-
-    /// The address spaces of the stack and of read-only tables such as the constant pool.
-    fn address_spaces(&self) -> (u32, u32) {
-        (0, 0)
-    }
-
-    /// The flags that a virtual register may carry in `registers:`.
-    fn register_flags(&self) -> &'static [&'static str] {
-        &[]
-    }
-
-    /// The register that the reader puts in place of an implicit operand of the descriptor.
-    fn implicit_register(&self, _: &Subtarget, listed: PhysReg) -> PhysReg {
-        listed
+hooks! {
+    /// What llc's later passes need and would not find in MIR, since `MachineFunctionInfo` is not printed in full.
+    trait ResumeHooks {
+        /// Why llc would be wrong about `function`, beyond the reasons that all targets share.
+        fn loss_of_frame(
+            &self, target: &Subtarget, function: &dyn FunctionFacts, has_jump_tables: bool
+        ) -> Option<&'static str> { None }
+        /// Why llc would be wrong about a function that has a virtual register of `class`.
+        fn loss_of_class(&self, target: &Subtarget, class: ClassId) -> Option<&'static str> { None }
+        /// Why llc would be wrong about a function that has `opcode`. `names` tells whether the instruction has a
+        /// register.
+        fn loss_of_opcode(
+            &self, target: &Subtarget, opcode: Opcode, stage: Stage, names: &dyn Fn(&str) -> bool
+        ) -> Option<&'static str> { None }
+        /// Whether the offset of an access counts in its own width, and not in bytes.
+        fn scales_offset(&self, target: &Subtarget, opcode: Opcode) -> bool { false }
+        /// The operand of a tail call that says how far it moves the stack.
+        fn tail_call_shift(&self, target: &Subtarget, opcode: Opcode) -> Option<usize> { None }
     }
 }

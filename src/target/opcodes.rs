@@ -10,30 +10,25 @@ pub struct Opcode(pub u16);
 
 macro_rules! shared_opcodes {
     ($($name:ident = $number:literal,)*) => {
-        /// The opcodes that every target has, under the same number.
+        /// The target-independent opcodes that rac knows. The numbers are rac's own: a table's rows are matched to
+        /// them by name when it is loaded. They are chosen so that the built-in tables need no reordering.
         impl Opcode {
             $(pub const $name: Opcode = Opcode($number);)*
 
-            #[cfg(test)]
-            pub(super) const SHARED: &[(Opcode, &str)] = &[$((Opcode::$name, stringify!($name)),)*];
+            const SHARED: &[(Opcode, &str)] = &[$((Opcode::$name, stringify!($name)),)*];
         }
     };
 }
 
 shared_opcodes! {
-    PHI = 0, INLINEASM = 1, INLINEASM_BR = 2, CFI_INSTRUCTION = 3, EH_LABEL = 4, ANNOTATION_LABEL = 6,
+    PHI = 0, INLINEASM = 1, INLINEASM_BR = 2, CFI_INSTRUCTION = 3, EH_LABEL = 4, GC_LABEL = 5, ANNOTATION_LABEL = 6,
     KILL = 7, EXTRACT_SUBREG = 8, INSERT_SUBREG = 9, IMPLICIT_DEF = 10, INIT_UNDEF = 11, SUBREG_TO_REG = 12,
-    DBG_VALUE = 14, DBG_VALUE_LIST = 15, DBG_PHI = 17, DBG_LABEL = 18, REG_SEQUENCE = 19,
+    DBG_VALUE = 14, DBG_VALUE_LIST = 15, DBG_INSTR_REF = 16, DBG_PHI = 17, DBG_LABEL = 18, REG_SEQUENCE = 19,
     COPY = 20, BUNDLE = 22, PSEUDO_PROBE = 25, STACKMAP = 27, PATCHPOINT = 29, STATEPOINT = 33,
-    FAKE_USE = 44, G_IMPLICIT_DEF = 73, G_PHI = 74, G_INVOKE_REGION_START = 134, G_UBFX = 321,
+    FAKE_USE = 44, G_IMPLICIT_DEF = 73, G_PHI = 74, G_INVOKE_REGION_START = 134,
 }
 
 impl Opcode {
-    /// Whether every target has it.
-    pub fn is_shared(self) -> bool {
-        self <= Opcode::G_UBFX
-    }
-
     pub fn is_phi(self) -> bool {
         matches!(self, Opcode::PHI | Opcode::G_PHI)
     }
@@ -207,6 +202,8 @@ impl Desc {
 
 pub(super) struct Tables {
     names: Names,
+    /// The target-independent opcodes come first. This is the last of them.
+    last_shared: Opcode,
     /// Many opcodes share a descriptor.
     desc_of: &'static [u16],
     descs: &'static [DescRecord],
@@ -222,8 +219,10 @@ pub(super) struct Tables {
 
 impl Tables {
     pub(super) fn load(file: TableFile) -> Tables {
-        Tables {
-            names: file.names("opcode"),
+        let names = file.names("opcode");
+        let tables = Tables {
+            names,
+            last_shared: Opcode(names.find("G_UBFX").expect("LLVM's own opcodes end with G_UBFX")),
             desc_of: file.section("opcode"),
             descs: file.section("opcode.descs"),
             operands: file.section("opcode.operands"),
@@ -233,7 +232,29 @@ impl Tables {
             bit_flags: file.names("flag.bit"),
             memory_flags: file.names("flag.memory"),
             target_indexes: file.names("index"),
+        };
+        tables.with_known_numbers()
+    }
+
+    /// Gives each of [`Opcode::SHARED`] its number. Only target-independent opcodes change places, and no other table
+    /// has a record for one of those.
+    fn with_known_numbers(self) -> Tables {
+        if Opcode::SHARED.iter().all(|&(opcode, name)| self.names.bytes(opcode.0.into()) == name.as_bytes()) {
+            return self;
         }
+        let mut rows: Vec<u16> = (0..self.names.count() as u16).collect();
+        let shared = &mut rows[..=self.last_shared.0.into()];
+        for &(opcode, name) in Opcode::SHARED {
+            let place = shared.iter().position(|&row| self.names.get(row.into()) == name);
+            shared.swap(opcode.0.into(), place.expect("a table has every opcode that rac knows"));
+        }
+        self.reordered(&rows)
+    }
+
+    /// A copy in which opcode `n` is row `rows[n]` of this one.
+    fn reordered(&self, rows: &[u16]) -> Tables {
+        let desc_of: Vec<u16> = rows.iter().map(|&row| self.desc_of[usize::from(row)]).collect();
+        Tables { names: self.names.reordered(rows), desc_of: desc_of.leak(), ..*self }
     }
 }
 
@@ -248,6 +269,17 @@ impl Target {
 
     pub fn opcode_name(&self, opcode: Opcode) -> &'static str {
         self.opcodes.names.get(opcode.0.into())
+    }
+
+    /// Whether every target has `opcode`.
+    pub fn is_shared(&self, opcode: Opcode) -> bool {
+        opcode <= self.opcodes.last_shared
+    }
+
+    /// Whether the name of `opcode` starts with one of `stems`.
+    pub(super) fn is_named(&self, opcode: Opcode, stems: &[&str]) -> bool {
+        let name = self.opcode_name(opcode);
+        stems.iter().any(|stem| name.starts_with(stem))
     }
 
     /// Operand flags of which an operand has at most one.
@@ -285,3 +317,6 @@ impl Subtarget {
         u16::try_from(class).ok().map(ClassId)
     }
 }
+
+#[cfg(test)]
+mod tests;

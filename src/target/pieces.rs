@@ -18,12 +18,14 @@ pub struct RegisterFile {
     pub boxes: bool,
     /// Whether the registers may be wider than their class says. They count as twice as wide.
     pub scalable: bool,
+    /// Whether each register has a value for each lane of a wave.
+    pub per_lane: bool,
 }
 
 impl RegisterFile {
     /// One in which no write keeps or clears anything.
     pub(super) const fn plain(class: &'static str) -> RegisterFile {
-        RegisterFile { class, keeps: 0, clears: false, boxes: false, scalable: false }
+        RegisterFile { class, keeps: 0, clears: false, boxes: false, scalable: false, per_lane: false }
     }
 }
 
@@ -35,6 +37,13 @@ pub struct Whole {
     pub unit: Unit,
     pub bits: u32,
     pub file: &'static RegisterFile,
+}
+
+impl Whole {
+    /// Whether it has a value for each lane of a wave.
+    pub fn is_per_lane(self) -> bool {
+        self.file.per_lane
+    }
 }
 
 /// The bits `start..start + len` of a whole register.
@@ -83,7 +92,7 @@ impl Subtarget {
 
     fn layout(&self) -> Layout {
         let mut wholes = vec![None; self.unit_count()];
-        for file in self.hooks.register_files() {
+        for file in self.description.register_files {
             let class = self.class(file.class).expect("hooks name classes of their own target");
             let bits = self.class_bits(class) << u32::from(file.scalable);
             for &reg in self.members(class) {

@@ -3,21 +3,16 @@
 use std::ops::Deref;
 
 use super::features::Features;
-use super::{Arch, PhysReg, Target, Triple};
+use super::{PhysReg, Target, Triple};
 
 /// What a module's flags and the command line settle for all its functions.
 #[derive(Clone, Copy, Default)]
 pub struct ModuleSettings {
     /// The flag `override-stack-alignment`, which only x86 heeds.
     pub stack_alignment: Option<u64>,
-    /// One of [`ModuleSettings::ABIS`], or nothing.
+    /// One of the target's [`Description::abis`], or nothing.
     pub abi: &'static str,
     pub has_debug_info: bool,
-}
-
-impl ModuleSettings {
-    /// The values of `target-abi` that change which registers a function has. All are RISC-V's.
-    pub const ABIS: [&str; 8] = ["ilp32", "ilp32e", "ilp32f", "ilp32d", "lp64", "lp64e", "lp64f", "lp64d"];
 }
 
 #[derive(Clone, Copy)]
@@ -27,8 +22,8 @@ pub struct Subtarget {
     pub(super) features: Features,
     /// The processor's number among the target's, if it is one of them.
     cpu: Option<u16>,
-    /// Whether the lists leave AMDGPU's `xnack` turned off. One that they do not name may be on when the code runs.
-    pub(super) forbids_xnack: bool,
+    /// Whether the lists leave [`Description::runtime_feature`] turned off.
+    pub(super) forbids_runtime_feature: bool,
     pub module: ModuleSettings,
     /// Which of the target's sets of class sizes and operand classes applies.
     pub(super) variant: usize,
@@ -44,20 +39,21 @@ impl Subtarget {
         let (default_cpu, default_features) = target.hooks.defaults(triple);
         let cpu = if cpu.is_empty() { default_cpu } else { cpu };
         let mut features = target.features.of_cpu(cpu, if tune_cpu.is_empty() { cpu } else { tune_cpu });
-        for list in [default_features, super::reserved::gpu::other_wave_size(feature_lists)].iter().chain(feature_lists)
-        {
+        for list in [default_features, target.hooks.implied_features(feature_lists)].iter().chain(feature_lists) {
             target.features.apply(&mut features, list);
         }
         let mut items = feature_lists.iter().flat_map(|list| list.split(','));
+        let stated =
+            target.description.runtime_feature.and_then(|name| items.rfind(|item| item.get(1..) == Some(name)));
         let mut subtarget = Subtarget {
             target,
             triple,
             features,
             cpu: target.cpu_names().find(cpu),
-            forbids_xnack: items.rfind(|item| item.get(1..) == Some("xnack")) == Some("-xnack"),
+            forbids_runtime_feature: stated.is_some_and(|item| item.starts_with('-')),
             module: ModuleSettings::default(),
             variant: 0,
-            tracks_lanes: target.hooks.tracks_lanes(),
+            tracks_lanes: target.description.tracks_lanes,
         };
         let variant = target.features.variants.find(target.hooks.variant(&subtarget));
         subtarget.variant = variant.expect("the extractor probes every variant that a hook names").into();
@@ -66,27 +62,19 @@ impl Subtarget {
 
     /// The first item of `feature_lists` with which rac cannot tell which registers a function has, and why.
     pub fn unjudged_feature<'l>(&self, feature_lists: &[&'l str]) -> Option<(&'l str, &'static str)> {
-        let is_64_bit = self.triple.is_64_bit;
         feature_lists.iter().flat_map(|list| list.split(',')).find_map(|item| {
-            let contradicts_triple = match (self.triple.arch, item) {
-                (Arch::X86, "+64bit-mode" | "-64bit-mode") => self.has("64bit-mode") != is_64_bit,
-                (Arch::X86, "+32bit-mode" | "+16bit-mode") => is_64_bit,
-                (Arch::RiscV, "+64bit" | "-64bit") => self.has("64bit") != is_64_bit,
-                _ => false,
-            };
-            if contradicts_triple {
-                return Some((item, "it contradicts the triple"));
-            }
-            if item == "+wavefrontsize16" && self.triple.arch == Arch::Amdgpu {
-                return Some((item, "no such processor has waves of 16 threads"));
-            }
             let is_unknown = item.starts_with("+reserve-") && self.feature_names().find(&item[1..]).is_none();
-            is_unknown.then_some((item, "LLVM 22 has no such feature"))
+            Some((item, self.unjudged(item).or(is_unknown.then_some("LLVM 22 has no such feature"))?))
         })
     }
 
     pub(super) fn has(&self, feature: &str) -> bool {
         self.target.features.has(&self.features, feature)
+    }
+
+    /// What goes with the first of the features in `choices` that it has, or else zero or nothing.
+    pub(super) fn by_feature<T: Copy + Default>(&self, choices: &[(&str, T)]) -> T {
+        choices.iter().find(|(feature, _)| self.has(feature)).map_or(T::default(), |&(_, value)| value)
     }
 
     /// Empty for one that the target does not have.
@@ -97,6 +85,11 @@ impl Subtarget {
     /// Whether the processor has the feature before any list is applied.
     pub(super) fn cpu_has(&self, feature: &str) -> bool {
         self.target.features.has(&self.target.features.of_cpu(self.cpu_name(), ""), feature)
+    }
+
+    /// The name of the class that holds addresses.
+    pub fn pointer_class(&self) -> &'static str {
+        self.hooks.pointer_class(self)
     }
 
     pub(super) fn variant_count(&self) -> usize {

@@ -11,11 +11,32 @@ pub struct Aligned<Bytes: ?Sized>(pub Bytes);
 
 macro_rules! include_table {
     ($path:literal) => {{
-        static BYTES: &table_file::Aligned<[u8]> = &table_file::Aligned(*include_bytes!($path));
-        TableFile(&BYTES.0)
+        static BYTES: &$crate::target::table_file::Aligned<[u8]> =
+            &$crate::target::table_file::Aligned(*include_bytes!($path));
+        $crate::target::table_file::TableFile(&BYTES.0)
     }};
 }
-pub(super) use include_table;
+
+/// The [`TableFiles`] in the folder `tables` beside the file that says this.
+macro_rules! include_tables {
+    () => {
+        $crate::target::table_file::TableFiles {
+            main: $crate::target::table_file::include_table!("tables/main.bin"),
+            allocation: $crate::target::table_file::include_table!("tables/allocation.bin"),
+            commute: $crate::target::table_file::include_table!("tables/commute.bin"),
+            fold: $crate::target::table_file::include_table!("tables/fold.bin"),
+        }
+    };
+}
+pub(super) use {include_table, include_tables};
+
+/// What the extractor writes for every target.
+pub struct TableFiles {
+    pub main: TableFile,
+    pub allocation: TableFile,
+    pub commute: TableFile,
+    pub fold: TableFile,
+}
 
 #[derive(Clone, Copy)]
 pub struct TableFile(pub &'static [u8]);
@@ -84,6 +105,18 @@ impl Names {
 
     pub fn iter(self) -> impl Iterator<Item = &'static str> {
         (0..self.count()).map(move |number| self.get(number))
+    }
+
+    /// A copy, which is never freed, in which name `n` is this one's name `order[n]`.
+    pub(super) fn reordered(&self, order: &[u16]) -> Names {
+        let (mut text, mut ends, mut numbers) = (Vec::new(), vec![0], vec![0; order.len()]);
+        for (number, &old) in (0..).zip(order) {
+            text.extend(self.bytes(old.into()));
+            ends.push(text.len() as u32);
+            numbers[usize::from(old)] = number;
+        }
+        let slots: Vec<u16> = self.slots.iter().map(|&old| *numbers.get(usize::from(old)).unwrap_or(&old)).collect();
+        Names { text: text.leak(), ends: ends.leak(), slots: slots.leak() }
     }
 
     pub fn find(&self, name: &str) -> Option<u16> {

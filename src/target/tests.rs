@@ -7,10 +7,15 @@ fn subtarget(triple: &str, cpu: &str, features: &str) -> Subtarget {
 }
 
 #[test]
-fn shared_opcodes_have_their_numbers_on_every_target() {
-    for triple in TRIPLES {
-        for &(opcode, name) in Opcode::SHARED {
-            assert_eq!(subtarget(triple, "", "").opcode_name(opcode), name);
+fn no_side_table_has_a_record_for_an_opcode_that_may_be_renumbered() {
+    for target in TRIPLES.map(|triple| subtarget(triple, "", "")) {
+        for opcode in (0..).map(Opcode).take_while(|&opcode| target.is_shared(opcode)) {
+            let is_listed = target.commutations(opcode, |_| Some(0)).next().is_some()
+                || target.transfer(opcode).is_some()
+                || target.foldable_operands().get(usize::from(opcode.0)).is_some_and(|&operands| operands != 0)
+                || target.unfolding(opcode, None).is_some()
+                || target.triple.has_backend() && Encoding::of(opcode).is_some();
+            assert!(!is_listed, "{}", target.opcode_name(opcode));
         }
     }
 }

@@ -3,13 +3,7 @@
 //! A triple is `architecture-vendor-system-environment`. As in llc, a word counts only in its own place, and only the
 //! triple of `-mtriple` is first [normalized](normalize): in a file, `aarch64-linux-android` names no system.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Arch {
-    X86,
-    AArch64,
-    RiscV,
-    Amdgpu,
-}
+use super::{Arch, Description, TARGETS, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum System {
@@ -31,16 +25,6 @@ pub(super) enum ObjectFormat {
     Other,
 }
 
-/// A dialect of AArch64 that sets registers aside.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Dialect {
-    Plain,
-    /// Arm64EC does without the registers that x86-64 has no room for.
-    EmulationCompatible,
-    /// Lightweight fault isolation keeps its sandbox's addresses in registers.
-    Sandboxed,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Triple {
     pub arch: Arch,
@@ -51,9 +35,29 @@ pub struct Triple {
     pub(super) ilp32: bool,
     pub(super) system: System,
     pub(super) format: ObjectFormat,
-    pub(super) dialect: Dialect,
-    /// Whether the system keeps AArch64's x18 for itself.
+    /// A form of the architecture that only its hooks know, or 0 for the plain one.
+    pub(super) dialect: u8,
+    /// Whether the system keeps a general register for itself, where the architecture has one to spare.
     pub(super) has_platform_register: bool,
+}
+
+/// The words of a triple that bear on a target.
+#[derive(Clone, Copy)]
+pub struct TripleWords<'t> {
+    pub arch: &'t str,
+    pub environment: &'t str,
+}
+
+impl TripleWords<'_> {
+    /// The format that the environment names, or else the one that is usual on `system`.
+    pub(super) fn native_format(self, system: System) -> ObjectFormat {
+        match (format_in(self.environment), system) {
+            (None, System::Darwin) | (Some("macho"), _) => ObjectFormat::MachO,
+            (None, System::Windows | System::Uefi) | (Some("coff"), _) => ObjectFormat::Coff,
+            (Some("elf") | None, _) => ObjectFormat::Elf,
+            (Some(_), _) => ObjectFormat::Other,
+        }
+    }
 }
 
 const VENDORS: &str = "apple pc scei sie fsl ibm img mti nvidia csr amd mesa suse oe intel meta";
@@ -67,7 +71,7 @@ const ENVIRONMENTS: &str = "gnu code16 eabi android musl llvm msvc itanium cygnu
 /// One may end the environment. `xcoff` comes before `coff`, in which it ends.
 const FORMATS: &str = "xcoff coff elf goff macho wasm spirv";
 
-fn starts_with_any(word: &str, stems: &str) -> bool {
+pub(super) fn starts_with_any(word: &str, stems: &str) -> bool {
     stems.split(' ').any(|stem| word.starts_with(stem))
 }
 
@@ -134,17 +138,7 @@ impl Triple {
     pub fn parse(text: &str) -> Option<Triple> {
         let mut words = text.splitn(4, '-');
         let [name, _vendor, os, environment] = std::array::from_fn(|_| words.next().unwrap_or(""));
-        let (arch, is_64_bit) = match name {
-            "x86_64" | "x86_64h" | "amd64" => (Arch::X86, true),
-            "i386" | "i486" | "i586" | "i686" | "i786" | "i886" | "i986" => (Arch::X86, false),
-            "aarch64" | "aarch64_be" | "aarch64_32" | "aarch64_lfi" | "arm64" | "arm64e" | "arm64ec" | "arm64_32" => {
-                (Arch::AArch64, true)
-            }
-            "riscv64" => (Arch::RiscV, true),
-            "riscv32" => (Arch::RiscV, false),
-            "amdgcn" => (Arch::Amdgpu, true),
-            _ => return None,
-        };
+        let words = TripleWords { arch: name, environment };
         let systems = [
             ("darwin macos ios tvos watchos xros visionos bridgeos driverkit", System::Darwin),
             ("windows win32", System::Windows),
@@ -154,59 +148,47 @@ impl Triple {
             ("mesa3d", System::Mesa),
         ];
         let system = systems.iter().find(|(stems, _)| starts_with_any(os, stems)).map_or(System::Other, |it| it.1);
-        let has_own_formats = matches!(arch, Arch::X86 | Arch::AArch64);
-        let format = match (format_in(environment), system) {
-            (None, System::Darwin) if has_own_formats => ObjectFormat::MachO,
-            (None, System::Windows | System::Uefi) if has_own_formats => ObjectFormat::Coff,
-            (Some("macho"), _) => ObjectFormat::MachO,
-            (Some("coff"), _) => ObjectFormat::Coff,
-            (Some("elf") | None, _) => ObjectFormat::Elf,
-            (Some(_), _) => ObjectFormat::Other,
+        let mut plain = Triple {
+            arch: Arch(0),
+            is_64_bit: true,
+            is_big_endian: false,
+            ilp32: false,
+            system,
+            format: words.native_format(System::Other),
+            dialect: 0,
+            has_platform_register: matches!(system, System::Darwin | System::Windows)
+                || starts_with_any(os, "fuchsia liteos")
+                || starts_with_any(environment, "android ohos"),
         };
-        let ilp32 = match arch {
-            Arch::X86 => is_64_bit && starts_with_any(environment, "gnux32 muslx32"),
-            Arch::AArch64 => match format {
-                ObjectFormat::MachO => name.ends_with("_32"),
-                _ => format != ObjectFormat::Coff && environment.starts_with("gnu_ilp32"),
-            },
-            Arch::RiscV | Arch::Amdgpu => false,
-        };
-        let dialect = match name {
-            "arm64ec" => Dialect::EmulationCompatible,
-            "aarch64_lfi" => Dialect::Sandboxed,
-            _ => Dialect::Plain,
-        };
-        let has_platform_register = matches!(system, System::Darwin | System::Windows)
-            || starts_with_any(os, "fuchsia liteos")
-            || starts_with_any(environment, "android ohos");
-        let is_big_endian = name.ends_with("_be");
-        Some(Triple { arch, is_64_bit, is_big_endian, ilp32, system, format, dialect, has_platform_register })
+        for hooks in TARGETS {
+            if let Some(triple) = hooks.triple(words, plain) {
+                return Some(triple);
+            }
+            plain.arch.0 += 1;
+        }
+        None
     }
 
-    /// Whether it is x86-64 with 64-bit pointers, the System V conventions and ELF files.
-    pub fn is_x86_64_elf(&self) -> bool {
-        let is_system_v = !matches!(self.system, System::Darwin | System::Windows | System::Uefi);
-        self.arch == Arch::X86 && self.is_64_bit && !self.ilp32 && is_system_v && self.format == ObjectFormat::Elf
+    pub fn description(&self) -> &'static Description {
+        self.arch.hooks().description()
+    }
+
+    /// Whether rac itself can finish its code after allocation.
+    pub fn has_backend(&self) -> bool {
+        self.arch.hooks().has_backend(*self)
     }
 
     /// The data layout that llc gives a module of this triple.
     pub fn data_layout(&self) -> &'static str {
-        let arch = match (self.arch, self.is_64_bit) {
-            (Arch::X86, true) => "x86_64",
-            (Arch::X86, false) => "i386",
-            (Arch::AArch64, _) if self.is_big_endian => "aarch64_be",
-            (Arch::AArch64, _) => "aarch64",
-            (Arch::RiscV, true) => "riscv64",
-            (Arch::RiscV, false) => "riscv32",
-            (Arch::Amdgpu, _) => "amdgcn",
-        };
+        let target = Target::of(self.arch);
+        let arch = target.hooks.layout_name(*self);
         let format = match self.format {
             ObjectFormat::MachO => "macho",
             ObjectFormat::Coff => "coff",
             ObjectFormat::Elf | ObjectFormat::Other => "elf",
         };
         let pointers = if self.ilp32 { "-ilp32" } else { "" };
-        let layout = |format| super::Target::of(self.arch).features.data_layout(&format!("{arch}-{format}{pointers}"));
+        let layout = |format| target.features.data_layout(&format!("{arch}-{format}{pointers}"));
         layout(format).or_else(|| layout("elf")).expect("every architecture has an ELF layout")
     }
 }

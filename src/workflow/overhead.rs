@@ -35,7 +35,7 @@ impl Overhead {
         let (target, opcode) = (&function.target, function[inst].opcode);
         if let Some(access) = slot_accesses(function, inst).map(|(_, access)| access).reduce(MemFlags::union) {
             let (loads, stores) = (access.contains(MemFlags::LOAD), access.contains(MemFlags::STORE));
-            let is_plain = target.transfer(opcode).is_some() || target.hooks.pair_transfer(target, opcode).is_some();
+            let is_plain = target.transfer(opcode).is_some() || target.pair_transfer(opcode).is_some();
             Some(match (is_plain, stores) {
                 (true, true) => Overhead::Spill,
                 (true, false) => Overhead::Reload,
@@ -119,7 +119,7 @@ fn needs_no_input(function: &Function, inst: InstId) -> bool {
     // The pseudo that makes a zero ends up as a register combined with itself.
     let is_idiom = matches!(explicit, [_, Operand::Reg(a), Operand::Reg(b)] if a.is_undef() && a.reg == b.reg);
     (function.desc(inst).is(Props::REMATERIALIZABLE) || is_idiom && is_laid_out(function))
-        && !function[inst].opcode.is_shared()
+        && !function.target.is_shared(function[inst].opcode)
         && explicit
             .iter()
             .filter_map(Operand::as_reg)

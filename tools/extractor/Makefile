@@ -1,7 +1,7 @@
-# `make -C tools/extractor` rewrites src/target/tables from the installed LLVM 22.
+# `make -C tools/extractor` rewrites src/target/*/tables from the installed LLVM 22.
 LLVM_CONFIG ?= llvm-config-22
 BUILD ?= ../../target/extractor
-TABLES ?= ../../src/target/tables
+TABLES ?= ../../src/target
 
 CXXFLAGS := -isystem $(shell $(LLVM_CONFIG) --includedir) $(filter-out -I%,$(shell $(LLVM_CONFIG) --cxxflags)) -DNDEBUG -Wall -Wextra -Werror
 SOURCES := $(wildcard *.cpp)

@@ -1,4 +1,4 @@
-// How each x86-64 opcode is spelled and encoded: the records of `src/target/encodings.rs`.
+// How each x86-64 opcode is spelled and encoded: the records of `src/target/x86/encodings.rs`.
 //
 // An opcode gets operands that can be told apart. LLVM prints and encodes that probe. In the text, each operand is
 // then replaced by a placeholder. The bytes are kept as they are, for iced-x86 to decode.

@@ -1,5 +1,6 @@
-// Asks LLVM for the facts of each target and writes them as `FOLDER/TARGET.bin`.
+// Asks LLVM for the facts of each target and writes them into `FOLDER/TARGET/tables`.
 #include "llvm/Support/Error.h"
+#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/TargetSelect.h"
 
 #include "probe.h"
@@ -59,12 +60,14 @@ int main(int argc, char **argv) {
     extractClasses(probes, file);
     extractOpcodes(probes, file);
     extractSubtargets(probes, file);
-    save(file, std::string(argv[1]) + "/" + name + ".bin");
-    save(extractCommuting(name), std::string(argv[1]) + "/" + name + "-commute.bin");
-    save(extractFolding(name), std::string(argv[1]) + "/" + name + "-fold.bin");
-    save(extractAllocation(name), std::string(argv[1]) + "/" + name + "-allocation.bin");
+    const std::string folder = std::string(argv[1]) + "/" + name + "/tables";
+    llvm::ExitOnError("extractor: ")(llvm::errorCodeToError(llvm::sys::fs::create_directories(folder)));
+    save(file, folder + "/main.bin");
+    save(extractCommuting(name), folder + "/commute.bin");
+    save(extractFolding(name), folder + "/fold.bin");
+    save(extractAllocation(name), folder + "/allocation.bin");
   }
-  save(extractUnfolding(), std::string(argv[1]) + "/x86-unfold.bin");
-  save(extractEncodings(), std::string(argv[1]) + "/x86-encoding.bin");
+  save(extractUnfolding(), std::string(argv[1]) + "/x86/tables/unfold.bin");
+  save(extractEncodings(), std::string(argv[1]) + "/x86/tables/encoding.bin");
   return 0;
 }

@@ -1,4 +1,4 @@
-// How x86 instructions with a tied operand and a folded load come apart: the records of `src/target/unfold.rs`.
+// How x86 instructions with a tied operand and a folded load come apart: the records of `src/target/x86/unfold.rs`.
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 
 #include "probe.h"

@@ -36,7 +36,7 @@ pub fn is_refusal(error: &Diagnostic) -> bool {
 pub fn check_module(module: &Module, ir: &Ir, models: Models) -> Result<(), Diagnostic> {
     let at = |text: &str, message: String| Err(Diagnostic { offset: position_in(module.source(), text), message });
     let triple = &*module.triple_text;
-    if !module.triple.is_x86_64_elf() || !is_plain_system(triple) {
+    if !module.triple.has_backend() || !is_plain_system(triple) {
         return at(triple, refusal(format_args!("code for {triple}: its one target is x86-64 with ELF")));
     }
     if let Some((flag, what)) = known::unknown_flag(ir) {

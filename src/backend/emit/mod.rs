@@ -20,7 +20,7 @@ use std::sync::LazyLock;
 use clap::{ArgAction, Args};
 
 use crate::mir::{Diagnostic, Function, Ir, Module};
-use crate::target::{Arch, Syntax, Target};
+use crate::target::{Encoding, Syntax, Target};
 pub use limits::is_refusal;
 use program::Program;
 use sections::Section;
@@ -138,5 +138,5 @@ impl<'m, 'a> Emitter<'m, 'a> {
 }
 
 fn x86() -> &'static Target {
-    Target::of(Arch::X86)
+    Encoding::target()
 }

@@ -28,7 +28,7 @@ fn bare_jump(function: &Function, block: BlockId) -> Option<(InstId, BlockId)> {
 }
 
 fn bypass_empty_blocks(function: &mut Function, context: &mut Context) {
-    if !function.tables.jump_tables.is_empty() && !function.target.retargets_jump_tables() {
+    if !function.tables.jump_tables.is_empty() && !function.target.description.retargets_jump_tables {
         return;
     }
     // A forest whose roots are the blocks that stay.

@@ -44,14 +44,14 @@ impl Attempt<'_> {
 
     /// `None` for a list of passes, which does not tell where in the pipeline the file stands.
     fn handover(&self) -> Option<Handover> {
-        let after_rewriter = format!("-start-after={}", self.module.triple.arch.last_rewriter());
+        let after_rewriter = format!("-start-after={}", self.module.triple.description().last_rewriter);
         match self.passes.start_flag() {
             _ if !self.passes.is_stretch() => None,
             _ if self.passes.passes_over("regallocfast") => Some(Handover::AfterAllocating),
             _ if self.passes.passes_over("regallocscoringpass") && !self.passes.passes_over("virtregrewriter") => {
                 Some(Handover::At(after_rewriter))
             }
-            Some((flag, pass)) if self.module.triple.is_x86_64_elf() && is_named_in_llc(pass) => {
+            Some((flag, pass)) if self.module.triple.has_backend() && is_named_in_llc(pass) => {
                 Some(Handover::At(format!("-{flag}={pass}")))
             }
             _ => None,
@@ -110,7 +110,7 @@ impl Attempt<'_> {
                 let stem = input.strip_suffix(".mir").unwrap_or(if input == "-" { "stdin" } else { &input });
                 let file = format!("{stem}.allocated.mir");
                 own.extend(["-stop-after=virtregrewriter".into(), "-o".into(), file.clone()]);
-                (format!("-start-after={}", self.module.triple.arch.last_rewriter()), file, shell_line(&own))
+                (format!("-start-after={}", self.module.triple.description().last_rewriter), file, shell_line(&own))
             }
         };
         // llc goes by the name of a file to tell MIR from IR.

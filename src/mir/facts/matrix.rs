@@ -42,9 +42,9 @@ struct Menu {
     attributes: &'static str,
 }
 
-fn menu(arch: Arch) -> Menu {
+fn menu(arch: &'static str) -> Menu {
     match arch {
-        Arch::X86 => Menu {
+        "x86" => Menu {
             names: "x86_64 i386 x86_64 i686 x86_64h amd64 i486 i586 i786 i886 i986",
             usual_systems: "unknown-linux-gnu unknown-linux-gnux32 apple-macosx14 pc-windows-msvc unknown-uefi \
                 unknown-freebsd pc-windows-gnu",
@@ -52,7 +52,7 @@ fn menu(arch: Arch) -> Menu {
             conventions: "graalcc x86_intrcc win64cc x86_64_sysvcc x86_regcallcc preserve_allcc intel_ocl_bicc",
             attributes: r#""no_callee_saved_registers" "no_caller_saved_registers""#,
         },
-        Arch::AArch64 => Menu {
+        "aarch64" => Menu {
             names: "aarch64 arm64 aarch64 arm64ec aarch64_lfi arm64e aarch64_be aarch64_32 arm64_32",
             usual_systems: "unknown-linux-gnu apple-ios17 pc-windows-msvc unknown-linux-android unknown-none-elf",
             features: "sve sme sve sme2 sme-fa64 reserve-lr-for-ra reserve-x18 reserve-x20 call-saved-x9",
@@ -60,14 +60,14 @@ fn menu(arch: Arch) -> Menu {
             attributes: r#"speculative_load_hardening "aarch64_pstate_sm_enabled" "aarch64_pstate_sm_body"
                 "aarch64_pstate_sm_compatible" "aarch64_new_za" "aarch64_za_state_agnostic" shadowcallstack"#,
         },
-        Arch::RiscV => Menu {
+        "riscv" => Menu {
             names: "riscv64 riscv32",
             usual_systems: "unknown-linux-gnu unknown-unknown-elf unknown-linux-android unknown-fuchsia",
             features: "e f d v zve32x zfinx zdinx reserve-x9 reserve-x31",
             conventions: "graalcc riscv_vector_cc preserve_mostcc riscv_vls_cc(128)",
             attributes: r#""interrupt"="machine" shadowcallstack"#,
         },
-        Arch::Amdgpu => Menu {
+        "amdgpu" => Menu {
             names: "amdgcn",
             usual_systems: "amd-amdhsa amd-amdpal mesa-mesa3d unknown-unknown",
             features: "wavefrontsize32 wavefrontsize64 cumode xnack trap-handler enable-flat-scratch sgpr-init-bug",
@@ -75,6 +75,7 @@ fn menu(arch: Arch) -> Menu {
                 amdgpu_gfx_whole_wave",
             attributes: r#""amdgpu-no-flat-scratch-init" "amdgpu-calls" "amdgpu-stack-objects""#,
         },
+        _ => panic!("{arch} has no menu"),
     }
 }
 
@@ -84,14 +85,14 @@ const COMMON_ATTRIBUTES: &str = r#""stackrealign" "no-realign-stack" alignstack=
 
 pub struct Matrix<'w> {
     rng: Rng,
-    arch: Arch,
+    arch: &'static str,
     menu: Menu,
     words: &'w Words,
     cases: Vec<Case>,
 }
 
 impl<'w> Matrix<'w> {
-    pub fn cases(arch: Arch, words: &'w Words, seed: u64) -> Vec<Case> {
+    pub fn cases(arch: &'static str, words: &'w Words, seed: u64) -> Vec<Case> {
         let mut matrix = Matrix { rng: Rng::with_seed(seed), arch, menu: menu(arch), words, cases: Vec::new() };
         matrix.every_word_of_a_triple();
         matrix.every_processor_and_feature();
@@ -133,7 +134,7 @@ impl<'w> Matrix<'w> {
             }
         }
         // AMDGPU has one name, and LLVM takes long over each of its triples.
-        let step = if self.arch == Arch::Amdgpu { 3 } else { 1 };
+        let step = if self.arch == "amdgpu" { 3 } else { 1 };
         for (number, (system, environment)) in pairs.into_iter().enumerate().step_by(step) {
             // Of the four cases of a system, two have the commonest names and every word in its place.
             let names: Vec<&str> = self.menu.names.split(' ').collect();
@@ -149,17 +150,17 @@ impl<'w> Matrix<'w> {
     }
 
     fn every_processor_and_feature(&mut self) {
-        let target = Target::of(self.arch);
+        let target = Target::of(Arch::named(self.arch));
         for cpu in target.cpu_names().iter() {
             let mut setting = Setting { cpu: cpu.into(), ..self.setting() };
-            if self.arch == Arch::RiscV {
+            if self.arch == "riscv" {
                 // LLVM rejects the width that the processor does not have.
                 for name in self.menu.names.split(' ') {
                     setting.triple = name.into();
                     self.add(&setting, 1);
                 }
             } else {
-                self.add(&setting, if self.arch == Arch::Amdgpu { 10 } else { 1 });
+                self.add(&setting, if self.arch == "amdgpu" { 10 } else { 1 });
             }
         }
         let mut features: Vec<&str> = target.feature_names().iter().collect();
@@ -168,7 +169,7 @@ impl<'w> Matrix<'w> {
             for group in features.chunks(3) {
                 let mut setting = self.setting();
                 setting.features.extend(group.iter().map(|feature| format!(",{sign}{feature}")));
-                self.add(&setting, if self.arch == Arch::Amdgpu { 2 } else { 4 });
+                self.add(&setting, if self.arch == "amdgpu" { 2 } else { 4 });
             }
         }
     }
@@ -186,8 +187,8 @@ impl<'w> Matrix<'w> {
     fn setting(&mut self) -> Setting {
         let triple = format!("{}-{}", self.pick(self.menu.names), self.pick(self.menu.usual_systems));
         let mut setting = Setting { triple, is_triple_a_flag: self.one_in(4), ..Setting::default() };
-        if self.arch == Arch::Amdgpu || self.arch != Arch::RiscV && self.one_in(5) {
-            let names = Target::of(self.arch).cpu_names();
+        if self.arch == "amdgpu" || self.arch != "riscv" && self.one_in(5) {
+            let names = Target::of(Arch::named(self.arch)).cpu_names();
             setting.cpu = names.get(self.rng.usize(..names.count())).into();
         }
         let features: Vec<_> =
@@ -195,7 +196,7 @@ impl<'w> Matrix<'w> {
         setting.features = features.join(",");
         if self.one_in(4) {
             setting.module_flag = format!(r#"!"override-stack-alignment", i32 {}"#, self.pick("0 4 8 16 32 64"));
-        } else if self.arch == Arch::RiscV && self.rng.bool() {
+        } else if self.arch == "riscv" && self.rng.bool() {
             let stem = if setting.triple.starts_with("riscv64") != self.one_in(10) { "lp64" } else { "ilp32" };
             let abi = format!("{stem}{}", ["", "e", "f", "d"][self.rng.usize(..4)]);
             if self.rng.bool() {
@@ -225,7 +226,7 @@ impl<'w> Matrix<'w> {
                 }
             }
         }
-        if self.arch == Arch::Amdgpu {
+        if self.arch == "amdgpu" {
             attributes.extend(self.gpu_limits());
         }
         let Setting { cpu, features, .. } = setting;
@@ -298,7 +299,7 @@ impl<'w> Matrix<'w> {
         if self.one_in(3) {
             text += "  - { id: 1, type: variable-sized, alignment: 1 }\n";
         }
-        if matches!(self.arch, Arch::AArch64 | Arch::RiscV) && self.one_in(5) {
+        if matches!(self.arch, "aarch64" | "riscv") && self.one_in(5) {
             let alignment = self.pick("8 16 32");
             let _ = writeln!(text, "  - {{ id: 2, size: 16, alignment: {alignment}, stack-id: scalable-vector }}");
         }
@@ -307,11 +308,11 @@ impl<'w> Matrix<'w> {
 
     fn function_info(&mut self, convention: &str) -> String {
         let mut fields: Vec<String> = Vec::new();
-        if self.arch == Arch::AArch64 {
+        if self.arch == "aarch64" {
             let sizes = ["stackSizeZPR", "stackSizePPR"].map(|key| format!("{key}: {}", self.pick("0 0 16")));
             fields.extend(sizes.into_iter().chain(["hasStreamingModeChanges: true".into()]));
         }
-        if self.arch == Arch::Amdgpu {
+        if self.arch == "amdgpu" {
             let is_entry = convention.ends_with("_kernel") || convention.ends_with('s') || self.one_in(10);
             let choices = [
                 &format!("isEntryFunction: {is_entry}"),

@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 
 use super::matrix::{Case, Matrix, Words};
 use crate::mir::{Function, Module, Source, TargetChoice};
-use crate::target::{Arch, ClassId, PhysReg, Triple};
+use crate::target::{ClassId, PhysReg, Triple};
 
 fn output(command: &mut Command) -> String {
     let output = command.output().expect("the program starts");
@@ -131,13 +131,13 @@ fn judge(case: &Case, answer: &str, number: usize) -> Result<Vec<String>, String
         found.push(format!("triple: rac has {}, LLVM {:?}", module.triple_text, field(answer, "triple")));
     }
     let bits = module.pointer_bits(0).to_string();
-    if module.triple.arch != Arch::RiscV && field(answer, "pointer bits") != Some(&bits) {
+    if module.triple.description().name != "riscv" && field(answer, "pointer bits") != Some(&bits) {
         found.push(format!("pointer bits: rac has {bits}"));
     }
     Ok(found)
 }
 
-fn compare_with_llvm(arch: Arch) {
+fn compare_with_llvm(arch: &'static str) {
     let Some(oracle) = oracle() else { return eprintln!("skipped: LLVM 22's headers are not installed") };
     let seed = std::env::var("RAC_SEED").map_or(1, |seed| seed.parse().expect("RAC_SEED is a number"));
     let cases = Matrix::cases(arch, &words(oracle), seed);
@@ -162,7 +162,7 @@ fn compare_with_llvm(arch: Arch) {
             ));
         }
     }
-    eprintln!("{arch:?}: compared {compared} of {} cases", cases.len());
+    eprintln!("{arch}: compared {compared} of {} cases", cases.len());
     reports.sort_by_key(String::len);
     assert!(reports.is_empty(), "{} cases differ:\n\n{}", reports.len(), reports[..reports.len().min(10)].join("\n"));
     assert!(compared * 2 > cases.len(), "LLVM or rac refuses too many of the cases");
@@ -170,20 +170,20 @@ fn compare_with_llvm(arch: Arch) {
 
 #[test]
 fn x86_has_the_registers_that_llvm_gives_it() {
-    compare_with_llvm(Arch::X86);
+    compare_with_llvm("x86");
 }
 
 #[test]
 fn aarch64_has_the_registers_that_llvm_gives_it() {
-    compare_with_llvm(Arch::AArch64);
+    compare_with_llvm("aarch64");
 }
 
 #[test]
 fn riscv_has_the_registers_that_llvm_gives_it() {
-    compare_with_llvm(Arch::RiscV);
+    compare_with_llvm("riscv");
 }
 
 #[test]
 fn amdgpu_has_the_registers_that_llvm_gives_it() {
-    compare_with_llvm(Arch::Amdgpu);
+    compare_with_llvm("amdgpu");
 }

@@ -78,8 +78,8 @@ impl Header<'_, '_> {
                     yaml.text("preferred-register", &self.reg(info.hint));
                     if info.flags != 0 || !yaml.simplify {
                         let flags = target
-                            .hooks
-                            .register_flags()
+                            .description
+                            .register_flags
                             .iter()
                             .enumerate()
                             .filter(|(bit, _)| info.flags >> bit & 1 != 0);
@@ -226,7 +226,7 @@ impl Header<'_, '_> {
     }
 
     fn target_info(self, yaml: &mut Writer) {
-        let (given, known) = (&self.0.tables.info, self.0.target.hooks.default_info());
+        let (given, known) = (&self.0.tables.info, self.0.target.description.default_info);
         let is_missing = |key| !yaml.simplify && given.iter().all(|&(found, _)| found != key);
         let missing = known.iter().filter(|&&(key, default)| !default.is_empty() && is_missing(key));
         let mut fields: Vec<_> =

@@ -101,13 +101,12 @@ impl<'p, 'a> Printer<'p, 'a> {
         };
         if is_subregister && (1..target.sub_names().count() as i64).contains(&value) {
             self.out.push("%subreg.").push(target.sub_names().bytes(value as usize));
-        } else if let Some(mnemonic) = target.hooks.immediate_mnemonic(target, opcode, value) {
+        } else if let Some(mnemonic) = target.immediate_mnemonic(opcode, value) {
             self.out.push(mnemonic);
         } else {
             self.out.number(value);
         }
-        if let Some(comment) = target.hooks.immediate_comment(target, opcode, index, value).filter(|_| !self.is_listing)
-        {
+        if let Some(comment) = target.immediate_comment(opcode, index, value).filter(|_| !self.is_listing) {
             self.out.push(" /* ").push(comment).push(" */");
         }
     }

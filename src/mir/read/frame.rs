@@ -152,7 +152,7 @@ impl<'a> Parser<'_, 'a> {
 
     fn stack_id(&self, field: Node<'_, 'a>) -> Read<&'static str> {
         let id = field.one_of(&STACK_IDS.map(|id| (id, id)))?;
-        let is_supported = id == "default" || self.function.target.hooks.stack_ids().contains(&id);
+        let is_supported = id == "default" || self.function.target.description.stack_ids.contains(&id);
         if is_supported { Ok(id) } else { fail(field.text(), "StackID is not supported by target") }
     }
 

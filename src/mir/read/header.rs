@@ -157,7 +157,8 @@ impl<'a> Parser<'_, 'a> {
         }
         for flag in items(flags)? {
             let name = flag.raw()?;
-            let Some(bit) = self.function.target.hooks.register_flags().iter().position(|&known| known == name) else {
+            let Some(bit) = self.function.target.description.register_flags.iter().position(|&known| known == name)
+            else {
                 return fail(flag.text(), format!("use of undefined register flag '{name}'"));
             };
             self.function.vregs[reg].flags |= 1 << bit;

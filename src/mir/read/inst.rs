@@ -178,8 +178,7 @@ impl<'a> Parser<'_, 'a> {
                 .filter_map(|(operand, _)| operand.as_reg())
                 .filter(|operand| operand.is_def() == is_def);
             if !written.any(|operand| {
-                operand.reg == Reg::Phys(listed)
-                    || operand.reg == Reg::Phys(target.hooks.implicit_register(target, listed))
+                operand.reg == Reg::Phys(listed) || operand.reg == Reg::Phys(target.implicit_register(listed))
             }) {
                 let at = match self.operands.len() {
                     0 => self.token.text,
@@ -218,7 +217,7 @@ impl<'a> Parser<'_, 'a> {
                 operand.flags |= RegFlags::DEBUG;
             }
             if let Some(reg) = operand.reg.phys().filter(|_| operand.is_implicit() && !opcode.is_inline_asm()) {
-                operand.reg = function.target.hooks.implicit_register(&function.target, reg).into();
+                operand.reg = function.target.implicit_register(reg).into();
             }
         }
         let inst = function.push_inst(inst);

@@ -72,7 +72,7 @@ impl<'a> Parser<'_, 'a> {
         let (dot, target) = (self.token.text, self.function.target);
         self.advance()?;
         self.take(Kind::Word, "expected a machine operand")?;
-        let value = target.hooks.parse_immediate_mnemonic(&target, opcode, self.since(dot));
+        let value = target.parse_immediate_mnemonic(opcode, self.since(dot));
         value.map_or_else(
             || fail(dot, format!("unknown immediate mnemonic '{}'", self.since(dot))),
             |value| Ok(Operand::Imm(value)),

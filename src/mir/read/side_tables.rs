@@ -134,9 +134,10 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn info_map(&mut self, map: Node<'_, 'a>, parent: &str) -> Read<Vec<(&'a str, Info<'a>)>> {
-        let hooks = self.function.target.hooks;
         map.entries()?
-            .map(|entry| Ok((entry.key(), self.info_value(entry, hooks.info_field(parent, entry.key()))?)))
+            .map(|entry| {
+                Ok((entry.key(), self.info_value(entry, self.function.target.info_field(parent, entry.key()))?))
+            })
             .collect()
     }
 

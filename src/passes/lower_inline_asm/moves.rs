@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 
 use super::bind::Given;
 use crate::mir::{Function, InstId, Operand, Properties, Reg, RegFlags, RegOperand, VReg};
-use crate::target::asm::{Integer, Route, Step, Value};
+use crate::target::asm::{Conversion, Integer, Step, Value};
 use crate::target::{Arg, ClassId, Opcode, PhysReg, SubIdx, Subtarget};
 
 fn known_class(target: &Subtarget, name: &str) -> ClassId {
@@ -12,7 +12,7 @@ fn known_class(target: &Subtarget, name: &str) -> ClassId {
 }
 
 pub fn pointer_class(target: &Subtarget) -> ClassId {
-    known_class(target, target.hooks.pointer_class(target))
+    known_class(target, target.pointer_class())
 }
 
 pub fn register_bits(target: &Subtarget, reg: PhysReg) -> u32 {
@@ -59,7 +59,7 @@ pub fn are_parts_of_one(target: &Subtarget, a: ClassId, b: ClassId) -> bool {
 }
 
 fn can_copy(target: &Subtarget, from: ClassId, to: ClassId) -> bool {
-    from == to || !matches!(target.asm_rules().route(target, from, to), Route::None)
+    from == to || !matches!(target.asm_rules().conversion(target, from, to), Conversion::None)
 }
 
 fn constant_steps(target: &Subtarget, number: Integer, class: ClassId) -> Vec<Step> {
@@ -183,7 +183,7 @@ impl Sequence {
     /// `reg`, resized so that a plain copy can take it to `class`. New bits are undefined.
     fn adapt(&mut self, function: &mut Function, mut reg: VReg, class: ClassId) -> VReg {
         let (target, own) = (function.target, function.class_of(reg).expect("a register with a class"));
-        if let Route::Through(name) = target.asm_rules().route(&target, own, class) {
+        if let Conversion::Through(name) = target.asm_rules().conversion(&target, own, class) {
             let between = known_class(&target, name);
             reg = self.resize(function, reg, between);
             if function.class_of(reg) == Some(own) {

@@ -187,7 +187,7 @@ impl Coalescer<'_, '_, '_> {
             destination: (function.class_of(destination.reg)?, destination.sub),
             touches: &touches,
         };
-        (!target.hooks.should_coalesce(target, &join)).then_some("the target wants this copy")
+        (!target.should_coalesce(&join)).then_some("the target wants this copy")
     }
 
     fn kept(&mut self, outcome: Outcome, reason: &str) -> Outcome {

@@ -36,7 +36,7 @@ impl Coalescer<'_, '_, '_> {
         let is_candidate = function.desc(def).is(crate::target::Props::REMATERIALIZABLE)
             && !function.reg_op(copy, 0).reads()
             && function.bundle(def).count() == 1
-            && target.hooks.is_cheap(target, &function.view(def))
+            && target.is_cheap(&function.view(def))
             && rematerialize::is_repeatable(function, def, source, &mut self.writers)
             && rematerialize::inputs_reach(function, &self.live, def, self.live.slots.of(copy), &mut self.writers);
         if !is_candidate || self.would_clobber_neighbours(copy, pair) {

@@ -163,7 +163,7 @@ fn extent(function: &Function, live: &LiveIntervals, operand: RegOperand) -> Ext
     // Copies in unreachable code may form a circle.
     for _ in 0..function.vregs.len() {
         let Some(def) = reg.virt().and_then(sole_def) else { break };
-        if let Some(Meaning::Constant(value)) = function.target.hooks.meaning(&function.target, &function.view(def)) {
+        if let Some(Meaning::Constant(value)) = function.target.meaning(&function.view(def)) {
             return Extent::Constant(value);
         }
         if function[def].opcode != Opcode::COPY || function.reg_op(def, 0).sub.is_some() {

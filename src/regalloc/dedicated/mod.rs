@@ -16,7 +16,7 @@ use super::{Orders, in_memory, rewriter};
 use crate::analysis::live::{LiveIntervals, LiveRange, Value};
 use crate::mir::{Diagnostic, Function, InstId, Operand, Reg, RegFlags, VReg};
 use crate::pass::{Context, trace};
-use crate::target::{Opcode, PhysReg, Unit, WHOLE_WAVE_REGISTERS};
+use crate::target::{Opcode, PhysReg, Unit};
 pub use kinds::Configurations;
 use kinds::{Kind, Kinds};
 
@@ -214,7 +214,7 @@ fn rewrite(
         return Ok(());
     }
     // As in llc, the list tells the prologue to save the inactive lanes, which belong to the caller.
-    function.reserve_in_info(WHOLE_WAVE_REGISTERS, &whole_wave);
+    function.reserve_in_info(function.target.description.whole_wave_field, &whole_wave);
     let target = function.target.target;
     let units: FxHashSet<Unit> = whole_wave.iter().flat_map(|&reg| target.units(reg)).collect();
     let is_whole_wave = |reg: PhysReg| target.units(reg).any(|unit| units.contains(&unit));

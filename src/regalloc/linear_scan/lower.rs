@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::copies::sub_index;
 use crate::mir::{Function, InstId, Operand, Place, Reg, RegFlags, RegOperand};
 use crate::pass::{Decisions, trace};
-use crate::target::{Opcode, PhysReg, Piece, Props, Rewrite, SubIdx};
+use crate::target::{NewOperand, Opcode, PhysReg, Props, Rewrite, SubIdx};
 
 /// Whether it is worth asking for the form of `inst`.
 pub fn may_convert(function: &Function, inst: InstId) -> bool {
@@ -45,25 +45,27 @@ fn convert(function: &mut Function, decisions: &mut Decisions, inst: InstId, rew
     // A temporary that an operand is copied into is the register that the operand is a part of.
     let mut temps: SmallVec<[Option<PhysReg>; 3]> = rewrite.temps.iter().map(|_| None).collect();
     for step in widening {
-        let (Opcode::COPY, &[Piece::Write(temp, sub), Piece::Last(index)]) = (step.opcode, &step.pieces[..]) else {
+        let (Opcode::COPY, &[NewOperand::Write(temp, sub), NewOperand::Last(index)]) =
+            (step.opcode, &step.operands[..])
+        else {
             return None;
         };
         temps[temp] = target.matching_superreg(reg(index)?, sub, rewrite.temps[temp]);
     }
     let read = |reg: Reg, flags: RegFlags| Operand::reg(reg, SubIdx::NONE, flags);
-    let operand = |piece: &Piece| {
-        Some(match *piece {
-            Piece::Keep(index) | Piece::Last(index) => function.ops(inst)[index],
-            Piece::Undef(index) => read(reg(index)?.into(), RegFlags::UNDEF),
-            Piece::Imm(value) => Operand::Imm(value),
-            Piece::NoReg => read(Reg::None, RegFlags::empty()),
-            Piece::Read(temp, SubIdx::NONE) | Piece::Kill(temp, SubIdx::NONE) => {
+    let operand = |new: &NewOperand| {
+        Some(match *new {
+            NewOperand::Keep(index) | NewOperand::Last(index) => function.ops(inst)[index],
+            NewOperand::Undef(index) => read(reg(index)?.into(), RegFlags::UNDEF),
+            NewOperand::Imm(value) => Operand::Imm(value),
+            NewOperand::NoReg => read(Reg::None, RegFlags::empty()),
+            NewOperand::Read(temp, SubIdx::NONE) | NewOperand::Kill(temp, SubIdx::NONE) => {
                 read(temps[temp]?.into(), RegFlags::RENAMABLE)
             }
             _ => return None,
         })
     };
-    let operands: SmallVec<[Operand; 12]> = last.pieces.iter().map(operand).collect::<Option<_>>()?;
+    let operands: SmallVec<[Operand; 12]> = last.operands.iter().map(operand).collect::<Option<_>>()?;
     let suits = |(operand, info): (&Operand, _)| {
         let reg = operand.as_reg().and_then(|operand| operand.reg.phys());
         reg.zip(target.operand_class(info)).is_none_or(|(reg, class)| target.class_contains(class, reg))

@@ -146,7 +146,7 @@ impl Finder<'_, '_, '_> {
                 self.distant_reads.push((value, block));
             }
         }
-        if opcode.is_shared() && self.dissolve(inst)? {
+        if self.function.target.is_shared(opcode) && self.dissolve(inst)? {
             self.distant_reads.truncate(read_count);
             self.function.remove(inst);
             return Ok(());
@@ -226,8 +226,7 @@ impl Finder<'_, '_, '_> {
         };
         (is_repeatable && self.decisions.allows(function, "remat", def)).then_some(())?;
         let loads = function.may_load(def);
-        let is_cheap =
-            !loads && (is_copy || !desc.is(Props::PSEUDO) || target.hooks.is_cheap(target, &function.view(def)));
+        let is_cheap = !loads && (is_copy || !desc.is(Props::PSEUDO) || target.is_cheap(&function.view(def)));
         Some(Remat { operands: function.ops(def).len(), is_cheap, loads, phi: None, is_dispatched: false })
     }
 

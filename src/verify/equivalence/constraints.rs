@@ -113,7 +113,7 @@ fn own_fault(after: &Program, op: &Op) -> Option<String> {
             return Some(format!("{} is tied to {}", name(after, operand), name(after, &partner)));
         }
         let class = op.opcode.is_inline_asm().then(|| function.operand_class(op.inst, index))??;
-        let is_address = target.class_name(class) == target.hooks.pointer_class(target);
+        let is_address = target.class_name(class) == target.pointer_class();
         let is_allowed = target.class_contains(class, reg) || is_address && function.reserved.contains(reg);
         (!is_allowed).then(|| format!("{} is not in the class {}", name(after, operand), target.class_title(class)))
     })

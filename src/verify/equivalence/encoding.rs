@@ -23,7 +23,9 @@ fn check_prefixes(after: &Function) -> Checked {
     if !after.all_regs().any(|operand| operand.reg.phys().is_some_and(|reg| awkward.contains(&reg))) {
         return Ok(());
     }
-    for inst in after.all_insts().filter(|&inst| after[inst].opcode == Opcode::COPY || !after[inst].opcode.is_shared())
+    for inst in after
+        .all_insts()
+        .filter(|&inst| after[inst].opcode == Opcode::COPY || !after.target.is_shared(after[inst].opcode))
     {
         let mut explicit = after.regs(inst).filter(|operand| !operand.is_implicit());
         let Some(operand) = explicit.find(|operand| operand.reg.phys().is_some_and(|reg| awkward.contains(&reg)))

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::cells::Span;
 use super::program::{Input, Inputs, Op, Program};
 use crate::mir::{Operand, Reg, RegFlags, RegOperand};
-use crate::target::{Commutation, ImmediateEdit, Meaning, Opcode, Piece, Props, SubIdx, Sum};
+use crate::target::{Commutation, ImmediateEdit, Meaning, NewOperand, Opcode, Props, SubIdx, Sum};
 
 #[derive(Clone)]
 pub struct Form {
@@ -49,16 +49,16 @@ impl Form {
         target.desc(self.opcode).is(Props::CONVERTIBLE_TO_THREE_ADDRESS).then_some(())?;
         let rewrite = target.three_address_form(&program.view(self.opcode, &self.inputs), &|_| None)?;
         let [step] = &rewrite.steps[..] else { return None };
-        let operand = |piece: &Piece| match *piece {
-            Piece::Keep(index) | Piece::Last(index) => Some((*self.inputs.get(index)?, self.origins[index])),
-            Piece::Imm(value) => Some((Input::Literal(Operand::Imm(value)), u8::MAX)),
-            Piece::Undef(_) => {
+        let operand = |new: &NewOperand| match *new {
+            NewOperand::Keep(index) | NewOperand::Last(index) => Some((*self.inputs.get(index)?, self.origins[index])),
+            NewOperand::Imm(value) => Some((Input::Literal(Operand::Imm(value)), u8::MAX)),
+            NewOperand::Undef(_) => {
                 let operand = RegOperand::new(Reg::None, SubIdx::NONE, RegFlags::UNDEF);
                 Some((Input::Register { operand, width: 0, at: 0 }, u8::MAX))
             }
             _ => None,
         };
-        let (inputs, origins) = step.pieces.iter().map(operand).collect::<Option<(Inputs, _)>>()?;
+        let (inputs, origins) = step.operands.iter().map(operand).collect::<Option<(Inputs, _)>>()?;
         Some(Form { opcode: step.opcode, inputs, origins })
     }
 
@@ -115,7 +115,7 @@ pub fn has_opcode(program: &Program, op: &Op, opcode: Opcode) -> bool {
 pub fn sum(program: &Program, op: &Op) -> Option<Sum> {
     let target = &program.function.target;
     op.load.is_none().then_some(())?;
-    match target.hooks.meaning(target, &program.view(op.opcode, program.inputs(op)))? {
+    match target.meaning(&program.view(op.opcode, program.inputs(op)))? {
         Meaning::Sum(sum) => Some(sum),
         _ => None,
     }

@@ -94,7 +94,7 @@ impl Rules<'_> {
         let ([before, after], inputs) = (self.programs, self.programs[1].inputs(new));
         let target = &after.function.target;
         let holds_immediates =
-            || matches!(target.hooks.meaning(target, &after.function.view(new.inst)), Some(Meaning::WithImmediate(_)));
+            || matches!(target.meaning(&after.function.view(new.inst)), Some(Meaning::WithImmediate(_)));
         old.len() == inputs.len()
             && old.iter().zip(inputs).all(|(old, new)| match (*old, new.as_imm()) {
                 (Input::Register { at, .. }, Some(value)) if !old.is_def() && holds_immediates() => {

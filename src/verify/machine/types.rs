@@ -5,7 +5,7 @@ use crate::mir::{Function, InstId, Operand, Properties, Type};
 use crate::target::{Opcode, Props};
 
 pub fn check(function: &Function, inst: InstId, findings: &mut Findings) {
-    if function.desc(inst).is(Props::GENERIC) && function[inst].opcode.is_shared() {
+    if function.desc(inst).is(Props::GENERIC) && function.target.is_shared(function[inst].opcode) {
         check_generic(function, inst, findings);
     } else if function[inst].opcode == Opcode::COPY
         && let Some(to) = type_of(function, &function.ops(inst)[0])

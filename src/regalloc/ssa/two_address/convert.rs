@@ -7,7 +7,7 @@ use super::{Rewriter, Tie};
 use crate::mir::{Function, InstId, Operand, Place, Reg, RegFlags, RegOperand, TextKind, VReg};
 use crate::pass::trace;
 use crate::regalloc::ssa::{Mode, add_kill, kills, reads, remove_kill};
-use crate::target::{ClassId, Opcode, Piece, Rewrite, SubIdx};
+use crate::target::{ClassId, NewOperand, Opcode, Rewrite, SubIdx};
 
 type Operands = SmallVec<[Operand; 12]>;
 
@@ -52,7 +52,7 @@ impl Rewriter<'_, '_, '_> {
         let (mut temps, mut last): (SmallVec<[_; 3]>, _) = (temps.collect(), None);
         for step in &rewrite.steps {
             let operands: Operands =
-                step.pieces.iter().map(|&piece| operand_for(self.function, inst, piece, &mut temps)).collect();
+                step.operands.iter().map(|&new| operand_for(self.function, inst, new, &mut temps)).collect();
             let new = self.function.create_whole(step.opcode, &operands, inst);
             self.insert_passed(new, inst);
             last = Some(new);
@@ -133,18 +133,18 @@ impl Rewriter<'_, '_, '_> {
 }
 
 /// `temps` has each temporary with whether it has been written.
-fn operand_for(function: &Function, inst: InstId, piece: Piece, temps: &mut [(VReg, bool)]) -> Operand {
+fn operand_for(function: &Function, inst: InstId, new: NewOperand, temps: &mut [(VReg, bool)]) -> Operand {
     let kill_if = |dies: bool| if dies { RegFlags::KILL } else { RegFlags::empty() };
-    match piece {
-        Piece::Keep(index) => function.ops(inst)[index],
-        Piece::Last(index) => {
+    match new {
+        NewOperand::Keep(index) => function.ops(inst)[index],
+        NewOperand::Last(index) => {
             let RegOperand { reg, sub, .. } = function.reg_op(inst, index);
             Operand::reg(reg, sub, kill_if(kills(function, inst, reg)))
         }
-        Piece::Undef(index) => Operand::reg(function.reg_op(inst, index).reg, SubIdx::NONE, RegFlags::UNDEF),
-        Piece::Imm(value) => Operand::Imm(value),
-        Piece::NoReg => Operand::reg(Reg::None, SubIdx::NONE, RegFlags::empty()),
-        Piece::Write(temp, sub) => {
+        NewOperand::Undef(index) => Operand::reg(function.reg_op(inst, index).reg, SubIdx::NONE, RegFlags::UNDEF),
+        NewOperand::Imm(value) => Operand::Imm(value),
+        NewOperand::NoReg => Operand::reg(Reg::None, SubIdx::NONE, RegFlags::empty()),
+        NewOperand::Write(temp, sub) => {
             let is_first_part = !std::mem::replace(&mut temps[temp].1, true) && sub.is_some();
             Operand::reg(
                 temps[temp].0,
@@ -152,8 +152,8 @@ fn operand_for(function: &Function, inst: InstId, piece: Piece, temps: &mut [(VR
                 if is_first_part { RegFlags::DEF | RegFlags::UNDEF } else { RegFlags::DEF },
             )
         }
-        Piece::Read(temp, sub) => Operand::reg(temps[temp].0, sub, RegFlags::empty()),
-        Piece::Kill(temp, sub) => Operand::reg(temps[temp].0, sub, RegFlags::KILL),
+        NewOperand::Read(temp, sub) => Operand::reg(temps[temp].0, sub, RegFlags::empty()),
+        NewOperand::Kill(temp, sub) => Operand::reg(temps[temp].0, sub, RegFlags::KILL),
     }
 }
 

@@ -161,7 +161,7 @@ impl Lowering<'_, '_> {
                 self.write(span, self.lost(span));
             }
         }
-        for reg in target.hooks.exception_registers().iter().filter_map(|name| target.reg(name)) {
+        for reg in target.description.exception_registers.iter().filter_map(|name| target.reg(name)) {
             self.write(Span::of(&target.pieces(reg)[0]), Content::Given);
         }
     }

@@ -21,13 +21,13 @@ impl Lowering<'_, '_> {
             return self.stack_map(inst).map(|()| true);
         }
         let is_at = |operand: u8| usize::from(operand) == index && slots.clone().next().is_none();
-        if let Some(load) = target.hooks.extending_load(target, opcode).filter(|_| is_at(1)) {
+        if let Some(load) = target.extending_load(opcode).filter(|_| is_at(1)) {
             self.extending_reload(inst, &load)?;
         } else if let Some(transfer) =
             target.transfer(target.on_enabled_lanes(opcode)).filter(|transfer| is_at(transfer.slot))
         {
             self.spill_or_reload(inst, transfer)?;
-        } else if let Some(bits) = target.hooks.pair_transfer(target, opcode).filter(|_| is_at(2)) {
+        } else if let Some(bits) = target.pair_transfer(opcode).filter(|_| is_at(2)) {
             let both = self.slot(inst, index, 2 * bits, 1)?;
             self.side_defs(inst, None);
             self.move_through_slot(&self.input(inst, 0), Span { len: bits, ..both });

@@ -18,7 +18,7 @@ use super::graph::{Graph, Step};
 use super::program::{Content, Input, Moment, Program, Write};
 use super::verdict::{Checked, Finding, Side};
 use crate::mir::{BlockId, Function, InstId, Operand, Reg, RegFlags, RegOperand};
-use crate::target::{ClassId, FunctionFacts, Opcode, PhysReg, Props, SubIdx, WHOLE_WAVE_REGISTERS};
+use crate::target::{ClassId, FunctionFacts, Opcode, PhysReg, Props, SubIdx};
 use clobbers::Clobbers;
 pub use clobbers::is_marker;
 use waves::Waves;
@@ -63,7 +63,7 @@ pub fn lower<'f>(
     let mut clobbers = Clobbers::new(functions);
     let mut waves = Waves::new(before);
     let twins = stack_maps::twins(functions);
-    let set_aside = after.info_registers(WHOLE_WAVE_REGISTERS);
+    let set_aside = after.info_registers(after.target.description.whole_wave_field);
     let mut lower_side = |side: Side| {
         let function = functions[side];
         let program = Program {
@@ -74,7 +74,7 @@ pub fn lower<'f>(
             ops: Vec::with_capacity(function.inst_count()),
             inputs: Vec::with_capacity(3 * function.inst_count()),
             reserved_writes: Vec::new(),
-            has_boxes: function.target.hooks.register_files().iter().any(|file| file.boxes),
+            has_boxes: function.target.description.register_files.iter().any(|file| file.boxes),
             has_lanes: waves.is_some(),
             switches: Vec::new(),
             wide_moves: FxHashSet::default(),

@@ -31,7 +31,7 @@ impl Lowering<'_, '_> {
     pub(super) fn operation(&mut self, inst: InstId, mut opcode: Opcode, mut inputs: Inputs) {
         let target = &self.function.target;
         let (mut constant, view) = (None, self.program.view(opcode, &inputs));
-        let mut meaning = target.hooks.meaning(target, &view);
+        let mut meaning = target.meaning(&view);
         if let Some(ElementMove { bits, extension }) = target.element_move(&view) {
             if let Input::Register { width, .. } = &mut inputs[1] {
                 *width = bits;

@@ -58,7 +58,7 @@ impl Lowering<'_, '_> {
             return Ok(());
         }
         if wanted == "default" && object.stack_id.starts_with("scalable") {
-            if self.function.may_store(inst) || span.end() > target.least_vector_bits() {
+            if self.function.may_store(inst) || span.end() > target.description.least_vector_bits {
                 return self
                     .finding(format!("what this touches of %stack.{id} depends on the vector length"))
                     .undecided();

@@ -213,7 +213,7 @@ impl Lowering<'_, '_> {
                 overlaps(keeper) || overlaps(mask) && !operand.is_implicit()
             };
             let moves = matches!(opcode, Opcode::COPY | Opcode::KILL | Opcode::IMPLICIT_DEF)
-                || matches!(function.target.hooks.meaning(&function.target, &function.view(inst)), Some(Meaning::Move))
+                || matches!(function.target.meaning(&function.view(inst)), Some(Meaning::Move))
                 || Some(opcode) == function.target.copy_of_all_lanes()
                 || function.ops(inst).iter().any(|operand| spill_slot(function, operand).is_some());
             moves && !function.regs(inst).any(touches)

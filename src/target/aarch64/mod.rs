@@ -1,0 +1,121 @@
+//! AArch64.
+
+mod asm;
+mod checker;
+mod instructions;
+mod registers;
+
+use crate::target::table_file::include_tables;
+use crate::target::{
+    ClassId, Description, FunctionFacts, Hooks, ObjectFormat, Opcode, RegisterFile, ResumeHooks, Stage, Subtarget,
+    Triple, TripleWords, WaveHooks,
+};
+
+pub struct AArch64;
+
+static DESCRIPTION: Description = Description {
+    register_files: &[
+        RegisterFile { clears: true, ..RegisterFile::plain("gpr64all") },
+        RegisterFile { clears: true, scalable: true, ..RegisterFile::plain("zpr") },
+    ],
+    exception_registers: &["x0", "x1"],
+    forbids_any_overlap: true,
+    stack_ids: &["scalable-vector", "scalable-predicate-vector", "noalloc"],
+    measures_calls_on_reading: true,
+    lowered_opcodes: &[("COALESCER_BARRIER", "aarch64-post-coalescer-pass")],
+    ..Description::new("aarch64", include_tables!(), "B")
+};
+
+impl Hooks for AArch64 {
+    fn description(&self) -> &'static Description {
+        &DESCRIPTION
+    }
+
+    fn triple(&self, words: TripleWords, plain: Triple) -> Option<Triple> {
+        let dialect = match words.arch {
+            "aarch64" | "aarch64_be" | "aarch64_32" | "arm64" | "arm64e" | "arm64_32" => plain.dialect,
+            "arm64ec" => EMULATION_COMPATIBLE,
+            "aarch64_lfi" => SANDBOXED,
+            _ => return None,
+        };
+        let format = words.native_format(plain.system);
+        let ilp32 = match format {
+            ObjectFormat::MachO => words.arch.ends_with("_32"),
+            _ => format != ObjectFormat::Coff && words.environment.starts_with("gnu_ilp32"),
+        };
+        Some(Triple { is_big_endian: words.arch.ends_with("_be"), ilp32, format, dialect, ..plain })
+    }
+
+    fn layout_name(&self, triple: Triple) -> &'static str {
+        if triple.is_big_endian { "aarch64_be" } else { "aarch64" }
+    }
+
+    fn defaults(&self, _: Triple) -> (&'static str, &'static str) {
+        ("generic", "")
+    }
+
+    fn variant(&self, _: &Subtarget) -> &'static str {
+        "base"
+    }
+
+    fn pointer_class(&self, _: &Subtarget) -> &'static str {
+        "gpr64sp"
+    }
+}
+
+impl ResumeHooks for AArch64 {
+    fn loss_of_frame(
+        &self,
+        _: &Subtarget,
+        function: &dyn FunctionFacts,
+        has_jump_tables: bool,
+    ) -> Option<&'static str> {
+        const STREAMING: [&str; 6] = [
+            "aarch64_pstate_sm_enabled",
+            "aarch64_pstate_sm_compatible",
+            "aarch64_pstate_sm_body",
+            "aarch64_new_za",
+            "aarch64_inout_za",
+            "aarch64_za_state_agnostic",
+        ];
+        let has = |name: &str| function.attribute(name).is_some();
+        if has_jump_tables {
+            return Some("MIR does not hold the size of the entries of AArch64's jump tables");
+        }
+        if has("sanitize_memtag") {
+            return Some("MIR does not hold the base of a tagged stack");
+        }
+        STREAMING.into_iter().any(has).then_some(SCALABLE)
+    }
+
+    fn loss_of_class(&self, target: &Subtarget, class: ClassId) -> Option<&'static str> {
+        matches!(target.class_name(class).get(..3), Some("zpr" | "ppr" | "pnr")).then_some(SCALABLE)
+    }
+
+    fn loss_of_opcode(
+        &self,
+        target: &Subtarget,
+        opcode: Opcode,
+        _: Stage,
+        names: &dyn Fn(&str) -> bool,
+    ) -> Option<&'static str> {
+        (target.is_named(opcode, &["MSRpstate", "COALESCER_BARRIER"]) || names("z0") || names("p0")).then_some(SCALABLE)
+    }
+
+    fn scales_offset(&self, target: &Subtarget, opcode: Opcode) -> bool {
+        target.opcode_name(opcode).ends_with("ui")
+    }
+
+    fn tail_call_shift(&self, target: &Subtarget, opcode: Opcode) -> Option<usize> {
+        target.is_named(opcode, &["TCRETURN"]).then_some(1)
+    }
+}
+
+impl WaveHooks for AArch64 {}
+
+const SCALABLE: &str = "MIR does not hold what SVE and SME code must save";
+
+/// The dialect Arm64EC does without the registers that x86-64 has no room for.
+const EMULATION_COMPATIBLE: u8 = 1;
+/// Lightweight fault isolation keeps its sandbox's addresses in registers.
+const SANDBOXED: u8 = 2;

@@ -1,0 +1,87 @@
+//! The facts about a target that no table has, and that are the same on every subtarget.
+
+use super::RegisterFile;
+use super::table_file::TableFiles;
+
+pub struct Description {
+    /// The name of its folder, and of its entry in `tools/extractor/main.cpp`.
+    pub name: &'static str,
+    pub(super) tables: TableFiles,
+    /// The unconditional branch that `insertBranch` makes.
+    pub jump: &'static str,
+    /// The registers that hold values. Any other is special: nothing is known of its parts.
+    pub register_files: &'static [RegisterFile],
+    /// Where a landing pad gets its exception: `getExceptionPointerRegister` and `getExceptionSelectorRegister`.
+    pub exception_registers: &'static [&'static str],
+    /// The registers that only some encodings can name.
+    pub awkward_registers: &'static [&'static str],
+    /// `enableSubRegLiveness`: whether intervals have subranges unless a flag says otherwise.
+    pub tracks_lanes: bool,
+    /// Whether an early-clobber result may not share a register even with an undefined input.
+    pub forbids_any_overlap: bool,
+    /// How many of the first bits of a scalable slot are the same element whatever the length of a vector is.
+    pub least_vector_bits: u32,
+    /// Whether an entry of a jump table may be given another block, as with `getJumpTableIndex`.
+    pub retargets_jump_tables: bool,
+    /// The values of `target-abi`, if it changes the stack's alignment or the callee-saved registers.
+    pub abis: &'static [&'static str],
+    /// A feature that may be on when the code runs, unless a list turns it off.
+    pub runtime_feature: Option<&'static str>,
+    /// The fields of `machineFunctionInfo` in llc's order, each with what is printed when the input lacks it. That is
+    /// empty for a field that is then left out.
+    pub default_info: &'static [(&'static str, &'static str)],
+    /// Those of the fields that the rounds of allocation fill in.
+    pub allocation_fields: &'static [&'static str],
+    /// The field that lists the registers whose inactive lanes the prologue must save.
+    pub whole_wave_field: &'static str,
+    /// `isSupportedStackID`: the values of `stack-id` beside `default`.
+    pub stack_ids: &'static [&'static str],
+    /// `getAddressSpaceForPseudoSourceKind`: that of the stack, and that of tables such as the constant pool.
+    pub address_spaces: (u32, u32),
+    /// `getVRegFlagValue`: the flags that a virtual register may carry in `registers:`.
+    pub register_flags: &'static [&'static str],
+    /// Whether llc works out `maxCallFrameSize` as soon as it has read a function that lacks it.
+    pub measures_calls_on_reading: bool,
+    /// The pass after which llc's pipeline has allocated all registers, as its `-start-after` names it.
+    pub last_rewriter: &'static str,
+    /// Whether MIR holds all that llc knows of a frame once it is built.
+    pub resumes_with_frame: bool,
+    /// Why llc can finish no function that rac has allocated.
+    pub loss_on_resuming: Option<&'static str>,
+    /// The starts of the names of opcodes that no allocator makes, each with the pass of llc that does.
+    pub foreign_opcodes: &'static [(&'static str, &'static str)],
+    /// Likewise for opcodes that no allocator removes.
+    pub lowered_opcodes: &'static [(&'static str, &'static str)],
+}
+
+impl Description {
+    /// A target with nothing special about it.
+    pub(super) const fn new(name: &'static str, tables: TableFiles, jump: &'static str) -> Description {
+        Description {
+            name,
+            tables,
+            jump,
+            register_files: &[],
+            exception_registers: &[],
+            awkward_registers: &[],
+            tracks_lanes: false,
+            forbids_any_overlap: false,
+            least_vector_bits: 128,
+            retargets_jump_tables: false,
+            abis: &[],
+            runtime_feature: None,
+            default_info: &[],
+            allocation_fields: &[],
+            whole_wave_field: "",
+            stack_ids: &[],
+            address_spaces: (0, 0),
+            register_flags: &[],
+            measures_calls_on_reading: false,
+            last_rewriter: "virtregrewriter",
+            resumes_with_frame: false,
+            loss_on_resuming: None,
+            foreign_opcodes: &[],
+            lowered_opcodes: &[],
+        }
+    }
+}

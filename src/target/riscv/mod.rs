@@ -1,0 +1,84 @@
+//! RISC-V.
+
+mod asm;
+mod checker;
+mod instructions;
+mod registers;
+
+use crate::target::table_file::include_tables;
+use crate::target::{
+    ClassId, Description, FunctionFacts, Hooks, Opcode, RegisterFile, ResumeHooks, Stage, Subtarget, Triple,
+    TripleWords, WaveHooks,
+};
+
+pub struct RiscV;
+
+static DESCRIPTION: Description = Description {
+    register_files: &[
+        RegisterFile::plain("gpr"),
+        RegisterFile { boxes: true, ..RegisterFile::plain("fpr128") },
+        RegisterFile::plain("vr"),
+    ],
+    exception_registers: &["x10", "x11"],
+    tracks_lanes: true,
+    forbids_any_overlap: true,
+    least_vector_bits: 64,
+    abis: &["ilp32", "ilp32e", "ilp32f", "ilp32d", "lp64", "lp64e", "lp64f", "lp64d"],
+    default_info: &[("varArgsFrameIndex", "0"), ("varArgsSaveSize", "0")],
+    stack_ids: &["scalable-vector"],
+    last_rewriter: "virtregrewriter,1",
+    foreign_opcodes: &[("PseudoVSETVL", "riscv-insert-vsetvli"), ("PseudoVSETIVL", "riscv-insert-vsetvli")],
+    ..Description::new("riscv", include_tables!(), "PseudoBR")
+};
+
+impl Hooks for RiscV {
+    fn description(&self) -> &'static Description {
+        &DESCRIPTION
+    }
+
+    fn triple(&self, words: TripleWords, plain: Triple) -> Option<Triple> {
+        matches!(words.arch, "riscv64" | "riscv32").then_some(Triple { is_64_bit: words.arch == "riscv64", ..plain })
+    }
+
+    fn layout_name(&self, triple: Triple) -> &'static str {
+        if triple.is_64_bit { "riscv64" } else { "riscv32" }
+    }
+
+    fn defaults(&self, triple: Triple) -> (&'static str, &'static str) {
+        (if triple.is_64_bit { "generic-rv64" } else { "generic-rv32" }, "")
+    }
+
+    fn variant(&self, target: &Subtarget) -> &'static str {
+        if target.triple.is_64_bit { "64" } else { "32" }
+    }
+
+    fn pointer_class(&self, _: &Subtarget) -> &'static str {
+        "gpr"
+    }
+}
+
+impl ResumeHooks for RiscV {
+    fn loss_of_frame(&self, _: &Subtarget, function: &dyn FunctionFacts, _: bool) -> Option<&'static str> {
+        let probes_allocas = function.attribute("probe-stack").is_some() && function.frame().has_variable_sized_objects;
+        probes_allocas.then_some("MIR does not say that the whole frame must be probed before a dynamic alloca")
+    }
+
+    fn loss_of_class(&self, target: &Subtarget, class: ClassId) -> Option<&'static str> {
+        target.class_name(class).starts_with('v').then_some(VECTORS)
+    }
+
+    fn loss_of_opcode(
+        &self,
+        target: &Subtarget,
+        opcode: Opcode,
+        _: Stage,
+        names: &dyn Fn(&str) -> bool,
+    ) -> Option<&'static str> {
+        let name = target.opcode_name(opcode);
+        (name.starts_with("PseudoV") && !name.starts_with("PseudoVSET") && !names("vtype")).then_some(VECTORS)
+    }
+}
+
+impl WaveHooks for RiscV {}
+
+const VECTORS: &str = "llc inserts vsetvli for vector code between its rounds of allocation, which rac makes one";
