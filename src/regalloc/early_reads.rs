@@ -7,9 +7,9 @@ use super::sole_defs::sole_defs;
 use super::ssa::block_liveness::Events;
 use super::{placement, spill_code};
 use crate::analysis::LiveBlocks;
-use crate::mir::{BlockId, Diagnostic, Function, Place, RegFlags, VReg};
+use crate::mir::{BlockId, Diagnostic, Function, Operand, Place, RegFlags, VReg};
 use crate::pass::Context;
-use crate::target::SubIdx;
+use crate::target::{Opcode, SubIdx};
 
 /// Call it before computing intervals.
 pub fn protect(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
@@ -35,6 +35,7 @@ pub fn protect(function: &mut Function, context: &mut Context) -> Result<(), Dia
     for &(reg, block) in &endangered {
         carry(function, block, reg);
     }
+    define_on_entry(function, &endangered, &mut walk);
     for operand in function.all_regs_mut() {
         if operand.reg.virt().is_some_and(|reg| endangered.binary_search_by_key(&reg, |it| it.0).is_ok()) {
             operand.flags -= RegFlags::DEAD | RegFlags::KILL;
@@ -63,6 +64,21 @@ fn written_below_exits(function: &Function) -> Vec<(VReg, BlockId)> {
     found.sort_unstable();
     found.dedup();
     found
+}
+
+/// On some path, the write below the exit may be the first. The copy above it then reads nothing defined, and must say so.
+fn define_on_entry(function: &mut Function, carried: &[(VReg, BlockId)], walk: &mut LiveBlocks) {
+    let events = Events::new(function);
+    for &(reg, block) in carried.chunk_by(|a, b| a.0 == b.0).map(|of_reg| &of_reg[0]) {
+        events.walk(function, reg, walk);
+        let origin = function.blocks[block].first().expect("it has the copy");
+        for &root in walk.live_in() {
+            if root == function.layout[0] || function.blocks[root].preds.is_empty() {
+                let def = function.create(Opcode::IMPLICIT_DEF, &[Operand::def(reg)], origin);
+                function.insert(def, placement::top(function, &MaskChanges::default(), root, false));
+            }
+        }
+    }
 }
 
 fn carry(function: &mut Function, block: BlockId, reg: VReg) {

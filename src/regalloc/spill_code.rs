@@ -87,7 +87,10 @@ fn transfer(
     };
     let operands = transfer_operands(function, &form, reg, flags, slot);
     let inst = function.create(form.opcode, &operands, origin);
-    function[inst].debug_location.take_if(|_| !form.has_location);
+    // Code must not depend on whether a debug instruction stands beside it.
+    if !form.has_location || function[origin].opcode.is_debug() {
+        function[inst].debug_location = None;
+    }
     let access = if stores { MemFlags::STORE } else { MemFlags::LOAD };
     let mut memory = slot_access(function, slot, access, function.target.spill_layout(class).0);
     if form.is_scalable {

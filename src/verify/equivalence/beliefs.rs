@@ -80,7 +80,11 @@ fn check_register_stack(after: &Function, block: BlockId) -> Checked {
             operands.any(|operand| operand.reg == Reg::Phys(reg) && operand.is_def() == is_def)
         };
         let is_call = |&inst: &InstId| after.ops(inst).iter().any(|operand| matches!(operand, Operand::RegMask(_)));
-        let mut unread = after.insts(block).take_while(|&inst| !names(inst, false));
+        let takes_it_away = |inst: InstId| {
+            let mut labels = after.ops(inst).iter().filter_map(|operand| after.block_of(operand));
+            labels.any(|label| after.blocks[label].live_ins.iter().any(|&(listed, _)| listed == reg))
+        };
+        let mut unread = after.insts(block).take_while(|&inst| !names(inst, false) && !takes_it_away(inst));
         let Some(first) = unread.find(|inst| is_call(inst) || names(*inst, true)) else { continue };
         let finding = |outcome: &str| {
             let name = print::reg(after, reg, SubIdx::NONE);
@@ -179,6 +183,11 @@ impl<'f> Walk<'f> {
         let is_live = |unit: Unit| self.live.contains(unit.0.into()) || self.function.reserved.contains_unit(unit);
         let parts = target.subregs(whole.reg).map(|(_, reg)| reg).chain([whole.reg]);
         let used = parts.filter(|&reg| target.units(reg).all(is_live)).flat_map(|reg| target.pieces(reg));
-        Span { cell: whole.unit.0.into(), start: 0, len: whole.bits }.without(used.map(Span::of))
+        // The top half of `$rax` has no unit of its own, so only what takes all of `$eax` can write it.
+        let twins =
+            target.subregs(whole.reg).map(|(_, reg)| reg).filter(|&reg| target.units(reg).eq(target.units(whole.reg)));
+        let is_held = target.units(whole.reg).any(is_live);
+        let len = twins.filter(|_| is_held).flat_map(|reg| target.pieces(reg)).map(|piece| piece.len).min();
+        Span { cell: whole.unit.0.into(), start: 0, len: len.unwrap_or(whole.bits) }.without(used.map(Span::of))
     }
 }

@@ -144,7 +144,7 @@ impl Lowering<'_, '_> {
             span if span.start == 0 && span.len > piece.whole.file.keeps => Span { len: piece.whole.bits, ..span },
             span => span,
         });
-        for piece in function.target.pieces(wide).iter().filter(|_| !function.reserved.contains(wide)) {
+        for piece in function.target.pieces(wide).iter().filter(|piece| !function.reserved.contains(piece.whole.reg)) {
             for span in Span::of(piece).without(kept.clone()) {
                 self.write(span, Content::Undefined);
             }
