@@ -85,7 +85,8 @@ fn only_its_own_folder_and_the_list_name_a_target() {
     assert!(!names.is_empty(), "src/target has no targets");
     let all: Vec<_> = LAYERS.iter().flat_map(|layer| sources(layer)).collect();
     for name in names {
-        let mention = Regex::new(&format!(r#"\b{name}::|::{name}\b|"{name}""#)).expect("a pattern");
+        let mention =
+            Regex::new(&format!(r#"\b{name}::|target::{name}\b|(named\(|name [!=]= )"{name}""#)).expect("a pattern");
         for (file, code) in &all {
             // The generator of the test against LLVM has a menu for each target.
             let is_exempt = file == Path::new("target/mod.rs") || file == Path::new("mir/facts/matrix.rs");

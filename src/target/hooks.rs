@@ -28,7 +28,7 @@ pub(super) trait Hooks:
     /// The processor that an empty `-mcpu` means, and the features that the triple implies.
     fn defaults(&self, triple: Triple) -> (&'static str, &'static str);
 
-    /// `initializeSubtargetDependencies`: what llc puts before the user's lists of features because of what they say.
+    /// What llc puts before the user's lists of features because of what they say.
     fn implied_features(&self, _lists: &[&str]) -> &'static str {
         ""
     }
@@ -45,7 +45,7 @@ pub(super) trait Hooks:
     fn pointer_class(&self, target: &Subtarget) -> &'static str;
 }
 
-/// Declares a trait of hooks, and for each hook a method of [`Subtarget`] that asks it: `target.latency(opcode, loads)`.
+/// Declares a trait of hooks, and for each a method of [`Subtarget`] that asks it: `target.latency(opcode, loads)`.
 macro_rules! hooks {
     ($(#[$about:meta])* trait $group:ident {$(
         $(#[$doc:meta])*
@@ -143,8 +143,7 @@ hooks! {
         ) -> Option<SpillForm> { Some(form) }
         /// `storeRegToStackSlot`: the `stack-id` of a slot for `class`.
         fn spill_stack_id(&self, target: &Subtarget, class: ClassId) -> &'static str { "default" }
-        /// Whether a spill of `class` converts the value to a format, so that a load of another width gets no part of
-        /// it.
+        /// Whether a spill of `class` converts the value, so that a load of another width gets no part of it.
         fn spill_converts(&self, target: &Subtarget, class: ClassId) -> bool { false }
         /// How many bytes into a slot an address points, given its operands after the slot.
         fn slot_offset(&self, target: &Subtarget, rest: &[Arg]) -> Option<i64> {
@@ -166,7 +165,7 @@ hooks! {
         fn immediate_mnemonic(&self, target: &Subtarget, opcode: Opcode, value: i64) -> Option<String> { None }
         /// `parseImmMnemonic`: the immediate that such a spelling stands for.
         fn parse_immediate_mnemonic(&self, target: &Subtarget, opcode: Opcode, text: &str) -> Option<i64> { None }
-        /// `fixImplicitOperands`: the register that stands in place of an implicit operand of the descriptor.
+        /// The register that stands in place of an implicit operand of the descriptor.
         fn implicit_register(&self, target: &Subtarget, listed: PhysReg) -> PhysReg { listed }
     }
 }
