@@ -14,12 +14,14 @@
 mod analysis;
 mod backend;
 mod cli;
+mod ir;
 mod library;
 mod mir;
 mod pass;
 mod passes;
 mod pipeline;
 mod regalloc;
+mod support;
 mod target;
 mod verify;
 mod workflow;

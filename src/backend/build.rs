@@ -2,9 +2,7 @@
 
 use smallvec::SmallVec;
 
-use crate::mir::{
-    Block, BlockId, Function, InstFlags, InstId, Operand, Place, Reg, RegFlags, RegOperand, TextId, TextKind,
-};
+use crate::mir::{Block, BlockId, Cfi, Function, InstFlags, InstId, Operand, Place, Reg, RegFlags, RegOperand, TextId};
 use crate::target::{Inherited, Opcode, Part, SubIdx, Template};
 
 type Operands = SmallVec<[Operand; 12]>;
@@ -100,11 +98,10 @@ impl<'f, 'a> Writer<'f, 'a> {
         inst
     }
 
-    /// `directive` is spelled as in MIR.
-    pub fn describe(&mut self, directive: String) {
+    pub fn describe(&mut self, directive: Cfi) {
         if self.describes {
-            let text = self.function.texts.push(directive.into());
-            self.add_plain(Opcode::CFI_INSTRUCTION, Operand::Text(TextKind::Cfi, text));
+            let directive = self.function.cfi.push(directive);
+            self.add_plain(Opcode::CFI_INSTRUCTION, Operand::Cfi(directive));
         }
     }
 
@@ -116,10 +113,10 @@ impl<'f, 'a> Writer<'f, 'a> {
     }
 }
 
-/// The text of an unwind directive.
-pub fn directive<'f>(function: &'f Function, inst: InstId) -> Option<&'f str> {
+/// The unwind directive that `inst` is.
+pub fn directive<'f>(function: &'f Function, inst: InstId) -> Option<&'f Cfi> {
     match function.ops(inst) {
-        &[Operand::Text(TextKind::Cfi, text)] => Some(&function.texts[text]),
+        &[Operand::Cfi(directive)] => Some(&function.cfi[directive]),
         _ => None,
     }
 }

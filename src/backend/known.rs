@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashSet;
 
-use crate::mir::ir::Attribute;
+use crate::ir::Attribute;
 use crate::mir::{Function, Ir};
 use crate::target::Lowering;
 

@@ -6,7 +6,7 @@
 use super::build::Writer;
 use super::frame::is_plain_call;
 use super::require_lowering;
-use crate::mir::ir::CodeModel;
+use crate::ir::CodeModel;
 use crate::mir::{BlockFlags, BlockId, Diagnostic, Function, InstId, Operand, Properties, SymbolKind, names};
 use crate::pass::Context;
 use crate::target::Props;

@@ -15,6 +15,7 @@ pub mod upper_halves;
 
 use crate::mir::{Diagnostic, Function, InstId};
 use crate::pass::Context;
+use crate::support::ErrorKind;
 use crate::target::Lowering;
 
 /// Every late pass starts with it.
@@ -38,18 +39,12 @@ fn require_lowering(function: &Function, context: &Context) -> Result<Lowering, 
     require_allocated(function, context).map(|()| lowering)
 }
 
-const REFUSAL: &str = "rac does not support";
-
 /// The error for what rac does not do.
 pub fn refusal(function: &Function, inst: Option<InstId>, what: &str) -> Diagnostic {
-    let message = format!("{REFUSAL} {what} (in function '{}')", function.name);
+    let message = format!("rac does not support {what} (in function '{}')", function.name);
+    let error = Diagnostic::new(ErrorKind::Unsupported, message);
     match inst {
-        Some(inst) => function.error_at(inst, message),
-        None => function.error(message),
+        Some(inst) => function.error_at(inst, error),
+        None => function.error(error),
     }
-}
-
-/// Whether the input is sound, so that llc might take over.
-pub fn is_refusal(error: &Diagnostic) -> bool {
-    error.message.starts_with(REFUSAL)
 }

@@ -9,54 +9,52 @@ use index_vec::{IndexVec, index_vec};
 
 use super::build::{self, Writer};
 use super::require_lowering;
-use crate::mir::{BlockId, Diagnostic, Function};
+use crate::mir::{BlockId, Cfi, Diagnostic, Function};
 use crate::pass::Context;
-use crate::target::Lowering;
+use crate::target::{Lowering, PhysReg, Target};
 
-/// Registers and numbers are spelled as in the directives.
 #[derive(Clone, PartialEq, Eq)]
 struct State<'t> {
     /// The caller's stack pointer is `offset` above this register.
-    base: &'t str,
+    base: PhysReg,
     offset: i64,
     /// For each saved register, the directive that says where it is.
-    saved: BTreeMap<&'t str, &'t str>,
+    saved: BTreeMap<PhysReg, &'t Cfi>,
 }
 
 impl<'t> State<'t> {
-    fn follow(&mut self, directive: &'t str) {
-        let (word, arguments) = directive.split_once(' ').unwrap_or((directive, ""));
-        let first = arguments.split(',').next().unwrap_or(arguments);
-        let number = arguments.rsplit(' ').next().and_then(|text| text.parse::<i64>().ok()).unwrap_or(0);
-        match word {
-            "def_cfa" => (self.base, self.offset) = (first, number),
-            "def_cfa_register" => self.base = first,
-            "def_cfa_offset" => self.offset = number,
-            "adjust_cfa_offset" => self.offset += number,
-            "offset" | "register" => _ = self.saved.insert(first, directive),
-            "restore" => _ = self.saved.remove(first),
+    fn follow(&mut self, directive: &'t Cfi) {
+        match *directive {
+            Cfi::DefCfa(base, offset) => (self.base, self.offset) = (base, offset),
+            Cfi::DefCfaRegister(base) => self.base = base,
+            Cfi::DefCfaOffset(offset) => self.offset = offset,
+            Cfi::AdjustCfaOffset(bytes) => self.offset += bytes,
+            Cfi::Offset(reg, _) | Cfi::Register(reg, _) => _ = self.saved.insert(reg, directive),
+            Cfi::Restore(reg) => _ = self.saved.remove(&reg),
             _ => {}
         }
     }
 
-    fn directives_to(&self, wanted: &State) -> Vec<String> {
+    fn directives_to(&self, wanted: &State, target: &Target) -> Vec<Cfi> {
         let frame = match (self.base == wanted.base, self.offset == wanted.offset) {
             (true, true) => None,
-            (true, false) => Some(format!("def_cfa_offset {}", wanted.offset)),
-            (false, true) => Some(format!("def_cfa_register {}", wanted.base)),
-            (false, false) => Some(format!("def_cfa {}, {}", wanted.base, wanted.offset)),
+            (true, false) => Some(Cfi::DefCfaOffset(wanted.offset)),
+            (false, true) => Some(Cfi::DefCfaRegister(wanted.base)),
+            (false, false) => Some(Cfi::DefCfa(wanted.base, wanted.offset)),
         };
-        let restored = self.saved.keys().filter(|reg| !wanted.saved.contains_key(*reg));
-        let saved = wanted.saved.iter().filter(|(reg, place)| self.saved.get(*reg) != Some(place));
-        let restores = restored.map(|reg| format!("restore {reg}"));
-        frame.into_iter().chain(restores).chain(saved.map(|(_, place)| place.to_string())).collect()
+        let restored = self.saved.keys().filter(|reg| !wanted.saved.contains_key(reg));
+        let saved = wanted.saved.iter().filter(|(reg, place)| self.saved.get(reg) != Some(place));
+        let mut changes: Vec<_> = restored.map(|&reg| (false, reg, Cfi::Restore(reg))).collect();
+        changes.extend(saved.map(|(&reg, &place)| (true, reg, place.clone())));
+        // By name, so that the output does not depend on how the tables number the registers.
+        changes.sort_by_key(|&(is_saved, reg, _)| (is_saved, target.reg_name(reg)));
+        frame.into_iter().chain(changes.into_iter().map(|(.., directive)| directive)).collect()
     }
 }
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     let lowering = require_lowering(function, context)?;
-    let stack_pointer = format!("${}", function.target.reg_name(lowering.stack_pointer()));
-    let at_entry = State { base: &stack_pointer, offset: Lowering::WORD, saved: BTreeMap::new() };
+    let at_entry = State { base: lowering.stack_pointer(), offset: Lowering::WORD, saved: BTreeMap::new() };
     for (block, directives) in corrections(function, at_entry) {
         let first = function.blocks[block].first();
         if let Some(mut writer) = Writer::before(function, first, block) {
@@ -66,9 +64,9 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     Ok(())
 }
 
-fn corrections<'t>(function: &'t Function, at_entry: State<'t>) -> Vec<(BlockId, Vec<String>)> {
+fn corrections<'t>(function: &'t Function, at_entry: State<'t>) -> Vec<(BlockId, Vec<Cfi>)> {
     let follow = |state: &mut State<'t>, block: BlockId| {
-        function.insts(block).filter_map(|inst| build::directive(function, inst)).for_each(|text| state.follow(text))
+        function.insts(block).filter_map(|inst| build::directive(function, inst)).for_each(|cfi| state.follow(cfi))
     };
     let mut starts: IndexVec<BlockId, Option<State>> = index_vec![None; function.blocks.len()];
     let mut pending = Vec::from_iter(function.layout.first().map(|&entry| (entry, at_entry.clone())));
@@ -83,7 +81,7 @@ fn corrections<'t>(function: &'t Function, at_entry: State<'t>) -> Vec<(BlockId,
     let (mut state, mut corrections) = (at_entry, Vec::new());
     for &block in &function.layout {
         if let Some(start) = starts[block].take().filter(|start| *start != state) {
-            corrections.push((block, state.directives_to(&start)));
+            corrections.push((block, state.directives_to(&start, &function.target)));
             state = start;
         }
         follow(&mut state, block);

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use memmap2::MmapOptions;
 use rac_lit::Process;
-use rac_lit::support::{is_same_file, replace_with};
+use rac_lit::support::{is_same_file, read_at_most, replace_with};
 
 use super::Failure;
 use crate::mir::Source;
@@ -20,11 +20,8 @@ pub fn display_name(path: &Path) -> String {
 /// Refuses what is larger than a source may be.
 pub fn read(process: &mut Process, path: &Path) -> Result<Vec<u8>, Failure> {
     let read_all = |reader: &mut dyn Read, size: u64| {
-        let limit = Source::MAX_BYTES as u64;
-        let too_large = || io::Error::other("it is larger than the limit of 1 GiB");
-        let mut bytes = Vec::with_capacity(if size <= limit { size as usize + 1 } else { return Err(too_large()) });
-        reader.take(limit + 1).read_to_end(&mut bytes)?;
-        if bytes.len() as u64 <= limit { Ok(bytes) } else { Err(too_large()) }
+        let bytes = read_at_most(reader, size, Source::MAX_BYTES as u64)?;
+        bytes.ok_or_else(|| io::Error::other("it is larger than the limit of 1 GiB"))
     };
     let result = if path == Path::new("-") {
         read_all(process.stdin, 0)

@@ -4,7 +4,7 @@
 
 use std::ffi::OsString;
 
-use super::arguments::truth;
+use crate::support::flags::truth;
 
 /// Each may be followed by `=` and a truth value.
 const SWITCHES: &[&str] = &[

@@ -5,8 +5,8 @@ use clap::{ArgAction, Args};
 use super::arguments::suggestion;
 use super::refusal_flags::RefusalFlags;
 use super::registry;
+use crate::ir::Models;
 use crate::mir::TargetChoice;
-use crate::mir::ir::Models;
 use crate::pass::{Pass, Pipeline, Tuning};
 use crate::pipeline::{Allocator, Bound, Stretch, step_names};
 
@@ -211,9 +211,9 @@ impl PassFlags {
         self.run_pass.is_empty()
     }
 
-    /// Whether the run goes past the place where llc has the pass `step`.
-    pub fn passes_over(&self, step: &str) -> bool {
-        self.is_stretch() && self.stretch().is_ok_and(|stretch| stretch.includes(step))
+    /// The stretch of the pipeline that runs, if the passes are one.
+    pub fn as_stretch(&self) -> Option<Stretch> {
+        if self.is_stretch() { self.stretch().ok() } else { None }
     }
 
     /// The flag that says where to start, and its value.

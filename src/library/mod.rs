@@ -28,7 +28,7 @@ impl Error {
     /// assert_eq!(error.to_string(), "this allocator cannot take exceptions");
     /// ```
     pub fn new(message: impl Into<String>) -> Error {
-        Error(Diagnostic { offset: None, message: message.into() })
+        Error(Diagnostic::from(message.into()))
     }
 }
 

@@ -5,13 +5,14 @@ use std::borrow::Cow;
 use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
-use super::ir::IrFunction;
+use super::cfi::{Cfi, CfiId};
 use super::order::Link;
 use super::side_tables::SideTables;
 use super::{
     Block, BlockId, Diagnostic, Frame, Inst, InstId, MaskRef, MemOperand, Operand, Reg, Symbol, SymbolId, TextId, Type,
     VReg,
 };
+use crate::ir::IrFunction;
 use crate::target::{BankId, ClassId, Lanes, PhysReg, Reserved, SubIdx, Subtarget};
 
 bitflags::bitflags! {
@@ -111,6 +112,7 @@ pub struct Function<'a> {
     /// The blocks in their order. The first is the entry.
     pub layout: Vec<BlockId>,
     pub symbols: IndexVec<SymbolId, Symbol<'a>>,
+    pub cfi: IndexVec<CfiId, Cfi>,
     pub texts: IndexVec<TextId, Cow<'a, str>>,
     /// Where its name stands in the source.
     pub source_offset: u32,
@@ -144,6 +146,7 @@ impl<'a> Function<'a> {
             blocks: IndexVec::new(),
             layout: Vec::new(),
             symbols: IndexVec::new(),
+            cfi: IndexVec::new(),
             texts: IndexVec::new(),
             source_offset: 0,
             ir: IrFunction::default(),
@@ -207,12 +210,12 @@ impl<'a> Function<'a> {
     }
 
     /// An error that points at `inst`, or at the instruction of the input that it stems from.
-    pub fn error_at(&self, inst: InstId, message: impl Into<String>) -> Diagnostic {
-        Diagnostic { offset: Some(self[inst].source_offset as usize), message: message.into() }
+    pub fn error_at(&self, inst: InstId, error: impl Into<Diagnostic>) -> Diagnostic {
+        Diagnostic::at(Some(self[inst].source_offset as usize), error)
     }
 
     /// An error that points at the function's name.
-    pub fn error(&self, message: impl Into<String>) -> Diagnostic {
-        Diagnostic { offset: Some(self.source_offset as usize), message: message.into() }
+    pub fn error(&self, error: impl Into<Diagnostic>) -> Diagnostic {
+        Diagnostic::at(Some(self.source_offset as usize), error)
     }
 }

@@ -1,7 +1,7 @@
 //! The operands of `INLINEASM`: the text, a word of extra flags, then groups that each start with a flag word.
 
-use super::ir::names;
 use super::{Diagnostic, Function, InstId, Operand, SymbolKind};
+use crate::ir::names;
 use crate::target::{ClassId, Target};
 
 bitflags::bitflags! {

@@ -4,8 +4,8 @@
 //! a [`Module`] are read, changed and printed in parallel. Ids are dense and never reused.
 
 mod block;
+mod cfi;
 mod commute;
-mod diagnostic;
 mod edges;
 mod effects;
 mod facts;
@@ -13,7 +13,6 @@ mod frame;
 mod function;
 pub mod inline_asm;
 mod inst;
-pub mod ir;
 mod memory;
 mod module;
 mod operand;
@@ -25,12 +24,13 @@ mod side_tables;
 mod target_choice;
 mod types;
 
+pub use crate::ir::{Ir, names};
+pub use crate::support::{Diagnostic, Source, position_in};
 pub use block::{Block, BlockFlags, BlockId, Probability};
-pub use diagnostic::{Diagnostic, Source, position_in};
+pub use cfi::{Cfi, CfiId};
 pub use frame::{Frame, FrameFlags, FrameIndex, FrameObject, ObjectKind};
 pub use function::{Function, Properties, VRegInfo, VRegKind};
 pub use inst::{Inst, InstFlags, InstId, Origin};
-pub use ir::{Ir, names};
 pub use memory::{MemFlags, MemOperand, Pointer};
 pub use module::Module;
 pub use operand::{MaskRef, Operand, Reg, RegFlags, RegOperand, Symbol, SymbolId, SymbolKind, TextId, TextKind, VReg};

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, OnceLock};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::ir::{self, Ir, IrFunction};
 use super::read::{self, Fault};
 use super::{Diagnostic, Function, Source, TargetChoice, position_in};
+use crate::ir::{self, Ir, IrFunction};
 use crate::target::{ModuleSettings, Subtarget, Triple};
 
 /// Below this many bytes of functions, starting threads costs more than they save.
@@ -79,10 +79,8 @@ impl<'a> Module<'a> {
         for outcome in outcomes {
             let (name, offset, result) = outcome?;
             if !seen.insert(name.clone()) {
-                return Err(vec![Diagnostic {
-                    offset: Some(offset as usize),
-                    message: format!("redefinition of machine function '{name}'"),
-                }]);
+                let message = format!("redefinition of machine function '{name}'");
+                return Err(vec![Diagnostic::at(Some(offset as usize), message)]);
             }
             results.push((self.ir_position(&name), result));
         }

@@ -121,7 +121,6 @@ pub enum TextKind {
     /// `float 1.000000e+00`.
     Float,
     Metadata,
-    Cfi,
     Intrinsic,
     Predicate,
     ShuffleMask,
@@ -140,6 +139,7 @@ pub enum Operand {
     RegMask(MaskRef),
     LiveOut(MaskRef),
     Symbol(SymbolId),
+    Cfi(super::CfiId),
     Text(TextKind, TextId),
 }
 

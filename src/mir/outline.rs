@@ -4,9 +4,9 @@ use std::borrow::Cow;
 
 use rustc_hash::FxHashSet;
 
-use super::ir::names;
 use super::read::{self, Fault};
 use super::{Diagnostic, Source};
+use crate::ir::names;
 
 pub struct Outline<'a> {
     /// The lines of the embedded IR, with their indentation.

@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::ir::{Ir, Models};
 use super::read::Fault;
+use crate::ir::{Ir, Models};
 use crate::target::{ModuleSettings, normalize_triple};
 
 /// What the command line says of the target. An empty string leaves the choice to the file.

@@ -2,7 +2,8 @@
 
 use std::fmt;
 
-use super::{Function, Operand, TextKind, ir};
+use super::{Function, Operand, TextKind};
+use crate::ir::{self, PointerWidths};
 use crate::target::asm::Integer;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -40,13 +41,6 @@ impl fmt::Display for Type {
             Some(count) => write!(f, "<{count} x {letter}{number}>"),
         }
     }
-}
-
-#[derive(Clone, Copy)]
-pub struct PointerWidths {
-    pub bits: u32,
-    /// Of the offsets that are added to it.
-    pub index_bits: u32,
 }
 
 impl Function<'_> {

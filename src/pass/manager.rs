@@ -120,10 +120,8 @@ fn prove(before: &Function, after: &Function, pass: &Pass, context: &mut Context
     let notes = finding.notes.iter().map(|note| format!("\n- {:<16}{}", format!("{}:", note.label), note.text));
     let message =
         format!("{} is wrong after {}: {}{}", after.name, pass.name, finding.reason, notes.collect::<String>());
-    Some(Diagnostic {
-        offset: finding.notes.iter().find_map(|note| note.offset).or(Some(after.source_offset as usize)),
-        message,
-    })
+    let offset = finding.notes.iter().find_map(|note| note.offset).or(Some(after.source_offset as usize));
+    Some(Diagnostic::at(offset, message))
 }
 
 fn dump(when: &str, pass: &Pass, function: &Function, context: &mut Context) {

@@ -31,7 +31,7 @@ pub struct Pass {
 }
 
 bitflags::bitflags! {
-    /// All that the manager knows of a pass.
+    /// All that the rest of rac knows of a pass.
     #[derive(Clone, Copy)]
     pub struct Traits: u8 {
         /// The cached intervals are still right after it.
@@ -44,6 +44,10 @@ bitflags::bitflags! {
         const ASSIGNS = 1 << 3;
         /// It takes code that has left SSA form, and leaves no virtual register.
         const ENDS_ALLOCATED = 1 << 4;
+        /// It is a register allocator, so the copies that it adds split live ranges.
+        const ALLOCATES = 1 << 5;
+        /// llc runs it once for each kind of register on some targets. rac runs it once for all kinds.
+        const ONCE_FOR_ALL_KINDS = 1 << 6;
     }
 }
 

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::table;
-use crate::pass::Pass;
+use crate::pass::{Pass, Traits};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Allocator {
@@ -71,11 +71,20 @@ const ORDER: &[(When, &str)] = &[
     ),
 ];
 
-/// llc runs these once for each kind of register on some targets. rac allocates all kinds at once.
-const ONCE_FOR_ALL: [&str; 4] = ["greedy", "virtregrewriter", "regallocfast", "stack-slot-coloring"];
-
 fn steps() -> impl Iterator<Item = (When, &'static str)> {
     ORDER.iter().flat_map(|&(when, names)| names.split_ascii_whitespace().map(move |name| (when, name)))
+}
+
+/// The position of the first step that runs `when`.
+fn first(when: When) -> usize {
+    steps().position(|step| step.0 == when).expect("each condition has a step")
+}
+
+/// The positions of the steps of all the allocators, which stand together.
+fn allocation() -> Range<usize> {
+    let allocates = |step: &(When, &str)| matches!(step.0, When::With(_));
+    let start = steps().take_while(|step| !allocates(step)).count();
+    start..start + steps().filter(allocates).count()
 }
 
 /// Every name that can bound a stretch.
@@ -96,14 +105,16 @@ impl Bound {
     /// Before or after a pass, which is written `NAME`, or `NAME,N` for the run of it that `N` others precede.
     pub fn new(text: &str, is_after: bool) -> Option<Bound> {
         let (name, instance) = text.split_once(',').unwrap_or((text, "0"));
-        let (name, instance) = (table::named(name).map_or(name, |pass| pass.name), instance.parse().ok()?);
-        let instance = if ONCE_FOR_ALL.contains(&name) { 0 } else { instance };
+        let pass = table::named(name);
+        let has = |traits| pass.is_some_and(|pass| pass.traits.contains(traits));
+        let (name, instance) = (pass.map_or(name, |pass| pass.name), instance.parse().ok()?);
+        let instance = if has(Traits::ONCE_FOR_ALL_KINDS) { 0 } else { instance };
         let (position, (when, name)) = steps().enumerate().filter(|(_, step)| step.1 == name).nth(instance)?;
         // The allocators stand for each other, so each one's ends are those of all.
-        let place = |wanted: &str| step_names().position(|name| name == wanted);
-        let position = match (name, is_after) {
-            ("linear-scan" | "greedy", false) => place("regallocfast")?,
-            ("regallocfast" | "linear-scan", true) => place("virtregrewriter")? + 1,
+        // One that only assigns has not ended before its rewriter has.
+        let position = match (has(Traits::ALLOCATES), is_after) {
+            (true, false) => allocation().start,
+            (true, true) if !has(Traits::ASSIGNS) => allocation().end,
             _ => position + usize::from(is_after),
         };
         Some(Bound { name, when, position })
@@ -121,7 +132,7 @@ pub struct Stretch {
 impl Stretch {
     pub fn passes(&self) -> Result<Vec<&'static Pass>, String> {
         let allocator = self.allocator();
-        let Range { start, end: stop } = self.positions();
+        let Range { mut start, end: stop } = self.positions();
         if let Some((first, last)) = self.start.zip(self.stop).filter(|_| stop < start) {
             return Err(format!(
                 "the pipeline is told to stop before it starts: {} comes before {}",
@@ -131,15 +142,16 @@ impl Stretch {
         if let Some(bound) = self.stop.filter(|bound| self.is_replaced(bound, allocator)) {
             return Err(format!("'{}' is not part of the pipeline with this -regalloc and -O", bound.name));
         }
-        let mut names: Vec<_> =
-            steps().take(stop).skip(start).filter(|step| self.runs(step.0, allocator)).map(|step| step.1).collect();
-        // These passes work as they do in llc's pipeline only with the analyses that it runs before them.
-        for (pass, analysis) in [("phi-node-elimination", "machine-loops"), ("machine-loops", "livevars")] {
-            if names.first() == Some(&pass) && self.runs(When::Coalescing, allocator) {
-                names.insert(0, analysis);
-            }
+        // PHI elimination works as it does in llc's pipeline only with the analyses that llc runs just before it.
+        let analyses = first(When::Coalescing);
+        if (analyses..=first(When::LeavingSsa)).contains(&start)
+            && start < stop
+            && self.runs(When::Coalescing, allocator)
+        {
+            start = analyses;
         }
-        Ok(names.into_iter().filter_map(table::named).collect())
+        let running = steps().take(stop).skip(start).filter(|step| self.runs(step.0, allocator));
+        Ok(running.filter_map(|(_, name)| table::named(name)).collect())
     }
 
     fn positions(&self) -> Range<usize> {
@@ -149,6 +161,20 @@ impl Stretch {
     /// Whether it includes the place of `step`, whether or not rac has that pass and runs it.
     pub fn includes(&self, step: &str) -> bool {
         step_names().position(|name| name == step).is_some_and(|position| self.positions().contains(&position))
+    }
+
+    /// Whether it includes the last of llc's optimizations of SSA form, all of which rac lacks.
+    pub fn includes_ssa_optimization(&self) -> bool {
+        self.positions().contains(&(first(When::Preparing) - 1))
+    }
+
+    pub fn allocates(&self) -> bool {
+        self.positions().contains(&allocation().start)
+    }
+
+    /// Whether its first step is the one that follows the allocators.
+    pub fn starts_after_allocation(&self) -> bool {
+        self.positions().next() == Some(allocation().end)
     }
 
     /// The one that was chosen, or that a bound names or prepares for, or the default of the level.
@@ -172,7 +198,7 @@ impl Stretch {
 
     /// Whether stopping at `bound` would promise MIR of a form that this pipeline never has.
     fn is_replaced(&self, bound: &Bound, allocator: Allocator) -> bool {
-        let is_still_ssa = step_names().position(|name| name == "phi-node-elimination") >= Some(bound.position);
+        let is_still_ssa = bound.position <= first(When::LeavingSsa);
         matches!(bound.when, When::LeavingSsa | When::Coalescing) && !is_still_ssa && !self.runs(bound.when, allocator)
     }
 }

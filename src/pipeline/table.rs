@@ -63,16 +63,25 @@ pub const PASSES: &[Pass] = &[
     Pass::new("x86-issue-vzero-upper", "X86 vzeroupper inserter", &backend::upper_halves::run),
     Pass::new("cfi-instr-inserter", "Check CFA info and insert CFI instructions if needed", &backend::unwind::run),
     Pass::new("regallocfast", "Fast Register Allocator", &regalloc::fast::run)
+        .is(Traits::ALLOCATES)
+        .is(Traits::ONCE_FOR_ALL_KINDS)
         .is(Traits::PROVED)
         .is(Traits::ENDS_ALLOCATED),
-    Pass::new("linear-scan", "Linear Scan Register Allocator", &regalloc::linear_scan::run).is(Traits::PROVED),
-    Pass::new("stack-slot-coloring", "Stack Slot Coloring", &regalloc::stack_slots::run).is(Traits::PROVED),
+    Pass::new("linear-scan", "Linear Scan Register Allocator", &regalloc::linear_scan::run)
+        .is(Traits::ALLOCATES)
+        .is(Traits::PROVED),
+    Pass::new("stack-slot-coloring", "Stack Slot Coloring", &regalloc::stack_slots::run)
+        .is(Traits::ONCE_FOR_ALL_KINDS)
+        .is(Traits::PROVED),
     Pass::new("greedy", "Greedy Register Allocator", &regalloc::greedy::run)
+        .is(Traits::ALLOCATES)
+        .is(Traits::ONCE_FOR_ALL_KINDS)
         .also_named(&["greedy<all>"])
         .is(Traits::KEEPS_INTERVALS)
         .is(Traits::PROVED)
         .is(Traits::ASSIGNS),
     Pass::new("virtregrewriter", "Virtual Register Rewriter", &regalloc::rewriter::run)
+        .is(Traits::ONCE_FOR_ALL_KINDS)
         .also_named(&["virt-reg-rewriter"])
         .is(Traits::PROVED)
         .is(Traits::ENDS_ALLOCATED),

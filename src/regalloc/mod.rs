@@ -44,5 +44,5 @@ pub mod stack_slots;
 pub mod undefined_reads;
 
 pub use orders::Orders;
-pub use shortage::{is_placeless_in_llc, shortage};
+pub use shortage::shortage;
 pub use stack_maps::{first_recorded, records_contents};

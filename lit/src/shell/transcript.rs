@@ -12,11 +12,7 @@ const RULE_WIDTH: usize = 32;
 
 /// `word` as a shell would have to be given it.
 pub fn quote(word: &str) -> Cow<'_, str> {
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-+=:,@%".contains(c);
-    if !word.is_empty() && word.chars().all(is_plain) {
-        return word.into();
-    }
-    shlex::try_quote(word).unwrap_or(word.into())
+    crate::support::quote(word, "/._-+=:,@%")
 }
 
 /// A command that has ended.

@@ -22,13 +22,18 @@ pub fn read_text(path: &Path) -> io::Result<String> {
 }
 
 pub fn read_all(stream: &mut dyn Read, expected_size: u64) -> io::Result<Vec<u8>> {
-    if expected_size < MAX_SIZE {
-        let mut bytes = Vec::with_capacity(expected_size as usize);
-        if (stream.take(MAX_SIZE).read_to_end(&mut bytes)? as u64) < MAX_SIZE {
-            return Ok(bytes);
-        }
+    read_at_most(stream, expected_size, MAX_SIZE - 1)?.ok_or_else(|| io::Error::other("it is 1 GiB or larger"))
+}
+
+/// All of a stream, or `None` if it has more than `limit` bytes or is expected to.
+pub fn read_at_most(stream: &mut dyn Read, expected_size: u64, limit: u64) -> io::Result<Option<Vec<u8>>> {
+    if expected_size > limit {
+        return Ok(None);
     }
-    Err(io::Error::other("it is 1 GiB or larger"))
+    // With a spare byte, the read that finds the end does not grow the buffer.
+    let mut bytes = Vec::with_capacity(expected_size as usize + 1);
+    stream.take(limit + 1).read_to_end(&mut bytes)?;
+    Ok((bytes.len() as u64 <= limit).then_some(bytes))
 }
 
 /// Reads bytes as Python reads a text file: if they are UTF-8, CRLF and a lone CR become LF.

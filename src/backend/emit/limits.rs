@@ -1,10 +1,9 @@
 //! What rac does not emit. Each refusal names it, and opens with the same words.
 
 use crate::backend::known;
-use crate::mir::ir::{CodeModel, Models};
+use crate::ir::{CodeModel, Models};
 use crate::mir::{Diagnostic, Function, InstId, Ir, Module, Reg, position_in};
-
-const OPENING: &str = "rac does not emit";
+use crate::support::ErrorKind;
 
 /// The named metadata that is honoured, and that which only debug info and the optimizer have a use for.
 const LISTS: &str = "\
@@ -23,18 +22,13 @@ const IDLE_PERSONALITIES: [&str; 5] = [
     "rust_eh_personality",
 ];
 
-pub fn refusal(what: impl std::fmt::Display) -> String {
-    format!("{OPENING} {what}")
-}
-
-/// Whether the input is sound, so that llc might take over.
-pub fn is_refusal(error: &Diagnostic) -> bool {
-    error.message.starts_with(OPENING)
+pub fn refusal(what: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::new(ErrorKind::Unsupported, format!("rac does not emit {what}"))
 }
 
 /// The first thing outside the globals of `module` that rac does not emit.
 pub fn check_module(module: &Module, ir: &Ir, models: Models) -> Result<(), Diagnostic> {
-    let at = |text: &str, message: String| Err(Diagnostic { offset: position_in(module.source(), text), message });
+    let at = |text: &str, message: Diagnostic| Err(Diagnostic::at(position_in(module.source(), text), message));
     let triple = &*module.triple_text;
     if !module.triple.has_backend() || !is_plain_system(triple) {
         return at(triple, refusal(format_args!("code for {triple}: its one target is x86-64 with ELF")));
@@ -43,7 +37,7 @@ pub fn check_module(module: &Module, ir: &Ir, models: Models) -> Result<(), Diag
         return at(flag.name, refusal(format_args!("code with {what}")));
     }
     if models.code_model == Some(CodeModel::Tiny) {
-        return at("", "-code-model=tiny: x86-64 has no such code model".to_string());
+        return at("", "-code-model=tiny: x86-64 has no such code model".into());
     }
     if let Some(name) = ir.list_names().find(|name| !LISTS.split(' ').any(|known| known == *name)) {
         return at(name, refusal(format_args!("code with the named metadata {name}")));
@@ -82,7 +76,7 @@ pub fn check(function: &Function) -> Result<(), Diagnostic> {
     if let Some(pad) = function.layout.iter().find(|&&block| function.blocks[block].is_landing_pad()) {
         let message = refusal(format_args!("C++ exception tables: {pad} of '{name}' is a landing pad"));
         let offset = function.blocks[*pad].source_offset.unwrap_or(function.source_offset);
-        return Err(Diagnostic { offset: Some(offset as usize), message });
+        return Err(Diagnostic::at(Some(offset as usize), message));
     }
     let is_idle = |routine: &&str| IDLE_PERSONALITIES.iter().any(|idle| routine.trim_end_matches('"').ends_with(idle));
     if let Some(routine) = function.ir.attribute("personality").filter(|routine| !is_idle(routine)) {

@@ -21,7 +21,6 @@ use clap::{ArgAction, Args};
 
 use crate::mir::{Diagnostic, Function, Ir, Module};
 use crate::target::{Encoding, Syntax, Target};
-pub use limits::is_refusal;
 use program::Program;
 use sections::Section;
 use statement::Writer;
@@ -77,7 +76,7 @@ impl<'m, 'a> Emitter<'m, 'a> {
         let models = module.choice.models.or_those_of(ir);
         limits::check_module(module, ir, models)?;
         if options.show_mc_encoding && format == Format::Text {
-            return Err(Diagnostic { offset: None, message: limits::refusal("the comments of -show-mc-encoding") });
+            return Err(limits::refusal("the comments of -show-mc-encoding"));
         }
         Ok(Emitter { module, program: Program::read(module, ir, models, options)?, format })
     }
@@ -111,7 +110,7 @@ impl<'m, 'a> Emitter<'m, 'a> {
                     is_for_freebsd: self.module.triple_text.contains("-freebsd"),
                 };
                 let bytes = object::join(parts.map(|part| part.object), settings);
-                bytes.map(|bytes| vec![bytes]).map_err(|message| Diagnostic { offset: None, message })
+                bytes.map(|bytes| vec![bytes])
             }
         }
     }

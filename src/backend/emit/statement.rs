@@ -6,6 +6,7 @@ use std::sync::Arc;
 use smallvec::SmallVec;
 
 use super::sections::Section;
+use crate::mir::{Cfi, Diagnostic};
 use crate::target::{Encoding, Form, Opcode, PhysReg, Syntax};
 
 /// The first number of a pair is the function's.
@@ -247,20 +248,19 @@ pub enum Statement<'s> {
     Blank,
 }
 
-/// An error is the message for the user, without a place.
+/// An error has no place yet.
 pub trait Writer {
     fn write(&mut self, statement: Statement);
 
-    fn instruction(&mut self, instruction: &Instruction) -> Result<(), String>;
+    fn instruction(&mut self, instruction: &Instruction) -> Result<(), Diagnostic>;
 
     /// A prefix of the next instruction, for the same line.
-    fn prefix(&mut self, prefix: &Instruction) -> Result<(), String>;
+    fn prefix(&mut self, prefix: &Instruction) -> Result<(), Diagnostic>;
 
-    /// `startproc`, `endproc`, or the operand of a `CFI_INSTRUCTION`.
-    fn unwind(&mut self, directive: &str) -> Result<(), String>;
+    fn unwind(&mut self, directive: &Cfi) -> Result<(), Diagnostic>;
 
     /// The user's own text.
-    fn assembly(&mut self, text: &str, syntax: Syntax) -> Result<(), String>;
+    fn assembly(&mut self, text: &str, syntax: Syntax) -> Result<(), Diagnostic>;
 
     /// Whether comments are kept.
     fn is_verbose(&self) -> bool {

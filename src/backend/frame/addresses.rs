@@ -8,7 +8,7 @@ use super::survey::{effect, is_plain_call};
 use super::{Plan, debug_values};
 use crate::backend::build::{self, Writer};
 use crate::backend::refusal;
-use crate::mir::{BlockId, Diagnostic, FrameIndex, Function, InstId, Operand, Place, RegFlags};
+use crate::mir::{BlockId, Cfi, Diagnostic, FrameIndex, Function, InstId, Operand, Place, RegFlags};
 use crate::target::{Lowering, Opcode, PhysReg, Props, StackEffect, SubIdx};
 
 pub fn resolve(function: &mut Function, plan: &Plan) -> Result<(), Diagnostic> {
@@ -145,7 +145,7 @@ impl Walk<'_, '_> {
             let pointer = self.plan.lowering.stack_pointer();
             writer.add(&self.plan.lowering.set_pointer(pointer, pointer, -popped));
         } else if self.plan.describes_stack_pointer() {
-            writer.describe(format!("adjust_cfa_offset {}", -popped));
+            writer.describe(Cfi::AdjustCfaOffset(-popped));
         }
     }
 
@@ -158,13 +158,13 @@ impl Walk<'_, '_> {
         if let Some(mut writer) = Writer::before(self.function, next, self.block) {
             writer.describes = self.plan.describes_stack_pointer();
             writer.location = writer.function[push].debug_location;
-            writer.describe(format!("adjust_cfa_offset {}", Lowering::WORD));
+            writer.describe(Cfi::AdjustCfaOffset(Lowering::WORD));
         }
     }
 
     fn describes_move(&self, inst: InstId) -> bool {
         let directive = build::directive(self.function, inst);
-        directive.is_some_and(|text| text.starts_with("adjust_cfa_offset") || text.starts_with("def_cfa_offset"))
+        matches!(directive, Some(Cfi::AdjustCfaOffset(_) | Cfi::DefCfaOffset(_)))
     }
 
     /// Puts one addition to the stack pointer in the place of `inst` and of the additions next to it.
@@ -178,7 +178,7 @@ impl Walk<'_, '_> {
         if let Some(mut writer) = Writer::before(self.function, Some(inst), self.block).filter(|_| bytes != 0) {
             writer.describes = self.plan.describes_stack_pointer();
             writer.add(&self.plan.lowering.add_to_stack(bytes));
-            writer.describe(format!("adjust_cfa_offset {}", -bytes));
+            writer.describe(Cfi::AdjustCfaOffset(-bytes));
         }
         self.function.remove(inst);
     }

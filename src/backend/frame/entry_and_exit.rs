@@ -5,7 +5,7 @@ use index_vec::index_vec;
 use super::{Plan, layout, probes};
 use crate::backend::build::Writer;
 use crate::backend::{refusal, units};
-use crate::mir::{BlockId, Diagnostic, Function, InstFlags, InstId, Operand, RegFlags};
+use crate::mir::{BlockId, Cfi, Diagnostic, Function, InstFlags, InstId, Operand, RegFlags};
 use crate::target::{FunctionFacts, Lowering, Part, PhysReg, Props};
 
 const WORD: i64 = Lowering::WORD;
@@ -110,14 +110,10 @@ impl<'f, 'a> Builder<'f, 'a> {
         Builder { writer, plan, lowering: plan.lowering, keeps_flags, may_loop: false, loops: Vec::new() }
     }
 
-    fn name(&self, reg: PhysReg) -> String {
-        format!("${}", self.writer.function.target.reg_name(reg))
-    }
-
     /// Says how many bytes below the return address the stack pointer now is, unless the frame pointer tells.
     fn describe_depth(&mut self, depth: i64) {
         if self.plan.describes_stack_pointer() {
-            self.writer.describe(format!("def_cfa_offset {}", depth + WORD));
+            self.writer.describe(Cfi::DefCfaOffset(depth + WORD));
         }
     }
 
@@ -126,10 +122,10 @@ impl<'f, 'a> Builder<'f, 'a> {
         let (stack_pointer, frame_pointer) = (lowering.stack_pointer(), lowering.frame_pointer());
         if plan.shape.has_frame_pointer {
             self.writer.add(&lowering.push(Part::Kill(frame_pointer)));
-            self.writer.describe(format!("def_cfa_offset {}", 2 * WORD));
-            self.writer.describe(format!("offset {}, {}", self.name(frame_pointer), -2 * WORD));
+            self.writer.describe(Cfi::DefCfaOffset(2 * WORD));
+            self.writer.describe(Cfi::Offset(frame_pointer, -2 * WORD));
             self.writer.add(&lowering.set_pointer(frame_pointer, stack_pointer, 0));
-            self.writer.describe(format!("def_cfa_register {}", self.name(frame_pointer)));
+            self.writer.describe(Cfi::DefCfaRegister(frame_pointer));
         }
         for (&reg, count) in plan.saved.iter().rev().zip(1..) {
             self.save(block, reg);
@@ -144,7 +140,7 @@ impl<'f, 'a> Builder<'f, 'a> {
             self.writer.add(&lowering.set_pointer(lowering.base_pointer(), stack_pointer, 0));
         }
         for (&reg, position) in plan.saved.iter().zip(0..) {
-            let directive = format!("offset {}, {}", self.name(reg), (position - 1) * WORD - plan.pushed_bytes());
+            let directive = Cfi::Offset(reg, (position - 1) * WORD - plan.pushed_bytes());
             self.writer.unmarked(|writer| writer.describe(directive));
         }
     }
@@ -177,7 +173,7 @@ impl<'f, 'a> Builder<'f, 'a> {
                 return self.claim_in_loop(bytes, step);
             }
             self.add_to_stack(-step);
-            self.describe_probing(format!("adjust_cfa_offset {step}"));
+            self.describe_probing(Cfi::AdjustCfaOffset(step));
             self.writer.add(&self.lowering.probe());
             (bytes, skipped) = (bytes - step, 0);
         }
@@ -190,17 +186,17 @@ impl<'f, 'a> Builder<'f, 'a> {
         for template in lowering.set_probe_bound(bytes - rest) {
             self.writer.add(&template);
         }
-        self.describe_probing(format!("def_cfa_register {}", self.name(lowering.probe_bound())));
-        self.describe_probing(format!("adjust_cfa_offset {}", bytes - rest));
+        self.describe_probing(Cfi::DefCfaRegister(lowering.probe_bound()));
+        self.describe_probing(Cfi::AdjustCfaOffset(bytes - rest));
         let first = self.writer.add(&lowering.add_to_stack(-page));
         self.writer.add(&lowering.probe());
         let [_, branch] = lowering.repeat_until_bound().map(|template| self.writer.add(&template));
         self.loops.push(probes::Loop { first, branch });
         self.claim_within_page(rest);
-        self.describe_probing(format!("def_cfa_register {}", self.name(lowering.stack_pointer())));
+        self.describe_probing(Cfi::DefCfaRegister(lowering.stack_pointer()));
     }
 
-    fn describe_probing(&mut self, directive: String) {
+    fn describe_probing(&mut self, directive: Cfi) {
         if self.plan.describes_stack_pointer() {
             self.writer.unmarked(|writer| writer.describe(directive));
         }
@@ -242,10 +238,10 @@ impl<'f, 'a> Builder<'f, 'a> {
         let frame_pointer = plan.shape.has_frame_pointer.then_some(frame_pointer);
         if let Some(reg) = frame_pointer {
             self.writer.add(&lowering.pop(reg));
-            self.writer.describe(format!("def_cfa {}, {WORD}", self.name(stack_pointer)));
+            self.writer.describe(Cfi::DefCfa(stack_pointer, WORD));
         }
         for reg in plan.saved.iter().copied().chain(frame_pointer).filter(|_| goes_on) {
-            let directive = format!("restore {}", self.name(reg));
+            let directive = Cfi::Restore(reg);
             self.writer.unmarked(|writer| writer.describe(directive));
         }
     }

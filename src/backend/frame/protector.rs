@@ -3,7 +3,7 @@
 //! An array that overflows must reach the guard before it reaches any other local. MIR does not mark the arrays, so
 //! they are found among the allocas of the IR.
 
-use crate::mir::ir::Alloca;
+use crate::ir::Alloca;
 use crate::mir::{FrameIndex, Function, ObjectKind};
 
 const DEFAULT_BUFFER_SIZE: u64 = 8;

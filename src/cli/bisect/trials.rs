@@ -10,8 +10,8 @@ use rac_lit::support::{Interrupt, Temporary};
 
 use super::{BAD_INPUT, Exit, NO_ANSWER};
 use crate::cli::arguments::seconds;
+use crate::support::command::{self, Ending, UserCommand};
 use crate::workflow::bisect::search::{self, Answer, Stop, Verdict};
-use crate::workflow::command::{self, Ending, UserCommand};
 use crate::workflow::table::counted;
 
 #[derive(Args)]

@@ -16,7 +16,7 @@ use regex::{Regex, RegexBuilder};
 use super::pass_flags::TargetFlags;
 use super::{Failure, arguments, files, finish};
 use crate::mir::{Source, TargetChoice};
-use crate::workflow::command::{UserCommand, scratch_folder};
+use crate::support::command::{UserCommand, scratch_folder};
 use crate::workflow::reduce::{Candidate, Goal, Property, Search, Size, Stop};
 use report::Report;
 

@@ -3,7 +3,7 @@
 use super::attempt::Attempt;
 use crate::backend::resuming;
 use crate::mir::{Diagnostic, Function, Properties};
-use crate::workflow::shell_word::shell_word;
+use crate::support::shell_word;
 
 /// Flags with a value that both tools need.
 const SHARED: [&str; 10] = [
@@ -36,21 +36,19 @@ impl Attempt<'_> {
         let Some(handover) = self.handover() else { return String::new() };
         match self.loss(&handover) {
             None => format!("note: llc can finish the file:\n{}", self.commands(&handover)),
-            Some(Diagnostic { offset, message }) => self
-                .source
-                .error(&Diagnostic { offset, message: format!("llc cannot finish this file either: {message}") }),
+            Some(Diagnostic { offset, message, .. }) => {
+                self.source.error(&Diagnostic::at(offset, format!("llc cannot finish this file either: {message}")))
+            }
         }
     }
 
     /// `None` for a list of passes, which does not tell where in the pipeline the file stands.
     fn handover(&self) -> Option<Handover> {
         let after_rewriter = format!("-start-after={}", self.module.triple.description().last_rewriter);
+        let stretch = self.passes.as_stretch()?;
         match self.passes.start_flag() {
-            _ if !self.passes.is_stretch() => None,
-            _ if self.passes.passes_over("regallocfast") => Some(Handover::AfterAllocating),
-            _ if self.passes.passes_over("regallocscoringpass") && !self.passes.passes_over("virtregrewriter") => {
-                Some(Handover::At(after_rewriter))
-            }
+            _ if stretch.allocates() => Some(Handover::AfterAllocating),
+            _ if stretch.starts_after_allocation() => Some(Handover::At(after_rewriter)),
             Some((flag, pass)) if self.module.triple.has_backend() && is_named_in_llc(pass) => {
                 Some(Handover::At(format!("-{flag}={pass}")))
             }
@@ -61,14 +59,14 @@ impl Attempt<'_> {
     /// The file is read again, so that a run which succeeds pays nothing for this.
     fn loss(&self, handover: &Handover) -> Option<Diagnostic> {
         if let Some(loss) = self.module.triple.loss_on_resuming() {
-            return Some(Diagnostic { offset: None, message: loss.to_string() });
+            return Some(Diagnostic::from(loss.to_string()));
         }
         let unreadable = self.module.source().find("!range <0x").filter(|_| matches!(handover, Handover::At(_)));
         if unreadable.is_some() {
             let message = "llc cannot read this range, though it writes it; `rac -run-pass=none` drops it".to_string();
-            return Some(Diagnostic { offset: unreadable, message });
+            return Some(Diagnostic::at(unreadable, message));
         }
-        let may_be_early = self.passes.passes_over("x86-dyn-alloca-expander");
+        let may_be_early = self.passes.as_stretch().is_some_and(|stretch| stretch.includes_ssa_optimization());
         let loss = |function: Function| {
             let is_early = may_be_early && function.is(Properties::IS_SSA) && !function.vregs.is_empty();
             let message = "rac lacks llc's passes before detect-dead-lanes; if the file has been through them, \

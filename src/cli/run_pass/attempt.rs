@@ -3,12 +3,10 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use crate::backend;
-use crate::backend::emit;
 use crate::cli::Failure;
 use crate::cli::pass_flags::PassFlags;
 use crate::mir::{Diagnostic, Module, Source};
-use crate::regalloc::is_placeless_in_llc;
+use crate::support::ErrorKind;
 
 /// The run that an error stopped, from which follows how llc can take over.
 pub struct Attempt<'r> {
@@ -25,10 +23,9 @@ impl Attempt<'_> {
     pub fn failure<'e>(&self, errors: impl Iterator<Item = &'e Diagnostic> + Clone) -> Failure {
         // The verifier's findings often follow from each other, so the first are enough. A pass's errors do not.
         let shown =
-            errors.clone().enumerate().filter(|(count, error)| *count < 50 || !error.message.starts_with("*** Bad"));
+            errors.clone().enumerate().filter(|(count, error)| *count < 50 || error.kind != ErrorKind::BadMachineCode);
         let mut failure: Failure = shown.map(|(_, error)| self.render(error)).collect();
-        if !failure.is_empty() && errors.into_iter().all(|error| emit::is_refusal(error) || backend::is_refusal(error))
-        {
+        if !failure.is_empty() && errors.into_iter().all(|error| error.kind == ErrorKind::Unsupported) {
             failure += &self.advice();
         }
         failure
@@ -36,7 +33,7 @@ impl Attempt<'_> {
 
     /// Tests that call llc match its `<unknown>:0:0:`, so for them the place follows in a note.
     fn render(&self, error: &Diagnostic) -> String {
-        if self.program != "llc" || !is_placeless_in_llc(error) {
+        if self.program != "llc" || error.kind != ErrorKind::OutOfRegisters {
             return self.source.error(error);
         }
         let (place, excerpt) = self.source.locate(error.offset);

@@ -133,7 +133,8 @@ impl Done {
 /// Refuses a function that cannot be emitted, or that needs one of llc's passes that this run would pass over.
 fn admit(function: &Function, emitter: Option<&Emitter>, passes: &PassFlags) -> Result<(), Diagnostic> {
     emitter.map_or(Ok(()), |emitter| emitter.admit(function))?;
-    let Some(request) = known::requests(function).find(|request| passes.passes_over(request.pass)) else {
+    let passes_over = |step| passes.as_stretch().is_some_and(|stretch| stretch.includes(step));
+    let Some(request) = known::requests(function).find(|request| passes_over(request.pass)) else {
         return Ok(());
     };
     Err(backend::refusal(

@@ -2,7 +2,7 @@
 
 use super::inst::Printer;
 use super::text::{Separator, Text};
-use crate::mir::ir::names;
+use crate::ir::names;
 use crate::mir::{Block, BlockFlags, BlockId, Function, InstFlags, Probability};
 use crate::target::Lanes;
 

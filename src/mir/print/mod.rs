@@ -13,8 +13,8 @@ mod yaml;
 use std::borrow::Cow;
 use std::fmt::Write;
 
-use super::ir::names;
 use super::{Function, InstId, Module, Operand, Reg};
+use crate::ir::names;
 use crate::target::SubIdx;
 use inst::Printer;
 pub use listing::{Label, listing};

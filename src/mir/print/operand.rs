@@ -2,7 +2,7 @@
 
 use super::inst::Printer;
 use super::text::{Separator, Text};
-use crate::mir::ir::names;
+use crate::ir::names;
 use crate::mir::{FrameIndex, Function, MaskRef, Operand, Reg, RegFlags, RegOperand, Symbol, SymbolKind, Type};
 use crate::target::SubIdx;
 
@@ -93,6 +93,13 @@ impl Printer<'_, '_> {
                 _ = self.out.push("liveout(").push(mask_registers(function, mask).join(", ")).push(")")
             }
             Operand::Symbol(symbol) => self.symbol(&function.symbols[symbol]),
+            Operand::Cfi(directive) => {
+                let _ = function.cfi[directive].spell(&function.target, "$", self.out);
+                // llc prints the blank that would precede them.
+                if !function.cfi[directive].has_arguments() {
+                    self.out.push(" ");
+                }
+            }
             Operand::Text(_, text) => _ = self.out.push(&*function.texts[text]),
         }
     }

@@ -2,8 +2,8 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::ir::{Numbering, numbers};
 use crate::mir::Module;
-use crate::mir::ir::{Numbering, numbers};
 
 /// How a file starts that llc wrote. Its numbers are right, and large files are of this kind.
 const FROM_LLC: &str = "--- |\n  ; ModuleID = ";

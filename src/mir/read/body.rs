@@ -6,7 +6,7 @@ use super::lexer::{self, Kind};
 use super::parser::Parser;
 use super::yaml::Node;
 use super::{Fault, Read, fail, offset_in, split_line};
-use crate::mir::ir::names;
+use crate::ir::names;
 use crate::mir::{Block, BlockFlags, BlockId, InstFlags, Origin, Place, Probability};
 use crate::target::Lanes;
 

@@ -7,8 +7,8 @@ use super::lexer::Kind;
 use super::parser::Parser;
 use super::yaml::{self, Node};
 use super::{Read, fail};
+use crate::ir::names;
 use crate::mir::frame::DEBUG_INFO_KEYS;
-use crate::mir::ir::names;
 use crate::mir::{BlockId, FrameFlags, FrameIndex, FrameObject, ObjectKind};
 use crate::target::PhysReg;
 

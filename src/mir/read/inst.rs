@@ -3,8 +3,8 @@
 use super::lexer::Kind;
 use super::parser::Parser;
 use super::{Read, fail};
+use crate::ir::names;
 use crate::mir::inst::MAX_OPERANDS;
-use crate::mir::ir::names;
 use crate::mir::{Inst, InstFlags, InstId, Operand, Origin, Reg, RegFlags};
 use crate::target::{Opcode, Props};
 

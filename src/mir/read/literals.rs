@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::mir::ir::names;
+use crate::ir::names;
 
 pub const FLOAT_TYPES: [&str; 7] = ["half", "bfloat", "float", "double", "x86_fp80", "fp128", "ppc_fp128"];
 

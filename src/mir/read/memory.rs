@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::Read;
 use super::lexer::Kind;
 use super::parser::Parser;
-use crate::mir::ir::{self, names};
+use crate::ir::{self, names};
 use crate::mir::memory::METADATA_KEYS;
 use crate::mir::{MemFlags, MemOperand, Pointer, Type};
 

@@ -7,7 +7,7 @@ use super::lexer::Kind;
 use super::parser::Parser;
 use super::yaml::Node;
 use super::{Read, fail};
-use crate::mir::ir::names;
+use crate::ir::names;
 
 const MAX_INLINING_DEPTH: usize = 200;
 

@@ -47,7 +47,7 @@ impl Fault {
     pub fn locate(self, source: &str) -> Vec<Diagnostic> {
         let offset =
             |address: usize| address.checked_sub(source.as_ptr() as usize).filter(|&offset| offset <= source.len());
-        self.0.into_iter().map(|(address, message)| Diagnostic { offset: offset(address), message }).collect()
+        self.0.into_iter().map(|(address, message)| Diagnostic::at(offset(address), message)).collect()
     }
 }
 

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::lexer::Kind;
 use super::parser::Parser;
 use super::{Read, fail, literals};
-use crate::mir::ir::names;
+use crate::ir::names;
 use crate::mir::{MaskRef, Operand, RegFlags, Symbol, SymbolKind, TextKind};
 use crate::target::{MaskId, Opcode};
 
@@ -127,7 +127,7 @@ impl<'a> Parser<'_, 'a> {
                 Ok(format!("lanemask(0x{lanes:016X})").into())
             }),
             _ if literals::FLOAT_TYPES.contains(&word) => self.text_operand(TextKind::Float, Self::typed_literal),
-            _ if super::cfi::is_directive(word) => self.text_operand(TextKind::Cfi, Self::cfi_directive),
+            _ if self.is_at_cfi() => self.cfi_operand(),
             _ if !word.starts_with(['i', 's', 'p']) => {
                 self.fail("a typed immediate operand should start with one of 'i', 's', or 'p'")
             }

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lexer::{self, Kind, Token};
 use super::{Fault, Read, fail, offset_in};
-use crate::mir::ir::{IrFunction, Locals};
+use crate::ir::{IrFunction, Locals};
 use crate::mir::{BlockId, FrameIndex, Function, Module, Operand, VReg};
 
 /// From the numbers that a file uses to dense ids. It takes no more room for a huge number than for a small one.

@@ -229,7 +229,7 @@ impl<'a> Parser<'_, 'a> {
 
     fn element_type(&mut self, in_vector: bool) -> Read<Type> {
         let (letter, digits) = self.word().split_at(1);
-        if !crate::mir::ir::names::is_number(digits) {
+        if !crate::ir::names::is_number(digits) {
             return self.fail("expected integers after 's'/'p' type character");
         }
         let ty = match (letter, digits.parse::<u32>()) {

@@ -4,7 +4,7 @@ use super::fields::{items, text};
 use super::parser::Parser;
 use super::yaml::{Kind, Node};
 use super::{Read, fail, literals};
-use crate::mir::ir::names;
+use crate::ir::names;
 use crate::mir::side_tables::{CallSite, CalledGlobal, Constant, EntryValue, Info, SUBSTITUTION_KEYS};
 use crate::mir::{BlockId, FrameIndex, InstId};
 use crate::target::{InfoField, Props};

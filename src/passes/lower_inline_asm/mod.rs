@@ -43,7 +43,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
             context.errors.extend(written.err());
         }
         faults.sort_by_key(|fault| fault.offset);
-        let locate = |Fault { offset, message }| Diagnostic { offset: Some(string_offset as usize + offset), message };
+        let locate = |Fault { offset, message }| Diagnostic::at(Some(string_offset as usize + offset), message);
         context.errors.extend(faults.into_iter().map(locate));
     }
     if context.errors.is_empty() && !redefined.is_empty() {

@@ -11,6 +11,7 @@ use crate::mir::{BlockId, Diagnostic, FrameIndex, Function, InstId, Operand, Pla
 use crate::regalloc::execution_mask::{MaskChanges, is_per_lane, mask_write};
 use crate::regalloc::placement;
 use crate::regalloc::spill_code::{self, kill_if};
+use crate::support::ErrorKind;
 use crate::target::{Lanes, Opcode, PhysReg, Props, SubIdx};
 
 pub struct Writer {
@@ -59,7 +60,7 @@ impl Writer {
             _ if is_terminator => {
                 let message = "ran out of registers during register allocation: the terminators of a block must keep \
                                all their values in registers";
-                return Err(function.error_at(head, message));
+                return Err(function.error_at(head, Diagnostic::new(ErrorKind::OutOfRegisters, message)));
             }
             Edit::Spill { reg, place, is_kill, .. } => self.transfer(function, (reg, place), kill_if(is_kill), head)?,
             Edit::Reload { reg, place } => self.transfer(function, (reg, place), RegFlags::DEF, head)?,

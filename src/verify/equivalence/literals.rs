@@ -37,6 +37,7 @@ impl<'f> Literals<'f> {
             (Operand::RegMask(old), Operand::RegMask(new)) | (Operand::LiveOut(old), Operand::LiveOut(new)) => {
                 before.mask(old) == after.mask(new)
             }
+            (Operand::Cfi(old), Operand::Cfi(new)) => before.cfi[old] == after.cfi[new],
             (Operand::Text(kind, old), Operand::Text(other, new)) => {
                 kind == other && (kind == TextKind::Metadata || before.texts[old] == after.texts[new])
             }

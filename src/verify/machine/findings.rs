@@ -3,6 +3,7 @@
 use std::fmt::{Display, Write};
 
 use crate::mir::{BlockId, Diagnostic, Function, InstId, print};
+use crate::support::ErrorKind;
 
 /// How many faults of one function are described.
 const LIMIT: usize = 50;
@@ -61,6 +62,7 @@ impl<'f> Findings<'f> {
         self.described.push(Diagnostic {
             offset: Some(offset.unwrap_or(function.source_offset) as usize),
             message: format!("*** Bad machine code: {fault} ***"),
+            kind: ErrorKind::BadMachineCode,
         });
         self.detail("function", &function.name);
         if let Some(block) = block {

@@ -137,6 +137,7 @@ fn hash_content(function: &Function, operand: &Operand, hasher: &mut DefaultHash
             (object.size, matches!(index, FrameIndex::Fixed(_)).then_some(object.offset)).hash(hasher);
         }
         Operand::RegMask(mask) => function.mask(mask).hash(hasher),
+        Operand::Cfi(directive) => function.cfi[directive].hash(hasher),
         Operand::Text(kind, text) if kind != TextKind::Metadata => function.texts[text].hash(hasher),
         Operand::Symbol(symbol) => {
             let symbol = &function.symbols[symbol];

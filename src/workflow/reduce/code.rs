@@ -1,8 +1,8 @@
 //! Edits of instructions and their operands. Branches are left to `flow`.
 
 use super::flow::is_branch;
-use super::ir::words;
 use super::steps::Picker;
+use crate::ir::words;
 use crate::mir::{Function, InstFlags, InstId, Operand, Reg, RegFlags, RegOperand, VReg};
 use crate::target::{Opcode, Props};
 

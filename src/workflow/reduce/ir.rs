@@ -6,10 +6,9 @@ use std::borrow::Cow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::mir::{Function, names};
-
-/// A sigil, and a name as llc spells it.
-pub type Name<'t> = (u8, Cow<'t, str>);
+use crate::ir::names::{self, Name, mentions};
+use crate::ir::{depth_after, top_level, words};
+use crate::mir::Function;
 
 const OPENERS: [&str; 11] =
     ["@", "%", "$", "!", "define", "declare", "attributes", "target ", "source_filename", "module ", "uselistorder"];
@@ -52,7 +51,7 @@ impl<'a> Ir<'a> {
                 Some((_, end)) => *end = code_start + code.len(),
                 None => spans.push((code_start, code_start + code.len())),
             }
-            depth = unquoted(code).take_while(|&(_, byte)| byte != b';').fold(depth, |depth, (_, b)| nested(depth, b));
+            depth = depth_after(depth, code);
         }
         let entity = |(start, end)| Entity { text: text[start..end].into(), is_hollow: false };
         Ir { entities: spans.into_iter().map(entity).collect(), indent }
@@ -174,8 +173,8 @@ impl Entity<'_> {
         let (prefix, rest) = self.text.split_once('@').filter(|_| self.text.starts_with('d'))?;
         let name = names::leading(rest);
         let rest = rest[name.len()..].trim_ascii_start().strip_prefix('(')?;
-        let (parameters, rest) = rest.split_at(outermost(rest, b')')?);
-        let (tail, body) = rest[1..].split_at(outermost(&rest[1..], b'{').unwrap_or(rest.len() - 1));
+        let (parameters, rest) = rest.split_at(top_level(rest, b')')?);
+        let (tail, body) = rest[1..].split_at(top_level(&rest[1..], b'{').unwrap_or(rest.len() - 1));
         Some(Header { prefix, name, parameters, tail, body })
     }
 
@@ -208,16 +207,6 @@ pub fn spaced<'t>(words: impl IntoIterator<Item = &'t str>) -> String {
     words.into_iter().flat_map(|word| [" ", word]).collect()
 }
 
-/// `text` cut at the blanks outside brackets and quotes.
-pub fn words(mut text: &str) -> impl Iterator<Item = &str> {
-    std::iter::from_fn(move || {
-        let rest = text.trim_ascii_start();
-        let word;
-        (word, text) = rest.split_at(outermost(rest, b' ').unwrap_or(rest.len()));
-        (!word.is_empty()).then_some(word.trim_ascii_end())
-    })
-}
-
 /// The words after a function's parameters, where an attachment or a personality is one with its value.
 fn clauses(tail: &str) -> Vec<&str> {
     let offset = |word: &str| word.as_ptr() as usize - tail.as_ptr() as usize;
@@ -226,39 +215,4 @@ fn clauses(tail: &str) -> Vec<&str> {
     };
     let starts: Vec<usize> = [0].into_iter().chain(words(tail).filter(opens).map(offset)).chain([tail.len()]).collect();
     starts.windows(2).map(|span| tail[span[0]..span[1]].trim_ascii()).filter(|clause| !clause.is_empty()).collect()
-}
-
-/// The bytes outside quotes, with their offsets.
-fn unquoted(text: &str) -> impl Iterator<Item = (usize, u8)> {
-    let mut is_quoted = false;
-    text.bytes().enumerate().filter(move |&(_, byte)| {
-        is_quoted ^= byte == b'"';
-        !is_quoted
-    })
-}
-
-/// The depth of brackets after `byte`.
-fn nested(depth: usize, byte: u8) -> usize {
-    match byte {
-        b'(' | b'[' | b'{' | b'<' => depth + 1,
-        b')' | b']' | b'}' | b'>' => depth.saturating_sub(1),
-        _ => depth,
-    }
-}
-
-/// The first `wanted` outside brackets and quotes.
-fn outermost(text: &str, wanted: u8) -> Option<usize> {
-    let mut depth = 0;
-    let is_outermost = |&(_, byte): &(usize, u8)| {
-        let next = nested(depth, byte);
-        std::mem::replace(&mut depth, next) == 0 && byte == wanted
-    };
-    unquoted(text).find(is_outermost).map(|(offset, _)| offset)
-}
-
-/// Every name after a sigil. Those in strings and comments count too, which only keeps more than is needed.
-pub fn mentions(text: &str) -> impl Iterator<Item = Name<'_>> {
-    let sigils = text.bytes().enumerate().filter(|(_, byte)| matches!(byte, b'@' | b'%' | b'$' | b'!' | b'#'));
-    let named = sigils.map(|(offset, sigil)| (sigil, names::leading(&text[offset + 1..])));
-    named.filter(|(_, name)| !name.is_empty()).map(|(sigil, name)| (sigil, names::canonical(name)))
 }

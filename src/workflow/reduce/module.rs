@@ -4,8 +4,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::draft::Draft;
 use super::header;
-use super::ir::{self, Name, name_of, spaced, words};
+use super::ir::{self, name_of, spaced};
 use super::steps::Picker;
+use crate::ir::names::Name;
+use crate::ir::words;
 use crate::mir::Function;
 
 /// The items come in order of size and are tried from the last, so the search keeps a small function if it can.

@@ -11,8 +11,8 @@ use regex::Regex;
 
 use super::search::Stop;
 use crate::mir::{Module, Source, TargetChoice};
+use crate::support::command::{Ending, Run, UserCommand};
 use crate::verify::equivalence::{self, Verdict};
-use crate::workflow::command::{Ending, Run, UserCommand};
 
 /// Without `--timeout`, a run may take this many times as long as the first, and at least [`LEAST_TIME`].
 const PATIENCE: u32 = 10;

@@ -1,7 +1,7 @@
 //! The RUN lines that make a reduced file a test.
 
 use super::Goal;
-use crate::workflow::shell_word::shell_word;
+use crate::support::shell_word;
 
 /// What the test demands of llc with some flags.
 #[derive(Clone, Copy, PartialEq, Eq)]

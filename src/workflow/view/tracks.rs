@@ -6,14 +6,13 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use fixedbitset::FixedBitSet;
 use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::atoms::{Atom, Atoms, Parts};
+use super::base_regs::{BaseReg, BaseRegs, Parts};
 use crate::analysis::live::{Interval, LiveIntervals, LiveRange};
-use crate::analysis::{Dominators, Slot};
+use crate::analysis::{Dominators, LiveBlocks, Slot};
 use crate::mir::print::{self, Label};
 use crate::mir::{BlockId, Diagnostic, FrameIndex, Function, InstId, MemFlags, Operand, RegFlags, VReg};
 use crate::target::{Lanes, PhysReg, SubIdx};
@@ -41,7 +40,7 @@ pub struct Track {
     pub detail: String,
     /// The register that an assigned one has, or nothing.
     pub home: String,
-    /// The column of each of its atoms. A slot or a generic register has one.
+    /// The column of each of its base registers. A slot or a generic register has one.
     pub columns: Vec<usize>,
     pub strands: Vec<Strand>,
     /// For a virtual register without a home, those of some register of its class.
@@ -69,12 +68,12 @@ pub struct Tracks<'t> {
     pub marks: Vec<Vec<Mark>>,
     function: &'t Function<'t>,
     lines: &'t [Label],
-    atoms: &'t Atoms,
+    base_regs: &'t BaseRegs,
 }
 
 impl<'t> Tracks<'t> {
-    pub fn none(function: &'t Function, lines: &'t [Label], atoms: &'t Atoms) -> Tracks<'t> {
-        Tracks { tracks: Vec::new(), marks: vec![Vec::new(); lines.len()], function, lines, atoms }
+    pub fn none(function: &'t Function, lines: &'t [Label], base_regs: &'t BaseRegs) -> Tracks<'t> {
+        Tracks { tracks: Vec::new(), marks: vec![Vec::new(); lines.len()], function, lines, base_regs }
     }
 
     pub fn add_all(&mut self, dominators: Rc<Dominators>) -> Result<(), Diagnostic> {
@@ -116,10 +115,10 @@ impl<'t> Tracks<'t> {
 
     fn virtual_track(&self, reg: VReg, home: Option<PhysReg>, interval: &Interval, points: &Points) -> Track {
         let (function, target, class) = (self.function, &self.function.target, self.function.class_of(reg));
-        let home = home.filter(|&home| !self.atoms.parts(home).is_empty());
+        let home = home.filter(|&home| !self.base_regs.parts(home).is_empty());
         let members = class.into_iter().flat_map(|class| target.members(class).iter().copied());
-        let example = home.into_iter().chain(members).find(|&member| !self.atoms.parts(member).is_empty());
-        let parts = example.map(|example| self.atoms.parts(example)).unwrap_or_default();
+        let example = home.into_iter().chain(members).find(|&member| !self.base_regs.parts(member).is_empty());
+        let parts = example.map(|example| self.base_regs.parts(example)).unwrap_or_default();
         let lane_name = |lanes: Lanes| {
             let mut indexes = example.into_iter().flat_map(|example| target.subregs(example));
             let exact = indexes.find(|&(index, _)| target.sub_lanes(index) == lanes);
@@ -147,18 +146,18 @@ impl<'t> Tracks<'t> {
 
     /// A register is live out of a block if a successor lists it.
     fn add_physical(&mut self) {
-        let (function, atoms) = (self.function, self.atoms);
-        let parts = |reg: PhysReg| if function.reserved.contains(reg) { Parts::new() } else { atoms.parts(reg) };
-        let mut found: BTreeMap<Atom, Vec<PhysReg>> = BTreeMap::new();
+        let (function, base_regs) = (self.function, self.base_regs);
+        let parts = |reg: PhysReg| if function.reserved.contains(reg) { Parts::new() } else { base_regs.parts(reg) };
+        let mut found: BTreeMap<BaseReg, Vec<PhysReg>> = BTreeMap::new();
         let named = self.insts().flat_map(|(_, inst)| function.regs(inst)).filter_map(|operand| operand.reg.phys());
         for reg in named.chain(function.blocks.iter().flat_map(|block| &block.live_ins).map(|&(reg, _)| reg)) {
-            for (atom, _) in parts(reg) {
-                let names = found.entry(atom).or_default();
+            for (base, _) in parts(reg) {
+                let names = found.entry(base).or_default();
                 names.extend((!names.contains(&reg)).then_some(reg));
             }
         }
-        let places: Vec<Atom> = found.keys().copied().collect();
-        let places_of = |reg: PhysReg| parts(reg).into_iter().filter_map(|(atom, _)| places.binary_search(&atom).ok());
+        let places: Vec<BaseReg> = found.keys().copied().collect();
+        let places_of = |reg: PhysReg| parts(reg).into_iter().filter_map(|(base, _)| places.binary_search(&base).ok());
         let accesses = |inst: InstId| {
             let operands = function.regs(inst).filter(|operand| operand.is_def() || operand.reads());
             let each = operands.flat_map(|op| op.reg.phys().into_iter().flat_map(places_of).map(move |at| (at, op)));
@@ -171,13 +170,13 @@ impl<'t> Tracks<'t> {
             listed.flat_map(|&(reg, _)| places_of(reg)).collect()
         };
         let spans = self.scan(places.len(), live_out, accesses);
-        for ((atom, mut regs), spans) in found.into_iter().zip(spans) {
-            regs.push(atom.reg);
+        for ((base, mut regs), spans) in found.into_iter().zip(spans) {
+            regs.push(base.reg);
             regs.sort_by_key(|&reg| (parts(reg).len(), std::cmp::Reverse(function.target.subregs(reg).count())));
             regs.dedup();
             let names = regs.iter().map(|&reg| print::reg(function, reg, SubIdx::NONE)).collect();
-            let bank = function.target.class_name(atom.bank).to_string();
-            self.tracks.push(Track { parts: [(atom, Lanes::ALL)].into(), ..plain(Kind::Physical, names, bank, spans) });
+            let bank = function.target.class_name(base.bank).to_string();
+            self.tracks.push(Track { parts: [(base, Lanes::ALL)].into(), ..plain(Kind::Physical, names, bank, spans) });
         }
     }
 
@@ -193,25 +192,31 @@ impl<'t> Tracks<'t> {
             let each = slots.flat_map(|(id, flags)| ways.map(|(flag, way)| flags.contains(flag).then_some((id, way))));
             each.flatten().collect()
         };
-        let mut live_ins = index_vec![FixedBitSet::with_capacity(count); function.blocks.len()];
-        let live_out = |live_ins: &IndexVec<BlockId, FixedBitSet>, block: BlockId| {
-            let mut live = FixedBitSet::with_capacity(count);
-            function.blocks[block].succs.iter().for_each(|&successor| live.union_with(&live_ins[successor]));
-            live
-        };
-        let mut is_changed = true;
-        while std::mem::take(&mut is_changed) {
-            for &block in dominators.reverse_postorder().iter().rev() {
-                let mut live = live_out(&live_ins, block);
-                for mut accesses in function.insts_rev(block).map(accesses) {
-                    accesses.sort_by_key(|&(_, access)| access);
-                    accesses.into_iter().for_each(|(slot, access)| live.set(slot, access == Access::Read));
+        let mut by_slot = vec![Vec::new(); count];
+        for &block in dominators.reverse_postorder() {
+            for inst in function.insts(block) {
+                let mut accesses = accesses(inst);
+                accesses.sort_by_key(|&(_, access)| access != Access::Read);
+                for (slot, access) in accesses {
+                    by_slot[slot].push((block, access));
                 }
-                is_changed |= live != live_ins[block];
-                live_ins[block] = live;
             }
         }
-        let spans = self.scan(count, |block| live_out(&live_ins, block).ones().collect(), accesses);
+        let mut live_outs: IndexVec<BlockId, Vec<usize>> = index_vec![Vec::new(); function.blocks.len()];
+        let mut live = LiveBlocks::new(function);
+        for (slot, accesses) in by_slot.into_iter().enumerate() {
+            live.start();
+            for (block, access) in accesses {
+                if access == Access::Read { live.read(block) } else { live.write(block) }
+            }
+            live.propagate(function);
+            for &block in live.live_in().iter().filter(|&&block| dominators.is_reachable(block)) {
+                for &pred in &function.blocks[block].preds {
+                    live_outs[pred].push(slot);
+                }
+            }
+        }
+        let spans = self.scan(count, |block| live_outs[block].clone(), accesses);
         for (id, spans) in spans.into_iter().enumerate() {
             let index = FrameIndex::Stack(id as u32);
             let (name, size) = (print::operand(function, &Operand::Frame(index)), function.frame[index].size);

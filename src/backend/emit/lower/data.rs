@@ -7,7 +7,7 @@ use crate::backend::emit::limits::refusal;
 use crate::backend::emit::program::{Constant, Global, Kind, Linkage, Parser, Placement, Program};
 use crate::backend::emit::sections::{Content, Flags, Group, Section};
 use crate::backend::emit::statement::{Attribute, Datum, Expression, Label, Statement, Writer};
-use crate::mir::ir::{Read, Shape};
+use crate::ir::{Read, Shape};
 use crate::mir::{Diagnostic, names, position_in};
 use crate::target::Syntax;
 
@@ -19,7 +19,7 @@ pub fn head(program: &Program, file_name: &str, writer: &mut dyn Writer) -> Read
     writer.write(Statement::File(path.rsplit(|&byte| byte == b'/').next().unwrap_or(path)));
     let Some(first) = program.assembly.first() else { return Ok(()) };
     let lines: Vec<_> = program.assembly.iter().map(|line| names::decode(line)).collect();
-    let located = |message: String| Diagnostic { offset: position_in(program.source, first), message };
+    let located = |error: Diagnostic| Diagnostic::at(position_in(program.source, first), error);
     let text = String::from_utf8(lines.join(&b'\n')).map_err(|_| located("module asm is not UTF-8".into()))?;
     writer.comment(format_args!("Start of file scope inline assembly"));
     writer.write(Statement::Blank);

@@ -8,6 +8,7 @@ use crate::backend::emit::text::Spelling;
 use crate::backend::emit::x86;
 use crate::mir::inline_asm::{self, Extra, Kind};
 use crate::mir::{InstId, Operand, SymbolKind, names};
+use crate::support::Diagnostic;
 use crate::target::{PhysReg, Syntax};
 
 /// Each modifier that names another part of a register, with the class that has such parts.
@@ -23,11 +24,11 @@ const RESIZINGS: [(&str, &str); 8] = [
 ];
 
 impl Lowering<'_> {
-    pub(super) fn inline_asm(&mut self, inst: InstId) -> Result<(), String> {
+    pub(super) fn inline_asm(&mut self, inst: InstId) -> Result<(), Diagnostic> {
         let first =
             if let Some(&Operand::Symbol(symbol)) = self.function.ops(inst).first() { Some(symbol) } else { None };
         let Some(SymbolKind::External(spelling)) = first.map(|symbol| &self.function.symbols[symbol].kind) else {
-            return Err("inline assembly must start with its text".to_string());
+            return Err("inline assembly must start with its text".into());
         };
         let template = String::from_utf8(names::decode(spelling).into_owned());
         let template = template.map_err(|_| "the text of this inline assembly is not UTF-8")?;
@@ -41,7 +42,7 @@ impl Lowering<'_> {
     }
 
     /// `$(a$|b$)` is `a` in AT&T's dialect and `b` in Intel's.
-    fn substituted(&self, inst: InstId, template: &str, syntax: Syntax) -> Result<String, String> {
+    fn substituted(&self, inst: InstId, template: &str, syntax: Syntax) -> Result<String, Diagnostic> {
         let (mut text, mut rest, mut alternative) = (String::new(), template, None);
         loop {
             let is_shown = alternative.is_none_or(|number| number == syntax as usize);
@@ -53,7 +54,7 @@ impl Lowering<'_> {
                 Some(b'{') => escape.find('}').ok_or("Unterminated ${:foo} operand in inline asm string")? + 1,
                 Some(b'$' | b'(' | b'|' | b')') => 1,
                 _ if digits > 0 => digits,
-                _ => return Err(format!("Bad $ operand number in inline asm string: '{template}'")),
+                _ => return Err(format!("Bad $ operand number in inline asm string: '{template}'").into()),
             };
             rest = &escape[length..];
             match &escape[..length] {
@@ -73,7 +74,7 @@ impl Lowering<'_> {
     }
 
     /// `reference` is `N`, `N:modifier` or `:word`. `None` if it means nothing.
-    fn substitute(&self, inst: InstId, reference: &str, out: &mut Spelling) -> Result<Option<()>, String> {
+    fn substitute(&self, inst: InstId, reference: &str, out: &mut Spelling) -> Result<Option<()>, Diagnostic> {
         let (number, modifier) = reference.split_once(':').unwrap_or((reference, ""));
         if number.is_empty() {
             // No two pairs of a function and an instruction have the same number.

@@ -9,8 +9,9 @@ use crate::backend::emit::statement::{
     Address, Argument, Arguments, Expression, Instruction, Label, Modifier, Statement,
 };
 use crate::backend::emit::x86;
-use crate::mir::ir::Cursor;
-use crate::mir::{InstId, MemFlags, ObjectKind, Operand, Pointer, RegFlags, TextKind, names, print};
+use crate::ir::Cursor;
+use crate::mir::{InstId, MemFlags, ObjectKind, Operand, Pointer, RegFlags, names, print};
+use crate::support::Diagnostic;
 use crate::target::{Encoding, Opcode, PhysReg, Props, Role};
 
 /// Pseudos that are another opcode, and the comment that tells them from it.
@@ -31,7 +32,7 @@ fn opcode_named(name: &str) -> Opcode {
 }
 
 /// The form of `opcode` for these arguments, if they are what its encoding needs.
-pub fn checked(opcode: Opcode, arguments: &[Argument]) -> Result<Instruction<'_>, String> {
+pub fn checked(opcode: Opcode, arguments: &[Argument]) -> Result<Instruction<'_>, Diagnostic> {
     let name = || x86().opcode_name(opcode);
     let encoding =
         Encoding::of(opcode).ok_or_else(|| refusal(format_args!("{}: it has no encoding on x86-64", name())))?;
@@ -45,7 +46,7 @@ pub fn checked(opcode: Opcode, arguments: &[Argument]) -> Result<Instruction<'_>
             Role::Implied => true,
         });
         if !fits {
-            return Err(unfit(index));
+            return Err(unfit(index).into());
         }
     }
     let form = encoding.form(|index| arguments[index].number());
@@ -54,7 +55,7 @@ pub fn checked(opcode: Opcode, arguments: &[Argument]) -> Result<Instruction<'_>
 }
 
 /// Labels are honoured, and the other two bear only on debug info and on the order of accesses to memory.
-fn check_annotations(text: &str) -> Result<(), String> {
+fn check_annotations(text: &str) -> Result<(), Diagnostic> {
     const KNOWN: [&str; 4] = ["pre-instr-symbol", "post-instr-symbol", "heap-alloc-marker", "mmra"];
     let mut cursor = Cursor::new(text, text);
     while !cursor.token.is_empty() {
@@ -70,7 +71,7 @@ fn check_annotations(text: &str) -> Result<(), String> {
 }
 
 impl Lowering<'_> {
-    pub(super) fn instruction(&mut self, inst: InstId) -> Result<(), String> {
+    pub(super) fn instruction(&mut self, inst: InstId) -> Result<(), Diagnostic> {
         let function = self.function;
         if let Some(text) = function[inst].annotations {
             check_annotations(&function.texts[text])?;
@@ -78,8 +79,8 @@ impl Lowering<'_> {
         self.annotated_label(inst, "pre-instr-symbol <mcsymbol ")?;
         match function[inst].opcode {
             Opcode::CFI_INSTRUCTION => match function.ops(inst) {
-                [Operand::Text(TextKind::Cfi, text), ..] => self.unwind(function.texts[*text].trim_end())?,
-                _ => return Err("CFI_INSTRUCTION has no directive".to_string()),
+                &[Operand::Cfi(directive), ..] => self.unwind(&function.cfi[directive])?,
+                _ => return Err("CFI_INSTRUCTION has no directive".into()),
             },
             Opcode::KILL | Opcode::IMPLICIT_DEF | Opcode::FAKE_USE => self.describe_registers(inst),
             Opcode::BUNDLE => {}
@@ -99,7 +100,7 @@ impl Lowering<'_> {
         Ok(())
     }
 
-    fn annotated_label(&mut self, inst: InstId, opening: &str) -> Result<(), String> {
+    fn annotated_label(&mut self, inst: InstId, opening: &str) -> Result<(), Diagnostic> {
         let annotations = self.function[inst].annotations.map(|text| &self.function.texts[text]);
         if let Some((_, rest)) = annotations.and_then(|text| text.split_once(opening)) {
             self.writer.write(Statement::Label(&label_spelled(names::leading(rest))?));
@@ -128,7 +129,7 @@ impl Lowering<'_> {
         self.writer.write(Statement::Blank);
     }
 
-    fn target_instruction(&mut self, inst: InstId) -> Result<(), String> {
+    fn target_instruction(&mut self, inst: InstId) -> Result<(), Diagnostic> {
         let function = self.function;
         let (mut opcode, desc) = (function[inst].opcode, function.desc(inst));
         let explicit = function.ops(inst).iter().take(desc.operands().len());
@@ -204,7 +205,7 @@ impl Lowering<'_> {
 
     /// The call that finds a thread-local variable, or its module's block. Linkers rewrite exactly these bytes, and
     /// the prefixes make room for what they put there.
-    fn thread_address(&mut self, is_padded: bool, arguments: &[Argument]) -> Result<(), String> {
+    fn thread_address(&mut self, is_padded: bool, arguments: &[Argument]) -> Result<(), Diagnostic> {
         let variable = Address::of(arguments).map(|address| address.displacement).filter(|value| value.label.is_some());
         let variable = variable.ok_or("a thread-local access needs a variable")?;
         let reg = |name: &str| Argument::Register(x86().reg(name));

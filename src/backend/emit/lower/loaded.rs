@@ -5,7 +5,7 @@ use crate::backend::emit::decimal::decimal;
 use crate::backend::emit::program::Constant;
 use crate::backend::emit::statement::{Datum, Expression, Instruction, Label};
 use crate::backend::emit::x86;
-use crate::mir::ir::Shape;
+use crate::ir::Shape;
 use crate::target::Role;
 
 /// How a load fills its register.

@@ -13,8 +13,8 @@ mod shorter;
 use super::program::{Global, Placement, Program};
 use super::sections::{Content, Section};
 use super::statement::{Attribute, Datum, Label, Statement, Writer};
-use crate::mir::ir::plain_value;
-use crate::mir::{Diagnostic, Function, names};
+use crate::ir::plain_value;
+use crate::mir::{Cfi, Diagnostic, Function, names};
 pub use data::{head, tail};
 #[cfg(test)]
 pub use {instructions::checked, shorter::shorten};
@@ -93,7 +93,7 @@ impl Lowering<'_> {
             self.writer.write(Statement::Label(alias));
             self.writer.write(Statement::Attribute(alias, Attribute::Function));
         }
-        self.unwind("startproc").map_err(|message| self.function.error(message))?;
+        self.unwind(&Cfi::StartProc).map_err(|message| self.function.error(message))?;
         Ok(section)
     }
 
@@ -117,10 +117,10 @@ impl Lowering<'_> {
         for symbol in [start].into_iter().chain(&self.symbol.local_alias) {
             self.writer.write(Statement::SizeBetween { symbol, start, end });
         }
-        self.unwind("endproc").map_err(|message| self.function.error(message))
+        self.unwind(&Cfi::EndProc).map_err(|message| self.function.error(message))
     }
 
-    fn unwind(&mut self, directive: &str) -> Result<(), String> {
+    fn unwind(&mut self, directive: &Cfi) -> Result<(), Diagnostic> {
         if self.unwinds { self.writer.unwind(directive) } else { Ok(()) }
     }
 }

@@ -3,7 +3,7 @@
 use crate::backend::emit::program::Program;
 use crate::backend::emit::sections::{DEPENDENT_LIBRARIES, Flags, LINKER_OPTIONS, STACK_NOTE, Section};
 use crate::backend::emit::statement::{Datum, Statement, Writer};
-use crate::mir::ir::plain_value;
+use crate::ir::plain_value;
 use crate::mir::names;
 
 pub fn write(program: &Program, writer: &mut dyn Writer) {

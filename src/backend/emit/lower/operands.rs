@@ -4,22 +4,24 @@ use super::Lowering;
 use crate::backend::emit::limits::refusal;
 use crate::backend::emit::statement::{Argument, Expression, Label, Modifier};
 use crate::mir::{Operand, Reg, Symbol, SymbolKind, names, print};
+use crate::support::Diagnostic;
 
 /// The label of a name as MIR spells it.
-pub fn label_spelled(spelling: &str) -> Result<Label, String> {
+pub fn label_spelled(spelling: &str) -> Result<Label, Diagnostic> {
     match String::from_utf8_lossy(&names::decode(spelling)).trim_start_matches('\u{1}') {
-        "" => Err("this label has lost its name; llc keeps the names in MIR with -save-temp-labels".to_string()),
+        "" => Err("this label has lost its name; llc keeps the names in MIR with -save-temp-labels".into()),
         name => Ok(Label::named(name)),
     }
 }
 
 impl Lowering<'_> {
-    pub(super) fn argument(&self, operand: &Operand) -> Result<Argument, String> {
+    pub(super) fn argument(&self, operand: &Operand) -> Result<Argument, Diagnostic> {
         let unfinished = |pass: &str| {
             Err(format!(
                 "{} is left at the end of the pipeline; start before {pass}",
                 print::operand(self.function, operand)
-            ))
+            )
+            .into())
         };
         Ok(match *operand {
             Operand::Reg(operand) => match operand.reg {
@@ -34,7 +36,7 @@ impl Lowering<'_> {
         })
     }
 
-    fn expression(&self, symbol: &Symbol) -> Result<Expression, String> {
+    fn expression(&self, symbol: &Symbol) -> Result<Expression, Diagnostic> {
         let label = match &symbol.kind {
             SymbolKind::Global(name) => match self.program.find(name) {
                 Some(global) => global.local_alias.clone().unwrap_or_else(|| global.label()),

@@ -14,6 +14,7 @@ impl Lowering<'_> {
             let constant = self.program.parser(&entry.value).constant().map_err(|error| Diagnostic {
                 offset: error.offset.or(Some(self.function.source_offset as usize)),
                 message: format!("{}, in %const.{index}", error.message),
+                ..error
             })?;
             let content = self.program.constant_content(&constant).unwrap_or(Content::literal(constant.ty.size));
             let member = (index, entry.alignment.unwrap_or(constant.ty.alignment));

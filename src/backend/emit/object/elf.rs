@@ -17,6 +17,7 @@ use super::{Fact, MOST_BYTES, Part};
 use crate::backend::emit::limits::refusal;
 use crate::backend::emit::sections::{Flags, Group, Kind, Section};
 use crate::backend::emit::statement::{Attribute, Label};
+use crate::support::Diagnostic;
 
 const SHF_X86_64_LARGE: u64 = 0x1000_0000;
 
@@ -44,7 +45,7 @@ pub struct Settings {
     pub is_for_freebsd: bool,
 }
 
-pub fn join(parts: impl Iterator<Item = Part>, settings: Settings) -> Result<Vec<u8>, String> {
+pub fn join(parts: impl Iterator<Item = Part>, settings: Settings) -> Result<Vec<u8>, Diagnostic> {
     let mut builder = Builder {
         object: Object::new(BinaryFormat::Elf, Architecture::X86_64, Endianness::Little),
         symbols: Symbols::default(),
@@ -87,7 +88,7 @@ pub fn join(parts: impl Iterator<Item = Part>, settings: Settings) -> Result<Vec
     Ok(file)
 }
 
-fn too_large() -> String {
+fn too_large() -> Diagnostic {
     refusal("sections of more than 2 GiB in an object file")
 }
 
@@ -102,13 +103,13 @@ impl Builder {
         id
     }
 
-    fn amendments(&self) -> Result<Amendments, String> {
+    fn amendments(&self) -> Result<Amendments, Diagnostic> {
         let links = self.links.iter().map(|(section, symbol)| match self.symbols.place(symbol) {
             Some((other, _)) => Ok((self.places[section], self.places[&other])),
             None => Err(format!("!associated names '{symbol}', which is in no section of this file")),
         });
         let is_comdat = self.groups.keys().map(|group| group.is_comdat).collect();
-        Ok(Amendments { links: links.collect::<Result<_, _>>()?, is_comdat })
+        Ok(Amendments { links: links.collect::<Result<_, String>>()?, is_comdat })
     }
 
     /// The `object` crate can give entries no size but one byte, so only strings of bytes stay mergeable.
@@ -151,7 +152,7 @@ impl Builder {
         *self.indexes.entry(section.clone()).or_insert(self.sections.len() - 1)
     }
 
-    fn add_chunk(&mut self, chunk: Chunk) -> Result<(), String> {
+    fn add_chunk(&mut self, chunk: Chunk) -> Result<(), Diagnostic> {
         check_name(chunk.section.name.as_bytes())?;
         let index = self.index_of(&chunk.section);
         let (id, size) = self.sections[index];
@@ -189,7 +190,7 @@ impl Builder {
         }
     }
 
-    fn add_unwind_tables(&mut self) -> Result<(), String> {
+    fn add_unwind_tables(&mut self) -> Result<(), Diagnostic> {
         if self.frames.is_empty() {
             return Ok(());
         }
@@ -209,7 +210,7 @@ impl Builder {
     }
 
     /// A group is known by a symbol of its name. If there is none, one is made.
-    fn add_groups(&mut self) -> Result<(), String> {
+    fn add_groups(&mut self) -> Result<(), Diagnostic> {
         for (group, sections) in std::mem::take(&mut self.groups) {
             let label = Label::Named(group.name);
             if self.symbols.place(&label).is_none() {

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use crate::backend::emit::limits::refusal;
 use crate::backend::emit::statement::{Address, Expression, Instruction};
 use crate::backend::emit::x86;
+use crate::support::Diagnostic;
 use crate::target::{Form, PhysReg, Role};
 
 /// Where iced-x86 has a MIR operand.
@@ -54,7 +55,7 @@ static REGISTERS: LazyLock<Vec<Register>> = LazyLock::new(|| {
     registers
 });
 
-fn register(reg: PhysReg) -> Result<Register, String> {
+fn register(reg: PhysReg) -> Result<Register, Diagnostic> {
     let known = Some(REGISTERS[usize::from(reg.0)]).filter(|&register| register != Register::None);
     known.ok_or_else(|| refusal(format_args!("${} in an object file", x86().reg_name(reg))))
 }
@@ -135,7 +136,7 @@ impl Encoder {
         &mut self,
         instruction: &'i Instruction,
         code: &mut Vec<u8>,
-    ) -> Result<SmallVec<[Field<'i>; 2]>, String> {
+    ) -> Result<SmallVec<[Field<'i>; 2]>, Diagnostic> {
         if instruction.arguments.is_empty() {
             code.extend(instruction.form.probe());
             return Ok(SmallVec::new());
@@ -194,7 +195,12 @@ impl Encoder {
     }
 }
 
-fn fill(filled: &mut iced_x86::Instruction, instruction: &Instruction, index: usize, slot: Slot) -> Result<(), String> {
+fn fill(
+    filled: &mut iced_x86::Instruction,
+    instruction: &Instruction,
+    index: usize,
+    slot: Slot,
+) -> Result<(), Diagnostic> {
     let unfit = || format!("operand {index} of {} is out of range", x86().opcode_name(instruction.opcode));
     let number = || instruction.value(index).as_number().unwrap_or(0);
     match slot {
@@ -209,7 +215,7 @@ fn fill(filled: &mut iced_x86::Instruction, instruction: &Instruction, index: us
         }
         Slot::Immediate(operand) => {
             if !fits(number(), filled.op_kind(operand)) {
-                return Err(unfit());
+                return Err(unfit().into());
             }
             filled.set_immediate_i64(operand, number());
         }
@@ -237,7 +243,7 @@ fn fits(number: i64, kind: OpKind) -> bool {
     range.contains(&number)
 }
 
-fn fill_address(filled: &mut iced_x86::Instruction, address: &Address) -> Result<(), String> {
+fn fill_address(filled: &mut iced_x86::Instruction, address: &Address) -> Result<(), Diagnostic> {
     let or_none = |reg: Option<PhysReg>| reg.map_or(Ok(Register::None), register);
     let (base, index) = (or_none(address.base)?, or_none(address.index)?);
     filled.set_memory_base(base);

@@ -14,6 +14,7 @@ use super::limits::refusal;
 use super::sections::Content;
 use super::statement::{Attribute, Datum, Expression, Instruction, Label, Statement, Writer};
 use super::x86;
+use crate::mir::{Cfi, Diagnostic};
 use crate::target::{Encoding, Form, Opcode, Syntax};
 use chunk::{Chunk, Fixup, Mark};
 pub use elf::{Settings, join};
@@ -135,7 +136,7 @@ impl Writer for Assembler {
         self.part.facts.push((symbol.clone(), fact));
     }
 
-    fn instruction(&mut self, instruction: &Instruction) -> Result<(), String> {
+    fn instruction(&mut self, instruction: &Instruction) -> Result<(), Diagnostic> {
         let chunk = self.part.chunks.last_mut().expect("code comes after a section");
         if let Some(forms) = branch_forms(instruction) {
             let target = instruction.value(0).clone();
@@ -160,19 +161,22 @@ impl Writer for Assembler {
         Ok(())
     }
 
-    fn prefix(&mut self, prefix: &Instruction) -> Result<(), String> {
+    fn prefix(&mut self, prefix: &Instruction) -> Result<(), Diagnostic> {
         self.instruction(prefix)
     }
 
-    fn unwind(&mut self, directive: &str) -> Result<(), String> {
-        let mark = self.frame.mark(directive);
-        let mark = mark.ok_or_else(|| refusal(format_args!("the CFI directive '{directive}' in an object file")))?;
+    fn unwind(&mut self, directive: &Cfi) -> Result<(), Diagnostic> {
+        let Some(mark) = self.frame.mark(directive) else {
+            let mut text = String::new();
+            let _ = directive.spell(x86(), "$", &mut text);
+            return Err(refusal(format_args!("the CFI directive '{text}' in an object file")));
+        };
         self.chunk().mark(mark);
         Ok(())
     }
 
     /// Text that is only comments, as in a barrier to the optimizer, needs no assembler.
-    fn assembly(&mut self, text: &str, _: Syntax) -> Result<(), String> {
+    fn assembly(&mut self, text: &str, _: Syntax) -> Result<(), Diagnostic> {
         let has_code = text.lines().map(str::trim).any(|line| !line.is_empty() && !line.starts_with('#'));
         if has_code { Err(refusal("inline asm in an object file; it does with -filetype=asm")) } else { Ok(()) }
     }

@@ -10,11 +10,12 @@ use super::encode::Reading;
 use super::symbols::Place;
 use crate::backend::emit::limits::refusal;
 use crate::backend::emit::statement::{Label, Modifier};
+use crate::support::Diagnostic;
 
 const GOT: &str = "_GLOBAL_OFFSET_TABLE_";
 
 impl Builder {
-    pub(super) fn resolve(&mut self, (section, offset): Place, mut fixup: Fixup) -> Result<(), String> {
+    pub(super) fn resolve(&mut self, (section, offset): Place, mut fixup: Fixup) -> Result<(), Diagnostic> {
         let label = fixup.value.label.clone().expect("a fixup waits for a label");
         let mut is_fixed = self.symbols.fixed_place(&label);
         if let Some(minus) = fixup.value.minus.take() {
@@ -47,15 +48,15 @@ impl Builder {
         };
         let addend = fixup.value.offset.wrapping_add_unsigned(from_symbol);
         let relocation = Relocation { offset, symbol, addend, flags: RelocationFlags::Elf { r_type } };
-        self.object.add_relocation(section, relocation).map_err(|error| error.to_string())
+        self.object.add_relocation(section, relocation).map_err(|error| error.to_string().into())
     }
 
-    fn fill(&mut self, (section, offset): Place, fixup: &Fixup, distance: u64) -> Result<(), String> {
+    fn fill(&mut self, (section, offset): Place, fixup: &Fixup, distance: u64) -> Result<(), Diagnostic> {
         let (value, size) = (fixup.value.offset.wrapping_add_unsigned(distance), usize::from(fixup.size));
         let unused = 64 - 8 * size;
         if fixup.is_relative() && value << unused >> unused != value {
             let label = fixup.value.label.as_ref().map(Label::to_string).unwrap_or_default();
-            return Err(format!("{label} is {value} bytes away, too far for a field of {size}"));
+            return Err(format!("{label} is {value} bytes away, too far for a field of {size}").into());
         }
         let bytes = &mut self.object.section_mut(section).data_mut()[offset as usize..];
         bytes[..size].copy_from_slice(&value.to_le_bytes()[..size]);

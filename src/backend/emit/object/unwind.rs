@@ -7,6 +7,8 @@ use gimli::write::{
 use gimli::{LittleEndian, X86_64};
 
 use super::chunk::Mark;
+use crate::backend::emit::x86;
+use crate::mir::Cfi;
 
 /// On entry the return address is all that lies between the stack pointer and the frame's address.
 const RETURN_ADDRESS_SIZE: i32 = 8;
@@ -21,37 +23,38 @@ pub struct State {
 
 impl State {
     /// `None` for a directive that gimli cannot write.
-    pub fn mark(&mut self, directive: &str) -> Option<Mark> {
-        let (name, rest) = directive.split_once(' ').unwrap_or((directive, ""));
-        let argument = |index: usize| rest.split(", ").nth(index);
-        let register =
-            |index| X86_64::name_to_register(argument(index)?.strip_prefix('$')?.replace("rip", "RA").as_str());
-        let number = |index| argument(index)?.parse::<i32>().ok();
-        Some(Mark::Frame(match name {
-            "startproc" => {
+    pub fn mark(&mut self, directive: &Cfi) -> Option<Mark> {
+        // gimli has the DWARF numbers, and calls `rip` the return address.
+        let register = |reg| match x86().reg_name(reg) {
+            "rip" => Some(X86_64::RA),
+            name => X86_64::name_to_register(name),
+        };
+        let narrow = |offset: i64| i32::try_from(offset).ok();
+        Some(Mark::Frame(match *directive {
+            Cfi::StartProc => {
                 self.offset = RETURN_ADDRESS_SIZE;
                 return Some(Mark::FrameStart);
             }
-            "endproc" => return Some(Mark::FrameEnd),
-            "def_cfa" => Rule::Cfa(register(0)?, self.set(number(1)?)),
-            "def_cfa_offset" => Rule::CfaOffset(self.set(number(0)?)),
-            "adjust_cfa_offset" => Rule::CfaOffset(self.set(self.offset.checked_add(number(0)?)?)),
-            "def_cfa_register" => Rule::CfaRegister(register(0)?),
-            "offset" => Rule::Offset(register(0)?, number(1)?),
-            "rel_offset" => Rule::Offset(register(0)?, number(1)?.checked_sub(self.offset)?),
-            "register" => Rule::Register(register(0)?, register(1)?),
-            "restore" => Rule::Restore(register(0)?),
-            "undefined" => Rule::Undefined(register(0)?),
-            "same_value" => Rule::SameValue(register(0)?),
-            "remember_state" => {
+            Cfi::EndProc => return Some(Mark::FrameEnd),
+            Cfi::DefCfa(reg, offset) => Rule::Cfa(register(reg)?, self.set(narrow(offset)?)),
+            Cfi::DefCfaOffset(offset) => Rule::CfaOffset(self.set(narrow(offset)?)),
+            Cfi::AdjustCfaOffset(bytes) => Rule::CfaOffset(self.set(self.offset.checked_add(narrow(bytes)?)?)),
+            Cfi::DefCfaRegister(reg) => Rule::CfaRegister(register(reg)?),
+            Cfi::Offset(reg, offset) => Rule::Offset(register(reg)?, narrow(offset)?),
+            Cfi::RelOffset(reg, offset) => Rule::Offset(register(reg)?, narrow(offset)?.checked_sub(self.offset)?),
+            Cfi::Register(reg, holder) => Rule::Register(register(reg)?, register(holder)?),
+            Cfi::Restore(reg) => Rule::Restore(register(reg)?),
+            Cfi::Undefined(reg) => Rule::Undefined(register(reg)?),
+            Cfi::SameValue(reg) => Rule::SameValue(register(reg)?),
+            Cfi::RememberState => {
                 self.remembered.push(self.offset);
                 Rule::RememberState
             }
-            "restore_state" => {
+            Cfi::RestoreState => {
                 self.offset = self.remembered.pop()?;
                 Rule::RestoreState
             }
-            "escape" => Rule::ArgsSize(argument_size(rest)?),
+            Cfi::Escape(ref bytes) => Rule::ArgsSize(argument_size(bytes)?),
             _ => return None,
         }))
     }
@@ -63,11 +66,10 @@ impl State {
 }
 
 /// The operand of `DW_CFA_GNU_args_size`, if that is all that the escaped bytes are.
-fn argument_size(bytes: &str) -> Option<u32> {
-    let mut digits =
-        bytes.strip_prefix("0x2e, ")?.rsplit(", ").map(|byte| u32::from_str_radix(byte.get(2..)?, 16).ok());
-    let highest = digits.next()?.filter(|&digit| digit < 0x80)?;
-    digits.try_fold(highest, |size, digit| Some(size.checked_mul(0x80)? + digit?.checked_sub(0x80)?))
+fn argument_size(bytes: &[u8]) -> Option<u32> {
+    let mut digits = bytes.strip_prefix(&[gimli::DW_CFA_GNU_args_size.0])?.iter().rev().map(|&byte| u32::from(byte));
+    let highest = digits.next().filter(|&digit| digit < 0x80)?;
+    digits.try_fold(highest, |size, digit| Some(size.checked_mul(0x80)? + digit.checked_sub(0x80)?))
 }
 
 /// The rules of one function.

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::{Parser, numbers};
 use crate::backend::emit::limits::refusal;
 use crate::backend::emit::statement::{Datum, Expression, Modifier};
-use crate::mir::ir::{Read, Shape, Type};
+use crate::ir::{Read, Shape, Type};
 use crate::mir::names;
 
 /// A splat is written out, so it may not be longer.

@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use crate::backend::emit::limits::refusal;
 use crate::backend::emit::statement::{Attribute, Label};
-use crate::mir::ir::{Cursor, Read};
+use crate::ir::{Cursor, Read};
 use crate::mir::names;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Options;
 use super::sections::Content;
 use super::statement::Label;
-use crate::mir::ir::{self, Cursor, Models, Read, RelocationModel};
+use crate::ir::{self, Cursor, Models, Read, RelocationModel};
 use crate::mir::{Ir, Module, names};
 pub use constants::Constant;
 pub use globals::{Global, Kind, Linkage};

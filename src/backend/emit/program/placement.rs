@@ -7,7 +7,7 @@ use crate::backend::emit::limits::refusal;
 use crate::backend::emit::sections::{Content, Flags, Group, Section, has_stem};
 use crate::backend::emit::statement::Label;
 use crate::backend::known;
-use crate::mir::ir::{Attribute, CodeModel, Read, plain_value};
+use crate::ir::{Attribute, CodeModel, Read, plain_value};
 use crate::mir::names;
 
 /// What a variable or an alias may have beside what a [`Placement`] reads. Only passes on the IR look at these.

@@ -9,6 +9,7 @@ use std::ops::Range;
 use super::decimal::decimal;
 use super::sections::{Flags, Section};
 use super::statement::{Datum, Instruction, Statement, Writer};
+use crate::mir::{Cfi, Diagnostic};
 use crate::target::Syntax;
 pub use spelling::Spelling;
 
@@ -122,7 +123,7 @@ impl Writer for Printer {
         self.line(|spelling| spelling.statement(&statement, is_in_code));
     }
 
-    fn instruction(&mut self, instruction: &Instruction) -> Result<(), String> {
+    fn instruction(&mut self, instruction: &Instruction) -> Result<(), Diagnostic> {
         if !std::mem::take(&mut self.is_explained) && self.is_verbose {
             spelling::explanation(instruction, self.syntax).inspect(|text| self.comment(format_args!("{text}")));
         }
@@ -131,23 +132,21 @@ impl Writer for Printer {
         Ok(())
     }
 
-    fn prefix(&mut self, prefix: &Instruction) -> Result<(), String> {
+    fn prefix(&mut self, prefix: &Instruction) -> Result<(), Diagnostic> {
         Spelling::new(&mut self.prefixes, self.syntax).instruction(prefix);
         self.prefixes.push('\t');
         Ok(())
     }
 
-    fn unwind(&mut self, directive: &str) -> Result<(), String> {
+    fn unwind(&mut self, directive: &Cfi) -> Result<(), Diagnostic> {
         self.line(|spelling| {
             let sigil = if spelling.syntax == Syntax::Att { "%" } else { "" };
-            for (position, piece) in directive.split('$').enumerate() {
-                spelling.push(if position == 0 { "\t.cfi_" } else { sigil }).push(piece);
-            }
+            let _ = directive.spell(super::x86(), sigil, spelling.push("\t.cfi_").text);
         });
         Ok(())
     }
 
-    fn assembly(&mut self, text: &str, syntax: Syntax) -> Result<(), String> {
+    fn assembly(&mut self, text: &str, syntax: Syntax) -> Result<(), Diagnostic> {
         if !text.trim().is_empty() {
             let switch = |to: Syntax| if syntax == self.syntax { "" } else { directive_for(to) };
             self.part.text.extend([switch(syntax), "\t", text.trim(), "\n", switch(self.syntax)]);

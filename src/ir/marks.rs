@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::brackets::code;
 use super::names;
 
 /// How deep brackets may nest in a node. Each level is scanned once for every level around it.
@@ -70,18 +71,4 @@ fn node_length(text: &str) -> Option<usize> {
         }
     }
     None
-}
-
-/// The bytes that are in no string and no comment, with their offsets.
-fn code(text: &str) -> impl Iterator<Item = (usize, u8)> {
-    let mut closer = None;
-    text.bytes().enumerate().filter(move |&(_, byte)| {
-        let was_code = closer.is_none();
-        closer = match (closer, byte) {
-            (None, b'"') => Some(b'"'),
-            (None, b';') => Some(b'\n'),
-            _ => closer.filter(|&closer| closer != byte),
-        };
-        was_code && closer.is_none()
-    })
 }

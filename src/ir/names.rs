@@ -3,6 +3,9 @@
 use std::borrow::Cow;
 use std::fmt::Write;
 
+/// A sigil, and a name as llc spells it.
+pub type Name<'t> = (u8, Cow<'t, str>);
+
 #[inline]
 fn is_bare(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'.' | b'_')
@@ -76,4 +79,11 @@ pub fn canonical(spelling: &str) -> Cow<'_, str> {
 /// Whether a name can follow `bb.N.` or `%stack.N.`, where there are no quotes.
 pub fn fits_in_label(name: &[u8]) -> bool {
     name.iter().all(|&byte| is_bare(byte) || byte == b'$')
+}
+
+/// Every name after a sigil. Those in strings and comments count too, which only keeps more than is needed.
+pub fn mentions(text: &str) -> impl Iterator<Item = Name<'_>> {
+    let sigils = text.bytes().enumerate().filter(|(_, byte)| matches!(byte, b'@' | b'%' | b'$' | b'!' | b'#'));
+    let named = sigils.map(|(offset, sigil)| (sigil, leading(&text[offset + 1..])));
+    named.filter(|(_, name)| !name.is_empty()).map(|(sigil, name)| (sigil, canonical(name)))
 }

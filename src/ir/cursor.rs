@@ -1,7 +1,7 @@
 //! The tokens of LLVM IR.
 
 use super::names;
-use crate::mir::{Diagnostic, position_in};
+use crate::support::{Diagnostic, position_in};
 
 pub type Read<T> = Result<T, Diagnostic>;
 
@@ -117,7 +117,7 @@ impl<'t> Cursor<'t> {
         start[..start.len() - self.rest.len()].trim_ascii_end()
     }
 
-    pub fn fail<T>(&self, message: impl Into<String>) -> Read<T> {
-        Err(Diagnostic { offset: position_in(self.source, self.token), message: message.into() })
+    pub fn fail<T>(&self, error: impl Into<Diagnostic>) -> Read<T> {
+        Err(Diagnostic::at(position_in(self.source, self.token), error))
     }
 }

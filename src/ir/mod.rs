@@ -2,6 +2,7 @@
 
 mod allocas;
 mod attributes;
+mod brackets;
 mod cursor;
 mod function;
 mod marks;
@@ -18,9 +19,10 @@ use std::sync::Arc;
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
 
-use super::types::PointerWidths;
+use crate::support::position_in;
 pub use allocas::Alloca;
 pub use attributes::Attribute;
+pub use brackets::{depth_after, top_level, words};
 pub use cursor::{Cursor, Read};
 pub use function::{IrFunction, Locals};
 pub use marks::numbers;
@@ -105,7 +107,7 @@ impl<'a> Ir<'a> {
         let line = self.text[range.clone()].trim_ascii();
         let value = || line.split_once('=').map(|(name, value)| (name.trim_ascii_end(), value.trim_ascii_start()));
         let text = self.text;
-        let onward = |part: &str| &text[super::position_in(text, part).unwrap_or(text.len())..];
+        let onward = |part: &str| &text[position_in(text, part).unwrap_or(text.len())..];
         match line.as_bytes().first() {
             Some(b'@') => self.add_global(line, range.start),
             // A label may start with these words too.
@@ -224,6 +226,13 @@ pub fn address_space_in(text: &str) -> Option<u32> {
     text.split_once("addrspace(")?.1.split_once(')')?.0.parse().ok()
 }
 
+#[derive(Clone, Copy)]
+pub struct PointerWidths {
+    pub bits: u32,
+    /// Of the offsets that are added to it.
+    pub index_bits: u32,
+}
+
 /// The widths of pointers in `address_space` under a data layout, if the layout names that space.
 pub fn pointer_widths(data_layout: &str, address_space: u32) -> Option<PointerWidths> {
     data_layout.split('-').find_map(|item| {
@@ -239,19 +248,4 @@ pub fn pointer_bits(of_target: &str, of_file: Option<&str>, address_space: u32) 
     let in_file = || pointer_widths(of_file?, address_space).filter(|_| address_space != 0);
     let widths = pointer_widths(of_target, address_space).or_else(in_file).or_else(|| pointer_widths(of_target, 0));
     widths.map_or(64, |widths| widths.bits)
-}
-
-/// The first `wanted` outside brackets and quotes.
-fn top_level(text: &str, wanted: u8) -> Option<usize> {
-    let (mut depth, mut quoted) = (0_usize, false);
-    text.bytes().position(|byte| {
-        let found = byte == wanted && depth == 0 && !quoted;
-        match byte {
-            b'"' => quoted = !quoted,
-            b'(' | b'[' | b'{' | b'<' if !quoted => depth += 1,
-            b')' | b']' | b'}' | b'>' if !quoted => depth = depth.saturating_sub(1),
-            _ => {}
-        }
-        found
-    })
 }

@@ -13,6 +13,37 @@ pub struct Diagnostic {
     /// Into the source's text. `None` for a fault of a whole function or file.
     pub offset: Option<usize>,
     pub message: String,
+    pub kind: ErrorKind,
+}
+
+/// All that a caller may act on. A message is only ever shown.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ErrorKind {
+    Other,
+    /// The input is sound but beyond rac, so that llc might take over.
+    Unsupported,
+    /// A finding of the machine verifier.
+    BadMachineCode,
+    /// A shortage of registers for which llc names no place.
+    OutOfRegisters,
+}
+
+impl Diagnostic {
+    /// One that has no place yet.
+    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { offset: None, message: message.into(), kind }
+    }
+
+    /// A message, or a diagnostic that keeps its kind, with a place.
+    pub fn at(offset: Option<usize>, error: impl Into<Diagnostic>) -> Diagnostic {
+        Diagnostic { offset, ..error.into() }
+    }
+}
+
+impl<Message: Into<String>> From<Message> for Diagnostic {
+    fn from(message: Message) -> Diagnostic {
+        Diagnostic::new(ErrorKind::Other, message)
+    }
 }
 
 impl<'a> Source<'a> {

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::marks::{Mark, marks, numbers};
 use super::names;
-use crate::mir::position_in;
+use crate::support::position_in;
 
 /// For the kinds of node whose operands are not in the order in which their fields are written, the fields that come
 /// first.

@@ -1,0 +1,47 @@
+//! Command lines in LLVM's style: one dash or two, `=` or a space, and switches that take `=0` or `=1`.
+
+use std::ffi::OsString;
+
+use clap::{Arg, ArgAction, Command};
+
+/// `args` as clap spells the flags of `command`.
+pub fn for_clap(command: &Command, args: &[OsString]) -> Vec<OsString> {
+    let end = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
+    let flags = args[..end]
+        .iter()
+        .filter_map(|arg| arg.to_str().map_or(Some(arg.clone()), |text| respell(command, text).map(Into::into)));
+    flags.chain(args[end..].iter().cloned()).collect()
+}
+
+/// `None` for a switch that is set to false.
+fn respell(command: &Command, arg: &str) -> Option<String> {
+    let Some(flag) = arg.strip_prefix('-').map(|flag| flag.trim_start_matches('-')) else {
+        return Some(arg.to_string());
+    };
+    let (name, value) = flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
+    let truth = value.map_or(Some(true), truth);
+    let is_job_count = name.strip_prefix('j').is_some_and(|count| count.parse::<usize>().is_ok());
+    let answers_to = |known: &&Arg| {
+        known.get_long() == Some(name) || known.get_all_aliases().is_some_and(|aliases| aliases.contains(&name))
+    };
+    let mut arguments = command.get_arguments().chain(command.get_subcommands().flat_map(Command::get_arguments));
+    match (arguments.find(answers_to), truth) {
+        (Some(known), Some(truth)) if matches!(known.get_action(), ArgAction::SetTrue) => {
+            truth.then(|| format!("--{name}"))
+        }
+        (Some(known), Some(truth)) if known.get_value_names().is_some_and(|names| names == ["BOOL"]) => {
+            Some(format!("--{name}={truth}"))
+        }
+        (None, _) if name.len() < 2 || name.starts_with('O') || is_job_count => Some(arg.to_string()),
+        _ => Some(format!("--{flag}")),
+    }
+}
+
+/// The value of a switch, in any of LLVM's spellings.
+pub fn truth(value: &str) -> Option<bool> {
+    match value {
+        "1" | "true" | "True" | "TRUE" => Some(true),
+        "0" | "false" | "False" | "FALSE" => Some(false),
+        _ => None,
+    }
+}
