@@ -11,7 +11,7 @@ use super::arguments::{self, suggestion};
 use super::pass_flags::{PassFlags, TargetFlags};
 use super::{Failure, files, functions, llc_flags};
 use crate::mir::{Function, Source, TargetChoice};
-use crate::workflow::view::{self, BaseRegs, Shown};
+use crate::workflow::view::{self, ColumnRegs, Shown};
 
 const EPILOGUE: &str = "\
 The page needs no network. Without passes it shows the files as they are, so they may be llc's.
@@ -107,9 +107,9 @@ fn through_passes(
 ) -> Result<(Vec<Shown>, Failure), String> {
     let mut pipeline = flags.passes.pipeline()?;
     pipeline.records_decisions = true;
-    let base_regs = BaseRegs::new(functions[0].target);
+    let column_regs = ColumnRegs::new(functions[0].target);
     let (shown, outcomes): (Vec<_>, Vec<_>) =
-        functions.into_par_iter().map(|mut function| Shown::through(&pipeline, &mut function, &base_regs)).unzip();
+        functions.into_par_iter().map(|mut function| Shown::through(&pipeline, &mut function, &column_regs)).unzip();
     outcomes.iter().for_each(|outcome| _ = process.stderr.write_all(outcome.log.as_bytes()));
     let errors = outcomes.iter().flat_map(|outcome| &outcome.errors).take(50).map(|error| source.error(error));
     Ok((shown, errors.collect()))
@@ -131,6 +131,6 @@ fn side_by_side(names: &[String], versions: &[Vec<Function>]) -> Result<Vec<Show
             groups[position].push((*role, function));
         }
     }
-    let base_regs = BaseRegs::new(target);
-    Ok(groups.par_iter().map(|group| Shown::of_files(group, &base_regs)).collect())
+    let column_regs = ColumnRegs::new(target);
+    Ok(groups.par_iter().map(|group| Shown::of_files(group, &column_regs)).collect())
 }

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::ir::names;
 use crate::mir::{Outline, Source};
 
 /// One file, cut up.
@@ -54,8 +55,7 @@ fn cut_definitions(ir: &str) -> Vec<(Option<&str>, &str)> {
 
 fn defined_name(line: &str) -> Option<&str> {
     let (_, rest) = line.trim_start().strip_prefix("define ")?.split_once('@')?;
-    let end = if let Some(quoted) = rest.strip_prefix('"') { quoted.find('"')? + 2 } else { rest.find('(')? };
-    Some(&rest[..end])
+    Some(names::leading(rest))
 }
 
 /// A function that is not the same in the two files.

@@ -27,7 +27,7 @@ pub fn edges(function: &mut Function, picker: &mut Picker) {
     let mut is_changed = false;
     for block in function.layout.clone() {
         let cut = picker.among(function.blocks[block].succs.clone());
-        reroute(function, block, |target| Some(target).filter(|target| !cut.contains(target)));
+        redirect(function, block, |target| Some(target).filter(|target| !cut.contains(target)));
         is_changed |= !cut.is_empty();
     }
     if is_changed {
@@ -105,11 +105,11 @@ fn bypass(function: &mut Function, is_gone: &Marks) {
     if !is_gone.iter().any(|&is_gone| is_gone) {
         return;
     }
-    let routes: IndexVec<BlockId, _> = function.blocks.indices().map(|to| survivor(function, to, is_gone)).collect();
+    let survivors: IndexVec<BlockId, _> = function.blocks.indices().map(|to| survivor(function, to, is_gone)).collect();
     for block in function.blocks.indices().filter(|&block| !is_gone[block]) {
-        reroute(function, block, |target| routes[target]);
+        redirect(function, block, |target| survivors[target]);
     }
-    function.tables.jump_tables.iter_mut().flatten().for_each(|entry| *entry = routes[*entry].unwrap_or(*entry));
+    function.tables.jump_tables.iter_mut().flatten().for_each(|entry| *entry = survivors[*entry].unwrap_or(*entry));
     settle_without(function, is_gone);
 }
 
@@ -127,15 +127,15 @@ fn survivor(function: &Function, block: BlockId, is_gone: &Marks) -> Option<Bloc
     None
 }
 
-/// Leads each edge of `block` to `route` of its target, or drops it. With one way left, the block's branches go.
-fn reroute(function: &mut Function, block: BlockId, route: impl Fn(BlockId) -> Option<BlockId>) {
+/// Leads each edge of `block` to its `new_target`, or drops it. With one way left, the block's branches go.
+fn redirect(function: &mut Function, block: BlockId, new_target: impl Fn(BlockId) -> Option<BlockId>) {
     let edited = &mut function.blocks[block];
-    if edited.succs.iter().all(|&target| route(target) == Some(target)) {
+    if edited.succs.iter().all(|&target| new_target(target) == Some(target)) {
         return;
     }
     for (target, share) in std::mem::take(&mut edited.succs).into_iter().zip(std::mem::take(&mut edited.probabilities))
     {
-        let Some(target) = route(target) else { continue };
+        let Some(target) = new_target(target) else { continue };
         match edited.succs.iter().position(|&known| known == target) {
             Some(known) => edited.probabilities[known].0 = edited.probabilities[known].0.saturating_add(share.0),
             None => {
@@ -147,11 +147,11 @@ fn reroute(function: &mut Function, block: BlockId, route: impl Fn(BlockId) -> O
     Probability::normalize(&mut edited.probabilities);
     let has_choice = ordinary_successors(function, block).len() > 1;
     for head in function.heads(block).filter(|&head| !function[head].opcode.is_phi()).collect::<Vec<_>>() {
-        let is_lost = targets(function, head).any(|target| route(target).is_none());
+        let is_lost = targets(function, head).any(|target| new_target(target).is_none());
         if is_lost || !has_choice && is_branch(function, head) {
             remove_bundle(function, head);
         } else {
-            function.retarget(head, |target| route(target).unwrap_or(target));
+            function.retarget(head, |target| new_target(target).unwrap_or(target));
         }
     }
 }

@@ -10,7 +10,7 @@ use std::ops::Range;
 use fixedbitset::FixedBitSet;
 use serde::Serialize;
 
-use super::base_regs::{BaseReg, BaseRegs};
+use super::column_regs::{ColumnReg, ColumnRegs};
 use super::tracks::{Kind, Span, Track};
 use crate::mir::{Function, print};
 use crate::target::{ClassId, SubIdx};
@@ -24,11 +24,11 @@ pub struct Column {
     /// For a physical register, a number that is the same in every stage.
     colour: Option<u16>,
     #[serde(skip)]
-    pub base: Option<BaseReg>,
+    pub column_reg: Option<ColumnReg>,
 }
 
 /// Sets the columns of `tracks`.
-pub fn lay_out(function: &Function, base_regs: &BaseRegs, tracks: &mut [Track], lines: usize) -> Vec<Column> {
+pub fn lay_out(function: &Function, column_regs: &ColumnRegs, tracks: &mut [Track], lines: usize) -> Vec<Column> {
     let mut columns = Vec::new();
     let mut banks: Vec<Option<ClassId>> = tracks.iter().filter(|it| it.kind == Kind::Virtual).map(bank_of).collect();
     banks.sort();
@@ -38,28 +38,30 @@ pub fn lay_out(function: &Function, base_regs: &BaseRegs, tracks: &mut [Track], 
         let members = tracks.iter_mut().filter(|track| track.kind == Kind::Virtual && bank_of(track) == bank);
         pack(members.collect(), lines, name, &mut columns);
     }
-    add_registers(function, base_regs, tracks, &mut columns);
+    add_registers(function, column_regs, tracks, &mut columns);
     pack(tracks.iter_mut().filter(|track| track.kind == Kind::Slot).collect(), lines, "slots", &mut columns);
     columns
 }
 
 fn bank_of(track: &Track) -> Option<ClassId> {
-    track.parts.first().map(|(base, _)| base.bank)
+    track.parts.first().map(|(column_reg, _)| column_reg.bank)
 }
 
-fn add_registers(function: &Function, base_regs: &BaseRegs, tracks: &mut [Track], columns: &mut Vec<Column>) {
+fn add_registers(function: &Function, column_regs: &ColumnRegs, tracks: &mut [Track], columns: &mut Vec<Column>) {
     let is_placed = |track: &&mut Track| matches!(track.kind, Kind::Assigned | Kind::Physical);
     let mut placed: Vec<&mut Track> = tracks.iter_mut().filter(is_placed).collect();
-    let mut used: Vec<BaseReg> = placed.iter().flat_map(|track| &track.parts).map(|&(base, _)| base).collect();
+    let mut used: Vec<ColumnReg> =
+        placed.iter().flat_map(|track| &track.parts).map(|&(column_reg, _)| column_reg).collect();
     used.sort();
     used.dedup();
     for track in &mut placed {
-        let column = |(base, _): &(BaseReg, _)| columns.len() + used.partition_point(|earlier| earlier < base);
+        let column =
+            |(column_reg, _): &(ColumnReg, _)| columns.len() + used.partition_point(|earlier| earlier < column_reg);
         track.columns = track.parts.iter().map(column).collect();
     }
-    columns.extend(used.into_iter().map(|base| {
-        let name = print::reg(function, base_regs.title(base), SubIdx::NONE);
-        Column { kind: Kind::Physical, name, colour: Some(base.position), base: Some(base) }
+    columns.extend(used.into_iter().map(|column_reg| {
+        let name = print::reg(function, column_regs.title(column_reg), SubIdx::NONE);
+        Column { kind: Kind::Physical, name, colour: Some(column_reg.position), column_reg: Some(column_reg) }
     }));
 }
 
@@ -84,7 +86,7 @@ fn pack(mut tracks: Vec<&mut Track>, lines: usize, name: &str, columns: &mut Vec
         track.columns = (start..start + width).map(|column| columns.len() + column).collect();
     }
     let Some(kind) = tracks.first().map(|track| track.kind) else { return };
-    columns.extend(taken.iter().map(|_| Column { kind, name: name.to_string(), colour: None, base: None }));
+    columns.extend(taken.iter().map(|_| Column { kind, name: name.to_string(), colour: None, column_reg: None }));
 }
 
 #[derive(Serialize)]
@@ -96,11 +98,11 @@ pub struct Pressure {
     demand: Vec<i32>,
 }
 
-pub fn pressures(function: &Function, base_regs: &BaseRegs, tracks: &[Track], lines: usize) -> Vec<Pressure> {
+pub fn pressures(function: &Function, column_regs: &ColumnRegs, tracks: &[Track], lines: usize) -> Vec<Pressure> {
     let mut changes: BTreeMap<ClassId, Vec<i32>> = BTreeMap::new();
     for track in tracks {
-        for (part, (base, _)) in track.parts.iter().enumerate() {
-            let changes = changes.entry(base.bank).or_insert_with(|| vec![0; 4 * lines + 1]);
+        for (part, (column_reg, _)) in track.parts.iter().enumerate() {
+            let changes = changes.entry(column_reg.bank).or_insert_with(|| vec![0; 4 * lines + 1]);
             let strands = track.strands.iter().filter(|strand| strand.part == part);
             let mut spans: Vec<Span> = strands.flat_map(|strand| strand.spans.iter().copied()).collect();
             spans.sort_unstable();
@@ -118,7 +120,10 @@ pub fn pressures(function: &Function, base_regs: &BaseRegs, tracks: &[Track], li
         (1..changes.len()).for_each(|point| changes[point] += changes[point - 1]);
         Pressure {
             bank: function.target.class_name(bank),
-            capacity: base_regs.of_bank(bank).filter(|base| !function.reserved.contains(base.reg)).count(),
+            capacity: column_regs
+                .of_bank(bank)
+                .filter(|column_reg| !function.reserved.contains(column_reg.reg))
+                .count(),
             demand: changes.chunks_exact(4).map(|points| points[1].max(points[2])).collect(),
         }
     };

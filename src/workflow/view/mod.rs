@@ -1,11 +1,11 @@
 //! One self-contained HTML page that shows functions beside their live intervals, at each stage of a pipeline.
 //!
 //! `stage` describes a function as it stands: its lines, and its `tracks`, which are the live ranges of registers and
-//! spill slots. `base_regs` says which registers get a column, and `columns` lays the tracks out. The page holds those
+//! spill slots. `column_regs` says which registers get a column, and `columns` lays the tracks out. The page holds those
 //! descriptions as JSON, one element for each function, and `page.js` draws them. The fields that are serialized here
 //! are the types at the top of that script. Text from the input reaches the page in no other way.
 
-mod base_regs;
+mod column_regs;
 mod columns;
 mod stage;
 mod tracks;
@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::mir::Function;
 use crate::pass::{Outcome, Pipeline, Traits};
-pub use base_regs::BaseRegs;
+pub use column_regs::ColumnRegs;
 use stage::{Matching, Stage};
 
 /// What the page shows of one function.
@@ -34,15 +34,15 @@ struct Summary {
 
 impl Shown {
     /// The function as it is, and after each pass that changes it or decides anything. A pass that fails ends the list.
-    pub fn through(pipeline: &Pipeline, function: &mut Function, base_regs: &BaseRegs) -> (Shown, Outcome) {
-        let mut stages = vec![Stage::new("input", function, base_regs, Matching::Origins { splits: 0..0 })];
+    pub fn through(pipeline: &Pipeline, function: &mut Function, column_regs: &ColumnRegs) -> (Shown, Outcome) {
+        let mut stages = vec![Stage::new("input", function, column_regs, Matching::Origins { splits: 0..0 })];
         let (mut splits, mut inst_count, mut decided) = (0..0, function.inst_count(), 0);
         let outcome = pipeline.run_observed(function, &mut |pass, function, decisions| {
             let earlier_count = std::mem::replace(&mut inst_count, function.inst_count());
             if pass.traits.contains(Traits::ALLOCATES) {
                 splits = earlier_count..inst_count;
             }
-            let mut stage = Stage::new(pass.name, function, base_regs, Matching::Origins { splits: splits.clone() });
+            let mut stage = Stage::new(pass.name, function, column_regs, Matching::Origins { splits: splits.clone() });
             stage.decisions = decisions[std::mem::replace(&mut decided, decisions.len())..].to_vec();
             if !stage.decisions.is_empty() || stages.last().is_none_or(|last| !last.has_code_of(&stage)) {
                 stages.push(stage);
@@ -55,9 +55,11 @@ impl Shown {
     }
 
     /// One function as it stands in some files, each with a word for its file. Not empty.
-    pub fn of_files(versions: &[(&str, &Function)], base_regs: &BaseRegs) -> Shown {
-        let stages: Vec<Stage> =
-            versions.iter().map(|&(file, function)| Stage::new(file, function, base_regs, Matching::Opcodes)).collect();
+    pub fn of_files(versions: &[(&str, &Function)], column_regs: &ColumnRegs) -> Shown {
+        let stages: Vec<Stage> = versions
+            .iter()
+            .map(|&(file, function)| Stage::new(file, function, column_regs, Matching::Opcodes))
+            .collect();
         Shown::new(versions[0].1, &stages)
     }
 

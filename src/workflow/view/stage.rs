@@ -6,7 +6,7 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::base_regs::BaseRegs;
+use super::column_regs::ColumnRegs;
 use super::columns::{self, Column, Pressure};
 use super::tracks::{Mark, Track, Tracks};
 use crate::analysis::{Dominators, Frequencies, loop_depths};
@@ -54,17 +54,17 @@ pub enum Matching {
 }
 
 impl Stage {
-    pub fn new(name: &str, function: &Function, base_regs: &BaseRegs, matching: Matching) -> Stage {
+    pub fn new(name: &str, function: &Function, column_regs: &ColumnRegs, matching: Matching) -> Stage {
         let shown =
             |block| function.insts(block).filter(|&inst| !function[inst].opcode.is_unindexed()).map(Label::Inst);
         let labels: Vec<Label> =
             function.layout.iter().flat_map(|&block| [Label::Block(block)].into_iter().chain(shown(block))).collect();
         let dominators = Rc::new(Dominators::new(function));
-        let mut tracks = Tracks::none(function, &labels, base_regs);
+        let mut tracks = Tracks::none(function, &labels, column_regs);
         let fault = machine::verify_input(function).into_iter().next();
         let fault = fault.or_else(|| tracks.add_all(dominators.clone()).err());
         let Tracks { mut tracks, marks, .. } = tracks;
-        let columns = columns::lay_out(function, base_regs, &mut tracks, labels.len());
+        let columns = columns::lay_out(function, column_regs, &mut tracks, labels.len());
         let mut lines = describe(function, &labels, &dominators, &matching);
         for ((line, marks), label) in lines.iter_mut().zip(marks).zip(&labels) {
             line.marks = marks;
@@ -77,7 +77,7 @@ impl Stage {
             note: fault.map_or(String::new(), |fault| format!("no intervals: {}", fault.message)),
             stats: Stats::of(function),
             decisions: Vec::new(),
-            pressures: columns::pressures(function, base_regs, &tracks, lines.len()),
+            pressures: columns::pressures(function, column_regs, &tracks, lines.len()),
             lines,
             tracks,
             columns,
@@ -147,5 +147,7 @@ fn clobbers(function: &Function, inst: InstId, columns: &[Column]) -> Vec<usize>
     let mask =
         function.ops(inst).iter().find_map(|op| if let Operand::RegMask(mask) = op { Some(*mask) } else { None });
     let Some(preserved) = mask.map(|mask| function.mask(mask)) else { return Vec::new() };
-    (0..columns.len()).filter(|&at| columns[at].base.is_some_and(|base| !base.reg.is_in(preserved))).collect()
+    (0..columns.len())
+        .filter(|&at| columns[at].column_reg.is_some_and(|column_reg| !column_reg.reg.is_in(preserved)))
+        .collect()
 }

@@ -10,7 +10,7 @@ use index_vec::{IndexVec, index_vec};
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
-use super::base_regs::{BaseReg, BaseRegs, Parts};
+use super::column_regs::{ColumnReg, ColumnRegs, Parts};
 use crate::analysis::live::{Interval, LiveIntervals, LiveRange};
 use crate::analysis::{Dominators, LiveBlocks, Slot};
 use crate::mir::print::{self, Label};
@@ -40,7 +40,7 @@ pub struct Track {
     pub detail: String,
     /// The register that an assigned one has, or nothing.
     pub home: String,
-    /// The column of each of its base registers. A slot or a generic register has one.
+    /// The column of each of its column registers. A slot or a generic register has one.
     pub columns: Vec<usize>,
     pub strands: Vec<Strand>,
     /// For a virtual register without a home, those of some register of its class.
@@ -68,12 +68,12 @@ pub struct Tracks<'t> {
     pub marks: Vec<Vec<Mark>>,
     function: &'t Function<'t>,
     lines: &'t [Label],
-    base_regs: &'t BaseRegs,
+    column_regs: &'t ColumnRegs,
 }
 
 impl<'t> Tracks<'t> {
-    pub fn none(function: &'t Function, lines: &'t [Label], base_regs: &'t BaseRegs) -> Tracks<'t> {
-        Tracks { tracks: Vec::new(), marks: vec![Vec::new(); lines.len()], function, lines, base_regs }
+    pub fn none(function: &'t Function, lines: &'t [Label], column_regs: &'t ColumnRegs) -> Tracks<'t> {
+        Tracks { tracks: Vec::new(), marks: vec![Vec::new(); lines.len()], function, lines, column_regs }
     }
 
     pub fn add_all(&mut self, dominators: Rc<Dominators>) -> Result<(), Diagnostic> {
@@ -115,10 +115,10 @@ impl<'t> Tracks<'t> {
 
     fn virtual_track(&self, reg: VReg, home: Option<PhysReg>, interval: &Interval, points: &Points) -> Track {
         let (function, target, class) = (self.function, &self.function.target, self.function.class_of(reg));
-        let home = home.filter(|&home| !self.base_regs.parts(home).is_empty());
+        let home = home.filter(|&home| !self.column_regs.parts(home).is_empty());
         let members = class.into_iter().flat_map(|class| target.members(class).iter().copied());
-        let example = home.into_iter().chain(members).find(|&member| !self.base_regs.parts(member).is_empty());
-        let parts = example.map(|example| self.base_regs.parts(example)).unwrap_or_default();
+        let example = home.into_iter().chain(members).find(|&member| !self.column_regs.parts(member).is_empty());
+        let parts = example.map(|example| self.column_regs.parts(example)).unwrap_or_default();
         let lane_name = |lanes: Lanes| {
             let mut indexes = example.into_iter().flat_map(|example| target.subregs(example));
             let exact = indexes.find(|&(index, _)| target.sub_lanes(index) == lanes);
@@ -146,18 +146,19 @@ impl<'t> Tracks<'t> {
 
     /// A register is live out of a block if a successor lists it.
     fn add_physical(&mut self) {
-        let (function, base_regs) = (self.function, self.base_regs);
-        let parts = |reg: PhysReg| if function.reserved.contains(reg) { Parts::new() } else { base_regs.parts(reg) };
-        let mut found: BTreeMap<BaseReg, Vec<PhysReg>> = BTreeMap::new();
+        let (function, column_regs) = (self.function, self.column_regs);
+        let parts = |reg: PhysReg| if function.reserved.contains(reg) { Parts::new() } else { column_regs.parts(reg) };
+        let mut found: BTreeMap<ColumnReg, Vec<PhysReg>> = BTreeMap::new();
         let named = self.insts().flat_map(|(_, inst)| function.regs(inst)).filter_map(|operand| operand.reg.phys());
         for reg in named.chain(function.blocks.iter().flat_map(|block| &block.live_ins).map(|&(reg, _)| reg)) {
-            for (base, _) in parts(reg) {
-                let names = found.entry(base).or_default();
+            for (column_reg, _) in parts(reg) {
+                let names = found.entry(column_reg).or_default();
                 names.extend((!names.contains(&reg)).then_some(reg));
             }
         }
-        let places: Vec<BaseReg> = found.keys().copied().collect();
-        let places_of = |reg: PhysReg| parts(reg).into_iter().filter_map(|(base, _)| places.binary_search(&base).ok());
+        let places: Vec<ColumnReg> = found.keys().copied().collect();
+        let places_of =
+            |reg: PhysReg| parts(reg).into_iter().filter_map(|(column_reg, _)| places.binary_search(&column_reg).ok());
         let accesses = |inst: InstId| {
             let operands = function.regs(inst).filter(|operand| operand.is_def() || operand.reads());
             let each = operands.flat_map(|op| op.reg.phys().into_iter().flat_map(places_of).map(move |at| (at, op)));
@@ -170,13 +171,14 @@ impl<'t> Tracks<'t> {
             listed.flat_map(|&(reg, _)| places_of(reg)).collect()
         };
         let spans = self.scan(places.len(), live_out, accesses);
-        for ((base, mut regs), spans) in found.into_iter().zip(spans) {
-            regs.push(base.reg);
+        for ((column_reg, mut regs), spans) in found.into_iter().zip(spans) {
+            regs.push(column_reg.reg);
             regs.sort_by_key(|&reg| (parts(reg).len(), std::cmp::Reverse(function.target.subregs(reg).count())));
             regs.dedup();
             let names = regs.iter().map(|&reg| print::reg(function, reg, SubIdx::NONE)).collect();
-            let bank = function.target.class_name(base.bank).to_string();
-            self.tracks.push(Track { parts: [(base, Lanes::ALL)].into(), ..plain(Kind::Physical, names, bank, spans) });
+            let bank = function.target.class_name(column_reg.bank).to_string();
+            self.tracks
+                .push(Track { parts: [(column_reg, Lanes::ALL)].into(), ..plain(Kind::Physical, names, bank, spans) });
         }
     }
 

@@ -1,7 +1,7 @@
 //! The registers that a reader thinks of as one, each of which gets a column.
 //!
-//! `$al` and `$rax` are one, and `$vgpr0_vgpr1` is two. So a base register is an allocatable register of at least 32 bits that
-//! holds no other such register, or a narrower one that is part of none.
+//! `$al` and `$rax` are one, and `$vgpr0_vgpr1` is two. So a column register is an allocatable register of at
+//! least 32 bits that holds no other such register, or a narrower one that is part of none.
 
 use std::cmp::Reverse;
 
@@ -14,23 +14,23 @@ const WIDE_BITS: u32 = 32;
 
 /// They sort by bank, and then as the bank lists them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct BaseReg {
-    /// The largest class of base registers that it is in. Pressure is counted by bank.
+pub struct ColumnReg {
+    /// The largest class of column registers that it is in. Pressure is counted by bank.
     pub bank: ClassId,
     pub position: u16,
     pub reg: PhysReg,
 }
 
-/// The base registers of a register, in order, each with the lanes that it holds.
-pub type Parts = SmallVec<[(BaseReg, Lanes); 1]>;
+/// The column registers of a register, in order, each with the lanes that it holds.
+pub type Parts = SmallVec<[(ColumnReg, Lanes); 1]>;
 
-pub struct BaseRegs {
+pub struct ColumnRegs {
     target: Subtarget,
-    by_unit: Vec<Option<BaseReg>>,
+    by_unit: Vec<Option<ColumnReg>>,
 }
 
-impl BaseRegs {
-    pub fn new(target: Subtarget) -> BaseRegs {
+impl ColumnRegs {
+    pub fn new(target: Subtarget) -> ColumnRegs {
         let classes: Vec<ClassId> = target.all_classes().filter(|&class| target.is_allocatable_class(class)).collect();
         let members = |class: &ClassId| target.members(*class).iter().copied();
         let wide_classes = classes.iter().filter(|&&class| target.class_bits(class) >= WIDE_BITS);
@@ -42,52 +42,54 @@ impl BaseRegs {
                 target.units(reg).for_each(|unit| holders[usize::from(unit.0)] = Some(reg));
             }
         }
-        let is_base = |reg: PhysReg| target.units(reg).any(|unit| holders[usize::from(unit.0)] == Some(reg));
+        let has_column = |reg: PhysReg| target.units(reg).any(|unit| holders[usize::from(unit.0)] == Some(reg));
         let mut banks = classes.clone();
         let reserved = Reserved::always(target.target);
         banks.sort_by_cached_key(|&bank| {
             let usable = members(&bank).filter(|&reg| !reserved.contains(reg)).count();
-            (members(&bank).all(is_base), usable, target.class_bits(bank), Reverse(target.class_name(bank).len()))
+            (members(&bank).all(has_column), usable, target.class_bits(bank), Reverse(target.class_name(bank).len()))
         });
         let mut by_unit = vec![None; target.unit_count()];
         // A better bank comes later, and overwrites.
         for bank in banks {
-            for (reg, position) in members(&bank).zip(0..).filter(|&(reg, _)| is_base(reg)) {
-                target.units(reg).for_each(|unit| by_unit[usize::from(unit.0)] = Some(BaseReg { bank, position, reg }));
+            for (reg, position) in members(&bank).zip(0..).filter(|&(reg, _)| has_column(reg)) {
+                target
+                    .units(reg)
+                    .for_each(|unit| by_unit[usize::from(unit.0)] = Some(ColumnReg { bank, position, reg }));
             }
         }
-        BaseRegs { target, by_unit }
+        ColumnRegs { target, by_unit }
     }
 
     /// Empty for a register that no allocator hands out.
     pub fn parts(&self, reg: PhysReg) -> Parts {
         let (mut parts, mut others) = (Parts::new(), Lanes::NONE);
         for (unit, lanes) in self.target.unit_lanes(reg) {
-            let base = self.by_unit[usize::from(unit.0)];
-            match (base, parts.iter_mut().find(|(known, _)| Some(*known) == base)) {
+            let column_reg = self.by_unit[usize::from(unit.0)];
+            match (column_reg, parts.iter_mut().find(|(known, _)| Some(*known) == column_reg)) {
                 (_, Some((_, held))) => *held |= lanes,
-                (Some(base), None) => parts.push((base, lanes)),
+                (Some(column_reg), None) => parts.push((column_reg, lanes)),
                 (None, None) => others |= lanes,
             }
         }
-        parts.sort_by_key(|&(base, _)| base);
-        // Such as the upper half of an AArch64 `$x0`, whose base register is `$w0`.
+        parts.sort_by_key(|&(column_reg, _)| column_reg);
+        // Such as the upper half of an AArch64 `$x0`, whose column register is `$w0`.
         parts.last_mut().into_iter().for_each(|(_, held)| *held |= others);
         parts
     }
 
-    /// What to call a base register: `$rax` and not `$eax`, but `$xmm0` and not `$zmm0`.
-    pub fn title(&self, base: BaseReg) -> PhysReg {
+    /// What to call a column register: `$rax` and not `$eax`, but `$xmm0` and not `$zmm0`.
+    pub fn title(&self, column_reg: ColumnReg) -> PhysReg {
         let is_word = |&class: &ClassId| self.target.is_allocatable_class(class) && self.target.class_bits(class) == 64;
         let words =
             self.target.all_classes().filter(is_word).flat_map(|class| self.target.members(class).iter().copied());
-        let mut holders = words.filter(|&reg| reg != base.reg && self.target.covers(reg, base.reg));
-        holders.find(|&reg| self.parts(reg).len() == 1).unwrap_or(base.reg)
+        let mut holders = words.filter(|&reg| reg != column_reg.reg && self.target.covers(reg, column_reg.reg));
+        holders.find(|&reg| self.parts(reg).len() == 1).unwrap_or(column_reg.reg)
     }
 
     /// Those of `bank`, in its order.
-    pub fn of_bank(&self, bank: ClassId) -> impl Iterator<Item = BaseReg> {
+    pub fn of_bank(&self, bank: ClassId) -> impl Iterator<Item = ColumnReg> {
         let first_parts = self.target.members(bank).iter().filter_map(|&reg| self.parts(reg).first().copied());
-        first_parts.map(|(base, _)| base).filter(move |base| base.bank == bank)
+        first_parts.map(|(column_reg, _)| column_reg).filter(move |column_reg| column_reg.bank == bank)
     }
 }
