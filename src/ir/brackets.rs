@@ -29,6 +29,16 @@ pub fn top_level(text: &str, wanted: u8) -> Option<usize> {
     None
 }
 
+/// `text` cut at the commas outside brackets and quotes. The items keep their blanks.
+pub(super) fn items(mut text: &str) -> impl Iterator<Item = &str> {
+    std::iter::from_fn(move || {
+        let rest = text;
+        let end = top_level(rest, b',').unwrap_or(rest.len());
+        text = rest.get(end + 1..).unwrap_or("");
+        (!rest.trim_ascii().is_empty()).then_some(&rest[..end])
+    })
+}
+
 /// `text` cut at the blanks outside brackets and quotes.
 pub fn words(mut text: &str) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {

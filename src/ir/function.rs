@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::brackets::items;
 use super::{Attribute, Cursor, Ir, Models, address_space_in, attributes, names, top_level};
 
 #[derive(Clone, Default)]
@@ -92,18 +93,9 @@ impl<'a> IrFunction<'a> {
 
     pub fn locals(&self) -> Locals<'a> {
         let mut locals = Locals::default();
-
-        let mut rest = self.parameters;
-        while !rest.trim_ascii().is_empty() {
-            let end = top_level(rest, b',').unwrap_or(rest.len());
-            let name = rest[..end]
-                .rsplit_once(" %")
-                .map(|(_, name)| name.trim_ascii())
-                .filter(|name| names::leading(name) == *name);
-            if rest[..end].trim_ascii() != "..." {
-                locals.add(name, Local::Value(&rest[..end]));
-            }
-            rest = rest.get(end + 1..).unwrap_or("");
+        for parameter in items(self.parameters).filter(|parameter| parameter.trim_ascii() != "...") {
+            let name = parameter.rsplit_once(" %").map(|(_, name)| name.trim_ascii());
+            locals.add(name.filter(|name| names::leading(name) == *name), Local::Value(parameter));
         }
         locals.index_body(self.body);
         locals

@@ -1,6 +1,7 @@
 //! The metadata that bears on code: tuples, named lists and the module's flags.
 
 use super::attributes::unquoted;
+use super::brackets::items;
 use super::{Attribute, Ir, top_level};
 
 impl<'a> Ir<'a> {
@@ -9,13 +10,7 @@ impl<'a> Ir<'a> {
         let number = tuple.strip_prefix('!').and_then(|number| number.parse().ok());
         let text = number.map_or(Some(tuple), |number| self.metadata(number));
         let Some(inside) = text.and_then(|text| text.strip_prefix("!{")) else { return Vec::new() };
-        let (mut rest, mut operands) = (&inside[..top_level(inside, b'}').unwrap_or(inside.len())], Vec::new());
-        while !rest.trim_ascii().is_empty() {
-            let end = top_level(rest, b',').unwrap_or(rest.len());
-            operands.push(rest[..end].trim_ascii());
-            rest = rest.get(end + 1..).unwrap_or("");
-        }
-        operands
+        items(&inside[..top_level(inside, b'}').unwrap_or(inside.len())]).map(str::trim_ascii).collect()
     }
 
     /// The names of the named metadata, each with its `!`.

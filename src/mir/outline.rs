@@ -6,7 +6,6 @@ use rustc_hash::FxHashSet;
 
 use super::read::{self, Fault};
 use super::{Diagnostic, Source};
-use crate::ir::names;
 
 pub struct Outline<'a> {
     /// The lines of the embedded IR, with their indentation.
@@ -27,10 +26,5 @@ impl<'a> Outline<'a> {
         };
         let functions = documents.into_iter().map(named).collect::<Result<_, _>>();
         Ok(Outline { ir, functions: functions.map_err(|fault| fault.locate(text))? })
-    }
-
-    /// What follows the `@` where the IR names `function`.
-    pub fn ir_name(function: &str) -> String {
-        names::encode(function.as_bytes()).to_string()
     }
 }

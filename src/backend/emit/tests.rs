@@ -113,7 +113,7 @@ fn sample(instruction: &Instruction, encoder: &mut Encoder) -> ([String; 2], Res
         String::from_utf8(text::join([printer.finish()].into_iter(), Syntax::Att).concat()).expect("it is text")
     });
     let mut bytes = Vec::new();
-    (texts, encoder.encode(instruction, &mut bytes).map(drop).map(|()| bytes))
+    (texts, encoder.encode(instruction, &mut bytes).map(drop).map(|()| bytes).map_err(|error| error.message))
 }
 
 fn samples() -> Vec<Sample> {
@@ -223,7 +223,9 @@ fn a_shorter_opcode_means_the_same() {
         for immediate in [1, -128, 127, 128].into_iter().filter(|_| ends_in_immediate && !name.starts_with('V')) {
             let mut arguments = generator.arguments(opcode, encoding, 0);
             *arguments.last_mut().expect("it has one") = Argument::Value(immediate.into());
-            let mut bytes_of = |opcode, arguments: &Arguments| sample(&checked(opcode, arguments)?, &mut encoder).1;
+            let mut bytes_of = |opcode, arguments: &Arguments| {
+                sample(&checked(opcode, arguments).map_err(|error| error.message)?, &mut encoder).1
+            };
             let Ok(long) = bytes_of(opcode, &arguments) else { continue };
             let shorter = shorten(&generator.target, opcode, &mut arguments);
             let short = bytes_of(shorter, &arguments).unwrap_or_else(|error| panic!("{name}: {error}"));

@@ -86,7 +86,7 @@ impl<'a> Mixer<'a> {
         let (good_definitions, bad_definitions) = (good.definitions(), bad.definitions());
         let mut suspects = Vec::new();
         for (name, original) in &good.functions {
-            let (document, ir_name) = (documents[name], Outline::ir_name(name));
+            let (document, ir_name) = (documents[name], names::encode(name.as_bytes()));
             let [before, definition] = [&good_definitions, &bad_definitions].map(|all| all.get(&*ir_name).copied());
             if !is_same(original, document) || before.zip(definition).is_some_and(|(a, b)| !is_same(a, b)) {
                 suspects.push(Suspect { name, ir_name, document, definition });
