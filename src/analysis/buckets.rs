@@ -12,8 +12,12 @@ impl<T: Copy> Buckets<T> {
     /// Items with the same key keep their order.
     pub fn new(key_count: usize, pairs: impl DoubleEndedIterator<Item = (usize, T)> + Clone) -> Buckets<T> {
         let mut starts = vec![0_u32; key_count + 1];
-        pairs.clone().for_each(|(key, _)| starts[key] += 1);
-        (1..starts.len()).for_each(|key| starts[key] += starts[key - 1]);
+        for (key, _) in pairs.clone() {
+            starts[key] += 1;
+        }
+        for key in 1..starts.len() {
+            starts[key] += starts[key - 1];
+        }
         let mut items = pairs.clone().next().map_or(Vec::new(), |(_, item)| vec![item; starts[key_count] as usize]);
         for (key, item) in pairs.rev() {
             starts[key] -= 1;

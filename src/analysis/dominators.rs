@@ -19,7 +19,9 @@ impl Dominators {
     pub fn new(function: &Function) -> Dominators {
         let order = reverse_postorder(function);
         let mut rank = index_vec![UNREACHABLE; function.blocks.len()];
-        order.iter().zip(0..).for_each(|(&block, position)| rank[block] = position);
+        for (&block, position) in order.iter().zip(0..) {
+            rank[block] = position;
+        }
         let parents = immediate_dominators(function, &order, &rank);
         let mut subtree = vec![(0, 1); order.len()];
         for child in (1..order.len()).rev() {
@@ -74,7 +76,9 @@ fn reverse_postorder(function: &Function) -> Vec<BlockId> {
 /// From rank to rank. The entry is its own.
 fn immediate_dominators(function: &Function, order: &[BlockId], rank: &IndexVec<BlockId, u32>) -> Vec<u32> {
     let mut parents = vec![UNREACHABLE; order.len()];
-    parents.iter_mut().take(1).for_each(|entry| *entry = 0);
+    for entry in parents.iter_mut().take(1) {
+        *entry = 0;
+    }
     let mut changed = true;
     while std::mem::take(&mut changed) {
         for (position, &block) in order.iter().enumerate().skip(1) {

@@ -33,7 +33,9 @@ impl Frequencies {
         let mut arriving: IndexVec<BlockId, f64> = index_vec![0.0; function.blocks.len()];
         for _ in 0..IRREDUCIBLE_SWEEPS {
             let mut is_settled = true;
-            function.layout.first().inspect(|&&entry| arriving[entry] += 1.0);
+            if let Some(&entry) = function.layout.first() {
+                arriving[entry] += 1.0;
+            }
             for &block in dominators.reverse_postorder() {
                 frequencies[block] = (std::mem::take(&mut arriving[block]) * trips[block]).min(EXTREME);
                 for (next, share) in edge_probabilities(function, block) {
@@ -56,13 +58,17 @@ fn trip_counts(function: &Function, dominators: &Dominators) -> IndexVec<BlockId
     let loops = Loops::new(function, dominators);
     let mut bodies: IndexVec<BlockId, Vec<BlockId>> = index_vec![Vec::new(); function.blocks.len()];
     for &block in dominators.reverse_postorder() {
-        loops.headers_around(block).for_each(|header| bodies[header].push(block));
+        for header in loops.headers_around(block) {
+            bodies[header].push(block);
+        }
     }
     let mut trips = index_vec![1.0; function.blocks.len()];
     // For the blocks of the loop at hand: its header, and the flow that has reached them.
     let mut flows: IndexVec<BlockId, (Option<BlockId>, f64)> = index_vec![(None, 0.0); function.blocks.len()];
     for &header in dominators.reverse_postorder().iter().rev().filter(|&&header| !bodies[header].is_empty()) {
-        bodies[header].iter().for_each(|&block| flows[block] = (Some(header), f64::from(block == header)));
+        for &block in bodies[header].iter() {
+            flows[block] = (Some(header), f64::from(block == header));
+        }
         let (mut returning, mut leaving) = (0.0, 0.0);
         for &block in &bodies[header] {
             let flow = (flows[block].1 * trips[block]).min(EXTREME);

@@ -13,7 +13,9 @@ impl Mentions {
     /// Each list is in layout order.
     pub fn new(function: &Function) -> Mentions {
         let mut mentions = Mentions::empty(function);
-        function.all_insts().for_each(|inst| mentions.note(function, inst));
+        for inst in function.all_insts() {
+            mentions.note(function, inst);
+        }
         mentions
     }
 
@@ -23,7 +25,9 @@ impl Mentions {
 
     /// Records a new instruction.
     pub fn note(&mut self, function: &Function, inst: InstId) {
-        function.regs(inst).filter_map(|operand| operand.reg.virt()).for_each(|reg| self.push_once(reg, inst));
+        for reg in function.regs(inst).filter_map(|operand| operand.reg.virt()) {
+            self.push_once(reg, inst);
+        }
     }
 
     /// Records that `inst` names `reg`, where it can be in the list only as the last.
@@ -100,7 +104,9 @@ impl Mentions {
     pub fn update(&self, function: &mut Function, reg: VReg, mut change: impl FnMut(InstId, &mut RegOperand)) {
         for &inst in self.0.get(reg).into_iter().flatten() {
             if function.is_placed(inst) {
-                function.mentions_mut(inst, reg).for_each(|operand| change(inst, operand));
+                for operand in function.mentions_mut(inst, reg) {
+                    change(inst, operand);
+                }
             }
         }
     }

@@ -10,8 +10,8 @@ use crate::regalloc::{in_memory, rewriter};
 
 /// A register allocator, which [`main_with`](crate::main_with) adds to rac's passes.
 ///
-/// It gets code that has left SSA form, as `greedy` does, and must end by calling [`Allocation::rewrite`]. Under its name
-/// it then works with `-run-pass`, `-verify-regalloc`, `-decisions`, `rac view`, `rac bisect` and `rac lit`.
+/// It gets code that has left SSA form, as `greedy` does, and must end by calling [`Allocation::rewrite`]. Under its
+/// name it then works with `-run-pass`, `-verify-regalloc`, `-decisions`, `rac view`, `rac bisect` and `rac lit`.
 ///
 /// ```
 /// use rac::{Allocation, Allocator, Error};
@@ -99,8 +99,8 @@ impl Allocator {
 
 /// One function on its way through an [`Allocator`].
 ///
-/// Its steps keep the rules that rac's own allocators keep, on every target: what reaches a landing pad, which lanes of a
-/// GPU are active, which registers an instruction can encode. So an allocator only chooses.
+/// Its steps keep the rules that rac's own allocators keep, on every target: what reaches a landing pad, which lanes of
+/// a GPU are active, which registers an instruction can encode. So an allocator only chooses.
 pub struct Allocation<'r, 'a, 'p> {
     function: &'r mut mir::Function<'a>,
     context: &'r mut Context<'p>,
@@ -130,7 +130,8 @@ impl Allocation<'_, '_, '_> {
     }
 
     /// Asks whether an optional choice about `reg` may be made. Ask last, when nothing else stands in its way, and do
-    /// without it if the answer is no: that is how `-refuse` and `rac bisect` work. `reason` goes into the decision log.
+    /// without it if the answer is no: that is how `-refuse` and `rac bisect` work. `reason` goes into the decision
+    /// log.
     ///
     /// # Panics
     ///
@@ -152,8 +153,8 @@ impl Allocation<'_, '_, '_> {
         trace!(self.context.decisions, "{line}");
     }
 
-    /// Makes `regs` live in memory. A constant is computed again at each use, and an instruction that can reach a slot by
-    /// itself does. Any other gets a new register, with a reload before it and a store after it.
+    /// Makes `regs` live in memory. A constant is computed again at each use, and an instruction that can reach a slot
+    /// by itself does. Any other gets a new register, with a reload before it and a store after it.
     ///
     /// It is an error to pass a register whose [spill weight](Matrix::spill_weight) is infinite.
     pub fn spill(&mut self, matrix: Matrix, regs: &[VirtReg]) -> Result<(), Error> {
@@ -173,8 +174,8 @@ impl Allocation<'_, '_, '_> {
         Error(matrix.unsplit.shortage(self.function, reg.0))
     }
 
-    /// Puts the assigned registers in the place of the virtual ones, deletes the copies that move nothing, and writes the
-    /// live-in lists and kill flags. It is an error if an interval of `matrix` has no register.
+    /// Puts the assigned registers in the place of the virtual ones, deletes the copies that move nothing, and writes
+    /// the live-in lists and kill flags. It is an error if an interval of `matrix` has no register.
     pub fn rewrite(self, matrix: Matrix) -> Result<(), Error> {
         self.check_current(&matrix);
         matrix.unsplit.record(self.function).map_err(Error)?;

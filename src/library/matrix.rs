@@ -30,8 +30,8 @@ impl Interval {
         self.reg
     }
 
-    /// Its segments in ascending order. A position is four times the number of an instruction or a block's start, plus 1
-    /// where early clobbers are written, 2 where uses end and defs begin, and 3 where an unread def ends.
+    /// Its segments in ascending order. A position is four times the number of an instruction or a block's start, plus
+    /// 1 where early clobbers are written, 2 where uses end and defs begin, and 3 where an unread def ends.
     pub fn segments(&self) -> impl Iterator<Item = Range<usize>> {
         let position = |slot: Slot| 4 * slot.entry() + slot.phase() as usize;
         self.segments.iter().map(move |segment| position(segment.start)..position(segment.end))
@@ -48,11 +48,11 @@ impl fmt::Display for Interval {
     }
 }
 
-/// The interference matrix of a function: which physical registers are taken where, by the code itself and by the virtual
-/// registers that have been assigned so far.
+/// The interference matrix of a function: which physical registers are taken where, by the code itself and by the
+/// virtual registers that have been assigned so far.
 ///
-/// It describes the function as it was when [`Allocation::matrix`](crate::Allocation::matrix) made it. After a spill, make
-/// a new one. Its methods panic on a register that is not among its [`intervals`](Matrix::intervals).
+/// It describes the function as it was when [`Allocation::matrix`](crate::Allocation::matrix) made it. After a spill,
+/// make a new one. Its methods panic on a register that is not among its [`intervals`](Matrix::intervals).
 pub struct Matrix {
     pub(super) unsplit: Unsplit,
     /// How many times the function had changed when it was made.
@@ -65,8 +65,8 @@ impl Matrix {
         Interval::all(self.unsplit.intervals())
     }
 
-    /// What spilling `reg` would cost for each instruction that it spans, with loops weighed by how often they run. It is
-    /// infinite if `reg` cannot be spilled.
+    /// What spilling `reg` would cost for each instruction that it spans, with loops weighed by how often they run. It
+    /// is infinite if `reg` cannot be spilled.
     pub fn spill_weight(&self, reg: VirtReg) -> f32 {
         self.unsplit.spill_weight(reg.0)
     }

@@ -69,7 +69,9 @@ impl Function<'_> {
                 let mut operands = SmallVec::<[Operand; 8]>::from_slice(self.ops(inst));
                 operands.insert(index, Operand::Imm(value));
                 let shifted = operands.iter_mut().filter_map(Operand::as_reg_mut);
-                shifted.filter(|operand| operand.tied_to() >= Some(index)).for_each(|operand| operand.tie += 1);
+                for operand in shifted.filter(|operand| operand.tied_to() >= Some(index)) {
+                    operand.tie += 1;
+                }
                 self.set_ops(inst, &operands);
             }
             None => {}
@@ -84,6 +86,8 @@ impl Function<'_> {
         self.reg_op_mut(inst, 0).sub = new.sub;
         self.reg_op_mut(inst, 0).reg = new.reg;
         let repeats = |operand: &&mut RegOperand| operand.is_def() && operand.is_implicit() && operand.reg == old;
-        self.regs_mut(inst).filter(repeats).for_each(|operand| operand.reg = new.reg);
+        for operand in self.regs_mut(inst).filter(repeats) {
+            operand.reg = new.reg;
+        }
     }
 }

@@ -8,7 +8,9 @@ use crate::target::Branch;
 impl Function<'_> {
     /// Lists the predecessors of each block in layout order, as reading the function would.
     pub fn rebuild_predecessors(&mut self) {
-        self.blocks.iter_mut().for_each(|block| block.preds.clear());
+        for block in self.blocks.iter_mut() {
+            block.preds.clear();
+        }
         for &block in &self.layout {
             for successor in self.blocks[block].succs.clone() {
                 self.blocks[successor].preds.push(block);
@@ -80,7 +82,9 @@ impl Function<'_> {
                 self.retarget(inst, number);
             }
         }
-        self.blocks.iter_mut().flat_map(|block| &mut block.succs).for_each(|block| *block = number(*block));
+        for block in self.blocks.iter_mut().flat_map(|block| &mut block.succs) {
+            *block = number(*block);
+        }
         self.rebuild_predecessors();
         for table in &mut self.tables.jump_tables {
             *table = table.iter().filter_map(|&block| numbers[block]).collect();

@@ -195,7 +195,9 @@ impl<'a> Function<'a> {
         let (flags, original) = (InstFlags::empty(), self[parent].clone());
         let inst = self.derive(Inst { opcode, flags, annotations: None, operands: 0..0, memory: 0..0, ..original });
         self.set_ops(inst, operands);
-        self.regs_mut(inst).for_each(|operand| operand.tie = 0);
+        for operand in self.regs_mut(inst) {
+            operand.tie = 0;
+        }
         self.apply_descriptor(inst);
         inst
     }
@@ -287,7 +289,9 @@ impl<'a> Function<'a> {
         self.untie(inst, index);
         self.ops_mut(inst)[index..].rotate_left(1);
         self[inst].operands.end -= 1;
-        self.regs_mut(inst).filter(|operand| operand.tied_to() > Some(index)).for_each(|operand| operand.tie -= 1);
+        for operand in self.regs_mut(inst).filter(|operand| operand.tied_to() > Some(index)) {
+            operand.tie -= 1;
+        }
     }
 
     pub fn tie(&mut self, inst: InstId, def: usize, use_index: usize) {

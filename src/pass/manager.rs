@@ -82,7 +82,9 @@ impl Pipeline {
             }
             if errors.is_empty() && self.verify_after.contains(&pass.name) {
                 errors = machine::verify(function, context.analyses.intervals.as_ref());
-                errors.iter_mut().for_each(|error| error.message += &format!("\n- after pass:  {}", pass.name));
+                for error in errors.iter_mut() {
+                    error.message += &format!("\n- after pass:  {}", pass.name);
+                }
             }
             if let Some(original) = original.filter(|_| errors.is_empty()) {
                 errors.extend(prove(&original, function, pass, &mut context));

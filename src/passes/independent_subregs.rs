@@ -73,7 +73,9 @@ impl Parts {
             let mut values =
                 touched(function, live, subranges, inst, index).map(|(sub, value)| offsets[sub] + value.index());
             let Some(first) = values.next() else { continue };
-            values.for_each(|other| components.unite(first, other));
+            for other in values {
+                components.unite(first, other);
+            }
         }
         Some(Parts { offsets, components: components.finish() }).filter(|parts| parts.components.count > 1)
     }
@@ -126,7 +128,9 @@ fn separate(function: &mut Function, live: &mut LiveIntervals, reg: VReg, parts:
             function.regs(inst).filter_map(|op| op.reg.virt()).filter(is_part).collect();
         named.sort_unstable();
         named.dedup();
-        named.into_iter().for_each(|part| live.mentions.push(part, inst));
+        for part in named {
+            live.mentions.push(part, inst);
+        }
     }
     for (position, sub) in subranges.iter().enumerate() {
         let pieces = sub.range.distribute(regs.len(), |value| parts.of(position, value));
@@ -134,7 +138,9 @@ fn separate(function: &mut Function, live: &mut LiveIntervals, reg: VReg, parts:
             live[part].subranges.push(SubRange { lanes: sub.lanes, range });
         }
     }
-    regs[1..].iter().for_each(|&part| live[part].subranges.reverse());
+    for &part in regs[1..].iter() {
+        live[part].subranges.reverse();
+    }
     regs
 }
 

@@ -61,7 +61,9 @@ impl Exits {
             }
             _ => {}
         }
-        self.jump.into_iter().for_each(|(inst, _)| function.remove(inst));
+        if let Some((inst, _)) = self.jump {
+            function.remove(inst);
+        }
     }
 }
 

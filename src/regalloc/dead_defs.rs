@@ -58,5 +58,7 @@ fn remove(function: &mut Function, live: &mut LiveIntervals, inst: InstId, to_sh
         kill
     });
     live.erase(function, inst);
-    kill.inspect(|&kill| live.slots.place(kill, slot));
+    if let Some(kill) = kill {
+        live.slots.place(kill, slot);
+    }
 }

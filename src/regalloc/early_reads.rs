@@ -66,7 +66,8 @@ fn written_below_exits(function: &Function) -> Vec<(VReg, BlockId)> {
     found
 }
 
-/// On some path, the write below the exit may be the first. The copy above it then reads nothing defined, and must say so.
+/// On some path, the write below the exit may be the first. The copy above it then reads nothing defined, and must say
+/// so.
 fn define_on_entry(function: &mut Function, carried: &[(VReg, BlockId)], walk: &mut LiveBlocks) {
     let events = Events::new(function);
     for &(reg, block) in carried.chunk_by(|a, b| a.0 == b.0).map(|of_reg| &of_reg[0]) {
@@ -97,7 +98,9 @@ fn carry(function: &mut Function, block: BlockId, reg: VReg) {
             if function.reads_vreg(writer, reg) {
                 function.insert(into, Place::Before(writer));
             }
-            function.mentions_mut(writer, reg).for_each(|operand| operand.reg = carrier.into());
+            for operand in function.mentions_mut(writer, reg) {
+                operand.reg = carrier.into();
+            }
             function.insert(back, Place::After(writer));
         } else {
             let copy = spill_code::copy(function, carrier, (reg.into(), SubIdx::NONE), near);

@@ -56,7 +56,9 @@ pub fn fold_load(function: &mut Function, inst: InstId, operands: &[usize], load
     (is_plain && target.has_memory_forms()).then_some(())?;
     let access = access.clone();
     let mut address = SmallVec::from_slice(&function.ops(load)[transfer.slot.into()..][..Fold::ADDRESS_LEN]);
-    address.iter_mut().filter_map(Operand::as_reg_mut).for_each(|operand| operand.flags -= RegFlags::KILL);
+    for operand in address.iter_mut().filter_map(Operand::as_reg_mut) {
+        operand.flags -= RegFlags::KILL;
+    }
     let memory = Memory { address, bytes: transfer.bytes.into(), alignment: access.alignment() };
     let made = memory_form(function, inst, operands, &memory)?;
     Some(complete(function, inst, made, &[access]))
@@ -70,7 +72,9 @@ pub fn replace(function: &mut Function, old: InstId, new: InstId) {
         let tables = &mut function.tables;
         let calls = tables.call_sites.iter_mut().map(|site| &mut site.call);
         let calls = calls.chain(tables.called_globals.iter_mut().map(|called| &mut called.call));
-        calls.filter(|call| **call == old).for_each(|call| *call = new);
+        for call in calls.filter(|call| **call == old) {
+            *call = new;
+        }
     }
     let number = std::mem::take(&mut function[old].debug_number);
     function[new].debug_number = number;

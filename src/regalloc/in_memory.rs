@@ -45,8 +45,8 @@ pub fn keep_in_slots(function: &mut Function, slots: FxHashMap<VReg, FrameIndex>
     Ok(())
 }
 
-/// Like [`spill_everywhere`], for code that has left SSA form. A constant is computed again, and an instruction that has a
-/// form for it reaches the slot by itself.
+/// Like [`spill_everywhere`], for code that has left SSA form. A constant is computed again, and an instruction that
+/// has a form for it reaches the slot by itself.
 pub fn spill_cheaply(function: &mut Function, decisions: &mut Decisions, regs: &[VReg]) -> Result<(), Diagnostic> {
     let (mentions, defs, mut writers) = (Mentions::new(function), sole_defs(function), Writers::default());
     let mut slots = FxHashMap::default();

@@ -1,5 +1,5 @@
-//! Register allocation: leaving SSA, the coalescer, the allocators and the rewriter, a folder each, and the layer that they
-//! share. That has one answer for each of these questions.
+//! Register allocation: leaving SSA, the coalescer, the allocators and the rewriter, a folder each, and the layer that
+//! they share. That has one answer for each of these questions.
 //!
 //! | question | module |
 //! | --- | --- |

@@ -122,8 +122,12 @@ impl Writers {
 
     /// Call it when an instruction has come to write `reg`.
     pub fn forget(&mut self, function: &Function, reg: PhysReg) {
-        function.target.units(reg).for_each(|unit| _ = self.by_unit.remove(&unit));
-        self.written.iter_mut().for_each(|written| written.grow_and_insert(reg.0.into()));
+        for unit in function.target.units(reg) {
+            self.by_unit.remove(&unit);
+        }
+        for written in self.written.iter_mut() {
+            written.grow_and_insert(reg.0.into());
+        }
     }
 
     /// Whether `reg` has one value throughout the function.

@@ -98,7 +98,9 @@ impl Recipe {
             }
             Recipe::Move(opcode, value) => function.create(opcode, &[operands[0], Operand::Imm(value)], def),
         };
-        function.regs_mut(inst).for_each(|operand| operand.flags -= RegFlags::KILL);
+        for operand in function.regs_mut(inst) {
+            operand.flags -= RegFlags::KILL;
+        }
         inst
     }
 }

@@ -106,7 +106,9 @@ fn transfer(
             Some(wanted) => function.target.common_subclass(own, wanted),
             None => function.constrain_by_operand(inst, data, own),
         });
-        narrowed.into_iter().for_each(|class| function.set_class(reg, class));
+        if let Some(class) = narrowed {
+            function.set_class(reg, class);
+        }
     }
     Ok(inst)
 }

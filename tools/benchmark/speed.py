@@ -118,7 +118,7 @@ def growth(bench: Bench, rounds: int) -> Rows:
     yield row(f"coalescing and allocating one function of {loops:,} loops", short)
     yield row(f"the same with {10 * loops:,} loops", long)
     ours, theirs = long.ours / short.ours, long.theirs / short.theirs
-    yield row("growth in time between the two", Pair(ours, theirs, theirs / ours), table.factor)
+    yield row("growth in time between the two", Pair(ours, theirs), table.factor)
     yield row(f"peak memory, {10 * loops:,} loops", in_turn(peak_memory, *commands(10 * loops), 1), table.megabytes)
 
 

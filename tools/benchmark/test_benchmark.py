@@ -106,10 +106,10 @@ class Tables(unittest.TestCase):
 
 
 class Method(unittest.TestCase):
-    def test_sides_take_turns_and_each_round_has_its_ratio(self) -> None:
+    def test_sides_take_turns_and_the_ratio_is_that_of_the_medians(self) -> None:
         costs = iter([1.0, 10.0, 4.0, 8.0, 2.0, 40.0])
         pair = in_turn(lambda _: next(costs), ["rac"], ["llc"], rounds=3)
-        self.assertEqual(pair, Pair(ours=2.0, theirs=10.0, lead=10.0))
+        self.assertEqual((pair, pair.lead), (Pair(ours=2.0, theirs=10.0), 5.0))
 
     def test_checks_capture_a_register_once(self) -> None:
         self.assertEqual(

@@ -12,17 +12,20 @@ from toolchain import installed
 
 @dataclass(frozen=True)
 class Pair:
-    """A cost on each side, and LLVM's over rac's."""
+    """A cost on each side."""
 
     ours: float
     theirs: float
-    lead: float
+
+    @property
+    def lead(self) -> float:
+        return self.theirs / self.ours
 
 
 def in_turn(cost: Callable[[Command], float], ours: Command, theirs: Command, rounds: int) -> Pair:
-    """Medians over the rounds. Each round has its own ratio, so a slow spell of the machine falls on both sides."""
+    """Medians over the rounds. The sides take turns, so a slow spell of the machine falls on both sides."""
     costs = [(cost(ours), cost(theirs)) for _ in range(rounds)]
-    return Pair(median(a for a, _ in costs), median(b for _, b in costs), median(b / a for a, b in costs))
+    return Pair(median(a for a, _ in costs), median(b for _, b in costs))
 
 
 def wall_time(command: Command) -> float:

@@ -53,14 +53,14 @@ impl Components {
         for (value, def) in range.used_values() {
             let preds = if def.is_base() { &function.blocks[slots.block_at(def)].preds[..] } else { &[] };
             let ends = preds.iter().map(|&pred| slots.end(pred)).chain((!def.is_base()).then_some(def));
-            ends.filter_map(|end| range.value_before(end))
-                .for_each(|earlier| components.unite(value.index(), earlier.index()));
+            for earlier in ends.filter_map(|end| range.value_before(end)) {
+                components.unite(value.index(), earlier.index());
+            }
         }
         let last_used = range.used_values().last().map_or(0, |(value, _)| value.index());
-        range
-            .values()
-            .filter(|&value| range.is_unused(value))
-            .for_each(|unused| components.unite(last_used, unused.index()));
+        for unused in range.values().filter(|&value| range.is_unused(value)) {
+            components.unite(last_used, unused.index());
+        }
         components.finish()
     }
 }
@@ -93,7 +93,9 @@ impl LiveIntervals {
         let regs: Vec<VReg> =
             [reg].into_iter().chain((1..components.count).map(|_| self.clone_vreg(function, reg))).collect();
         if let hint @ Reg::Phys(_) = function.vregs[reg].hint {
-            regs.iter().for_each(|&part| function.vregs[part].hint = hint);
+            for &part in regs.iter() {
+                function.vregs[part].hint = hint;
+            }
         }
         let group = |value: Value| components.group(value.index());
         self.rename_operands(function, reg, &whole.main, |value| regs[group(value)]);

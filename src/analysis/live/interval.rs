@@ -46,7 +46,9 @@ impl Interval {
 
     /// Removes the value that the instruction at `slot` defines from every range.
     pub fn remove_def_at(&mut self, slot: Slot) {
-        self.ranges_mut().for_each(|range| range.remove_def_at(slot));
+        for range in self.ranges_mut() {
+            range.remove_def_at(slot);
+        }
         self.remove_empty_subranges();
     }
 }
@@ -55,7 +57,9 @@ impl Interval {
 impl fmt::Display for Interval {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{}", self.main)?;
-        self.subranges.iter().rev().try_for_each(|sub| write!(f, "  L{} {}", sub.lanes, sub.range))?;
+        for sub in self.subranges.iter().rev() {
+            write!(f, "  L{} {}", sub.lanes, sub.range)?;
+        }
         f.write_str("  weight:0.000000e+00")
     }
 }

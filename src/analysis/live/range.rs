@@ -246,10 +246,9 @@ impl LiveRange {
         let (kept, dropped) = (from.min(into), from.max(into));
         if kept != dropped {
             self.set_def(kept, self.def(into));
-            self.segments
-                .iter_mut()
-                .filter(|segment| segment.value == dropped)
-                .for_each(|segment| segment.value = kept);
+            for segment in self.segments.iter_mut().filter(|segment| segment.value == dropped) {
+                segment.value = kept;
+            }
             self.fuse();
             self.remove_value(dropped);
         }

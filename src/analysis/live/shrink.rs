@@ -12,7 +12,9 @@ impl LiveIntervals {
     pub fn shrink_to_uses(&mut self, function: &mut Function, reg: VReg, dead: &mut Vec<InstId>) -> bool {
         self.mentions.prune(function, reg);
         let mut interval = std::mem::take(&mut self[reg]);
-        interval.subranges.iter_mut().for_each(|sub| self.shrink_subrange(function, reg, sub));
+        for sub in interval.subranges.iter_mut() {
+            self.shrink_subrange(function, reg, sub);
+        }
         interval.remove_empty_subranges();
         let readers = self.mentions.candidates(function, reg).filter(|&inst| function.reads_vreg(inst, reg));
         let reads = readers.filter_map(|inst| read_at(&interval.main, self.slots.get(inst)?)).collect();
@@ -64,14 +66,15 @@ impl LiveIntervals {
         for (_, def) in range.used_values() {
             let (Some(inst), Some(segment)) = (self.slots.inst_at(def), range.segment_at(def)) else { continue };
             if tracks_lanes && range.value_before(def).is_none() {
-                function
-                    .mentions_mut(inst, reg)
-                    .filter(|op| op.is_def() && op.sub.is_some())
-                    .for_each(|op| op.flags |= RegFlags::UNDEF);
+                for op in function.mentions_mut(inst, reg).filter(|op| op.is_def() && op.sub.is_some()) {
+                    op.flags |= RegFlags::UNDEF;
+                }
             }
             if segment.end == def.dead() {
                 found_dead = true;
-                function.mentions_mut(inst, reg).filter(|op| op.is_def()).for_each(|op| op.flags |= RegFlags::DEAD);
+                for op in function.mentions_mut(inst, reg).filter(|op| op.is_def()) {
+                    op.flags |= RegFlags::DEAD;
+                }
                 dead.extend(function.all_defs_dead(inst).then_some(inst));
             }
         }

@@ -55,7 +55,9 @@ impl LiveIntervals {
         for &block in &function.layout {
             let block_start = self.slots.start(block);
             while let Some((unit, _)) = entering.next_if(|&(_, entered)| entered == block) {
-                ranges.of(unit, &is_wanted).into_iter().for_each(|range| range.meet_def(block_start));
+                if let Some(range) = ranges.of(unit, &is_wanted) {
+                    range.meet_def(block_start);
+                }
             }
             for inst in function.insts(block).filter(|&inst| !function[inst].opcode.is_debug()) {
                 let Some(base) = self.slots.get(inst) else { continue };
@@ -85,7 +87,9 @@ impl LiveIntervals {
                 }
             }
         }
-        ranges.found.iter_mut().for_each(|(unit, range)| self.close(function, range, &open, unit.0.into()));
+        for (unit, range) in ranges.found.iter_mut() {
+            self.close(function, range, &open, unit.0.into());
+        }
         ranges.found
     }
 }

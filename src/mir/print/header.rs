@@ -54,7 +54,9 @@ impl Header<'_, '_> {
 
     fn frame_index(self, index: Option<FrameIndex>) -> String {
         let mut out = Text::default();
-        index.inspect(|&index| super::operand::frame_index(self.0, index, &mut out));
+        if let Some(index) = index {
+            super::operand::frame_index(self.0, index, &mut out);
+        }
         out.into_string()
     }
 
@@ -104,7 +106,9 @@ impl Header<'_, '_> {
     fn frame_info(self, yaml: &mut Writer) {
         let frame = &self.0.frame;
         let flags = |yaml: &mut Writer, keys: &[(FrameFlags, &str)]| {
-            keys.iter().for_each(|&(flag, key)| yaml.flag(key, frame.flags.contains(flag)))
+            for &(flag, key) in keys.iter() {
+                yaml.flag(key, frame.flags.contains(flag));
+            }
         };
         flags(yaml, &FrameFlags::KEYS[..4]);
         yaml.count("stackSize", frame.stack_size);
@@ -156,7 +160,9 @@ impl Header<'_, '_> {
             if let Some(offset) = object.local_offset {
                 yaml.field("local-offset", number(offset));
             }
-            DEBUG_INFO_KEYS.iter().zip(&object.debug_info).for_each(|(key, node)| yaml.text(key, node));
+            for (key, node) in DEBUG_INFO_KEYS.iter().zip(&object.debug_info) {
+                yaml.text(key, node);
+            }
         });
     }
 
@@ -209,7 +215,9 @@ impl Header<'_, '_> {
         );
         yaml.sequence("debugValueSubstitutions", &tables.substitutions, |yaml, numbers| {
             yaml.on_own_line().flow_mapping(|yaml| {
-                SUBSTITUTION_KEYS.iter().zip(numbers).for_each(|(key, &value)| yaml.field(key, number(value)))
+                for (key, &value) in SUBSTITUTION_KEYS.iter().zip(numbers) {
+                    yaml.field(key, number(value));
+                }
             });
         });
     }
@@ -240,7 +248,9 @@ impl Header<'_, '_> {
         match value {
             Info::Map(fields) if fields.is_empty() => yaml.field(key, Value::Raw("{}")),
             Info::Map(fields) if depth < 2 => yaml.nested(key, |yaml| {
-                fields.iter().for_each(|(key, value)| self.info_field(yaml, key, value, depth + 1))
+                for (key, value) in fields.iter() {
+                    self.info_field(yaml, key, value, depth + 1);
+                }
             }),
             Info::List(items) if depth < 2 && !items.is_empty() => {
                 yaml.sequence(key, items, |yaml, item| self.inline_info(yaml.on_own_line(), item))

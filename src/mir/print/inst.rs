@@ -26,7 +26,9 @@ impl<'p, 'a> Printer<'p, 'a> {
         never_defined.insert_range(..);
         let insts = function.all_insts().take_while(|_| !function.vregs.is_empty());
         for def in insts.flat_map(|inst| function.regs(inst)).filter(|operand| operand.is_def()) {
-            def.reg.virt().inspect(|reg| never_defined.remove(reg.index()));
+            if let Some(reg) = &def.reg.virt() {
+                never_defined.remove(reg.index());
+            }
         }
         Printer { never_defined, ..Printer::for_message(function, out) }
     }

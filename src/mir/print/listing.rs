@@ -70,7 +70,9 @@ fn preamble(function: &Function, out: &mut Text) {
         let mut separator = Separator("Function Live Ins: ", ", ");
         for &(reg, copy) in &function.live_ins {
             out.push(separator.next()).push(super::reg(function, reg, SubIdx::NONE));
-            copy.inspect(|copy| _ = out.push(" in ").show(copy));
+            if let Some(copy) = &copy {
+                out.push(" in ").show(copy);
+            }
         }
         out.push("\n");
     }

@@ -28,7 +28,9 @@ impl<'a> Parser<'_, 'a> {
             self.function.frame.objects.push(object);
         }
         if let Some(info) = root.get("frameInfo") {
-            info.entries()?.try_for_each(|entry| self.frame_field(entry))?;
+            for entry in info.entries()? {
+                self.frame_field(entry)?;
+            }
         }
         let frame = &mut self.function.frame;
         if self.ir_function.attribute("no-realign-stack").is_some() {

@@ -65,7 +65,8 @@ pub struct Parser<'m, 'a> {
     pub rest: &'a str,
     /// The text after the token before `token`.
     pub after_previous: &'a str,
-    /// The operands of the instruction being read, each with a text that starts where it does, and the ties that it spells out.
+    /// The operands of the instruction being read, each with a text that starts where it does, and the ties that it
+    /// spells out.
     pub operands: Vec<(Operand, &'a str)>,
     pub ties: Vec<(usize, u32)>,
 }

@@ -50,7 +50,8 @@ impl<'a> Parser<'_, 'a> {
         &source[offset_in(source, self.token.text)..offset_in(source, self.rest) + self.rest.len()]
     }
 
-    /// Takes a sole def, if there is one, and the opcode. Returns that, the text after the def and that after the opcode.
+    /// Takes a sole def, if there is one, and the opcode. Returns that, the text after the def and that after the
+    /// opcode.
     #[inline]
     pub fn plain_head(&mut self) -> Option<(Opcode, &'a str, &'a str)> {
         let (text, mut def) = (self.ahead(), None);

@@ -79,8 +79,12 @@ impl<'a> Parser<'_, 'a> {
             }
             self.function.tables.substitutions.push(numbers);
         }
-        items(root.get("callSites"))?.try_for_each(|entry| self.call_site(entry))?;
-        items(root.get("calledGlobals"))?.try_for_each(|entry| self.called_global(entry))?;
+        for entry in items(root.get("callSites"))? {
+            self.call_site(entry)?;
+        }
+        for entry in items(root.get("calledGlobals"))? {
+            self.called_global(entry)?;
+        }
         if let Some(info) = root.get("machineFunctionInfo") {
             self.function.tables.info = self.info_map(info, "")?;
         }

@@ -21,10 +21,14 @@ struct Variable {
 pub fn restore(function: &mut Function, registers: &[VReg], dominators: &Dominators) {
     let mut variables: FxHashMap<_, _> = registers.iter().map(|&reg| (reg, Variable::default())).collect();
     for inst in function.all_insts().collect::<Vec<_>>() {
-        [false, true].into_iter().for_each(|defs| rename_in_block(function, inst, defs, &mut variables));
+        for defs in [false, true] {
+            rename_in_block(function, inst, defs, &mut variables);
+        }
     }
     for &reg in registers {
-        variables.remove(&reg).into_iter().for_each(|variable| variable.connect(function, reg, dominators));
+        if let Some(variable) = variables.remove(&reg) {
+            variable.connect(function, reg, dominators);
+        }
     }
 }
 

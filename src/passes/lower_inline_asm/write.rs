@@ -255,7 +255,9 @@ impl Writer<'_, '_> {
         operands.extend(bind::trailing(function, asm));
         function.set_ops(asm, &operands);
         for (group, &start) in groups.iter().zip(&starts) {
-            group.word.tied_group().into_iter().for_each(|output| function.tie(asm, starts[output], start));
+            if let Some(output) = group.word.tied_group() {
+                function.tie(asm, starts[output], start);
+            }
         }
         // A register that brings an input cannot be overwritten before the inputs are read.
         let inputs: Vec<_> = function
@@ -267,13 +269,15 @@ impl Writer<'_, '_> {
         let holds_input = |op: &&mut RegOperand| {
             op.reg.phys().is_some_and(|reg| inputs.iter().any(|&input| target.overlap(reg, input)))
         };
-        function.regs_mut(asm).filter(holds_input).for_each(|op| op.flags -= RegFlags::EARLY_CLOBBER);
-        self.before
-            .insts
-            .iter()
-            .chain(&self.right_before.insts)
-            .for_each(|&inst| function.insert(inst, Place::Before(asm)));
-        after.iter().rev().for_each(|&inst| function.insert(inst, Place::After(asm)));
+        for op in function.regs_mut(asm).filter(holds_input) {
+            op.flags -= RegFlags::EARLY_CLOBBER;
+        }
+        for &inst in self.before.insts.iter().chain(&self.right_before.insts) {
+            function.insert(inst, Place::Before(asm));
+        }
+        for &inst in after.iter().rev() {
+            function.insert(inst, Place::After(asm));
+        }
         Ok(())
     }
 }

@@ -28,13 +28,19 @@ struct Canceller<'c, 'f, 'a> {
 }
 
 pub fn run(code: &mut Code, order: &[BlockId], input: &Input, decisions: &mut Decisions) {
-    code.defs.iter_mut().for_each(|def| *def = None);
+    for def in code.defs.iter_mut() {
+        *def = None;
+    }
     code.written.clear();
     let insts: Vec<_> = order.iter().flat_map(|&block| code.function.insts(block)).collect();
     let mut canceller = Canceller { code, input, stand_ins: FxHashMap::default() };
-    insts.into_iter().for_each(|inst| canceller.visit(inst, Some(decisions)));
+    for inst in insts {
+        canceller.visit(inst, Some(decisions));
+    }
     // Phis and debug values may come before the defs of what they read.
-    canceller.code.function.all_insts().collect::<Vec<_>>().into_iter().for_each(|inst| canceller.rename(inst));
+    for inst in canceller.code.function.all_insts().collect::<Vec<_>>() {
+        canceller.rename(inst);
+    }
 }
 
 impl Canceller<'_, '_, '_> {
@@ -64,7 +70,9 @@ impl Canceller<'_, '_, '_> {
             Plan::Regroup(sources) => self.regroup(&sources, &grouping.parts),
         }
         self.code.function.remove(inst);
-        std::mem::take(&mut self.code.written).into_iter().for_each(|new| self.visit(new, None));
+        for new in std::mem::take(&mut self.code.written) {
+            self.visit(new, None);
+        }
     }
 
     /// The two registers of a copy that this pass wrote, if they differ in nothing.

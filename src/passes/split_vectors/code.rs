@@ -58,7 +58,9 @@ impl<'f, 'a> Code<'f, 'a> {
     pub fn new(function: &'f mut Function<'a>, widths: VectorWidths) -> Self {
         let defs = index_vec::index_vec![None; function.vregs.len()];
         let mut code = Code { function, widths, defs, cursor: None, written: Vec::new() };
-        code.function.all_insts().collect::<Vec<_>>().into_iter().for_each(|inst| code.enter_defs(inst));
+        for inst in code.function.all_insts().collect::<Vec<_>>() {
+            code.enter_defs(inst);
+        }
         code
     }
 

@@ -28,7 +28,9 @@ impl Splitter<'_, '_> {
         let name = self.code.name(inst).trim_start_matches("G_").trim_start_matches("STRICT_");
         require(LANEWISE.split(' ').any(|known| known == name), "it is not known to treat each element on its own")?;
         let results = self.repeat_for_pieces(inst)?;
-        results.iter().for_each(|(result, pieces)| self.code.join_into(*result, pieces));
+        for (result, pieces) in results.iter() {
+            self.code.join_into(*result, pieces);
+        }
         Ok(())
     }
 
@@ -37,7 +39,9 @@ impl Splitter<'_, '_> {
         require(self.code.types(inst).all(|ty| ty == self.code.ty(result)), MALFORMED)?;
         let results = self.repeat_for_pieces(inst)?;
         self.code.cursor = Some((inst, self.place_after(inst)));
-        results.iter().for_each(|(result, pieces)| self.code.join_into(*result, pieces));
+        for (result, pieces) in results.iter() {
+            self.code.join_into(*result, pieces);
+        }
         Ok(())
     }
 

@@ -34,7 +34,9 @@ impl<'f, 'a> Splitter<'f, 'a> {
     }
 
     pub fn finish(self) -> Code<'f, 'a> {
-        self.replaced.into_iter().for_each(|inst| self.code.function.remove(inst));
+        for inst in self.replaced {
+            self.code.function.remove(inst);
+        }
         self.code
     }
 

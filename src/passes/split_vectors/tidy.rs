@@ -38,7 +38,9 @@ fn named<'f>(function: &'f Function, inst: InstId, as_def: bool) -> impl Iterato
 fn count_reads(function: &Function) -> IndexVec<VReg, u32> {
     let mut reads = index_vec![0; function.vregs.len()];
     for inst in function.all_insts().filter(|&inst| !function[inst].opcode.is_debug()) {
-        named(function, inst, false).for_each(|reg| reads[reg] += 1);
+        for reg in named(function, inst, false) {
+            reads[reg] += 1;
+        }
     }
     reads
 }
@@ -60,13 +62,17 @@ fn remove_unread(code: &mut Code, order: &[BlockId], input: &Input) {
         let Some(grouping) = code.grouping(inst).filter(|_| results().all(|reg| reads[reg] == 0)) else { continue };
         if !input.has(inst) || code.is_wide(code.ty(grouping.whole)) || results().any(|reg| input.reads[reg] > 0) {
             gone.extend(results().map(VReg::index));
-            named(code.function, inst, false).for_each(|reg| reads[reg] -= 1);
+            for reg in named(code.function, inst, false) {
+                reads[reg] -= 1;
+            }
             code.function.remove(inst);
         }
     }
     for inst in code.function.all_insts().filter(|&inst| code.function[inst].opcode.is_debug()).collect::<Vec<_>>() {
         let is_gone = |reg: Reg| reg.virt().is_some_and(|reg| gone.contains(reg.index()));
-        code.function.regs_mut(inst).filter(|operand| is_gone(operand.reg)).for_each(|operand| operand.reg = Reg::None);
+        for operand in code.function.regs_mut(inst).filter(|operand| is_gone(operand.reg)) {
+            operand.reg = Reg::None;
+        }
     }
 }
 

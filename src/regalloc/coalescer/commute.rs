@@ -36,10 +36,9 @@ impl Coalescer<'_, '_, '_> {
             return Some(refused);
         }
         self.function.commute(def, tied, partner);
-        self.function
-            .mentions_mut(def, from)
-            .filter(|operand| operand.is_def())
-            .for_each(|operand| operand.reg = to.into());
+        for operand in self.function.mentions_mut(def, from).filter(|operand| operand.is_def()) {
+            operand.reg = to.into();
+        }
         self.function.set_class(to, class);
         trace!(self.context.decisions, "\tRemoved by commuting: {}", print::inst(self.function, def));
         let erased = self.move_uses(from, value, to);
@@ -80,7 +79,9 @@ impl Coalescer<'_, '_, '_> {
         for slot in copies {
             moved = range.value_at(slot.reg()).map_or(moved, |copied| range.merge_values(copied, moved));
         }
-        segments.into_iter().for_each(|segment| range.add_segment(Segment { value: moved, ..segment }));
+        for segment in segments {
+            range.add_segment(Segment { value: moved, ..segment });
+        }
     }
 
     /// Makes the readers of `value` read `to`. Erases the copies that this makes pointless, and returns them with
@@ -92,10 +93,11 @@ impl Coalescer<'_, '_, '_> {
             if self.live[from].main.value_at(slot) != Some(value) {
                 continue;
             }
-            self.function
-                .mentions_mut(inst, from)
-                .filter(|operand| operand.is_use() && !operand.is_undef())
-                .for_each(|operand| operand.reg = to.into());
+            for operand in
+                self.function.mentions_mut(inst, from).filter(|operand| operand.is_use() && !operand.is_undef())
+            {
+                operand.reg = to.into();
+            }
             self.live.mentions.add(to, inst);
             if self.function.is_full_copy(inst)
                 && self.function.regs(inst).take(2).all(|operand| operand.reg == Reg::Virt(to))

@@ -147,9 +147,13 @@ impl Coalescer<'_, '_, '_> {
             is_inexact: needs_subranges,
         };
         let affected = joining.affected();
-        affected.iter().for_each(|&(side, value)| self.cut(&mut joining, side, value));
+        for &(side, value) in affected.iter() {
+            self.cut(&mut joining, side, value);
+        }
         if self.has_debug_values {
-            [KEPT, GONE].into_iter().for_each(|side| self.drop_misleading_debug_values(&joining, side));
+            for side in [KEPT, GONE] {
+                self.drop_misleading_debug_values(&joining, side);
+            }
         }
         for &(side, value) in &affected {
             if joining.fates[side][value.index()].resolution == Resolution::Erase {
@@ -180,7 +184,9 @@ impl Coalescer<'_, '_, '_> {
             }
         }
         self.sides = joining.fates;
-        joining.bystanders.into_iter().rev().for_each(|reg| self.repair_or_shrink(reg));
+        for reg in joining.bystanders.into_iter().rev() {
+            self.repair_or_shrink(reg);
+        }
         if joining.is_inexact {
             self.repair(pair.kept.reg);
         } else if self.stale.contains(&pair.gone.reg) {
@@ -257,7 +263,9 @@ impl Coalescer<'_, '_, '_> {
         let debug_values =
             mentions.filter(|&inst| function[inst].opcode.is_debug() && function.mentions(inst, reg).next().is_some());
         for inst in debug_values.filter(misleads).collect::<Vec<_>>() {
-            self.function.regs_mut(inst).for_each(|operand| (operand.reg, operand.sub) = (Reg::None, SubIdx::NONE));
+            for operand in self.function.regs_mut(inst) {
+                (operand.reg, operand.sub) = (Reg::None, SubIdx::NONE);
+            }
         }
     }
 
@@ -329,6 +337,8 @@ fn union(joining: &Joining, merged: &Merged) -> LiveRange {
         }
         range.push_fused(segment);
     }
-    of_gone.for_each(|segment| range.push_fused(segment));
+    for segment in of_gone {
+        range.push_fused(segment);
+    }
     range
 }

@@ -64,7 +64,9 @@ impl Coalescer<'_, '_, '_> {
         {
             if tuning.terminal_rule && self.should_wait(copy) { put_off.push(copy) } else { add(copy) }
         }
-        put_off.into_iter().for_each(add);
+        for copy in put_off {
+            add(copy);
+        }
         globals
     }
 

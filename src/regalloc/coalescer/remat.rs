@@ -198,8 +198,12 @@ impl Coalescer<'_, '_, '_> {
             Destination::Virtual { reg, .. } => Reg::Virt(reg),
         };
         for inst in debug {
-            self.function.mentions_mut(inst, source).for_each(|operand| substitute(target, operand, reg, SubIdx::NONE));
-            reg.virt().inspect(|&reg| self.live.mentions.add(reg, inst));
+            for operand in self.function.mentions_mut(inst, source) {
+                substitute(target, operand, reg, SubIdx::NONE);
+            }
+            if let Some(reg) = reg.virt() {
+                self.live.mentions.add(reg, inst);
+            }
             self.function.remove(inst);
             self.function.insert(inst, Place::After(after));
         }
@@ -213,6 +217,8 @@ impl Coalescer<'_, '_, '_> {
 
     /// Shrinking after each of many rematerializations would be quadratic, so it is done once, here.
     pub(super) fn shrink_stale(&mut self) {
-        std::mem::take(&mut self.stale).into_iter().for_each(|reg| self.shrink_and_sweep(reg));
+        for reg in std::mem::take(&mut self.stale) {
+            self.shrink_and_sweep(reg);
+        }
     }
 }

@@ -142,8 +142,8 @@ impl<'r> Resolver<'r> {
             && self.identical_values_are_whole()
     }
 
-    /// A copy from a third register can go if the other side holds the same value, but only if the join leaves all of that
-    /// value there. The copy does not read it, so nothing else keeps its lanes from being overwritten.
+    /// A copy from a third register can go if the other side holds the same value, but only if the join leaves all of
+    /// that value there. The copy does not read it, so nothing else keeps its lanes from being overwritten.
     fn identical_values_are_whole(&mut self) -> bool {
         for (side, value) in std::mem::take(&mut self.identical) {
             let fate = *self.fate(side, value);

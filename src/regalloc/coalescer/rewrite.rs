@@ -25,7 +25,8 @@ impl Coalescer<'_, '_, '_> {
         }
     }
 
-    /// A join can bring the results of several members of a bundle into `reg`. The later ones keep the lanes of the earlier.
+    /// A join can bring the results of several members of a bundle into `reg`. The later ones keep the lanes of the
+    /// earlier.
     pub(super) fn chain_bundled_defs(&mut self, reg: VReg) {
         let bundled =
             self.live.mentions.candidates(self.function, reg).filter(|&inst| self.function[inst].is_inside_bundle());

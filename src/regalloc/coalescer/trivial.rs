@@ -102,7 +102,9 @@ impl Coalescer<'_, '_, '_> {
                 .as_reg()
                 .map(|operand| operand.reg)
                 .filter(|&reg| reg != moved.to.0 && reg != moved.from.0);
-            other.and_then(|reg| reg.virt()).inspect(|&reg| self.repair(reg));
+            if let Some(reg) = other.and_then(|reg| reg.virt()) {
+                self.repair(reg);
+            }
         }
     }
 }

@@ -88,7 +88,9 @@ impl Tracker {
     /// What still waits is nowhere.
     pub fn leave_block(&mut self, function: &mut Function) {
         let waiting = std::mem::take(&mut self.waiting);
-        waiting.into_values().flatten().for_each(|(inst, index)| set_undefined(function, inst, index));
+        for (inst, index) in waiting.into_values().flatten() {
+            set_undefined(function, inst, index);
+        }
     }
 }
 

@@ -50,7 +50,9 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     if function.all_insts().any(|inst| function[inst].opcode == Opcode::REG_SEQUENCE || open_tie(function, inst)) {
         crate::regalloc::ssa::two_address::run(function, context)?;
     }
-    function.all_insts().try_for_each(|inst| check(function, inst))?;
+    for inst in function.all_insts() {
+        check(function, inst)?;
+    }
     dedicated::run(function, context, Configurations::Local)?;
     high_bytes::constrain(function)?;
     let mut site = Site::new(function);
@@ -77,7 +79,9 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         allocator.allocate_block(allocator.function.layout[position])?;
     }
     function.vregs.clear();
-    function.live_ins.iter_mut().for_each(|(_, copy)| *copy = None);
+    for (_, copy) in function.live_ins.iter_mut() {
+        *copy = None;
+    }
     function.properties = (function.properties - Properties::IS_SSA) | Properties::NO_VREGS;
     context.analyses.has_live_variables = false;
     Ok(())
@@ -142,9 +146,13 @@ impl Allocator<'_, '_, '_> {
         self.written_below.clear();
         let expected = self.state.placed();
         self.writer.reload_on_entry(self.function, block, &expected)?;
-        expected.iter().for_each(|&(reg, _)| self.state.value_mut(reg).has_slot = self.writer.slots[reg].is_some());
+        for &(reg, _) in expected.iter() {
+            self.state.value_mut(reg).has_slot = self.writer.slots[reg].is_some();
+        }
         self.writer.debug.leave_block(self.function);
-        self.identities.drain(..).for_each(|copy| self.function.remove(copy));
+        for copy in self.identities.drain(..) {
+            self.function.remove(copy);
+        }
         let Some(origin) = self.function.blocks[block].last() else { return Ok(()) };
         for value in leaving {
             for successor in self.function.blocks[block].succs.clone() {
@@ -178,7 +186,9 @@ impl Allocator<'_, '_, '_> {
         let uses: Vec<_> = values.iter().map(|&reg| Operand::reg(reg, SubIdx::NONE, RegFlags::IMPLICIT)).collect();
         let reader = self.function.create(Opcode::FAKE_USE, &uses, last);
         self.function.insert(reader, Place::End(block));
-        values.iter().for_each(|&reg| self.survey.add_use(reg));
+        for &reg in values.iter() {
+            self.survey.add_use(reg);
+        }
         self.allocate(reader)?;
         self.function.remove(reader);
         Ok(self.site.needs.iter().filter_map(|need| Some((need.reg, need.input?))).collect())
@@ -224,7 +234,9 @@ impl Allocator<'_, '_, '_> {
         let is_debug = |&inst: &InstId| self.function[inst].opcode.is_debug();
         let found: SmallVec<[InstId; 1]> = self.function.bundle(head).filter(is_debug).collect();
         let (Writer { debug, slots, .. }, state) = (&mut self.writer, &self.state);
-        found.into_iter().for_each(|inst| debug.visit(self.function, inst, |reg| (slots[reg], state.value(reg).place)));
+        for inst in found {
+            debug.visit(self.function, inst, |reg| (slots[reg], state.value(reg).place));
+        }
     }
 
     fn allocate(&mut self, mut head: InstId) -> Result<(), Diagnostic> {

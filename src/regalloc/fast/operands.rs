@@ -34,7 +34,9 @@ pub fn rewrite(function: &mut Function, orders: &Orders, state: &State, site: &S
                 wholes.push((whole, operand.flags & (RegFlags::DEF | RegFlags::DEAD)));
             }
         }
-        wholes.into_iter().for_each(|(whole, flags)| name_whole(function, inst, whole, flags));
+        for (whole, flags) in wholes {
+            name_whole(function, inst, whole, flags);
+        }
     }
     Ok(())
 }

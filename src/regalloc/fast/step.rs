@@ -62,13 +62,17 @@ pub struct Step<'s, 'a, 'p> {
 impl Step<'_, '_, '_> {
     /// If it is stuck, the survey is as it was.
     pub fn run(&mut self) -> Result<(), Stuck> {
-        self.site.needs.iter_mut().for_each(|need| (need.input, need.output) = (None, None));
+        for need in self.site.needs.iter_mut() {
+            (need.input, need.output) = (None, None);
+        }
         self.follow_plan();
         for index in 0..self.site.writes.len() {
             let write = self.site.writes[index];
             self.fix(write.reg, write.at, RegFlags::DEAD);
         }
-        self.output_order().into_iter().try_for_each(|index| self.define(index))?;
+        for index in self.output_order() {
+            self.define(index)?;
+        }
         self.end_outputs();
         self.cross_masks();
         for index in 0..self.site.reads.len() {
@@ -78,13 +82,17 @@ impl Step<'_, '_, '_> {
         self.set_defs_done(true);
         let inputs = (0..self.site.inputs.len()).try_for_each(|position| self.read(self.site.inputs[position]));
         inputs.inspect_err(|_| self.set_defs_done(false))?;
-        self.site.needs.iter().for_each(|need| self.survey.set_use_done(need));
+        for need in self.site.needs.iter() {
+            self.survey.set_use_done(need);
+        }
         self.end_early_outputs();
         Ok(())
     }
 
     fn set_defs_done(&mut self, is_done: bool) {
-        self.site.outputs.iter().for_each(|&index| self.survey.set_def_done(&self.site.needs[index], is_done));
+        for &index in self.site.outputs.iter() {
+            self.survey.set_def_done(&self.site.needs[index], is_done);
+        }
     }
 
     /// Sends to their slots the values that the code below expects elsewhere than the plan has them.
@@ -172,7 +180,9 @@ impl Step<'_, '_, '_> {
 
     /// Above the site, what it writes is free, unless that is written early or is read too.
     fn end_outputs(&mut self) {
-        self.site.writes.iter().for_each(|write| self.state.set(write.reg, Holder::Free));
+        for write in self.site.writes.iter() {
+            self.state.set(write.reg, Holder::Free);
+        }
         for write in &self.site.writes {
             let tied = self.function.reg_op(write.at.0, write.at.1).tied_to();
             if write.is_early || tied.is_some_and(|tied| self.function.reg_op(write.at.0, tied).reads()) {
@@ -194,7 +204,9 @@ impl Step<'_, '_, '_> {
             site.needs.iter().filter(|need| need.is_early && !need.is_updated()).filter_map(|need| need.output);
         let early = site.writes.iter().filter(|write| write.is_early).map(|write| write.reg).chain(values);
         if early.map(|reg| self.state.set(reg, Holder::Free)).count() > 0 {
-            site.reads.iter().for_each(|read| self.state.set(read.reg, Holder::Fixed));
+            for read in site.reads.iter() {
+                self.state.set(read.reg, Holder::Fixed);
+            }
         }
     }
 

@@ -83,7 +83,9 @@ impl Network {
 
     /// With no effort, only the nodes of infinite bias and what they draw in are inside.
     pub fn solve_with_effort(&mut self, floor: f32, effort: usize) -> Option<f32> {
-        self.nodes.iter_mut().for_each(|node| node.seen = 0);
+        for node in self.nodes.iter_mut() {
+            node.seen = 0;
+        }
         let mut gain: f64 = self.bias.iter().map(|&bias| f64::from(if bias > 0.0 { bias } else { 0.0 })).sum();
         let Network { nodes, arcs, bias, capacity, reached, path } = self;
         let work = effort * (arcs.len() + 64);
@@ -100,7 +102,9 @@ impl Network {
                 let flow = search.drain(source as u32, path);
                 gain -= f64::from(flow);
                 if flow == 0.0 {
-                    search.reached.iter().for_each(|&node| search.nodes[node as usize].seen = INSIDE);
+                    for &node in search.reached.iter() {
+                        search.nodes[node as usize].seen = INSIDE;
+                    }
                 }
             }
         }
@@ -220,7 +224,9 @@ mod tests {
             let mut network = Network::default();
             network.reset(count as usize);
             network.bias.copy_from_slice(&bias);
-            arcs.iter().for_each(|&(a, b, cost)| network.connect(a, b, cost));
+            for &(a, b, cost) in arcs.iter() {
+                network.connect(a, b, cost);
+            }
             assert_eq!(network.solve(-1.0), Some(best));
             assert_eq!(value(&|node| network.is_inside(node)), best);
         }

@@ -51,7 +51,9 @@ impl Variables {
     pub fn new(function: &Function, layout: &Layout, pass: &str) -> Result<Variables, Diagnostic> {
         let mut walk = Walk::new(function, layout);
         for &block in &function.layout {
-            function.insts(block).for_each(|inst| walk.meet(inst, layout.frequencies[block]));
+            for inst in function.insts(block) {
+                walk.meet(inst, layout.frequencies[block]);
+            }
         }
         if walk.is_suspect {
             check_input(function, pass)?;
@@ -63,7 +65,9 @@ impl Variables {
             walk.describe(reg, variable, &mut writers);
         }
         let mut variables = Variables { all, accesses: walk.accesses };
-        walk.fixed_copies.into_iter().for_each(|(reg, copy, share)| variables.add_share(reg, copy, share));
+        for (reg, copy, share) in walk.fixed_copies {
+            variables.add_share(reg, copy, share);
+        }
         for reg in function.vregs.indices() {
             if !variables.all[reg].constants.is_empty() {
                 variables.set_spill_cost(layout, reg);

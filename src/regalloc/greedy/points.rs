@@ -106,7 +106,9 @@ impl Points {
     #[inline]
     pub fn add_spans(&self, range: &live::LiveRange, spans: &mut Spans) {
         spans.reserve_exact(range.segments.len());
-        range.segments.iter().for_each(|part| append(spans, Span::new(self.of(part.start), self.of(part.end))));
+        for part in range.segments.iter() {
+            append(spans, Span::new(self.of(part.start), self.of(part.end)));
+        }
     }
 
     /// The instruction, or the first of the bundle, that `point` belongs to.

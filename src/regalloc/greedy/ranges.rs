@@ -221,14 +221,20 @@ impl Assignment {
         };
         for &access in if range.has_copy { &range.accesses[..] } else { &[] } {
             let access = &self.variables.accesses[access];
-            self.copy_hint(function, access).inspect(|&reg| add(reg, access.frequency));
+            if let Some(reg) = self.copy_hint(function, access) {
+                add(reg, access.frequency);
+            }
         }
         if range.has_split_point {
             for (neighbour, gap) in self.neighbours(layout, id) {
-                self.ranges[neighbour].reg.inspect(|&reg| add(reg, layout.frequencies[layout.points.block(gap)]));
+                if let Some(reg) = self.ranges[neighbour].reg {
+                    add(reg, layout.frequencies[layout.points.block(gap)]);
+                }
             }
         }
-        function.vregs[range.variable].hint.phys().inspect(|&reg| add(reg, f32::MIN_POSITIVE));
+        if let Some(reg) = function.vregs[range.variable].hint.phys() {
+            add(reg, f32::MIN_POSITIVE);
+        }
         if hints.len() > 1 {
             hints.sort_by(|a, b| b.1.total_cmp(&a.1));
         }

@@ -95,7 +95,9 @@ impl Allocator<'_, '_, '_> {
     pub fn undo(&mut self, journal: &mut Vec<(RangeId, Option<PhysReg>)>, mark: usize) {
         for (range, before) in journal.drain(mark..).rev() {
             self.assignment.unassign(range);
-            before.inspect(|&reg| self.assignment.assign(range, reg));
+            if let Some(reg) = before {
+                self.assignment.assign(range, reg);
+            }
         }
     }
 }

@@ -84,7 +84,9 @@ impl Allocator<'_, '_, '_> {
             let spans = sorted(pinned.into_iter().chain(held.iter().map(|(span, _)| *span)).collect());
             self.add_minimal(variable, spans, held.into_iter().flat_map(|(_, members)| members).collect());
         }
-        apart.into_iter().for_each(|(span, members)| self.add_minimal(variable, smallvec::smallvec![span], members));
+        for (span, members) in apart {
+            self.add_minimal(variable, smallvec::smallvec![span], members);
+        }
     }
 
     fn add_minimal(&mut self, variable: VReg, spans: Spans, accesses: SmallVec<[AccessId; 4]>) {

@@ -73,7 +73,9 @@ pub fn run(
         let [Some(a), Some(b)] = [result, source].map(|part| holders[families.find(part).0]) else { return false };
         let Some(merge) = families.plan(function, orders, result, source) else { return a != b };
         let last_read = twins.and_then(|at| lives.ranges[b].binary_search_by_key(&(at + DEF), |range| range.end).ok());
-        last_read.inspect(|&index| lives.ranges[b][index].end = lives.ranges[b][index].end - (DEF - USE));
+        if let Some(index) = last_read {
+            lives.ranges[b][index].end = lives.ranges[b][index].end - (DEF - USE);
+        }
         let reason = || {
             let [result, source] = [result, source].map(|(reg, sub)| print::reg(function, reg, sub));
             format!("{result} and {source} are never live together")
@@ -82,7 +84,9 @@ pub fn run(
         if overlap(&lives.ranges[a], &lives.ranges[b])
             || !decisions.allows_because(function, "join", inst, cost, reason)
         {
-            last_read.inspect(|&index| lives.ranges[b][index].end = lives.ranges[b][index].end + (DEF - USE));
+            if let Some(index) = last_read {
+                lives.ranges[b][index].end = lives.ranges[b][index].end + (DEF - USE);
+            }
             return true;
         }
         let (large, small) = if lives.ranges[a].len() < lives.ranges[b].len() { (b, a) } else { (a, b) };

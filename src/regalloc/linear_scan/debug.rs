@@ -12,7 +12,9 @@ use crate::target::SubIdx;
 pub fn rewrite(function: &mut Function, locations: &Locations) {
     let problem = locations.problem;
     for &(inst, pos) in &problem.line.debug {
-        (0..function.ops(inst).len()).for_each(|index| locate(function, locations, inst, index, pos));
+        for index in 0..function.ops(inst).len() {
+            locate(function, locations, inst, index, pos);
+        }
     }
     for (phi, value) in problem.values.all.iter_enumerated() {
         if value.is_phi

@@ -66,7 +66,8 @@ impl Families {
         }
     }
 
-    /// The merge that makes `a` and `b` the same bits, if there is one that leaves most of the registers to choose from.
+    /// The merge that makes `a` and `b` the same bits, if there is one that leaves most of the registers to choose
+    /// from.
     pub fn plan(&mut self, function: &Function, orders: &Orders, a: Part, b: Part) -> Option<Merge> {
         let ((a, at_a), (b, at_b)) = (self.find(a), self.find(b));
         (a != b && function.vregs[a].flags == function.vregs[b].flags).then_some(())?;

@@ -89,7 +89,9 @@ impl Fixed {
             start: Position::of_entry(0),
             unwinder_mask: None,
         };
-        line.blocks.iter().for_each(|&block| builder.add_block(block));
+        for &block in line.blocks.iter() {
+            builder.add_block(block);
+        }
         builder.count_calls();
         builder.fixed
     }
@@ -153,7 +155,9 @@ impl Builder<'_> {
     fn add_block(&mut self, block: BlockId) {
         let (function, stretch) = (self.function, &self.line[block]);
         self.start = stretch.start;
-        function.blocks[block].live_ins.iter().for_each(|&(reg, _)| self.write(reg, stretch.start, stretch.start + 1));
+        for &(reg, _) in function.blocks[block].live_ins.iter() {
+            self.write(reg, stretch.start, stretch.start + 1);
+        }
         let pad = function.blocks[block].succs.iter().find(|&&next| function.blocks[next].is_landing_pad());
         let invoke = pad.and_then(|&pad| placement::early_exit(function, block, pad));
         for at in self.line.gaps(block) {
@@ -199,7 +203,9 @@ impl Builder<'_> {
                 }
             }
         }
-        defs.iter().for_each(|&(reg, pos)| self.write(reg, pos, at + STEP));
+        for &(reg, pos) in defs.iter() {
+            self.write(reg, pos, at + STEP);
+        }
     }
 
     fn add_call(&mut self, mask: &[u32], at: Position) {
@@ -213,7 +219,9 @@ impl Builder<'_> {
     }
 
     fn write(&mut self, reg: PhysReg, start: Position, end: Position) {
-        self.function.target.units(reg).for_each(|unit| self.written[usize::from(unit.0)] = Some(start));
+        for unit in self.function.target.units(reg) {
+            self.written[usize::from(unit.0)] = Some(start);
+        }
         self.add(reg, Span { start, end });
     }
 

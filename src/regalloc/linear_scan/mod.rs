@@ -61,7 +61,9 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         allocate(function, context)?;
     }
     function.vregs.clear();
-    function.live_ins.iter_mut().for_each(|(_, copy)| *copy = None);
+    for (_, copy) in function.live_ins.iter_mut() {
+        *copy = None;
+    }
     function.properties -= Properties::IS_SSA;
     function.properties |= Properties::NO_PHIS | Properties::NO_VREGS | Properties::TIES_REWRITTEN;
     context.analyses.has_live_variables = false;

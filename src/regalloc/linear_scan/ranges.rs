@@ -98,7 +98,9 @@ pub fn build(
     for &block in line.blocks.iter().rev() {
         walk.block(block, live)?;
     }
-    walk.lives.ranges.iter_mut().for_each(|ranges| ranges.reverse());
+    for ranges in walk.lives.ranges.iter_mut() {
+        ranges.reverse();
+    }
     Ok(walk.lives)
 }
 
@@ -118,7 +120,9 @@ struct Walk<'w, 'a, 'p> {
 impl Walk<'_, '_, '_> {
     fn block(&mut self, block: BlockId, live: &Liveness) -> Result<(), Diagnostic> {
         let (start, end) = (self.line[block].start, self.line[block].end);
-        live.live_out(self.function, block).for_each(|value| self.ends[value] = Some(end));
+        for value in live.live_out(self.function, block) {
+            self.ends[value] = Some(end);
+        }
         for at in self.line.gaps(block).rev() {
             self.at = at;
             self.step(&self.line.insts(self.function, at))?;
@@ -131,7 +135,9 @@ impl Walk<'_, '_, '_> {
             }
             next = self.function.next(phi);
         }
-        live.live_in(block).iter().for_each(|&value| self.close(value, start));
+        for &value in live.live_in(block).iter() {
+            self.close(value, start);
+        }
         Ok(())
     }
 
@@ -155,8 +161,12 @@ impl Walk<'_, '_, '_> {
         {
             self.goals.commute(self.function, self.decisions, self.values, inst, |value| self.ends[value].is_none());
         }
-        insts.iter().for_each(|&inst| self.defs(inst, is_alone));
-        insts.iter().try_for_each(|&inst| self.reads(inst, is_alone))?;
+        for &inst in insts.iter() {
+            self.defs(inst, is_alone);
+        }
+        for &inst in insts.iter() {
+            self.reads(inst, is_alone)?;
+        }
         self.lives.uses[first_use..].sort_by_key(|&(_, pos, _)| Reverse(pos));
         Ok(())
     }
@@ -256,7 +266,9 @@ impl Walk<'_, '_, '_> {
             self.goals.aim(source, Goal::Register(cell));
         }
         let Some(result) = self.defined_by(result).filter(|_| dies) else { return false };
-        self.lives.hints[result].inspect(|hint| hint.improve(&mut self.lives.hints[source]));
+        if let Some(hint) = &self.lives.hints[result] {
+            hint.improve(&mut self.lives.hints[source]);
+        }
         self.goals.pass_back(result, source);
         self.values[source].remat.is_none()
     }

@@ -49,7 +49,9 @@ pub fn plan(function: &mut Function, decisions: &mut Decisions, locations: &mut 
         if problem.edges.has_rigid && problem.edges.rigid_to(block).next().is_some() {
             resolver.rigid_block(block)?;
         } else {
-            problem.edges.to(block).iter().for_each(|edge| resolver.plain_edge(edge));
+            for edge in problem.edges.to(block).iter() {
+                resolver.plain_edge(edge);
+            }
         }
     }
     Ok(resolver.plan)
@@ -165,7 +167,9 @@ impl<'s> Resolver<'_, 's, '_, '_> {
                 let from = self.source(arrival, edge.leave);
                 self.add(&mut batch, arrival, from, to);
             }
-            batch.moves.iter_mut().for_each(|each| each.fills = None);
+            for each in batch.moves.iter_mut() {
+                each.fills = None;
+            }
             self.plan.batches.push(batch);
         }
         let edge = Edge { place: MovePlace::Entry, frequency: self.problem.line[block].frequency, ..edges[0] };

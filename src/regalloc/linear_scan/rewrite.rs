@@ -33,7 +33,10 @@ pub fn run(
         group: Vec::new(),
         at: Position::default(),
     };
-    problem.line.blocks.iter().try_for_each(|&block| rewriter.block(block))
+    for &block in &problem.line.blocks {
+        rewriter.block(block)?;
+    }
+    Ok(())
 }
 
 struct Rewriter<'r, 's, 'a, 'p> {
@@ -56,7 +59,9 @@ impl Rewriter<'_, '_, '_, '_> {
         let mut list = std::mem::take(&mut self.function.blocks[block].live_ins);
         let mut add =
             |value| self.locations.held(target, value, start).inspect(|&(reg, _)| list.push((reg, Lanes::ALL)));
-        live.live_in(block).iter().for_each(|&value| _ = add(value));
+        for &value in live.live_in(block).iter() {
+            add(value);
+        }
         while let Some(phi) = self.function.blocks[block].first().filter(|&phi| self.function[phi].opcode.is_phi()) {
             let value = self.function.reg_op(phi, 0).reg.virt().and_then(|reg| values.named(reg));
             value.filter(|&value| webs.is_needed(value)).and_then(&mut add);

@@ -67,7 +67,9 @@ pub fn place(function: &mut Function, context: &mut Context, locations: &mut Loc
         !is_dropped && !each.saves.is_some_and(|value| clean.contains(value.index()))
     };
     plan.inside.retain(|(_, each)| stays(each));
-    plan.batches.iter_mut().for_each(|batch| batch.moves.retain(&mut stays));
+    for batch in plan.batches.iter_mut() {
+        batch.moves.retain(&mut stays);
+    }
     for value in at_def {
         let birth = problem.webs.birth(value);
         trace!(context.decisions, "storing {} once, after its def at {birth}", problem.values[value].reg);
@@ -141,7 +143,9 @@ impl Planner<'_, '_> {
         {
             at_def.extend(roots.into_iter().filter(|&root| !self.starts_in_memory(root)));
         } else {
-            reached.iter().for_each(|value| self.clean.remove(value.index()));
+            for value in reached.iter() {
+                self.clean.remove(value.index());
+            }
         }
         for &(value, cost) in costs {
             let price = self.price(value);

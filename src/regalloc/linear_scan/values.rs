@@ -96,7 +96,9 @@ impl Values {
                 finder.visit(inst, block)?;
             }
         }
-        finder.values.all.indices().try_for_each(|value| finder.visit_inputs(value))?;
+        for value in finder.values.all.indices() {
+            finder.visit_inputs(value)?;
+        }
         Ok((finder.values, finder.distant_reads))
     }
 

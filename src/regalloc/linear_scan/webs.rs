@@ -107,7 +107,9 @@ impl Webs {
             origins.push((web, lives.births[id]));
             let web = &mut all[web];
             web.remat.take_if(|_| web.first != id);
-            lives.hints[id].inspect(|hint| hint.improve(&mut web.hint));
+            if let Some(hint) = &lives.hints[id] {
+                hint.improve(&mut web.hint);
+            }
         }
         let member = |reg: VReg| {
             let (root, part) = families.find((reg, SubIdx::NONE));
@@ -125,7 +127,9 @@ impl Webs {
         let uses = Buckets::new(all.len(), lives.uses.iter().rev().map(unweighed));
         let (spans, calls_before) = (Vec::with_capacity(2 * all.len()), Vec::with_capacity(2 * all.len()));
         let mut webs = Webs { all, members, origins, spans, calls_before, uses };
-        webs.all.indices().for_each(|web| webs.complete(web, line, fixed));
+        for web in webs.all.indices() {
+            webs.complete(web, line, fixed);
+        }
         webs
     }
 

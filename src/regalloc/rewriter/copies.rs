@@ -44,8 +44,8 @@ pub fn keep_as_def(function: &mut Function, live: &LiveIntervals, inst: InstId) 
     }
 }
 
-/// A copy of a register to itself stays as a `KILL` if it tells anything about liveness. Returns whether it took with it
-/// the last read of a register of the x87 stack, which the live-in lists must then stop naming.
+/// A copy of a register to itself stays as a `KILL` if it tells anything about liveness. Returns whether it took with
+/// it the last read of a register of the x87 stack, which the live-in lists must then stop naming.
 pub fn drop_identity(function: &mut Function, inst: InstId) -> bool {
     if function[inst].opcode != Opcode::COPY {
         return false;

@@ -36,7 +36,9 @@ pub fn rewrite(function: &mut Function, context: &mut Context) -> Result<(), Dia
         }
     }
     function.vregs.clear();
-    function.live_ins.iter_mut().for_each(|(_, copy)| *copy = None);
+    for (_, copy) in function.live_ins.iter_mut() {
+        *copy = None;
+    }
     function.properties = (function.properties - Properties::IS_SSA) | Properties::NO_VREGS;
     Ok(())
 }
@@ -67,7 +69,9 @@ fn rewrite_by_intervals(
     liveness::add_kill_flags(function, &mut live);
     liveness::add_live_ins(function, &live);
     let insts: Vec<InstId> = function.all_insts().collect();
-    insts.iter().for_each(|&inst| copies::keep_as_def(function, &live, inst));
+    for &inst in insts.iter() {
+        copies::keep_as_def(function, &live, inst);
+    }
     let mut lost = Vec::new();
     for &inst in &insts {
         if function[inst].opcode.is_debug() {
@@ -88,6 +92,8 @@ fn rewrite_by_intervals(
     if has_stale_live_ins {
         live_ins::drop_unread(function);
     }
-    lost.into_iter().for_each(|inst| function.remove(inst));
+    for inst in lost {
+        function.remove(inst);
+    }
     Ok(())
 }

@@ -50,11 +50,9 @@ pub fn rewrite(function: &mut Function, inst: InstId, live_lanes: impl Fn(VReg) 
         return;
     }
     for kind in [RegFlags::KILL, RegFlags::INTERNAL, RegFlags::DEF | RegFlags::DEAD, RegFlags::DEF] {
-        wholes
-            .iter()
-            .rev()
-            .filter(|(_, flags)| *flags == kind)
-            .for_each(|&(reg, _)| say_of_whole(function, inst, reg, kind));
+        for &(reg, _) in wholes.iter().rev().filter(|(_, flags)| *flags == kind) {
+            say_of_whole(function, inst, reg, kind);
+        }
     }
 }
 

@@ -126,7 +126,9 @@ impl Walk {
     }
 
     fn rewrite_block(&mut self, function: &mut Function, block: BlockId) {
-        self.leaving.of(block.index()).for_each(|reg| self.variables[reg].live_in = Some(block));
+        for reg in self.leaving.of(block.index()) {
+            self.variables[reg].live_in = Some(block);
+        }
         for next in function.blocks[block].succs.iter().map(|&next| &function.blocks[next]) {
             for &(reg, _) in next.live_ins.iter().filter(|_| !next.is_landing_pad()) {
                 self.set_live(function.target.target, reg, Some(block));
@@ -155,7 +157,9 @@ impl Walk {
     }
 
     fn set_live(&mut self, target: &Target, reg: PhysReg, live_in: Option<BlockId>) {
-        target.units(reg).for_each(|unit| self.units[usize::from(unit.0)].live_in = live_in);
+        for unit in target.units(reg) {
+            self.units[usize::from(unit.0)].live_in = live_in;
+        }
     }
 
     /// Sets the flags of `inst`, and replaces its registers.
@@ -198,7 +202,9 @@ impl Walk {
         }
         if !is_done {
             let keeping_lanes = function.regs(inst).filter(|operand| operand.is_def() && operand.reads());
-            keeping_lanes.filter_map(|def| def.reg.virt()).for_each(|reg| self.variables[reg].live_in = here);
+            for reg in keeping_lanes.filter_map(|def| def.reg.virt()) {
+                self.variables[reg].live_in = here;
+            }
             operands::rewrite(function, inst, |_| None);
         }
     }

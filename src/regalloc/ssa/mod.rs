@@ -60,7 +60,9 @@ fn add_kill(function: &mut Function, inst: InstId, reg: Reg) {
 }
 
 fn remove_kill(function: &mut Function, inst: InstId, reg: Reg) {
-    function.regs_mut(inst).filter(|operand| operand.reg == reg).for_each(|operand| operand.flags -= RegFlags::KILL);
+    for operand in function.regs_mut(inst).filter(|operand| operand.reg == reg) {
+        operand.flags -= RegFlags::KILL;
+    }
 }
 
 /// The class that the virtual register `reg` gets if it must also be in the class of `other`.
@@ -71,5 +73,7 @@ fn shared_class(function: &Function, reg: Reg, other: Reg) -> Option<ClassId> {
 /// Narrows the class of `reg` to that of `other`, if both have one and they meet.
 fn constrain_like(function: &mut Function, reg: Reg, other: Reg) -> bool {
     let narrowed = reg.virt().zip(shared_class(function, reg, other));
-    narrowed.inspect(|&(reg, class)| function.set_class(reg, class)).is_some()
+    let Some((reg, class)) = narrowed else { return false };
+    function.set_class(reg, class);
+    true
 }

@@ -22,7 +22,9 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         }
     }
     for inst in (0..function.inst_count()).map(InstId::new).filter(|_| !replacements.is_empty()) {
-        function.regs_mut(inst).for_each(|operand| operand.reg = replaced(&replacements, operand.reg));
+        for operand in function.regs_mut(inst) {
+            operand.reg = replaced(&replacements, operand.reg);
+        }
     }
     if !function.layout.iter().enumerate().all(|(position, &block)| block == position && is_reachable(block)) {
         if let Some(user) = names_unreachable(function, is_reachable) {

@@ -38,12 +38,13 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     // Colors keep their order, but move down into the places of the slots that go.
     let mut ranked: Vec<&mut Color> = colors.iter_mut().collect();
     ranked.sort_unstable_by_key(|color| color.id);
-    ranked.into_iter().zip(&liveness.slots).for_each(|(color, slot)| color.id = slot.id);
+    for (color, slot) in ranked.into_iter().zip(&liveness.slots) {
+        color.id = slot.id;
+    }
     let mut new_ids: Vec<Option<u32>> = (0..function.frame.objects.len() as u32).map(Some).collect();
-    liveness
-        .slots
-        .iter()
-        .for_each(|slot| new_ids[slot.id as usize] = color_of[slot.id as usize].map(|at| colors[at].id));
+    for slot in liveness.slots.iter() {
+        new_ids[slot.id as usize] = color_of[slot.id as usize].map(|at| colors[at].id);
+    }
     for &(inst, index, position) in &liveness.debug_operands {
         let Operand::Frame(FrameIndex::Stack(id)) = function.ops(inst)[index] else { continue };
         // Between the instruction before it and the one after.
@@ -68,7 +69,9 @@ fn choose_colors<'a>(
 ) -> (Vec<Color<'a>>, Vec<Option<usize>>) {
     let objects = &function.frame.objects;
     let mut unused_ids: BTreeMap<&str, Vec<u32>> = BTreeMap::new();
-    slots.iter().rev().for_each(|slot| unused_ids.entry(objects[slot.id as usize].stack_id).or_default().push(slot.id));
+    for slot in slots.iter().rev() {
+        unused_ids.entry(objects[slot.id as usize].stack_id).or_default().push(slot.id);
+    }
     let mut order: Vec<&Slot> = slots.iter().filter(|slot| !slot.accesses.is_empty()).collect();
     order.sort_by(|a, b| b.weight.total_cmp(&a.weight));
     let (mut colors, mut color_of) = (Vec::<Color>::new(), vec![None; objects.len()]);
@@ -136,7 +139,9 @@ fn replace_objects<'a>(function: &mut Function<'a>, slots: &[Slot], colors: Vec<
             objects[slot.id as usize] = FrameObject { kind: ObjectKind::SpillSlot, size: 1, ..FrameObject::default() };
         }
     }
-    colors.into_iter().for_each(|color| objects[color.id as usize] = color.object);
+    for color in colors {
+        objects[color.id as usize] = color.object;
+    }
 }
 
 /// Deletes a spill that follows a reload `load` of the same register from the same slot, as a copy between two slots
@@ -154,7 +159,9 @@ fn drop_store_back(function: &mut Function, decisions: &mut Decisions, load: Ins
         if stored.is(RegFlags::KILL) && has_one_def {
             let below = std::iter::successors(function.next(load), |&inst| function.next(inst));
             let between: Vec<InstId> = below.take_while(|&inst| inst != store).collect();
-            between.into_iter().for_each(|debug| forget_register(function, debug, loaded.reg));
+            for debug in between {
+                forget_register(function, debug, loaded.reg);
+            }
             function.remove(load);
         }
         function.remove(store);

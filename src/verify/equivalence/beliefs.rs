@@ -61,7 +61,9 @@ pub fn suspects(after: &Function) -> Checked<Vec<Whole>> {
             walk.step(head);
         }
         for &succ in &after.blocks[block].succs {
-            listed_units(after, succ).for_each(|unit| walk.need(unit));
+            for unit in listed_units(after, succ) {
+                walk.need(unit);
+            }
         }
     }
     let roots = walk.missed.ones().filter_map(|unit| target.unit_roots(Unit(unit as u16)).next());
@@ -163,7 +165,9 @@ impl<'f> Walk<'f> {
         for operand in function.bundle(head).flat_map(|inst| function.regs(inst)) {
             let Reg::Phys(reg) = operand.reg else { continue };
             if operand.reads() {
-                target.units(reg).for_each(|unit| self.need(unit));
+                for unit in target.units(reg) {
+                    self.need(unit);
+                }
             }
             match ended(operand) {
                 Some(reg) => ends.push(reg),

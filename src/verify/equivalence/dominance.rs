@@ -22,7 +22,9 @@ impl Dominance {
         };
         let parents = immediate_dominators(preds_by(&ranks));
         let mut sizes = vec![1; count];
-        (1..count).rev().for_each(|rank| sizes[parents[rank] as usize] += sizes[rank]);
+        for rank in (1..count).rev() {
+            sizes[parents[rank] as usize] += sizes[rank];
+        }
         let (mut number_of, mut next_child) = (vec![0; count], vec![1; count]);
         let (mut ends, mut idoms) = (vec![count as NodeId; count], vec![0; count]);
         for rank in 1..count {
@@ -44,7 +46,9 @@ impl Dominance {
 
 fn lists(count: usize, pairs: impl Iterator<Item = (NodeId, NodeId)>) -> Lists {
     let mut lists = vec![SmallVec::new(); count];
-    pairs.for_each(|(owner, member)| lists[owner as usize].push(member));
+    for (owner, member) in pairs {
+        lists[owner as usize].push(member);
+    }
     lists
 }
 
@@ -66,7 +70,9 @@ fn reverse_postorder_ranks(succs: &Lists) -> Vec<NodeId> {
 /// For nodes numbered in reverse postorder.
 fn immediate_dominators(mut preds: Lists) -> Vec<NodeId> {
     // With the deepest predecessor first, the meeting point only climbs.
-    preds.iter_mut().for_each(|list| list.sort_unstable_by(|a, b| b.cmp(a)));
+    for list in preds.iter_mut() {
+        list.sort_unstable_by(|a, b| b.cmp(a));
+    }
     let mut parents = vec![NodeId::MAX; preds.len()];
     parents[0] = 0;
     let mut changed = true;

@@ -63,7 +63,9 @@ fn check_bundles(rules: &Rules) -> Checked {
         if let Some(bundle) = new.iter().find(|bundle| bundle.moves > 0).filter(|_| moves(&new) > moves(&old)) {
             return Finding::new("a move is put inside a bundle").at(Side::After, functions[1], bundle.head).wrong();
         }
-        new.iter().try_for_each(|bundle| check_early_clobbers(functions[1], bundle.head))?;
+        for bundle in new.iter() {
+            check_early_clobbers(functions[1], bundle.head)?;
+        }
         let [old, mut new] = [old, new].map(|all| all.into_iter().filter(|bundle| bundle.operations > 1));
         for bundle in old {
             if new.next().is_none_or(|other| other.operations != bundle.operations) {

@@ -186,7 +186,9 @@ impl Pairing<'_> {
             smallvec![Step::Landing, Step::Enter(block), Step::Code { first: label.or(first), last }]
         });
         let node = self.add(steps, blocks);
-        Side::BOTH.into_iter().for_each(|side| self.node_of[side][blocks[side]] = Some(node));
+        for side in Side::BOTH {
+            self.node_of[side][blocks[side]] = Some(node);
+        }
         self.pending.push(node);
         Ok(node)
     }
@@ -222,7 +224,9 @@ impl Pairing<'_> {
             let head = std::mem::replace(&mut node, self.add(Side::BOTH.map(rest), blocks));
             self.edges.push((head, node));
         }
-        unnamed.iter().for_each(|&to| self.unnamed.entry(to).or_default().push(node));
+        for &to in unnamed.iter() {
+            self.unnamed.entry(to).or_default().push(node);
+        }
         for (position, to) in zip(&old_targets, &new_targets).into_iter().chain(unnamed).enumerate() {
             if idle == Some(position) {
                 self.idle_edges.push(self.edges.len());

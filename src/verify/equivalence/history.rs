@@ -150,8 +150,12 @@ pub struct History<'p> {
 impl<'p> History<'p> {
     pub fn new(program: &'p Program<'p>, dominance: &'p Dominance) -> History<'p> {
         let mut firsts = vec![0; program.cells.count() + 2];
-        program.writes.iter().for_each(|write| firsts[write.span.cell as usize + 2] += 1);
-        (1..firsts.len()).for_each(|cell| firsts[cell] += firsts[cell - 1]);
+        for write in program.writes.iter() {
+            firsts[write.span.cell as usize + 2] += 1;
+        }
+        for cell in 1..firsts.len() {
+            firsts[cell] += firsts[cell - 1];
+        }
         let mut by_cell = vec![0; program.writes.len()];
         for (moment, write) in (0..).zip(&program.writes) {
             let next = &mut firsts[write.span.cell as usize + 1];

@@ -113,8 +113,8 @@ impl Rules<'_> {
             })
     }
 
-    /// What an operation depends on without naming it. What lies below the stack pointer may be overwritten at any time,
-    /// so an access must find the same one; and an effect must run in the same lanes.
+    /// What an operation depends on without naming it. What lies below the stack pointer may be overwritten at any
+    /// time, so an access must find the same one; and an effect must run in the same lanes.
     fn match_unnamed(&self, old: &Op, new: &Op, claims: &mut Vec<Claim>) {
         let (before, function) = (&self.programs[0], self.programs[0].function);
         let mut claim = |span: Span| {
@@ -128,7 +128,9 @@ impl Rules<'_> {
         }
         let is_masked = before.has_lanes && old.kind == Kind::Effect && !function.desc(old.inst).is(Props::TERMINATOR);
         if let Some(mask) = is_masked.then(|| function.target.wave_mask()).flatten() {
-            function.target.pieces(mask).iter().map(Span::of).for_each(claim);
+            for piece in function.target.pieces(mask) {
+                claim(Span::of(piece));
+            }
         }
     }
 

@@ -16,8 +16,8 @@
 //!
 //! # Beyond values
 //!
-//! With the values proved, `constraints` and `encoding` hold AFTER to the target's rules, `lanes` follows the lanes of a
-//! wave that are switched off, `reentry` the second return of `setjmp`, and `beliefs` what later passes are told.
+//! With the values proved, `constraints` and `encoding` hold AFTER to the target's rules, `lanes` follows the lanes of
+//! a wave that are switched off, `reentry` the second return of `setjmp`, and `beliefs` what later passes are told.
 
 mod beliefs;
 mod cells;
@@ -96,7 +96,9 @@ fn prove(functions: [&Function; 2], warnings: Option<&mut Vec<Warning>>) -> Chec
     reentry::check(&mut solver, &partners)?;
     lanes::check(&mut solver)?;
     check_beliefs(functions, &graph, &literals)?;
-    solver.proved_pairs().try_for_each(|ops| surroundings::check_annotations(&solver.rules, ops))?;
+    for ops in solver.proved_pairs() {
+        surroundings::check_annotations(&solver.rules, ops)?;
+    }
     if let Some(warnings) = warnings {
         *warnings = debug_values::check(&mut solver);
     }

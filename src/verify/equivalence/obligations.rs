@@ -15,7 +15,9 @@ pub type Partners = [Vec<Option<OpId>>; 2];
 pub fn discharge(solver: &mut Solver) -> Checked<Partners> {
     let (programs, nodes) = (solver.rules.programs, 0..solver.rules.graph.nodes.len() as NodeId);
     let mut goals = Vec::new();
-    nodes.clone().try_for_each(|node| add_goals(&solver.rules, node, &mut goals))?;
+    for node in nodes.clone() {
+        add_goals(&solver.rules, node, &mut goals)?;
+    }
     let mut failed = None;
     for goal in goals {
         if solver.refute(goal)?.is_some() {
@@ -23,11 +25,15 @@ pub fn discharge(solver: &mut Solver) -> Checked<Partners> {
         }
     }
     let mut partners: Partners = programs.each_ref().map(|program| vec![None; program.ops.len()]);
-    solver.proved_pairs().for_each(|ops| pair(&mut partners, ops));
+    for ops in solver.proved_pairs() {
+        pair(&mut partners, ops);
+    }
     if let Some(goal) = failed {
         explain::failure(solver, &partners, goal)?;
     }
-    nodes.into_iter().try_for_each(|node| match_unused(solver, &mut partners, node))?;
+    for node in nodes {
+        match_unused(solver, &mut partners, node)?;
+    }
     check_deleted(&programs[0], &partners)?;
     Ok(partners)
 }

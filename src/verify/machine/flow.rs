@@ -58,7 +58,9 @@ impl Checker<'_, '_> {
             |block: BlockId| (u64::from(block.raw()) + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29) | 1;
         let mut sums: IndexVec<BlockId, u64> = index_vec![0; blocks.len()];
         for &block in layout {
-            blocks[block].succs.iter().for_each(|&to| sums[to] = sums[to].wrapping_add(hash(block).wrapping_pow(3)));
+            for &to in blocks[block].succs.iter() {
+                sums[to] = sums[to].wrapping_add(hash(block).wrapping_pow(3));
+            }
         }
         for &block in layout {
             let sum = blocks[block].preds.iter().fold(0_u64, |sum, &from| sum.wrapping_add(hash(from).wrapping_pow(3)));
@@ -76,7 +78,9 @@ impl Checker<'_, '_> {
                     .detail("successor", successor);
             }
         }
-        self.function.blocks[block].preds.iter().for_each(|&pred| self.marks[pred].predecessor_of = Some(block));
+        for &pred in self.function.blocks[block].preds.iter() {
+            self.marks[pred].predecessor_of = Some(block);
+        }
     }
 
     fn is_successor(&self, block: BlockId, successor: BlockId) -> bool {

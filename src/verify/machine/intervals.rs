@@ -14,7 +14,9 @@ pub fn check(function: &Function, live: &LiveIntervals, findings: &mut Findings)
     let named = named_registers(function, live, findings);
     let regs = || named.ones().map(VReg::new);
     if findings.is_empty() {
-        regs().for_each(|reg| ranges::check_shape(function, live, reg, findings));
+        for reg in regs() {
+            ranges::check_shape(function, live, reg, findings);
+        }
     }
     if !findings.is_empty() {
         return;
@@ -31,7 +33,9 @@ pub fn check(function: &Function, live: &LiveIntervals, findings: &mut Findings)
             }
         }
     }
-    regs().for_each(|reg| ranges::check_against_code(function, live, reg, findings));
+    for reg in regs() {
+        ranges::check_against_code(function, live, reg, findings);
+    }
 }
 
 fn check_slots(function: &Function, live: &LiveIntervals, findings: &mut Findings) {

@@ -12,13 +12,17 @@ pub fn check(function: &Function, findings: &mut Findings) {
     let mut defs = Vec::new();
     for &block in &function.layout {
         live.words.copy_from_slice(&pristine);
-        function.blocks[block].live_ins.iter().for_each(|&(reg, _)| live.set(reg, true));
+        for &(reg, _) in function.blocks[block].live_ins.iter() {
+            live.set(reg, true);
+        }
         for head in function.heads(block) {
             let insts = function.bundle(head).filter(|&inst| !function[inst].opcode.is_debug());
             let ends =
                 insts.clone().fold(false, |ends, inst| ends | check_reads(function, inst, &live, &mut defs, findings));
             if ends {
-                insts.for_each(|inst| live.end(function, inst));
+                for inst in insts {
+                    live.end(function, inst);
+                }
             }
             while let Some(reg) = defs.pop() {
                 live.set(reg, true);
@@ -35,7 +39,9 @@ fn pristine(function: &Function) -> Vec<u32> {
     let saves = frame.fixed.iter().chain(&frame.objects).any(|object| object.callee_saved.is_some());
     if saves || frame.flags.contains(FrameFlags::CALLEE_SAVED_INFO_VALID) {
         for mask in (0..target.mask_names().count()).map(|number| target.mask(MaskId(number as u16))) {
-            words.iter_mut().zip(mask).for_each(|(word, preserved)| *word |= preserved);
+            for (word, preserved) in words.iter_mut().zip(mask) {
+                *word |= preserved;
+            }
         }
     }
     words
@@ -93,7 +99,9 @@ impl LiveSet {
             *word = *word & !(1 << (number % 32)) | u32::from(is_live) << (number % 32);
         };
         set_one(reg);
-        self.target.subregs(reg).for_each(|(_, part)| set_one(part));
+        for (_, part) in self.target.subregs(reg) {
+            set_one(part);
+        }
     }
 
     /// Takes out what `inst` kills or clobbers.
@@ -106,7 +114,9 @@ impl LiveSet {
                     self.set(*reg, false);
                 }
                 Operand::RegMask(mask) => {
-                    self.words.iter_mut().zip(function.mask(*mask)).for_each(|(word, preserved)| *word &= preserved);
+                    for (word, preserved) in self.words.iter_mut().zip(function.mask(*mask)) {
+                        *word &= preserved;
+                    }
                 }
                 _ => {}
             }

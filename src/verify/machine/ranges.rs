@@ -100,7 +100,9 @@ pub fn check_against_code(function: &Function, live: &LiveIntervals, reg: VReg, 
                 ranged.report(checker.site(def), fault, findings).detail("ValNo", format_args!("{value} (def {def})"));
             }
         }
-        ranged.range.segments.iter().for_each(|&segment| checker.check_segment(segment, findings));
+        for &segment in ranged.range.segments.iter() {
+            checker.check_segment(segment, findings);
+        }
         if ranged.lanes.is_none() && ranged.range.defs.len() > 1 {
             checker.check_connected(findings);
         }

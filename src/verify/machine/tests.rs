@@ -92,7 +92,9 @@ const DAMAGES: &[(&str, Damage)] = &[
     ("A Subrange is not covered", |_, live| _ = live[PAIR].main.segments.pop()),
     ("No live subrange at use", |_, live| {
         let (start, end) = (live.slots.start(BlockId::new(2)), live.slots.of(inst(6)).reg());
-        live[PAIR].subranges.iter_mut().for_each(|sub| sub.range.remove_span(start, end));
+        for sub in live[PAIR].subranges.iter_mut() {
+            sub.range.remove_span(start, end);
+        }
     }),
     ("Inconsistent CFG", |function, _| function.blocks[BlockId::new(1)].preds[0] = BlockId::new(2)),
     ("Multiple virtual register defs in SSA form", |function, _| function.properties |= Properties::IS_SSA),

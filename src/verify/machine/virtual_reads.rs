@@ -17,7 +17,9 @@ pub fn check(function: &Function, findings: &mut Findings) {
         return;
     }
     let mut scan = Scan::new(function);
-    function.layout.iter().for_each(|&block| scan.block(block, findings));
+    for &block in function.layout.iter() {
+        scan.block(block, findings);
+    }
     scan.report_missing_defs(findings);
     let Scan { regs, mut facts, .. } = scan;
     let mut crossing = 0..;
@@ -220,10 +222,9 @@ impl<'f> Tracer<'f> {
 
     fn trace(&mut self, batch: &[Fact], findings: &mut Findings) {
         let blocks = &self.function.blocks;
-        batch
-            .iter()
-            .filter(|fact| fact.kind == Kind::LiveAtEnd)
-            .for_each(|fact| self.ends[fact.block].live |= fact.bit());
+        for fact in batch.iter().filter(|fact| fact.kind == Kind::LiveAtEnd) {
+            self.ends[fact.block].live |= fact.bit();
+        }
         for fact in batch {
             match fact.kind {
                 Kind::NeededAtStart => blocks[fact.block].preds.iter().for_each(|&pred| self.need(pred, fact.bit())),
@@ -233,7 +234,9 @@ impl<'f> Tracer<'f> {
         }
         while let Some(block) = self.pending.pop() {
             let fresh = std::mem::take(&mut self.ends[block].fresh);
-            blocks[block].preds.iter().for_each(|&pred| self.need(pred, fresh));
+            for &pred in blocks[block].preds.iter() {
+                self.need(pred, fresh);
+            }
         }
         self.report(batch, findings);
         for block in self.touched.drain(..).chain(batch.iter().map(|fact| fact.block)) {

@@ -79,6 +79,8 @@ impl Editor<'_, '_> {
             return;
         };
         let name = self.name(variable, reg);
-        self.function.mentions_mut(inst, variable).for_each(|operand| operand.reg = name.into());
+        for operand in self.function.mentions_mut(inst, variable) {
+            operand.reg = name.into();
+        }
     }
 }

@@ -82,7 +82,9 @@ impl<'e, 'a> Editor<'e, 'a> {
                 | Action::Write { access, reg: Some(reg), .. } => {
                     let name = self.name(variable, reg);
                     for inst in self.function.bundle(variables.accesses[access].inst).collect::<SmallVec<[_; 4]>>() {
-                        self.function.mentions_mut(inst, variable).for_each(|operand| operand.reg = name.into());
+                        for operand in self.function.mentions_mut(inst, variable) {
+                            operand.reg = name.into();
+                        }
                     }
                 }
                 Action::Read { access, source } => self.folds.push((variables.accesses[access].inst, variable, source)),
@@ -142,7 +144,9 @@ impl<'e, 'a> Editor<'e, 'a> {
             spill_code::replace(self.function, old, new);
             replacements.insert(original, new);
         }
-        self.unneeded.into_iter().for_each(|inst| self.function.remove(inst));
+        for inst in self.unneeded {
+            self.function.remove(inst);
+        }
         Ok(())
     }
 

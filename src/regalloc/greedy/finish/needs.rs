@@ -72,9 +72,13 @@ pub fn mark(timeline: &mut Timeline) -> Vec<Needs> {
             }
             let mut needs = Needs(SmallVec::from_slice(&ends[visit].0));
             let events = &mut timeline.events[timeline.visits[visit].events()];
-            events.iter_mut().rev().for_each(|event| needs.step_back(&mut event.action));
+            for event in events.iter_mut().rev() {
+                needs.step_back(&mut event.action);
+            }
             for &source in needs.0.iter().filter(|&&source| source != Source::Slot || timeline.has_notes) {
-                timeline.before(visit).for_each(|pred| is_due[pred] |= ends[pred].add(source));
+                for pred in timeline.before(visit) {
+                    is_due[pred] |= ends[pred].add(source);
+                }
             }
         }
     }

@@ -25,7 +25,9 @@ impl Holders {
     #[inline]
     fn retain(&mut self, mut keeps: impl FnMut(PhysReg) -> bool) {
         let all = std::mem::replace(self, Holders::NONE);
-        all.iter().filter(|&&reg| keeps(reg)).for_each(|&reg| self.push(reg));
+        for &reg in all.iter().filter(|&&reg| keeps(reg)) {
+            self.push(reg);
+        }
     }
 
     #[inline]
@@ -75,7 +77,9 @@ impl Tracker<'_> {
                 if known.is_none_or(|[known, _]| known != start) {
                     let end = self.walk(timeline, visit, start, &mut before_events);
                     if known.is_none_or(|[_, known]| known != end) {
-                        timeline.after(visit).for_each(|next| facts[next].is_due = true);
+                        for next in timeline.after(visit) {
+                            facts[next].is_due = true;
+                        }
                     }
                     facts[visit].holders = Some([start, end]);
                 }
@@ -139,7 +143,9 @@ impl Tracker<'_> {
                 }
                 Action::Write { reg, .. } => {
                     (holders, now) = (Holders::NONE, event.at.reg());
-                    reg.inspect(|&reg| holders.push(reg));
+                    if let Some(reg) = reg {
+                        holders.push(reg);
+                    }
                     late.clear();
                 }
                 _ => {}
@@ -149,7 +155,9 @@ impl Tracker<'_> {
             return Holders::NONE;
         }
         advance(&mut holders, now, bounds.end);
-        late.into_iter().for_each(|late| holders.retain(|reg| reg != late));
+        for late in late {
+            holders.retain(|reg| reg != late);
+        }
         holders
     }
 

@@ -86,7 +86,9 @@ impl Placer<'_> {
                         Staleness::Inherited => Some(start),
                         Staleness::Written => None,
                     };
-                    stale.inspect(|&node| self.network.bias[node as usize] = -cost(gap, AWAY_FROM_DEF));
+                    if let Some(node) = stale {
+                        self.network.bias[node as usize] = -cost(gap, AWAY_FROM_DEF);
+                    }
                     choices.extend(gap.map(|event| Choice { event, stale, current: None }));
                 }
                 _ => {}

@@ -130,13 +130,17 @@ impl SplitGraph {
         let mut nodes = Components::new(self.sites.len());
         for &(block, entry) in &self.entries {
             let exits = function.blocks[block].preds.iter().map(|&pred| self.exits[pred]);
-            exits.filter(|&(_, survey)| survey == self.surveys).for_each(|(exit, _)| nodes.unite(entry, exit as usize));
+            for (exit, _) in exits.filter(|&(_, survey)| survey == self.surveys) {
+                nodes.unite(entry, exit as usize);
+            }
         }
         let nodes = nodes.finish();
-        self.sites.iter_mut().enumerate().for_each(|(index, site)| site.node = nodes.group(index) as u32);
-        self.edges
-            .iter_mut()
-            .for_each(|edge| edge.ends = [0, 1].map(|side| self.sites[edge.from as usize + side].node));
+        for (index, site) in self.sites.iter_mut().enumerate() {
+            site.node = nodes.group(index) as u32;
+        }
+        for edge in self.edges.iter_mut() {
+            edge.ends = [0, 1].map(|side| self.sites[edge.from as usize + side].node);
+        }
         self.nodes = nodes.count;
     }
 
@@ -217,7 +221,9 @@ impl SplitGraph {
             let part = &mut parts[groups.group(site.node as usize)];
             part.is_inside = side(site.node);
             append(&mut part.spans, site.span);
-            accesses[site.accesses()].iter().for_each(|&access| part.accesses.push(access));
+            for &access in accesses[site.accesses()].iter() {
+                part.accesses.push(access);
+            }
             let Some(edge) = site.has_edge.then(|| edges.next()).flatten() else { continue };
             let index = home(edge).map_or(parts.len(), |node| groups.group(node as usize));
             parts.extend((index == parts.len()).then(Part::default));

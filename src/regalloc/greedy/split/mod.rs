@@ -71,10 +71,14 @@ struct Proposal {
 impl Splitter {
     fn connect(&mut self) {
         self.network.reset(self.graph.nodes);
-        self.graph.edges.iter().for_each(|edge| self.network.connect(edge.ends[0], edge.ends[1], [0.0; 2]));
+        for edge in self.graph.edges.iter() {
+            self.network.connect(edge.ends[0], edge.ends[1], [0.0; 2]);
+        }
         self.spill_costs.clear();
         self.spill_costs.resize(self.graph.nodes, 0.0);
-        self.graph.sites.iter().for_each(|site| self.spill_costs[site.node as usize] += site.spill_cost);
+        for site in self.graph.sites.iter() {
+            self.spill_costs[site.node as usize] += site.spill_cost;
+        }
     }
 
     /// Solves the graph, whose nodes have their bias. `share` is the part of leaving and entering again that staying

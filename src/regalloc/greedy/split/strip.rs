@@ -112,7 +112,9 @@ impl Strip {
     /// The stretches that are hit, in order. A long one may come several times.
     pub fn each(&self, hits: &[u64], mut see: impl FnMut(Stretch)) {
         for (&hit, stretches) in hits.iter().zip(&self.stretches) {
-            ones(hit).for_each(|top| see(stretches[top] as usize));
+            for top in ones(hit) {
+                see(stretches[top] as usize);
+            }
         }
     }
 

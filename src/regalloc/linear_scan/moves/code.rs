@@ -17,7 +17,9 @@ impl Mover<'_, '_> {
         for &reg in regs {
             if !(self.function.reserved.contains(reg) || self.problem.fixed.is_taken(reg, self.at, self.at + STEP)) {
                 let operands = self.function.regs_mut(inst).filter(|operand| operand.reg == reg.into());
-                operands.for_each(|operand| operand.flags |= RegFlags::RENAMABLE);
+                for operand in operands {
+                    operand.flags |= RegFlags::RENAMABLE;
+                }
             }
         }
         self.function[inst].debug_location = None;

@@ -71,8 +71,12 @@ impl<'m, 'a> Mover<'m, 'a> {
                 }
             }
         }
-        moves.iter().filter(|each| each.from.storage == Storage::Undefined).try_for_each(|each| self.make(each))?;
-        self.borrowed.iter().for_each(|&(class, slot)| self.slots.give_back(self.function, class, slot));
+        for each in moves.iter().filter(|each| each.from.storage == Storage::Undefined) {
+            self.make(each)?;
+        }
+        for &(class, slot) in self.borrowed.iter() {
+            self.slots.give_back(self.function, class, slot);
+        }
         Ok(())
     }
 
@@ -152,7 +156,9 @@ impl<'m, 'a> Mover<'m, 'a> {
                 )?,
             },
         }
-        to.held().into_iter().filter(|_| from.storage != Storage::Undefined).for_each(|held| self.filled.push(held));
+        for held in to.held().into_iter().filter(|_| from.storage != Storage::Undefined) {
+            self.filled.push(held);
+        }
         Ok(())
     }
 
@@ -205,7 +211,9 @@ impl<'m, 'a> Mover<'m, 'a> {
         };
         let saved: SmallVec<[_; 2]> =
             held.iter().map(|&held| (held, self.slots.borrow(self.function, held.1))).collect();
-        saved.iter().try_for_each(|&(held, slot)| self.store(held, slot, each.origin))?;
+        for &(held, slot) in saved.iter() {
+            self.store(held, slot, each.origin)?;
+        }
         work(self, temporary)?;
         for ((reg, class), slot) in saved {
             self.load(&Location::whole(Storage::Slot(slot), class), reg, each.origin)?;

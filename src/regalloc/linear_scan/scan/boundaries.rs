@@ -209,7 +209,9 @@ impl Scan<'_, '_, '_> {
             if limit < at + STEP || occupants.iter().any(|&occupant| self.states[occupant].pinned == at) {
                 return;
             }
-            occupants.into_iter().for_each(|occupant| self.send_to_memory(occupant, at, at));
+            for occupant in occupants {
+                self.send_to_memory(occupant, at, at);
+            }
             self.release(web, at);
             self.occupy(web, at, reg, limit);
         }

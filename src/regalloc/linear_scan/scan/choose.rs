@@ -54,7 +54,9 @@ pub struct Candidate {
 pub fn claims(problem: &Problem, cell_count: usize) -> Vec<Vec<Position>> {
     let mut claims = vec![Vec::new(); cell_count];
     for web in problem.webs.all.iter().filter(|web| !web.crosses_calls && web.remat.is_none()) {
-        web.hint.inspect(|hint| claims[hint.cell].push(web.start()));
+        if let Some(hint) = &web.hint {
+            claims[hint.cell].push(web.start());
+        }
     }
     claims
 }
@@ -101,10 +103,11 @@ impl<'s> Scan<'s, '_, '_> {
             let moves_anyway =
                 |inst| self.function[inst].opcode == Opcode::REG_SEQUENCE || lower::may_convert(self.function, inst);
             let is_urgent = |weight: f32| weight > line.frequency(at) || line.first_inst(at).is_some_and(moves_anyway);
-            self.problem.webs[web]
-                .hint
-                .filter(|hint| is_urgent(hint.weight))
-                .inspect(|hint| hints.insert(0, hint.cell));
+            if let Some(hint) = self.problem.webs[web].hint
+                && is_urgent(hint.weight)
+            {
+                hints.insert(0, hint.cell);
+            }
         }
         hints
     }

@@ -27,7 +27,9 @@ fn clear_flags(function: &mut Function) {
         for inst in insts.drain(..) {
             let tracked = |reg: Reg| reg.phys().is_none_or(|reg| !reserved.contains(reg));
             let operands = function.regs_mut(inst).filter(|operand| tracked(operand.reg));
-            operands.for_each(|operand| operand.flags -= RegFlags::KILL | RegFlags::DEAD);
+            for operand in operands {
+                operand.flags -= RegFlags::KILL | RegFlags::DEAD;
+            }
         }
     }
 }

@@ -42,7 +42,9 @@ pub fn mark(function: &mut Function) {
     for position in 0..scan.function.layout.len() {
         let block = scan.function.layout[position];
         insts.extend(block_liveness::visible_insts(scan.function, block));
-        insts.drain(..).zip(0..).for_each(|(inst, position)| scan.step(Point(position, inst)));
+        for (inst, position) in insts.drain(..).zip(0..) {
+            scan.step(Point(position, inst));
+        }
         scan.finish(block);
     }
 }
@@ -93,9 +95,15 @@ impl Scan<'_, '_> {
             self.name_in_def(reg);
             self.record(reg, |history| history.read = Some(point));
         }
-        mask.into_iter().for_each(|mask| self.clobber(mask));
-        defs.iter().for_each(|&reg| self.retire_with_parts(reg));
-        defs.iter().for_each(|&reg| self.record(reg, |history| (history.def, history.read) = (Some(point), None)));
+        if let Some(mask) = mask {
+            self.clobber(mask);
+        }
+        for &reg in defs.iter() {
+            self.retire_with_parts(reg);
+        }
+        for &reg in defs.iter() {
+            self.record(reg, |history| (history.def, history.read) = (Some(point), None));
+        }
     }
 
     /// Before the first read of a value, makes the instruction that completed it define `reg` by name.
@@ -104,7 +112,9 @@ impl Scan<'_, '_> {
             Some(history) => history.def.filter(|_| history.read.is_none()),
             None => self.parts(reg).filter_map(|part| self.history(part)?.def).max(),
         };
-        def.into_iter().for_each(|def| self.ensure_def(def.1, reg));
+        if let Some(def) = def {
+            self.ensure_def(def.1, reg);
+        }
     }
 
     fn ensure_def(&mut self, inst: InstId, reg: PhysReg) {
@@ -121,7 +131,9 @@ impl Scan<'_, '_> {
         }
         retired.sort_unstable();
         retired.dedup();
-        retired.into_iter().for_each(|reg| self.retire(reg));
+        for reg in retired {
+            self.retire(reg);
+        }
     }
 
     fn finish(&mut self, block: BlockId) {
@@ -133,7 +145,9 @@ impl Scan<'_, '_> {
                 self.retire_with_parts(reg);
             }
         }
-        self.histories.drain(..).for_each(|history| self.positions[usize::from(history.reg.0)] = 0);
+        for history in self.histories.drain(..) {
+            self.positions[usize::from(history.reg.0)] = 0;
+        }
     }
 
     /// What is live into a landing pad or the target of an `asm goto` does not come from the end of the block.
@@ -198,7 +212,9 @@ impl Scan<'_, '_> {
             return;
         }
         let named = self.function.regs_mut(inst).filter(|operand| is_named(operand));
-        named.take(if is_def { usize::MAX } else { 1 }).for_each(|operand| operand.flags |= mark);
+        for operand in named.take(if is_def { usize::MAX } else { 1 }) {
+            operand.flags |= mark;
+        }
         for index in (0..self.function.ops(inst).len()).rev() {
             if is_marked_as(&self.function.ops(inst)[index], &|other| target.covers(reg, other)) {
                 self.unflag(inst, index, mark);

@@ -38,10 +38,14 @@ pub fn lower_phis(function: &mut Function, context: &mut Context, live: Option<&
     let (mut has_value, mut pending_reads) = (FixedBitSet::with_capacity(function.vregs.len()), FxHashMap::default());
     for inst in function.all_insts().filter(|&inst| function[inst].opcode != Opcode::IMPLICIT_DEF) {
         let defs = function.regs(inst).filter(|operand| operand.is_def());
-        defs.filter_map(|operand| operand.reg.virt()).for_each(|reg| has_value.insert(reg.index()));
+        for reg in defs.filter_map(|operand| operand.reg.virt()) {
+            has_value.insert(reg.index());
+        }
         if live.is_some() && function[inst].opcode.is_phi() {
             let inputs = function.phi_inputs(inst).filter(|(input, _)| !input.is_undef());
-            inputs.for_each(|(input, pred)| *pending_reads.entry((input.reg, pred)).or_default() += 1);
+            for (input, pred) in inputs {
+                *pending_reads.entry((input.reg, pred)).or_default() += 1;
+            }
         }
     }
     let mut lowering = Lowering {
@@ -70,13 +74,17 @@ fn remove_unread_implicit_defs(function: &mut Function, mut regs: FixedBitSet) {
     regs.grow(function.vregs.len());
     let operands = function.all_insts().flat_map(|inst| function.regs(inst));
     let uses = operands.filter(|operand| operand.is_use() && !operand.is(RegFlags::DEBUG));
-    uses.filter_map(|operand| operand.reg.virt()).for_each(|reg| regs.remove(reg.index()));
+    for reg in uses.filter_map(|operand| operand.reg.virt()) {
+        regs.remove(reg.index());
+    }
     let is_unread = |&inst: &InstId| {
         function[inst].opcode == Opcode::IMPLICIT_DEF
             && function.reg_op(inst, 0).reg.virt().is_some_and(|reg| regs.contains(reg.index()))
     };
     let unread: Vec<InstId> = function.all_insts().filter(is_unread).collect();
-    unread.into_iter().for_each(|inst| function.remove(inst));
+    for inst in unread {
+        function.remove(inst);
+    }
 }
 
 impl Lowering<'_, '_, '_> {
@@ -173,7 +181,9 @@ impl Lowering<'_, '_, '_> {
         if self.function.class_of(result).is_some() {
             self.function.vregs[carrier].ty = None;
         }
-        key.into_iter().for_each(|key| _ = self.carriers.entry(key).or_insert(carrier));
+        if let Some(key) = key {
+            self.carriers.entry(key).or_insert(carrier);
+        }
         (carrier, true)
     }
 
@@ -250,7 +260,9 @@ impl Lowering<'_, '_, '_> {
         let is_pending = self.pending_reads.get(&(input.reg, pred)).is_some_and(|&count| count > 0);
         if self.live.is_some_and(|live| !is_pending && !live.outlives(self.function, input.reg, pred)) {
             let last = self.function.insts_rev(pred).find(|&inst| reads(self.function, inst, input.reg));
-            last.into_iter().for_each(|last| add_kill(self.function, last, input.reg));
+            if let Some(last) = last {
+                add_kill(self.function, last, input.reg);
+            }
         }
         Ok(())
     }

@@ -27,8 +27,12 @@ impl Rewriter<'_, '_, '_> {
         {
             return None;
         }
-        classes.into_iter().for_each(|(reg, class)| self.function.set_class(reg, class));
-        rewrite.folded.into_iter().for_each(|index| self.retire_constant(self.reg(inst, index)));
+        for (reg, class) in classes {
+            self.function.set_class(reg, class);
+        }
+        if let Some(index) = rewrite.folded {
+            self.retire_constant(self.reg(inst, index));
+        }
         let last = self.build(inst, &rewrite)?;
         let name = self.function.target.opcode_name(self.function[last].opcode);
         trace!(self.context.decisions, "converting {} to {name}", self.function[inst].origin);

@@ -48,7 +48,9 @@ impl Index {
             physical_reads: OnceCell::new(),
             physical_defs: OnceCell::new(),
         };
-        function.all_insts().for_each(|inst| index.add_defs(function, inst));
+        for inst in function.all_insts() {
+            index.add_defs(function, inst);
+        }
         index
     }
 
@@ -70,7 +72,9 @@ impl Index {
     /// Puts `new` wherever `old` is named.
     pub fn rename(&mut self, function: &mut Function, old: VReg, new: VReg) {
         for inst in self.mentions.take(function, old) {
-            function.mentions_mut(inst, old).for_each(|operand| operand.reg = new.into());
+            for operand in function.mentions_mut(inst, old) {
+                operand.reg = new.into();
+            }
             self.mentions.push(new, inst);
         }
         let defs = std::mem::take(&mut self.defs[old]);
@@ -169,7 +173,9 @@ impl Index {
         let count = || {
             let mut counts = FxHashMap::default();
             let uses = function.all_insts().flat_map(|inst| function.regs(inst)).filter(|operand| operand.is_use());
-            uses.filter_map(|operand| operand.reg.phys()).for_each(|reg| *counts.entry(reg).or_default() += 1);
+            for reg in uses.filter_map(|operand| operand.reg.phys()) {
+                *counts.entry(reg).or_default() += 1;
+            }
             counts
         };
         self.physical_reads.get_or_init(count).get(&reg) == Some(&1)

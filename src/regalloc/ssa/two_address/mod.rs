@@ -69,7 +69,9 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     }
     for inst in (0..function.inst_count()).map(InstId::new).filter(|_| mode == Mode::Intervals) {
         let operands = function.regs_mut(inst).filter(|operand| operand.reg.virt().is_some());
-        operands.for_each(|operand| operand.flags -= RegFlags::KILL);
+        for operand in operands {
+            operand.flags -= RegFlags::KILL;
+        }
     }
     function.properties = (function.properties - Properties::IS_SSA) | Properties::TIES_REWRITTEN;
     Ok(())

@@ -39,7 +39,9 @@ impl Rewriter<'_, '_, '_> {
         };
         self.function.remove(sequence);
         let written = inputs.iter().fold(Lanes::NONE, |lanes, &(_, sub)| lanes | self.function.target.sub_lanes(sub));
-        result.reg.virt().into_iter().for_each(|reg| self.mark_unwritten_reads(reg, written, inputs.len()));
+        if let Some(reg) = result.reg.virt() {
+            self.mark_unwritten_reads(reg, written, inputs.len());
+        }
         first
     }
 

@@ -111,7 +111,9 @@ impl Rewriter<'_, '_, '_> {
         let inside: SmallVec<[InstId; 4]> = self.function.bundle(inst).skip(1).collect();
         for inner in inside {
             let same = self.function.regs_mut(inner).filter(|inner| inner.reg == used.reg && inner.is_use());
-            same.for_each(|inner| (inner.reg, inner.flags) = (def.reg, inner.flags - RegFlags::KILL));
+            for inner in same {
+                (inner.reg, inner.flags) = (def.reg, inner.flags - RegFlags::KILL);
+            }
             self.index.mentions.note(self.function, inner);
         }
         Ok(copy)

@@ -100,7 +100,9 @@ impl Steps {
         let (program, mask) = (&rules.programs[0], Word { cell: mask, start: 0, lane: None });
         let mut steps: Vec<Step> = early_steps(rules, mask);
         let (mut pending, mut seen) = (vec![mask], FxHashSet::default());
-        steps.iter().for_each(|step| step.term.add_words(&mut pending));
+        for step in steps.iter() {
+            step.term.add_words(&mut pending);
+        }
         while let Some(word) = pending.pop() {
             if !seen.insert(word) {
                 continue;
@@ -144,13 +146,17 @@ impl Steps {
         let mut results: SmallVec<[(Moment, Word, Bit); 4]> = SmallVec::new();
         for step in self.within(from, to) {
             let due = results.partition_point(|&(at, ..)| at <= step.reads_at);
-            results.drain(..due).for_each(|(_, word, bit)| bits.set(word, bit));
+            for (_, word, bit) in results.drain(..due) {
+                bits.set(word, bit);
+            }
             // Round a loop, the unknowns of this step are new ones.
             let mut next = Unknown { at: step.at, word: step.word.start, number: 0 };
             bits.0.retain(|(_, bit)| !matches!(bit, Bit::Same(old, _) if (old.at, old.word) == (next.at, next.word)));
             results.push((step.at, step.word, bits.evaluate(&step.term, &mut next)));
         }
-        results.into_iter().for_each(|(_, word, bit)| bits.set(word, bit));
+        for (_, word, bit) in results {
+            bits.set(word, bit);
+        }
     }
 }
 

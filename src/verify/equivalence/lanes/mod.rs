@@ -73,7 +73,9 @@ fn segments(solver: &mut Solver, mask: &[Bits]) -> Checked<Segments> {
             within.copied().collect::<Vec<Switch>>()
         });
         if switches[0].len() != switches[1].len() {
-            Side::BOTH.into_iter().for_each(|side| drop_idle_switches(solver, side, node, mask, &mut switches[side]));
+            for side in Side::BOTH {
+                drop_idle_switches(solver, side, node, mask, &mut switches[side]);
+            }
         }
         let mut from = programs.each_ref().map(|program| program.entry(node));
         let mut is_paired = switches[0].len() == switches[1].len();

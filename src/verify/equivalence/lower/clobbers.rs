@@ -33,7 +33,9 @@ impl Clobbers {
                 let Reg::Phys(reg) = operand.reg else { continue };
                 named.insert(reg.0.into());
                 if operand.is_def() && side == Side::Before {
-                    target.pieces(reg).iter().for_each(|piece| written.insert(piece.whole.unit.0.into()));
+                    for piece in target.pieces(reg).iter() {
+                        written.insert(piece.whole.unit.0.into());
+                    }
                 }
             }
         }
@@ -104,7 +106,9 @@ impl Lowering<'_, '_> {
         }
         // Each keeps what another wrote above it, as where a call defines both `$al` and `$eax`.
         if implicit.len() > 1 {
-            implicit.iter().filter(|_| op.is_some()).for_each(|(_, def)| self.undefine(def));
+            for (_, def) in implicit.iter().filter(|_| op.is_some()) {
+                self.undefine(def);
+            }
         }
         let is_alone = implicit.len() == 1;
         for (rank, def) in implicit {

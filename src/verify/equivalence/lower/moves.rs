@@ -40,7 +40,9 @@ impl Lowering<'_, '_> {
             }
             Op::IMPLICIT_DEF | Op::INIT_UNDEF => {
                 self.side_defs(inst, None);
-                defs.filter(|def| !def.is_implicit()).for_each(|def| self.undefine(def));
+                for def in defs.filter(|def| !def.is_implicit()) {
+                    self.undefine(def);
+                }
             }
             _ if is_copy => {
                 let Some(copies) = self.copies(inst) else { return Ok(false) };
@@ -194,7 +196,9 @@ impl Lowering<'_, '_> {
         }
         let first = self.now() + 1;
         for part in self.parts(to) {
-            rest.inspect(|&rest| self.write_above(part, rest));
+            if let Some(rest) = rest {
+                self.write_above(part, rest);
+            }
             fill_span(self, part.span);
         }
         if physical.is_some_and(|reg| self.is_reserved(reg))
@@ -254,7 +258,9 @@ impl Lowering<'_, '_> {
 
     pub(super) fn undefine_other_lanes(&mut self, def: &RegOperand) {
         if let Some(reg) = def.reg.virt().filter(|_| def.is_undef() && def.sub.is_some()) {
-            self.program.cells.elements(reg).for_each(|span| self.write(span, Content::Undefined));
+            for span in self.program.cells.elements(reg) {
+                self.write(span, Content::Undefined);
+            }
         }
     }
 }
