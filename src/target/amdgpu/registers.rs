@@ -46,7 +46,7 @@ impl RegisterHooks for Amdgpu {
         reserved.add_named(["sgpr_null128", "sgpr_null256"]);
         // These stand for the registers of the frame until the function is given its own.
         reserved.add_named(["private_rsrc_reg", "fp_reg", "sp_reg"]);
-        // Without a move between accumulators, a copy of one goes through a vector register: the last, if none is named.
+        // Without a move between accumulators, a copy of one goes through a VGPR: the last, if none is named.
         let copies_through_vector = subtarget.has("mai-insts") && !subtarget.has("gfx90a-insts");
         if copies_through_vector && function.info_registers("vgprForAGPRCopy").is_empty() {
             reserved.add_run("vgpr0", budget.saturating_sub(1) as u16..budget as u16);
