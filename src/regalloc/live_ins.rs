@@ -8,7 +8,7 @@ use index_vec::{IndexVec, index_vec};
 
 use super::placement;
 use crate::analysis::{Buckets, LiveBlocks};
-use crate::mir::{BlockId, Function, InstId};
+use crate::mir::{BlockId, Function, InstId, Operand};
 use crate::target::PhysReg;
 
 /// Drops from the lists each register that no path reads before it is written. Those of the entry block and the
@@ -39,14 +39,31 @@ struct FirstAccess {
 fn first_accesses(function: &Function) -> Buckets<FirstAccess> {
     let target = function.target.target;
     let (mut found, mut last_block) = (Vec::new(), vec![None; target.unit_count()]);
+    // A read of an undefined value may lie below a call. That must not keep a register on the x87 stack through it.
+    let listed = function.blocks.iter().flat_map(|block| &block.live_ins).map(|&(reg, _)| reg);
+    let mut stacked: Vec<PhysReg> = listed.filter(|&reg| function.target.is_on_register_stack(reg)).collect();
+    stacked.sort_unstable();
+    stacked.dedup();
     for inst in function.all_insts().filter(|&inst| !function[inst].opcode.is_debug()) {
         let block = function.parent(inst);
+        let mut note = |reg: PhysReg, writes: bool| {
+            for unit in target.units(reg) {
+                if last_block[usize::from(unit.0)].replace(block) != Some(block) {
+                    found.push((usize::from(unit.0), FirstAccess { block, inst, writes }));
+                }
+            }
+        };
         let reads = function.regs(inst).filter(|operand| operand.reads());
         for operand in reads.chain(function.regs(inst).filter(|operand| operand.is_def())) {
-            for unit in operand.reg.phys().into_iter().flat_map(|reg| target.units(reg)) {
-                if last_block[usize::from(unit.0)].replace(block) != Some(block) {
-                    found.push((usize::from(unit.0), FirstAccess { block, inst, writes: operand.is_def() }));
-                }
+            if let Some(reg) = operand.reg.phys() {
+                note(reg, operand.is_def());
+            }
+        }
+        for &reg in &stacked {
+            let clobbers =
+                |operand: &Operand| matches!(operand, &Operand::RegMask(mask) if !reg.is_in(function.mask(mask)));
+            if function.ops(inst).iter().any(clobbers) {
+                note(reg, true);
             }
         }
     }

@@ -108,6 +108,7 @@ impl Rewriter<'_, '_, '_> {
     }
 
     fn rewrite(&mut self, mut inst: InstId, cursor: &mut Option<InstId>) -> Result<(), Diagnostic> {
+        self.require_parts(inst)?;
         if self.function[inst].opcode == Opcode::REG_SEQUENCE {
             inst = self.expand_sequence(inst);
         }

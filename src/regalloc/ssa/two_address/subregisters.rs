@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Rewriter;
-use crate::mir::{InstId, Operand, Place, RegFlags, RegOperand, VReg};
+use crate::mir::{Diagnostic, InstId, Operand, Place, RegFlags, RegOperand, VReg, print};
 use crate::regalloc::ssa::Mode;
 use crate::target::{Lanes, Opcode, SubIdx};
 
@@ -12,6 +12,30 @@ fn index_in(operand: &Operand) -> SubIdx {
 }
 
 impl Rewriter<'_, '_, '_> {
+    /// The machine verifier does not compare the indexes of these two with the class of the result, but those of the copies
+    /// must fit it.
+    pub(super) fn require_parts(&mut self, inst: InstId) -> Result<(), Diagnostic> {
+        let function = &mut *self.function;
+        let first = match function[inst].opcode {
+            Opcode::REG_SEQUENCE => 2,
+            Opcode::INSERT_SUBREG => 3,
+            _ => return Ok(()),
+        };
+        let Some(reg) = function.reg_op(inst, 0).reg.virt() else { return Ok(()) };
+        for index in (first..function.ops(inst).len()).step_by(2) {
+            let (sub, Some(class)) = (index_in(&function.ops(inst)[index]), function.class_of(reg)) else { break };
+            if !sub.is_some() {
+                continue;
+            }
+            let Some(narrowed) = function.target.class_with_subreg(class, sub) else {
+                let (name, part) = (print::reg(function, reg, SubIdx::NONE), function.target.sub_name(sub));
+                return Err(function.error_at(inst, format!("no register that {name} can be has a part {part}")));
+            };
+            function.set_class(reg, narrowed);
+        }
+        Ok(())
+    }
+
     /// One copy for each input that is not `undef`. Returns the first.
     pub(super) fn expand_sequence(&mut self, sequence: InstId) -> InstId {
         let (result, pairs) = (self.function.reg_op(sequence, 0), self.function.ops(sequence)[1..].chunks_exact(2));
