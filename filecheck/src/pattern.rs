@@ -110,7 +110,9 @@ impl<'a> Pattern<'a> {
             Self::Composite { pieces, referenced } => {
                 let captures = self.definitions().next().is_some();
                 program.restart(Flavor { ignore_case, captures, referenced: *referenced });
-                pieces.iter().for_each(|piece| piece.compile(program, values, &mut unresolved));
+                for piece in pieces.iter() {
+                    piece.compile(program, values, &mut unresolved);
+                }
             }
         }
     }
@@ -119,7 +121,9 @@ impl<'a> Pattern<'a> {
     /// against this text.
     pub fn sketch(&self) -> Vec<u8> {
         let mut sketch = if let Self::Fixed(text) = self { text.to_vec() } else { Vec::new() };
-        self.pieces().iter().for_each(|piece| piece.sketch(&mut sketch));
+        for piece in self.pieces().iter() {
+            piece.sketch(&mut sketch);
+        }
         sketch
     }
 }

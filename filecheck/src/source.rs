@@ -54,7 +54,9 @@ impl Source {
     pub fn normalized(name: String, mut text: Vec<u8>, strict_whitespace: bool) -> Self {
         drop_first_of(b"\r\n", &mut text);
         if !strict_whitespace {
-            text.iter_mut().for_each(|byte| *byte = if *byte == b'\t' { b' ' } else { *byte });
+            for byte in text.iter_mut() {
+                *byte = if *byte == b'\t' { b' ' } else { *byte };
+            }
             drop_first_of(b"  ", &mut text);
         }
         Self::new(name, text)

@@ -142,6 +142,8 @@ impl<'a> Values<'a> {
     }
 
     pub fn forget_locals(&mut self) {
-        self.locals.drain(..).for_each(|id| self.values[id] = None);
+        for id in self.locals.drain(..) {
+            self.values[id] = None;
+        }
     }
 }

@@ -71,7 +71,9 @@ impl<'a> Run<'a> {
         let results = self.execute(&interruption, process)?;
         if !self.options.skip_test_time_recording && !self.options.no_execute {
             let started = results.outcomes.iter().filter(|(_, outcome)| outcome.verdict.was_started());
-            started.for_each(|(test, outcome)| history.record(test, outcome));
+            for (test, outcome) in started {
+                history.record(test, outcome);
+            }
             if let Err(error) = history.save() {
                 self.warn(process, &format!("cannot record the test times: {error}"));
             }
@@ -85,7 +87,9 @@ impl<'a> Run<'a> {
     fn execute(&self, interruption: &Interruption, process: &mut Process) -> Result<Results<'a>> {
         let started = Instant::now();
         let mut outcomes: Vec<_> = self.tests.iter().map(|test| (test, Outcome::new(Verdict::Excluded, ""))).collect();
-        self.selected.iter().for_each(|&index| outcomes[index].1.verdict = Verdict::Skipped);
+        for &index in self.selected.iter() {
+            outcomes[index].1.verdict = Verdict::Skipped;
+        }
         let workers = self.options.workers.or_else(|| std::thread::available_parallelism().ok());
         let workers = workers.map_or(1, usize::from).min(self.selected.len());
         let temporary_folder = temporary_folder(process)?;

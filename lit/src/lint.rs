@@ -141,7 +141,9 @@ impl Readers {
                 continue;
             }
             for pipeline in execution::parse(test, &run_line)? {
-                pipeline.commands.iter().for_each(|command| readers.add_command(command, test));
+                for command in pipeline.commands.iter() {
+                    readers.add_command(command, test);
+                }
             }
         }
         Ok(readers)

@@ -62,7 +62,9 @@ impl Pool {
         let state = Mutex::new(State { waiting: order.iter().copied().collect(), ..State::default() });
         let shared = Arc::new(Shared { executor, tests, state, finished: sender });
         let pool = Self { shared, finished, abandoned: Vec::new() };
-        (0..workers).try_for_each(|_| pool.add_worker())?;
+        for _ in 0..workers {
+            pool.add_worker()?;
+        }
         Ok(pool)
     }
 
@@ -109,7 +111,9 @@ impl Drop for Pool {
     fn drop(&mut self) {
         let state = std::mem::take(&mut *lock(&self.shared.state));
         let running = state.running.values().map(|running| &running.job);
-        running.chain(&self.abandoned).for_each(|job| job.cancel());
+        for job in running.chain(&self.abandoned) {
+            job.cancel();
+        }
     }
 }
 

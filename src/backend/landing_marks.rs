@@ -30,7 +30,8 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
 
 /// Each is before an instruction of a block, or at its end.
 fn landing_places(function: &Function) -> Vec<(BlockId, Option<InstId>)> {
-    // If the address of such a function is loaded, as in the large code model, any call through a register may go there.
+    // If the address of such a function is loaded, as in the large code model, any call through a register may go
+    // there.
     let mut others = function.all_insts().filter(|&inst| !function.desc(inst).is(Props::CALL));
     let is_loaded = function.is(Properties::EXPOSES_RETURNS_TWICE)
         && others.any(|inst| names_returning_twice(function, inst) == Some(true));

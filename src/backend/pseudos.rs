@@ -66,7 +66,9 @@ fn lower_copy(function: &mut Function, lowering: &Lowering, copy: InstId) -> Res
     } else {
         let is_written = |reg: PhysReg| to.phys().is_some_and(|to| function.target.overlap(to, reg));
         let operands = implicit.iter_mut().filter_map(Operand::as_reg_mut);
-        operands.filter(|op| op.reg.phys().is_some_and(is_written)).for_each(|op| op.flags -= RegFlags::KILL);
+        for op in operands.filter(|op| op.reg.phys().is_some_and(is_written)) {
+            op.flags -= RegFlags::KILL;
+        }
         replace_by_move(function, lowering, copy, (to, from), &implicit)?;
     }
     Ok(())
@@ -78,7 +80,9 @@ fn lower_widening(function: &mut Function, lowering: &Lowering, inst: InstId) ->
     let part = whole.phys().and_then(|whole| function.target.subreg(whole, index)).map_or(Reg::None, Reg::Phys);
     if function.all_defs_dead(inst) || part == from.reg || from.is_undef() {
         function[inst].opcode = Opcode::KILL;
-        [3, 1].into_iter().for_each(|index| function.remove_op(inst, index));
+        for index in [3, 1] {
+            function.remove_op(inst, index);
+        }
         return Ok(());
     }
     let defines_whole = Operand::reg(whole, SubIdx::NONE, RegFlags::DEF | RegFlags::IMPLICIT);
@@ -98,7 +102,9 @@ fn replace_by_move(
         return Err(function.error_at(old, format!("Cannot emit physreg copy instruction: none copies {from} to {to}")));
     };
     let new = build::insert(function, &template, old, Place::Before(old));
-    implicit.iter().for_each(|&operand| function.push_op(new, operand));
+    for &operand in implicit.iter() {
+        function.push_op(new, operand);
+    }
     function.remove(old);
     Ok(())
 }
@@ -107,15 +113,21 @@ fn replace_by_move(
 fn save_vararg_vectors(function: &mut Function, pseudo: InstId, saves: &VarargSaves) {
     let head = function.parent(pseudo);
     let [stores, rest] = build::split_with_middle(function, head, function.next(pseudo));
-    [stores, rest].into_iter().for_each(|to| function.add_edge(head, to, Probability::even(2)));
+    for to in [stores, rest] {
+        function.add_edge(head, to, Probability::even(2));
+    }
     function.add_edge(stores, rest, Probability::ONE);
     function.rebuild_predecessors();
-    saves.stores.iter().for_each(|store| _ = build::insert(function, store, pseudo, Place::End(stores)));
+    for store in saves.stores.iter() {
+        build::insert(function, store, pseudo, Place::End(stores));
+    }
     if let Some(mut writer) = Writer::before(function, Some(pseudo), head) {
         writer.add(&saves.test);
         let branch = writer.add(&saves.branch);
         function.ops_mut(branch)[0] = Operand::Block(rest);
     }
     function.remove(pseudo);
-    [rest, stores].into_iter().for_each(|block| units::compute_live_ins(function, block));
+    for block in [rest, stores] {
+        units::compute_live_ins(function, block);
+    }
 }

@@ -21,7 +21,9 @@ impl Units {
     }
 
     pub fn set(&mut self, reg: PhysReg, is_in: bool) {
-        self.target.units(reg).for_each(|unit| self.bits.set(unit.0.into(), is_in));
+        for unit in self.target.units(reg) {
+            self.bits.set(unit.0.into(), is_in);
+        }
     }
 
     pub fn overlaps(&self, reg: PhysReg) -> bool {
@@ -32,14 +34,20 @@ impl Units {
     pub fn start_at_end(&mut self, function: &Function, block: BlockId) {
         self.clear();
         for &next in &function.blocks[block].succs {
-            function.blocks[next].live_ins.iter().for_each(|&(reg, _)| self.set(reg, true));
+            for &(reg, _) in function.blocks[next].live_ins.iter() {
+                self.set(reg, true);
+            }
         }
     }
 
     /// From what is live after `inst` to what is live before it. What a call clobbers is left as it was.
     pub fn step_back(&mut self, function: &Function, inst: InstId) {
-        written(function, inst).for_each(|reg| self.set(reg, false));
-        read(function, inst).for_each(|reg| self.set(reg, true));
+        for reg in written(function, inst) {
+            self.set(reg, false);
+        }
+        for reg in read(function, inst) {
+            self.set(reg, true);
+        }
     }
 }
 
@@ -93,5 +101,7 @@ pub fn compute_live_ins(function: &mut Function, block: BlockId) {
         live.sort();
         live.dedup();
     }
-    live.into_iter().for_each(|reg| add_live_in(function, block, reg));
+    for reg in live {
+        add_live_in(function, block, reg);
+    }
 }

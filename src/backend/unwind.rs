@@ -58,7 +58,9 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     for (block, directives) in corrections(function, at_entry) {
         let first = function.blocks[block].first();
         if let Some(mut writer) = Writer::before(function, first, block) {
-            directives.into_iter().for_each(|directive| writer.describe(directive));
+            for directive in directives {
+                writer.describe(directive);
+            }
         }
     }
     Ok(())
@@ -66,7 +68,9 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
 
 fn corrections<'t>(function: &'t Function, at_entry: State<'t>) -> Vec<(BlockId, Vec<Cfi>)> {
     let follow = |state: &mut State<'t>, block: BlockId| {
-        function.insts(block).filter_map(|inst| build::directive(function, inst)).for_each(|cfi| state.follow(cfi))
+        for cfi in function.insts(block).filter_map(|inst| build::directive(function, inst)) {
+            state.follow(cfi);
+        }
     };
     let mut starts: IndexVec<BlockId, Option<State>> = index_vec![None; function.blocks.len()];
     let mut pending = Vec::from_iter(function.layout.first().map(|&entry| (entry, at_entry.clone())));

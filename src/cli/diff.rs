@@ -112,7 +112,9 @@ impl Comparison<'_> {
         }
         let mut both = [decision_log::read(&self.sources[OLD])?, decision_log::read(&self.sources[NEW])?];
         self.check_wanted(both.iter().flatten().map(|record| record.function.as_str()))?;
-        both.iter_mut().for_each(|log| log.retain(|record| self.is_wanted(&record.function)));
+        for log in both.iter_mut() {
+            log.retain(|record| self.is_wanted(&record.function));
+        }
         let text = logs::render([&both[OLD], &both[NEW]], self.names);
         let differs = !text.is_empty();
         Ok((text, differs))

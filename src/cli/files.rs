@@ -88,7 +88,9 @@ pub fn write<'p>(
 ) -> Result<(), Failure> {
     let write_all = |sink: &mut dyn Write| {
         let mut buffered = BufWriter::with_capacity(1 << 16, sink);
-        pieces.into_iter().try_for_each(|piece| buffered.write_all(piece))?;
+        for piece in pieces {
+            buffered.write_all(piece)?;
+        }
         buffered.flush()
     };
     let result = if path == Path::new("-") || path == Path::new("/dev/stdout") {

@@ -4,7 +4,8 @@ use super::Failure;
 use crate::mir::{Function, Module, Source, TargetChoice};
 use crate::verify::machine;
 
-/// What `work` makes of each function. Each is well formed, though its liveness may be wrong, and there is at least one.
+/// What `work` makes of each function. Each is well formed, though its liveness may be wrong, and there is at least
+/// one.
 pub fn map<'a, R: Send>(
     source: &'a Source,
     choice: &'a TargetChoice,

@@ -110,7 +110,9 @@ fn through_passes(
     let column_regs = ColumnRegs::new(functions[0].target);
     let (shown, outcomes): (Vec<_>, Vec<_>) =
         functions.into_par_iter().map(|mut function| Shown::through(&pipeline, &mut function, &column_regs)).unzip();
-    outcomes.iter().for_each(|outcome| _ = process.stderr.write_all(outcome.log.as_bytes()));
+    for outcome in outcomes.iter() {
+        let _ = process.stderr.write_all(outcome.log.as_bytes());
+    }
     let errors = outcomes.iter().flat_map(|outcome| &outcome.errors).take(50).map(|error| source.error(error));
     Ok((shown, errors.collect()))
 }

@@ -79,7 +79,7 @@ impl Allocator {
         }));
         Pass {
             kinds: self.kinds,
-            ..Pass::new(self.name, self.title, run).is(Traits::PROVED.union(Traits::ENDS_ALLOCATED))
+            ..Pass::new(self.name, self.title, run).is(Traits::PROVED | Traits::ALLOCATES | Traits::ENDS_ALLOCATED)
         }
     }
 

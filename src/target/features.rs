@@ -15,7 +15,9 @@ impl Features {
     }
 
     fn add(&mut self, other: &Features) {
-        self.0.iter_mut().zip(other.0).for_each(|(word, more)| *word |= more);
+        for (word, more) in self.0.iter_mut().zip(other.0) {
+            *word |= more;
+        }
     }
 }
 

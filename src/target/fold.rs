@@ -122,7 +122,9 @@ impl Subtarget {
         self.target.folds.foldable.get_or_init(|| {
             let folds = self.fold_tables().1;
             let mut operands = vec![0; folds.iter().map(|fold| usize::from(fold.opcode) + 1).max().unwrap_or(0)];
-            folds.iter().for_each(|fold| operands[usize::from(fold.opcode)] |= 1 << fold.operand);
+            for fold in folds.iter() {
+                operands[usize::from(fold.opcode)] |= 1 << fold.operand;
+            }
             operands
         })
     }

@@ -97,7 +97,9 @@ impl Subtarget {
             let bits = self.class_bits(class) << u32::from(file.scalable);
             for &reg in self.members(class) {
                 let whole = self.units(reg).next().map(|unit| Whole { reg, unit, bits, file });
-                self.units(reg).for_each(|unit| wholes[usize::from(unit.0)] = whole);
+                for unit in self.units(reg) {
+                    wholes[usize::from(unit.0)] = whole;
+                }
             }
         }
         Layout { wholes, pieces: (0..self.reg_names().count()).map(|_| OnceLock::new()).collect() }

@@ -72,6 +72,8 @@ impl Reserved {
     /// Reserves the members of a class from its `first` on.
     pub(super) fn add_class_from(&mut self, class: &str, first: usize) {
         let class = self.target.class(class).expect("hooks name classes of their own target");
-        self.target.members(class).iter().skip(first).for_each(|&reg| self.add(reg));
+        for &reg in self.target.members(class).iter().skip(first) {
+            self.add(reg);
+        }
     }
 }

@@ -20,7 +20,9 @@ struct Header {
 pub fn write<'r>(records: impl IntoIterator<Item = &'r Record>) -> Vec<u8> {
     let mut text = Vec::new();
     write_line(&Header { format: FORMAT.to_string(), version: VERSION }, &mut text);
-    records.into_iter().for_each(|record| write_line(record, &mut text));
+    for record in records {
+        write_line(record, &mut text);
+    }
     text
 }
 

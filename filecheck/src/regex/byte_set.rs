@@ -36,7 +36,9 @@ impl ByteSet {
 
 impl Extend<u8> for ByteSet {
     fn extend<I: IntoIterator<Item = u8>>(&mut self, bytes: I) {
-        bytes.into_iter().for_each(|byte| self.insert(byte));
+        for byte in bytes {
+            self.insert(byte);
+        }
     }
 }
 

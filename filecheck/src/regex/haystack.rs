@@ -84,7 +84,9 @@ impl GramIndex {
     fn new(text: &[u8]) -> Self {
         let bits = (text.len() / 8).max(2).ilog2();
         let mut bounds = vec![0; (1 << bits) + 1];
-        text.windows(GRAM).for_each(|gram| bounds[bucket(gram, bits)] += 1);
+        for gram in text.windows(GRAM) {
+            bounds[bucket(gram, bits)] += 1;
+        }
         let mut total = 0;
         for bound in &mut bounds {
             total += *bound;

@@ -129,11 +129,15 @@ impl Program {
             Node::Sequence(ref parts) => parts.iter().for_each(|part| self.push_longest_first(part)),
             Node::Choice(_) | Node::Repeat { min: 0, .. } => self.gathering(|program| program.push_node(node)),
             Node::Repeat { ref body, min, max } => {
-                (1..min).for_each(|_| self.push_longest_first(body));
+                for _ in 1..min {
+                    self.push_longest_first(body);
+                }
                 if max == UNBOUNDED {
                     return self.gathering(|program| program.push_loop(body));
                 }
-                (min..max).for_each(|_| self.gathering(|program| program.push_repeat(body, 0, 1)));
+                for _ in min..max {
+                    self.gathering(|program| program.push_repeat(body, 0, 1));
+                }
                 self.push_longest_first(body);
             }
             _ => self.push_node(node),
@@ -197,7 +201,9 @@ impl Program {
                 self.push_node(body);
             }
         }
-        skips.into_iter().for_each(|fork| self.fork_to_here(fork));
+        for fork in skips {
+            self.fork_to_here(fork);
+        }
     }
 
     fn push_loop(&mut self, body: &Node) {

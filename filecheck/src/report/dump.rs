@@ -98,7 +98,9 @@ pub fn print(console: &mut Console, options: &Options, input: &Source, marks: &[
 /// A label for each mark, such as `next:12`, or `next:12'0` if its directive has more marks.
 fn labels(marks: &[Mark]) -> Vec<String> {
     let mut counts = FxHashMap::<*const Directive, (usize, usize)>::default();
-    marks.iter().for_each(|mark| counts.entry(mark.directive).or_default().0 += 1);
+    for mark in marks.iter() {
+        counts.entry(mark.directive).or_default().0 += 1;
+    }
     let labels = marks.iter().map(|&Mark { directive, .. }| {
         let (total, seen) = counts.entry(directive).or_default();
         *seen += 1;
@@ -137,7 +139,9 @@ fn choose_lines(lines: &mut [Line], filter: DumpFilter, context: usize) {
         if filter == DumpFilter::All || lines[index].underlines.iter().any(is_wanted) {
             let from = index.saturating_sub(context).max(shown_until);
             shown_until = (index + 1).saturating_add(context).min(lines.len());
-            lines[from..shown_until].iter_mut().for_each(|line| line.shown = true);
+            for line in lines[from..shown_until].iter_mut() {
+                line.shown = true;
+            }
         }
     }
 }
@@ -155,7 +159,9 @@ impl Printer<'_> {
         for stretch in lines.chunk_by(|above, below| above.shown == below.shown) {
             let height: usize = stretch.iter().map(|line| 1 + line.underlines.len()).sum();
             if stretch[0].shown || height <= ELLIPSIS_HEIGHT {
-                stretch.iter().zip(first..).for_each(|(line, number)| self.line(number, line));
+                for (line, number) in stretch.iter().zip(first..) {
+                    self.line(number, line);
+                }
             } else {
                 self.ellipsis();
             }
@@ -173,7 +179,9 @@ impl Printer<'_> {
     fn line(&mut self, number: usize, line: &Line) {
         self.console.styled(Style::GREY, format_args!("{number:>0$}: ", self.width));
         self.text(line);
-        line.underlines.iter().for_each(|underline| self.underline(underline, line.text.len()));
+        for underline in line.underlines.iter() {
+            self.underline(underline, line.text.len());
+        }
     }
 
     fn text(&mut self, line: &Line) {

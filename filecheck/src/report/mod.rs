@@ -163,7 +163,9 @@ impl<'a, 'r> Reporter<'a, 'r> {
     /// Changes the outcome of the directive's latest match, with its details.
     fn revise(&mut self, directive: &Directive, outcome: Outcome) {
         let is_stale = |mark: &&mut Mark| std::ptr::eq(mark.directive, directive) && mark.outcome != outcome;
-        self.marks.iter_mut().rev().take_while(is_stale).for_each(|mark| mark.outcome = outcome);
+        for mark in self.marks.iter_mut().rev().take_while(is_stale) {
+            mark.outcome = outcome;
+        }
     }
 
     fn headline(&mut self, directive: &Directive, nth: u32, outcome: Outcome, result: &str) {

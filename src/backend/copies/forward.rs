@@ -110,7 +110,9 @@ impl Forwarder {
         let killed = function.regs(inst).filter(|op| op.is(RegFlags::KILL)).filter_map(|op| op.reg.phys());
         let marks = killed.map(|reg| (reg, Some(inst))).chain(units::written(function, inst).map(|reg| (reg, None)));
         for (reg, killer) in marks {
-            function.target.units(reg).for_each(|unit| self.killers[usize::from(unit.0)] = killer);
+            for unit in function.target.units(reg) {
+                self.killers[usize::from(unit.0)] = killer;
+            }
         }
         self.known.retain(|known| ![known.to, known.from].iter().any(|&reg| units::changes(function, inst, reg)));
         if let Some((to, from)) = as_copy(function, inst).filter(|&(_, from)| !units::changes(function, inst, from)) {
@@ -122,5 +124,7 @@ impl Forwarder {
 pub(super) fn clear_kills(function: &mut Function, inst: InstId, reg: PhysReg) {
     let target = function.target.target;
     let operands = function.regs_mut(inst).filter(|op| op.reg.phys().is_some_and(|other| target.overlap(other, reg)));
-    operands.for_each(|operand| operand.flags -= RegFlags::KILL);
+    for operand in operands {
+        operand.flags -= RegFlags::KILL;
+    }
 }

@@ -80,7 +80,9 @@ fn drop_unread(function: &mut Function, decisions: &mut Decisions, block: BlockI
     while let Some(inst) = cursor {
         cursor = function.previous(inst);
         if function[inst].opcode.is_debug() {
-            units::named(function, inst).for_each(|reg| observers.entry(reg).or_default().push(inst));
+            for reg in units::named(function, inst) {
+                observers.entry(reg).or_default().push(inst);
+            }
             continue;
         }
         let is_unread = |reg: PhysReg| !live.overlaps(reg) && !function.reserved.contains(reg);
@@ -88,7 +90,9 @@ fn drop_unread(function: &mut Function, decisions: &mut Decisions, block: BlockI
         let reason = || "nothing reads the copy".to_string();
         if let Some((to, from)) = dead.filter(|_| decisions.allows_because(function, "erase", inst, None, reason)) {
             for observer in observers.remove(&to).unwrap_or_default() {
-                function.regs_mut(observer).filter(|op| op.reg == Reg::Phys(to)).for_each(|op| op.reg = from.into());
+                for op in function.regs_mut(observer).filter(|op| op.reg == Reg::Phys(to)) {
+                    op.reg = from.into();
+                }
                 observers.entry(from).or_default().push(observer);
             }
             function.remove(inst);

@@ -47,8 +47,12 @@ impl Sinker {
             }
             let is_debug = function[inst].opcode.is_debug();
             if !is_debug {
-                units::named(function, inst).for_each(|reg| self.named.set(reg, true));
-                units::written(function, inst).for_each(|reg| self.written.set(reg, true));
+                for reg in units::named(function, inst) {
+                    self.named.set(reg, true);
+                }
+                for reg in units::written(function, inst) {
+                    self.written.set(reg, true);
+                }
             }
             if function.regs(inst).any(|op| op.reg != Reg::None && (is_debug || op.is(RegFlags::KILL))) {
                 self.passed.push(inst);
@@ -74,7 +78,9 @@ impl Sinker {
     fn sink(&mut self, function: &mut Function, copy: InstId, (to, from): (PhysReg, PhysReg), next: BlockId) {
         let (target, read) = (function.target.target, units::read(function, copy).collect::<Vec<_>>());
         for &inst in &self.passed {
-            read.iter().for_each(|&reg| clear_kills(function, inst, reg));
+            for &reg in read.iter() {
+                clear_kills(function, inst, reg);
+            }
             for operand in function.regs_mut(inst).filter(|operand| operand.is(RegFlags::DEBUG)) {
                 match operand.reg.phys() {
                     Some(reg) if reg == to => operand.reg = from.into(),
@@ -87,7 +93,9 @@ impl Sinker {
         function.remove(copy);
         function.insert(copy, Place::before_or_end(function.blocks[next].first(), next));
         function.blocks[next].live_ins.retain(|&(live, _)| !written.iter().any(|&reg| target.covers(reg, live)));
-        read.into_iter().for_each(|reg| units::add_live_in(function, next, reg));
+        for reg in read {
+            units::add_live_in(function, next, reg);
+        }
         function.blocks[next].live_ins.sort();
     }
 }

@@ -48,9 +48,15 @@ fn bypass_empty_blocks(function: &mut Function, context: &mut Context) {
             hoist_undefined_values(function, block, &defs);
         }
     }
-    function.blocks.indices().for_each(|block| _ = root(&mut leads_to, block));
-    function.blocks.indices().for_each(|block| redirect(function, block, |to| leads_to[to]));
-    function.tables.jump_tables.iter_mut().flatten().for_each(|entry| *entry = leads_to[*entry]);
+    for block in function.blocks.indices() {
+        root(&mut leads_to, block);
+    }
+    for block in function.blocks.indices() {
+        redirect(function, block, |to| leads_to[to]);
+    }
+    for entry in function.tables.jump_tables.iter_mut().flatten() {
+        *entry = leads_to[*entry];
+    }
 }
 
 /// Also makes every block on the way point at it.
@@ -70,7 +76,9 @@ fn hoist_undefined_values(function: &mut Function, block: BlockId, defs: &[InstI
     for pred in function.blocks[block].preds.clone().into_iter().filter(|_| !defs.is_empty()) {
         let mut live = units::Units::new(function);
         live.start_at_end(function, pred);
-        function.terminators(pred).flat_map(|inst| units::read(function, inst)).for_each(|reg| live.set(reg, true));
+        for reg in function.terminators(pred).flat_map(|inst| units::read(function, inst)) {
+            live.set(reg, true);
+        }
         for &def in defs {
             if !units::written(function, def).any(|reg| live.overlaps(reg)) {
                 let copy = function.duplicate(def);

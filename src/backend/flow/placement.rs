@@ -79,7 +79,9 @@ fn order(function: &Function, context: &mut Context, dominators: &Dominators, we
         other_end: function.blocks.indices().collect(),
         edges: BinaryHeap::new(),
     };
-    function.layout.iter().zip(0..).for_each(|(&block, position)| chains.positions[block] = position);
+    for (&block, position) in function.layout.iter().zip(0..) {
+        chains.positions[block] = position;
+    }
     for &block in dominators.reverse_postorder() {
         match followers(function, block) {
             // A conditional branch back to a loop's header is as it should be.

@@ -17,7 +17,9 @@ pub fn resolve(function: &mut Function, plan: &Plan) -> Result<(), Diagnostic> {
         let depth = if plan.holds_arguments { 0 } else { aligned(plan, opened) };
         let insts: Vec<InstId> = function.insts(block).collect();
         let mut walk = Walk { function, plan, block, depth, is_in_sequence: opened != 0, owed_directives: 0 };
-        insts.into_iter().try_for_each(|inst| walk.step(inst))?;
+        for inst in insts {
+            walk.step(inst)?;
+        }
     }
     Ok(())
 }
@@ -192,7 +194,9 @@ impl Walk<'_, '_> {
         if self.plan.probe_interval.is_some() || directive.is_some() != self.plan.describes_stack_pointer() {
             return 0;
         }
-        directive.into_iter().chain([inst]).for_each(|inst| self.function.remove(inst));
+        for inst in directive.into_iter().chain([inst]) {
+            self.function.remove(inst);
+        }
         bytes
     }
 }

@@ -87,7 +87,9 @@ fn keep_live_outside(function: &mut Function, plan: &Plan, start: BlockId, ends:
     while let Some(block) = pending.pop() {
         if !std::mem::replace(&mut is_seen[block], true) {
             pending.extend_from_slice(&function.blocks[block].succs);
-            saved.iter().for_each(|&reg| units::add_live_in(function, block, reg));
+            for &reg in saved.iter() {
+                units::add_live_in(function, block, reg);
+            }
         }
     }
 }

@@ -25,6 +25,8 @@ impl Loop {
             function.add_edge(body, to, Probability::even(2));
         }
         function.rebuild_predecessors();
-        [rest, body].into_iter().for_each(|block| units::compute_live_ins(function, block));
+        for block in [rest, body] {
+            units::compute_live_ins(function, block);
+        }
     }
 }

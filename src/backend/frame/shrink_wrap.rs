@@ -68,7 +68,9 @@ fn may_wrap(function: &Function) -> bool {
 /// The blocks that need the frame, in reverse postorder.
 fn users(function: &Function, lowering: &Lowering, dominators: &Dominators) -> Vec<BlockId> {
     let mut preserved = Units::new(function);
-    function.callee_saved().iter().chain([&lowering.frame_pointer()]).for_each(|&reg| preserved.set(reg, true));
+    for &reg in function.callee_saved().iter().chain([&lowering.frame_pointer()]) {
+        preserved.set(reg, true);
+    }
     let stack_pointer = lowering.stack_pointer();
     let needs_frame = |inst: InstId| {
         let is_exit = function.desc(inst).is(Props::RETURN);
@@ -145,7 +147,9 @@ fn funnel(function: &mut Function, sources: &[BlockId], target: BlockId) -> Bloc
     function.blocks[end].live_ins = function.blocks[target].live_ins.clone();
     function.add_edge(end, target, Probability::ONE);
     flow::add_jump(function, end, target);
-    sources.iter().for_each(|&from| flow::redirect(function, from, |to| if to == target { end } else { to }));
+    for &from in sources.iter() {
+        flow::redirect(function, from, |to| if to == target { end } else { to });
+    }
     function.rebuild_predecessors();
     flow::remove_jumps(function);
     end

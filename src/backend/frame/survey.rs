@@ -121,9 +121,13 @@ fn registers_to_save(function: &Function, plan: &Plan) -> Result<Vec<PhysReg>, D
     let base_pointer = plan.shape.has_base_pointer.then(|| plan.lowering.base_pointer());
     let mut changed = Units::new(function);
     for inst in function.all_insts() {
-        units::written(function, inst).for_each(|reg| changed.set(reg, true));
+        for reg in units::written(function, inst) {
+            changed.set(reg, true);
+        }
         if let Some(mask) = units::mask(function, inst) {
-            function.callee_saved().iter().filter(|reg| !reg.is_in(mask)).for_each(|&reg| changed.set(reg, true));
+            for &reg in function.callee_saved().iter().filter(|reg| !reg.is_in(mask)) {
+                changed.set(reg, true);
+            }
         }
     }
     for pointer in frame_pointer.into_iter().chain(base_pointer).filter(|&reg| changed.overlaps(reg)) {

@@ -135,7 +135,9 @@ fn reduce(process: &mut Process, flags: &Flags, input: Input, choice: &TargetCho
     let mut report = Report::new(process, flags);
     report.line("input", input.size, 0);
     check_input(&mut property, &input, &files[0], &files::display_name(&flags.file))?;
-    property.failure.iter().for_each(|failure| report.say(&format!("the command {failure}")));
+    for failure in property.failure.iter() {
+        report.say(&format!("the command {failure}"));
+    }
     report.save(&input.printed.text)?;
     let mut search = Search::new(input.printed, &property, &files);
     let outcome = search.run(&mut |event, runs| report.observe(event, runs));

@@ -64,7 +64,9 @@ impl<'r, 'p> Report<'r, 'p> {
         if !reasons.is_empty() {
             self.say("rejected candidates:");
         }
-        reasons.iter().take(REASONS_SHOWN).for_each(|(reason, count)| self.say(&format!("{count:>6}  {reason}")));
+        for (reason, count) in reasons.iter().take(REASONS_SHOWN) {
+            self.say(&format!("{count:>6}  {reason}"));
+        }
         let others: usize = reasons.iter().skip(REASONS_SHOWN).map(|&(_, count)| count).sum();
         if others > 0 {
             self.say(&format!("{others:>6}  for other reasons, which --verbose shows"));

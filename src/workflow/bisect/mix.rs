@@ -106,7 +106,9 @@ impl<'a> Mixer<'a> {
         if !ir.trim().is_empty() {
             add("--- |\n", &ir);
         }
-        self.good.functions.iter().for_each(|(name, own)| add("---\n", documents.get(&**name).unwrap_or(own)));
+        for (name, own) in self.good.functions.iter() {
+            add("---\n", documents.get(&**name).unwrap_or(own));
+        }
         text
     }
 }

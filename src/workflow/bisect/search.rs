@@ -1,7 +1,8 @@
 //! The search for a set of suspects that fails, and that passes without any one of them.
 //!
 //! A binary search finds the shortest prefix of the suspects that fails. Its last member is a culprit. If that does not
-//! fail alone, the next culprit is sought in the same way before it. So `k` culprits among `n` take about `k log n` runs.
+//! fail alone, the next culprit is sought in the same way before it. So `k` culprits among `n` take about `k log n`
+//! runs.
 
 use rustc_hash::FxHashMap;
 

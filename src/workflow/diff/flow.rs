@@ -162,7 +162,9 @@ fn clobbers(function: &Function, inst: Option<InstId>, place: Place) -> bool {
 fn unmet_demands(listings: &[Listing; 2], effects: &[Effect]) -> Vec<usize> {
     let (function, lines) = (listings[OLD].function, &listings[OLD].lines);
     let mut ends: IndexVec<BlockId, usize> = index_vec![0; function.blocks.len()];
-    lines.iter().enumerate().for_each(|(position, line)| ends[line.block] = position + 1);
+    for (position, line) in lines.iter().enumerate() {
+        ends[line.block] = position + 1;
+    }
     let mut waiting: BTreeMap<BlockId, Vec<Demand>> = function.layout.iter().map(|&block| (block, vec![])).collect();
     let (mut visited, mut seen, mut unmet) = (FxHashSet::default(), FxHashSet::default(), Vec::new());
     while let Some((block, mut demands)) = waiting.pop_last() {
@@ -193,7 +195,9 @@ fn unmet_demands(listings: &[Listing; 2], effects: &[Effect]) -> Vec<usize> {
             if block == function.layout[0] && pair[OLD] != pair[NEW] && (is_argument(OLD) || is_argument(NEW)) {
                 unmet.push(reader);
             }
-            function.blocks[block].preds.iter().for_each(|&pred| waiting.entry(pred).or_default().push((pair, reader)));
+            for &pred in function.blocks[block].preds.iter() {
+                waiting.entry(pred).or_default().push((pair, reader));
+            }
         }
     }
     unmet

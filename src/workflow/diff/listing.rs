@@ -33,7 +33,9 @@ impl<'l> Listing<'l> {
             lines.push(Line { block, inst: None, overhead: None, shape: 0 });
             for inst in function.insts(block).filter(|&inst| is_shown(function, inst)) {
                 let overhead = Overhead::of(function, inst);
-                overhead.inspect(|&overhead| stats.add(overhead, frequencies[block]));
+                if let Some(overhead) = overhead {
+                    stats.add(overhead, frequencies[block]);
+                }
                 lines.push(Line { block, inst: Some(inst), overhead, shape: shape(function, inst, overhead) });
             }
         }

@@ -55,7 +55,9 @@ impl FunctionDiff {
                 hunks.add([position..position + 1, position..position + 1], Some(tag));
             }
         } else {
-            unmatched(lines).into_iter().for_each(|ranges| hunks.add(ranges, None));
+            for ranges in unmatched(lines) {
+                hunks.add(ranges, None);
+            }
         }
         let stats = listings.each_ref().map(|listing| Some(listing.stats));
         FunctionDiff { name: functions[NEW].name.to_string(), stats, hunks: hunks.done }

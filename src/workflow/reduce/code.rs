@@ -7,7 +7,9 @@ use crate::mir::{Function, InstFlags, InstId, Operand, Reg, RegFlags, RegOperand
 use crate::target::{Opcode, Props};
 
 pub fn remove_bundle(function: &mut Function, head: InstId) {
-    function.bundle(head).collect::<Vec<_>>().into_iter().for_each(|inst| function.remove(inst));
+    for inst in function.bundle(head).collect::<Vec<_>>() {
+        function.remove(inst);
+    }
 }
 
 pub fn all(function: &Function) -> Vec<InstId> {
@@ -24,7 +26,9 @@ fn free_standing<'f>(function: &'f Function) -> impl Iterator<Item = InstId> + '
 pub fn instructions(function: &mut Function, picker: &mut Picker) {
     let heads = function.layout.iter().flat_map(|&block| function.heads(block));
     let chosen = picker.among(heads.filter(|&head| !is_branch(function, head)));
-    chosen.into_iter().for_each(|head| remove_bundle(function, head));
+    for head in chosen {
+        remove_bundle(function, head);
+    }
 }
 
 /// Replaces an instruction that has one result by `IMPLICIT_DEF`, which keeps that live and frees the inputs.
@@ -61,7 +65,9 @@ pub fn copies(function: &mut Function, picker: &mut Picker) {
         }
     };
     for &copy in &chosen {
-        function.regs_mut(copy).for_each(|operand| rename(&names, operand));
+        for operand in function.regs_mut(copy) {
+            rename(&names, operand);
+        }
         if let Some((to, from, class)) = pair(function, copy) {
             names[to.index()] = from;
             function.set_class(from, class);
@@ -69,7 +75,9 @@ pub fn copies(function: &mut Function, picker: &mut Picker) {
         }
     }
     for inst in all(function).into_iter().filter(|_| !chosen.is_empty()) {
-        function.regs_mut(inst).for_each(|operand| rename(&names, operand));
+        for operand in function.regs_mut(inst) {
+            rename(&names, operand);
+        }
     }
 }
 
@@ -89,7 +97,9 @@ pub fn implicit_operands(function: &mut Function, picker: &mut Picker) {
             demanded.iter().position(is_it).map(|position| demanded.swap_remove(position)).is_none()
         };
         let chosen = picker.among((0..function.ops(inst).len()).filter(is_spare));
-        chosen.into_iter().rev().for_each(|index| function.remove_op(inst, index));
+        for index in chosen.into_iter().rev() {
+            function.remove_op(inst, index);
+        }
     }
 }
 
@@ -111,7 +121,9 @@ pub fn kill_flags(function: &mut Function, picker: &mut Picker) {
     let has_kill = function.all_insts().any(|inst| function.regs(inst).any(|operand| operand.is(RegFlags::KILL)));
     if has_kill && picker.takes() {
         for inst in all(function) {
-            function.regs_mut(inst).for_each(|operand| operand.flags -= RegFlags::KILL);
+            for operand in function.regs_mut(inst) {
+                operand.flags -= RegFlags::KILL;
+            }
         }
     }
 }
@@ -150,6 +162,8 @@ pub fn constants(function: &mut Function, picker: &mut Picker) {
         |&inst: &InstId| function.desc(inst).is(Props::MOVE_IMMEDIATE | Props::COMPARE) && !function.may_load(inst);
     for inst in function.all_insts().filter(takes_numbers).collect::<Vec<_>>() {
         let long = function.ops_mut(inst).iter_mut().filter(|op| op.as_imm().is_some_and(|it| !(0..10).contains(&it)));
-        picker.among(long).into_iter().for_each(|operand| *operand = Operand::Imm(0));
+        for operand in picker.among(long) {
+            *operand = Operand::Imm(0);
+        }
     }
 }

@@ -45,14 +45,20 @@ pub fn merges(function: &mut Function, picker: &mut Picker) {
     for &block in &chosen {
         // In a cycle that nothing enters, the last block has become its own predecessor.
         let Some(&pred) = function.blocks[block].preds.first().filter(|&&pred| pred != block) else { continue };
-        terminators(function, pred).into_iter().for_each(|head| remove_bundle(function, head));
+        for head in terminators(function, pred) {
+            remove_bundle(function, head);
+        }
         move_insts(function, function.insts(block).collect(), Place::End(pred));
         function.blocks[pred].succs = std::mem::take(&mut function.blocks[block].succs);
         function.blocks[pred].probabilities = std::mem::take(&mut function.blocks[block].probabilities);
         for successor in function.blocks[pred].succs.clone() {
             let rename = |other| if other == block { pred } else { other };
-            function.blocks[successor].preds.iter_mut().for_each(|other| *other = rename(*other));
-            phis(function, successor).into_iter().for_each(|phi| function.retarget(phi, rename));
+            for other in function.blocks[successor].preds.iter_mut() {
+                *other = rename(*other);
+            }
+            for phi in phis(function, successor) {
+                function.retarget(phi, rename);
+            }
         }
     }
     if !chosen.is_empty() {
@@ -65,7 +71,9 @@ pub fn hoists(function: &mut Function, picker: &mut Picker) {
     let dominators = Dominators::new(function);
     let mut is_gone = index_vec![false; function.blocks.len()];
     let chosen = picker.among(function.layout[1..].iter().copied().filter(|&block| dominators.is_reachable(block)));
-    chosen.into_iter().for_each(|block| is_gone[block] = true);
+    for block in chosen {
+        is_gone[block] = true;
+    }
     for &block in dominators.reverse_postorder().iter().rev().filter(|&&block| is_gone[block]) {
         let earliest = function.blocks[block].preds.iter().copied().min_by_key(|&pred| dominators.rank(pred));
         let (pred, end) = (earliest.expect("a reachable block has a predecessor"), function.first_terminator(block));
@@ -83,13 +91,17 @@ pub fn jumps(function: &mut Function, picker: &mut Picker) {
         };
         function.blocks[pair[0]].last().filter(is_needless)
     });
-    picker.among(needless).into_iter().for_each(|jump| function.remove(jump));
+    for jump in picker.among(needless) {
+        function.remove(jump);
+    }
 }
 
 /// A phi becomes a copy of its first input. Bundles stay whole.
 fn move_insts(function: &mut Function, insts: Vec<InstId>, place: Place) {
     let flags: Vec<_> = insts.iter().map(|&inst| function[inst].flags).collect();
-    insts.iter().for_each(|&inst| function.remove(inst));
+    for &inst in insts.iter() {
+        function.remove(inst);
+    }
     for (inst, flags) in insts.into_iter().zip(flags) {
         if function[inst].opcode.is_phi() {
             let [def, input, ..] = *function.ops(inst) else { continue };
@@ -109,7 +121,9 @@ fn bypass(function: &mut Function, is_gone: &Marks) {
     for block in function.blocks.indices().filter(|&block| !is_gone[block]) {
         redirect(function, block, |target| survivors[target]);
     }
-    function.tables.jump_tables.iter_mut().flatten().for_each(|entry| *entry = survivors[*entry].unwrap_or(*entry));
+    for entry in function.tables.jump_tables.iter_mut().flatten() {
+        *entry = survivors[*entry].unwrap_or(*entry);
+    }
     settle_without(function, is_gone);
 }
 
@@ -166,14 +180,20 @@ fn settle_without(function: &mut Function, is_gone: &Marks) {
     let dominators = Dominators::new(function);
     let is_kept = |block: BlockId| !is_gone[block] && dominators.is_reachable(block);
     for &block in dominators.reverse_postorder() {
-        phis(function, block).into_iter().for_each(|phi| fit_phi(function, phi, is_kept));
+        for phi in phis(function, block) {
+            fit_phi(function, phi, is_kept);
+        }
         let names_deleted = |&head: &InstId| targets(function, head).any(|target| !is_kept(target));
         let stale: Vec<InstId> = function.heads(block).filter(names_deleted).collect();
-        stale.into_iter().for_each(|head| remove_bundle(function, head));
+        for head in stale {
+            remove_bundle(function, head);
+        }
     }
     function.retain_blocks(is_kept);
     (function.frame.save_points, function.frame.restore_points) = Default::default();
-    function.blocks.indices().for_each(|block| fit_exit(function, block));
+    for block in function.blocks.indices() {
+        fit_exit(function, block);
+    }
     function.rebuild_predecessors();
 }
 

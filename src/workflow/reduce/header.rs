@@ -31,7 +31,9 @@ pub fn debug_info(function: &mut Function, picker: &mut Picker) {
         }
     }
     let (frame, tables) = (&mut function.frame, &mut function.tables);
-    frame.fixed.iter_mut().chain(&mut frame.objects).for_each(|object| object.debug_info = Default::default());
+    for object in frame.fixed.iter_mut().chain(&mut frame.objects) {
+        object.debug_info = Default::default();
+    }
     (tables.entry_values, tables.call_sites, tables.substitutions) = Default::default();
     function.properties -= Properties::DEBUG_INSTR_REF | Properties::TRACKS_DEBUG_USER_VALUES;
 }
@@ -61,7 +63,9 @@ pub fn ir_references(function: &mut Function, picker: &mut Picker) {
         }
     }
     if function.frame.objects.iter().any(|object| !object.name.is_empty()) && picker.takes() {
-        function.frame.objects.iter_mut().for_each(|object| object.name = "".into());
+        for object in function.frame.objects.iter_mut() {
+            object.name = "".into();
+        }
     }
     let knows = |memory: &MemOperand| points_into_ir(memory) || !memory.metadata.is_empty();
     if function.all_insts().any(|inst| function.mem_operands(inst).iter().any(knows)) && picker.takes() {
@@ -85,13 +89,21 @@ pub fn registers(function: &mut Function, picker: &mut Picker) {
     }
     let mut numbers: IndexVec<VReg, Option<VReg>> = index_vec![None; function.vregs.len()];
     let old = std::mem::take(&mut function.vregs);
-    is_used.ones().map(VReg::new).for_each(|reg| numbers[reg] = Some(function.vregs.push(old[reg].clone())));
+    for reg in is_used.ones().map(VReg::new) {
+        numbers[reg] = Some(function.vregs.push(old[reg].clone()));
+    }
     let rename = |reg: &mut Reg| *reg = reg.virt().map_or(*reg, |old| numbers[old].map_or(Reg::None, Reg::Virt));
     for inst in all(function) {
-        function.regs_mut(inst).for_each(|operand| rename(&mut operand.reg));
+        for operand in function.regs_mut(inst) {
+            rename(&mut operand.reg);
+        }
     }
-    function.vregs.iter_mut().for_each(|info| rename(&mut info.hint));
-    function.live_ins.iter_mut().for_each(|(_, copy)| *copy = copy.and_then(|old| numbers[old]));
+    for info in function.vregs.iter_mut() {
+        rename(&mut info.hint);
+    }
+    for (_, copy) in function.live_ins.iter_mut() {
+        *copy = copy.and_then(|old| numbers[old]);
+    }
 }
 
 /// Those that nothing names.
@@ -158,7 +170,9 @@ pub fn flags(function: &mut Function, picker: &mut Picker) {
     let has_frames = function.all_insts().any(|inst| pseudos.contains(&function[inst].opcode));
     let needed = if has_frames { FrameFlags::ADJUSTS_STACK } else { FrameFlags::empty() };
     let frame = &mut function.frame;
-    picker.among((frame.flags - needed).iter()).into_iter().for_each(|flag| frame.flags -= flag);
+    for flag in picker.among((frame.flags - needed).iter()) {
+        frame.flags -= flag;
+    }
     picker.resets(&mut frame.stack_protector, None);
     picker.resets(&mut frame.max_call_frame_size, None);
     picker.resets(&mut frame.max_alignment, 1);
@@ -168,7 +182,9 @@ pub fn flags(function: &mut Function, picker: &mut Picker) {
     picker.resets(&mut function.tables.callee_saved, None);
     picker.clears(&mut function.live_ins);
     function.tables.info.retain(|_| !picker.takes());
-    function.vregs.iter_mut().for_each(|info| picker.resets(&mut info.hint, Reg::None));
+    for info in function.vregs.iter_mut() {
+        picker.resets(&mut info.hint, Reg::None);
+    }
     for block in &mut function.blocks {
         if block.alignment > 1 {
             picker.resets(&mut block.alignment, 1);
@@ -183,5 +199,7 @@ pub fn flags(function: &mut Function, picker: &mut Picker) {
 
 /// The registers that are live into each block.
 pub fn live_ins(function: &mut Function, picker: &mut Picker) {
-    function.blocks.iter_mut().for_each(|block| block.live_ins.retain(|_| !picker.takes()));
+    for block in function.blocks.iter_mut() {
+        block.live_ins.retain(|_| !picker.takes());
+    }
 }

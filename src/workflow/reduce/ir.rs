@@ -114,7 +114,9 @@ impl<'a> Ir<'a> {
             if dependents.is_empty() {
                 return;
             }
-            dependents.into_iter().for_each(|at| self.entities[at].declare());
+            for at in dependents {
+                self.entities[at].declare();
+            }
         }
     }
 }

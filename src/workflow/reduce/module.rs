@@ -22,7 +22,9 @@ pub fn functions(draft: &mut Draft, picker: &mut Picker) {
     let gone: FxHashSet<Name> = by_size.into_iter().map(name_of).collect();
     draft.functions.retain(|function| !gone.contains(&name_of(function)));
     let definitions = draft.ir.entities.iter_mut().filter(|entity| entity.text.starts_with("define"));
-    definitions.filter(|entity| entity.name().is_some_and(|name| gone.contains(&name))).for_each(|gone| gone.declare());
+    for gone in definitions.filter(|entity| entity.name().is_some_and(|name| gone.contains(&name))) {
+        gone.declare();
+    }
     draft.prunes_ir = true;
 }
 

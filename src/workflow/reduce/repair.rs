@@ -47,8 +47,12 @@ fn drop_unpaired_call_frames(function: &mut Function) {
         }
         unpaired.extend(open.map(|(opener, _)| opener));
     }
-    unpaired.into_iter().for_each(|inst| function.remove(inst));
-    function.blocks.iter_mut().for_each(|block| block.call_frame_size = 0);
+    for inst in unpaired {
+        function.remove(inst);
+    }
+    for block in function.blocks.iter_mut() {
+        block.call_frame_size = 0;
+    }
 }
 
 /// llc allows no `undef` on a generic register, so one that has lost its def gets a new one.
@@ -90,7 +94,9 @@ impl Defined {
         while std::mem::take(&mut is_changed) {
             for &block in dominators.reverse_postorder() {
                 let mut state = defined.at_start(function, block);
-                function.heads(block).for_each(|head| step(function, head, &mut state));
+                for head in function.heads(block) {
+                    step(function, head, &mut state);
+                }
                 is_changed |= state != defined.0[block];
                 defined.0[block] = state;
             }
@@ -102,7 +108,9 @@ impl Defined {
         let (data, is_entry) = (&function.blocks[block], block == function.layout[0]);
         let mut state = FixedBitSet::with_capacity(self.0[block].len());
         state.set_range(.., !is_entry);
-        data.preds.iter().for_each(|&pred| state.intersect_with(&self.0[pred]));
+        for &pred in data.preds.iter() {
+            state.intersect_with(&self.0[pred]);
+        }
         let listed = data.live_ins.iter().map(|&(reg, _)| bits(function, reg.into()));
         let is_supplied = |units: &SmallVec<_>| is_entry || data.is_landing_pad() || holds_any(&state, units);
         let supplied: Vec<usize> = listed.filter(is_supplied).flatten().collect();
@@ -119,7 +127,9 @@ impl Defined {
             function.blocks[block].live_ins = live_ins;
             for head in function.heads(block).collect::<Vec<_>>() {
                 let insts = function.bundle(head).filter(|&inst| !function[inst].opcode.is_debug());
-                insts.collect::<SmallVec<[_; 1]>>().into_iter().for_each(|inst| self.mark(function, inst, &state));
+                for inst in insts.collect::<SmallVec<[_; 1]>>() {
+                    self.mark(function, inst, &state);
+                }
                 step(function, head, &mut state);
             }
         }
@@ -162,14 +172,18 @@ fn step(function: &Function, head: InstId, state: &mut FixedBitSet) {
     for operand in insts.clone().flat_map(|inst| function.ops(inst)) {
         match *operand {
             Operand::Reg(end) if end.is(ending) => {
-                bits(function, end.reg).into_iter().for_each(|bit| state.remove(bit))
+                for bit in bits(function, end.reg) {
+                    state.remove(bit);
+                }
             }
             Operand::RegMask(mask) => {
                 let is_preserved =
                     |unit: usize| function.target.unit_roots(Unit(unit as u16)).all(|it| it.is_in(function.mask(mask)));
                 let units = state.ones().take_while(|&bit| bit < function.target.unit_count());
                 let clobbered: Vec<usize> = units.filter(|&unit| !is_preserved(unit)).collect();
-                clobbered.into_iter().for_each(|unit| state.remove(unit));
+                for unit in clobbered {
+                    state.remove(unit);
+                }
             }
             _ => {}
         }
@@ -198,9 +212,13 @@ fn mark_reads_of_empty_lanes(function: &mut Function, dominators: Rc<Dominators>
 fn split_unconnected_values(function: &mut Function, dominators: Rc<Dominators>) {
     let mut copy = function.clone();
     let Ok(mut live) = LiveIntervals::compute(&mut copy, dominators) else { return };
-    copy.vregs.indices().for_each(|reg| drop(live.split_components(&mut copy, reg)));
+    for reg in copy.vregs.indices() {
+        drop(live.split_components(&mut copy, reg));
+    }
     for inst in copy.all_insts() {
-        function.regs_mut(inst).zip(copy.regs(inst)).for_each(|(operand, renamed)| operand.reg = renamed.reg);
+        for (operand, renamed) in function.regs_mut(inst).zip(copy.regs(inst)) {
+            operand.reg = renamed.reg;
+        }
     }
     function.vregs = copy.vregs;
 }

@@ -83,7 +83,9 @@ impl<'t> TestText<'t> {
             text.extend([if is_open { line_end } else { "" }, &line, line_end]);
         };
         let mut text = self.byte_order_mark.to_string();
-        header.lines().for_each(|line| add(&mut text, line));
+        for line in header.lines() {
+            add(&mut text, line);
+        }
         let opening = self.lines.iter().take_while(|line| is_blank(line) || header.owns(line)).count();
         let mut functions = self.functions.iter().zip(&plan.groups).peekable();
         for at in 0..=self.lines.len() {
@@ -104,7 +106,9 @@ impl<'t> TestText<'t> {
         }
         let unused = plan.unused.iter().map(|prefix| ["# ", prefix, ": {{.*}}"].concat());
         let note = plan.unused.first().map(|_| format!("## {UNUSED}"));
-        note.into_iter().chain(unused).for_each(|line| add(&mut text, line));
+        for line in note.into_iter().chain(unused) {
+            add(&mut text, line);
+        }
         text
     }
 

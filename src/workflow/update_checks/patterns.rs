@@ -67,7 +67,8 @@ impl Style {
         }
     }
 
-    /// What stands after the pattern of a line, up to its last word. Nothing follows a label's colon or a bundle's brace.
+    /// What stands after the pattern of a line, up to its last word. Nothing follows a label's colon or a bundle's
+    /// brace.
     pub fn end_of(self, line: &str) -> &'static str {
         match line.chars().next_back() {
             _ if !self.anchored => "",

@@ -72,7 +72,9 @@ fn cover<'r>(
     for Prefix { name, readers } in prefixes {
         if let Some(directives) = left[readers[0]].filter(|&first| readers.iter().all(|&run| left[run] == Some(first)))
         {
-            readers.iter().for_each(|&run| left[run] = None);
+            for &run in readers.iter() {
+                left[run] = None;
+            }
             groups.push((readers[0], *name, directives));
         }
     }

@@ -39,7 +39,9 @@ impl ColumnRegs {
         let mut holders: Vec<Option<PhysReg>> = vec![None; target.unit_count()];
         for reg in wide_classes.flat_map(members).chain(classes.iter().flat_map(members)).filter(is_least) {
             if target.units(reg).all(|unit| holders[usize::from(unit.0)].is_none()) {
-                target.units(reg).for_each(|unit| holders[usize::from(unit.0)] = Some(reg));
+                for unit in target.units(reg) {
+                    holders[usize::from(unit.0)] = Some(reg);
+                }
             }
         }
         let has_column = |reg: PhysReg| target.units(reg).any(|unit| holders[usize::from(unit.0)] == Some(reg));
@@ -53,9 +55,9 @@ impl ColumnRegs {
         // A better bank comes later, and overwrites.
         for bank in banks {
             for (reg, position) in members(&bank).zip(0..).filter(|&(reg, _)| has_column(reg)) {
-                target
-                    .units(reg)
-                    .for_each(|unit| by_unit[usize::from(unit.0)] = Some(ColumnReg { bank, position, reg }));
+                for unit in target.units(reg) {
+                    by_unit[usize::from(unit.0)] = Some(ColumnReg { bank, position, reg });
+                }
             }
         }
         ColumnRegs { target, by_unit }
@@ -74,7 +76,9 @@ impl ColumnRegs {
         }
         parts.sort_by_key(|&(column_reg, _)| column_reg);
         // Such as the upper half of an AArch64 `$x0`, whose column register is `$w0`.
-        parts.last_mut().into_iter().for_each(|(_, held)| *held |= others);
+        if let Some((_, held)) = parts.last_mut() {
+            *held |= others;
+        }
         parts
     }
 

@@ -81,7 +81,9 @@ fn pack(mut tracks: Vec<&mut Track>, lines: usize, name: &str, columns: &mut Vec
         let start = (0..taken.len()).find(fits).unwrap_or(taken.len());
         taken.resize_with(taken.len().max(start + width), || FixedBitSet::with_capacity(4 * lines + 1));
         for points in &mut taken[start..start + width] {
-            spans.iter().for_each(|span| points.insert_range(span.clone()));
+            for span in spans.iter() {
+                points.insert_range(span.clone());
+            }
         }
         track.columns = (start..start + width).map(|column| columns.len() + column).collect();
     }
@@ -117,7 +119,9 @@ pub fn pressures(function: &Function, column_regs: &ColumnRegs, tracks: &[Track]
         }
     }
     let pressure = |(bank, mut changes): (ClassId, Vec<i32>)| {
-        (1..changes.len()).for_each(|point| changes[point] += changes[point - 1]);
+        for point in 1..changes.len() {
+            changes[point] += changes[point - 1];
+        }
         Pressure {
             bank: function.target.class_name(bank),
             capacity: column_regs

@@ -1,9 +1,9 @@
 //! One self-contained HTML page that shows functions beside their live intervals, at each stage of a pipeline.
 //!
 //! `stage` describes a function as it stands: its lines, and its `tracks`, which are the live ranges of registers and
-//! spill slots. `column_regs` says which registers get a column, and `columns` lays the tracks out. The page holds those
-//! descriptions as JSON, one element for each function, and `page.js` draws them. The fields that are serialized here
-//! are the types at the top of that script. Text from the input reaches the page in no other way.
+//! spill slots. `column_regs` says which registers get a column, and `columns` lays the tracks out. The page holds
+//! those descriptions as JSON, one element for each function, and `page.js` draws them. The fields that are serialized
+//! here are the types at the top of that script. Text from the input reaches the page in no other way.
 
 mod column_regs;
 mod columns;

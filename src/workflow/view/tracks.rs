@@ -247,7 +247,9 @@ impl<'t> Tracks<'t> {
                 needed.extend(live_out(block).into_iter().map(|place| (place, point + 4)));
             }
             let Label::Inst(inst) = label else {
-                std::mem::take(&mut needed).into_iter().for_each(|(place, end)| spans[place].push([point, end]));
+                for (place, end) in std::mem::take(&mut needed) {
+                    spans[place].push([point, end]);
+                }
                 is_at_end = true;
                 continue;
             };
@@ -263,7 +265,9 @@ impl<'t> Tracks<'t> {
                 }
             }
         }
-        spans.iter_mut().for_each(|spans| spans.reverse());
+        for spans in spans.iter_mut() {
+            spans.reverse();
+        }
         spans
     }
 }

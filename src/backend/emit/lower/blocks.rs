@@ -59,11 +59,15 @@ impl Lowering<'_> {
         } else if is_asm_target {
             self.writer.comment(format_args!("Inline asm indirect target"));
         }
-        address.iter().for_each(|label| self.writer.write(Statement::Label(label)));
+        for label in address.iter() {
+            self.writer.write(Statement::Label(label));
+        }
         if !block.ir_block.is_empty() && !names::is_number(&block.ir_block) {
             self.writer.comment(format_args!("%{}", block.ir_block));
         }
-        nest.inspect(|nest| nest.describe(id, self.writer));
+        if let Some(nest) = &nest {
+            nest.describe(id, self.writer);
+        }
         if is_asm_target {
             self.writer.comment(format_args!("Label of block must be emitted"));
         }
@@ -113,7 +117,9 @@ impl LoopNest {
         let loops = Loops::new(function, &dominators);
         let mut children = index_vec![Vec::new(); function.blocks.len()];
         for &header in dominators.reverse_postorder().iter().filter(|&&block| loops.header_of(block) == Some(block)) {
-            loops.headers_around(header).nth(1).inspect(|&parent| children[parent].push(header));
+            if let Some(parent) = loops.headers_around(header).nth(1) {
+                children[parent].push(header);
+            }
         }
         LoopNest { loops, children, function_number }
     }

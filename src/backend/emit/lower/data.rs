@@ -120,10 +120,16 @@ impl<'p> Variable<'p> {
             return writer.write(Statement::Common { symbol, size: size.max(1), alignment });
         }
         writer.write(Statement::Section(&self.section));
-        global.binding().inspect(|&binding| writer.write(Statement::Attribute(symbol, binding)));
+        if let Some(binding) = global.binding() {
+            writer.write(Statement::Attribute(symbol, binding));
+        }
         writer.write(Statement::Align(alignment));
-        [symbol].into_iter().chain(&global.local_alias).for_each(|label| writer.write(Statement::Label(label)));
-        self.value.data.iter().for_each(|datum| writer.write(Statement::Datum(datum)));
+        for label in [symbol].into_iter().chain(&global.local_alias) {
+            writer.write(Statement::Label(label));
+        }
+        for datum in self.value.data.iter() {
+            writer.write(Statement::Datum(datum));
+        }
         writer.write(Statement::Size(symbol, size));
         writer.write(Statement::Blank);
     }
@@ -197,7 +203,9 @@ fn alias<'p>(global: &Global<'p>, parser: &mut Parser<'p>, writer: &mut dyn Writ
     for attribute in [global.binding(), kind, global.visibility].into_iter().flatten() {
         writer.write(Statement::Attribute(symbol, attribute));
     }
-    [symbol].into_iter().chain(&global.local_alias).for_each(|label| writer.write(Statement::Alias(label, &target)));
+    for label in [symbol].into_iter().chain(&global.local_alias) {
+        writer.write(Statement::Alias(label, &target));
+    }
     // An alias has the size of what it stands for, but a private label has none to give.
     let is_private = matches!(&target.label, Some(Label::Named(name)) if name.starts_with(".L"));
     if is_private && kind.is_none() {

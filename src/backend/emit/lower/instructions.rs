@@ -140,9 +140,9 @@ impl Lowering<'_> {
             match (name, RENAMED.iter().find(|entry| entry.0 == name)) {
                 (_, Some(&(_, real, comment))) => {
                     opcode = opcode_named(real);
-                    Some(comment)
-                        .filter(|text| !text.is_empty())
-                        .inspect(|text| self.writer.comment(format_args!("{text}")));
+                    if !comment.is_empty() {
+                        self.writer.comment(format_args!("{comment}"));
+                    }
                 }
                 ("TLS_addr64" | "TLS_base_addr64", _) => return self.thread_address(name == "TLS_addr64", &arguments),
                 // Only the high half is wanted, and it is what remains when both go to one register.

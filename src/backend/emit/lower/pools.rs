@@ -34,7 +34,9 @@ impl Lowering<'_> {
                     self.writer.write(Statement::Datum(&Datum::Fill { count, byte: 0 }));
                 }
                 self.writer.write(Statement::Label(&Label::Constant(self.number, index as u32)));
-                constant.data.iter().for_each(|datum| self.writer.write(Statement::Datum(datum)));
+                for datum in constant.data.iter() {
+                    self.writer.write(Statement::Datum(datum));
+                }
                 offset = offset.wrapping_add(count + constant.ty.size);
             }
         }

@@ -57,7 +57,9 @@ fn rules_of(opcode: Opcode) -> Rules {
         add(Rule::Implies(6), &format!("VPCMPGT{stem}{mask}"));
     }
     let extensions = [("MOVSX16rr8", "CBW"), ("MOVSX32rr16", "CWDE"), ("MOVSX64rr32", "CDQE")];
-    extensions.iter().filter(|entry| entry.0 == name).for_each(|entry| add(Rule::Accumulator, entry.1));
+    for entry in extensions.iter().filter(|entry| entry.0 == name) {
+        add(Rule::Accumulator, entry.1);
+    }
     // The probe's registers are low, so its prefix is short if any can be.
     let has_short_vex = encoding.form(|_| Some(0)).is_some_and(|form| form.probe()[0] == 0xc5);
     if has_short_vex && encoding.operands().iter().all(|operand| operand.role() != Role::Address) {

@@ -173,7 +173,9 @@ impl Chunk {
 pub fn padding(section: &Section, count: usize) -> Vec<u8> {
     let mut bytes = vec![0; count];
     if section.flags.contains(Flags::EXECUTABLE) {
-        bytes.chunks_mut(NOPS.len()).for_each(|nop| nop.copy_from_slice(NOPS[nop.len() - 1]));
+        for nop in bytes.chunks_mut(NOPS.len()) {
+            nop.copy_from_slice(NOPS[nop.len() - 1]);
+        }
     }
     bytes
 }

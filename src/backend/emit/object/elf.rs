@@ -68,14 +68,18 @@ pub fn join(parts: impl Iterator<Item = Part>, settings: Settings) -> Result<Vec
             builder.object.add_file_symbol(name);
         }
         builder.add_idents(&part.idents);
-        part.chunks.into_iter().try_for_each(|chunk| builder.add_chunk(chunk))?;
+        for chunk in part.chunks {
+            builder.add_chunk(chunk)?;
+        }
         facts.extend(part.facts);
     }
     if facts.iter().any(|(_, fact)| matches!(fact, Fact::Attribute(Attribute::Indirect))) {
         builder.set_system(elf::ELFOSABI_GNU);
     }
     builder.symbols.learn(facts)?;
-    std::mem::take(&mut builder.fixups).into_iter().try_for_each(|(place, fixup)| builder.resolve(place, fixup))?;
+    for (place, fixup) in std::mem::take(&mut builder.fixups) {
+        builder.resolve(place, fixup)?;
+    }
     builder.add_unwind_tables()?;
     let amendments = builder.amendments()?;
     builder.add_groups()?;
@@ -147,7 +151,9 @@ impl Builder {
             self.set_system(elf::ELFOSABI_GNU);
         }
         self.merged.extend(is_merged.then_some(id));
-        section.group.iter().for_each(|group| self.groups.entry(group.clone()).or_default().push(id));
+        for group in section.group.iter() {
+            self.groups.entry(group.clone()).or_default().push(id);
+        }
         self.sections.push((id, 0));
         *self.indexes.entry(section.clone()).or_insert(self.sections.len() - 1)
     }

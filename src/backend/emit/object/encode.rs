@@ -50,7 +50,9 @@ static REGISTERS: LazyLock<Vec<Register>> = LazyLock::new(|| {
         let pair =
             name.strip_prefix('k').and_then(|number| Some(format!("{name}_k{}", number.parse::<u8>().ok()? + 1)));
         let known = [Some(name), low_byte, pair].into_iter().flatten().filter_map(|name| x86().reg(&name));
-        known.for_each(|reg| registers[usize::from(reg.0)] = register);
+        for reg in known {
+            registers[usize::from(reg.0)] = register;
+        }
     }
     registers
 });
@@ -145,7 +147,9 @@ impl Encoder {
         let template = TEMPLATES[instruction.form.0].get_or_init(|| Template::derive(instruction).map(Box::new));
         let template = template.as_ref().ok_or_else(|| refusal(format_args!("{} in an object file", name())))?;
         let mut filled = template.probe;
-        template.slots.iter().try_for_each(|&(index, slot)| fill(&mut filled, instruction, index, slot))?;
+        for &(index, slot) in template.slots.iter() {
+            fill(&mut filled, instruction, index, slot)?;
+        }
         let start = code.len();
         self.0.set_buffer(std::mem::take(code));
         let encoded = self.0.encode(&filled, 0);

@@ -102,7 +102,9 @@ impl Assembler {
             Statement::Datum(&zeros),
             Statement::Size(symbol, size),
         ];
-        statements.into_iter().for_each(|statement| self.write(statement));
+        for statement in statements {
+            self.write(statement);
+        }
     }
 }
 

@@ -113,7 +113,9 @@ pub fn table(frames: Vec<Frame>) -> Result<Table, String> {
     let common = table.add_cie(common);
     for Frame { start: (section, offset), length, rules } in frames {
         let mut entry = FrameDescriptionEntry::new(Address::Symbol { symbol: section, addend: offset as i64 }, length);
-        rules.into_iter().for_each(|(offset, rule)| entry.add_instruction(offset, rule));
+        for (offset, rule) in rules {
+            entry.add_instruction(offset, rule);
+        }
         table.add_fde(common, entry);
     }
     let mut section = EhFrame(Table { bytes: EndianVec::new(LittleEndian), relocations: Vec::new() });

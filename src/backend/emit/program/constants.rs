@@ -147,10 +147,14 @@ impl Parser<'_> {
             self.element(true, element, data)?;
             self.cursor.expect(")")?;
             let end = data.len();
-            (1..count).for_each(|_| data.extend_from_within(start..end));
+            for _ in 1..count {
+                data.extend_from_within(start..end);
+            }
         } else {
             self.cursor.expect(if is_vector { "<" } else { "[" })?;
-            (0..count).try_for_each(|index| self.element(index == 0, element, data))?;
+            for index in 0..count {
+                self.element(index == 0, element, data)?;
+            }
             self.cursor.expect(if is_vector { ">" } else { "]" })?;
         }
         if is_vector && element.bits() == 1 {

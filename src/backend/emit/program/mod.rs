@@ -56,7 +56,9 @@ impl<'a> Program<'a> {
             retained: FxHashSet::default(),
             block_addresses: FxHashMap::default(),
         };
-        ir.outline.iter().try_for_each(|line| program.read_line(line))?;
+        for line in ir.outline.iter() {
+            program.read_line(line)?;
+        }
         let is_shared = models.is_pic() && ir.flag("PIE Level").is_none_or(|level| level == "0");
         let globals =
             ir.entities().map(|text| Global::read(program.cursor(text), is_shared, &program.distinct_comdats));

@@ -25,7 +25,9 @@ pub fn integer(bits: u64, literal: &str) -> Option<SmallVec<[u64; 2]>> {
         multiply_and_add(&mut words[..used], 10, digit.to_digit(10)?);
     }
     if literal.starts_with('-') {
-        words.iter_mut().for_each(|word| *word = !*word);
+        for word in words.iter_mut() {
+            *word = !*word;
+        }
         multiply_and_add(&mut words, 1, 1);
     }
     *words.last_mut()? &= u64::MAX >> (bits.next_multiple_of(64) - bits);

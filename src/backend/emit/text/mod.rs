@@ -114,7 +114,9 @@ impl Writer for Printer {
             Statement::Blank if !self.is_verbose => return,
             Statement::Datum(&Datum::Integer { bits, .. }) => self.comment(format_args!("{bits:#x}")),
             Statement::Datum(&Datum::Float { bits, ty, .. }) => {
-                decimal(ty, bits, 3).inspect(|value| self.comment(format_args!("{ty} {value}")));
+                if let Some(value) = &decimal(ty, bits, 3) {
+                    self.comment(format_args!("{ty} {value}"));
+                }
             }
             _ => {}
         }
@@ -124,8 +126,11 @@ impl Writer for Printer {
     }
 
     fn instruction(&mut self, instruction: &Instruction) -> Result<(), Diagnostic> {
-        if !std::mem::take(&mut self.is_explained) && self.is_verbose {
-            spelling::explanation(instruction, self.syntax).inspect(|text| self.comment(format_args!("{text}")));
+        if !std::mem::take(&mut self.is_explained)
+            && self.is_verbose
+            && let Some(text) = spelling::explanation(instruction, self.syntax)
+        {
+            self.comment(format_args!("{text}"));
         }
         let prefixes = std::mem::take(&mut self.prefixes);
         self.line(|spelling| spelling.push(&prefixes).instruction(instruction));
