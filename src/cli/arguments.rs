@@ -1,17 +1,26 @@
 //! Parsing a command's arguments, and reporting what is wrong with them.
 
+use std::any::TypeId;
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
 use clap::Parser;
 use rac_lit::Process;
+use rustc_hash::FxHashMap;
 
 use super::{Failure, files, finish};
 use crate::support::flags::for_clap;
 
+thread_local! {
+    /// By its type and the name it was called by, each set of flags. Under lit, a thread runs thousands of small commands,
+    /// and describing their flags anew would take a tenth of the time.
+    static BUILT: RefCell<FxHashMap<(TypeId, String), clap::Command>> = RefCell::default();
+}
+
 /// Runs a command whose every failure, bad usage included, is status 1.
-pub fn run<Flags: Parser>(
+pub fn run<Flags: Parser + 'static>(
     process: &mut Process,
     args: &[OsString],
     command: impl FnOnce(&mut Process, Flags) -> Result<(), Failure>,
@@ -26,10 +35,14 @@ pub fn run<Flags: Parser>(
 }
 
 /// The parsed flags, or the status to exit with once help or an error has been printed.
-pub fn parse<Flags: Parser>(process: &mut Process, args: &[OsString], bad_usage: u8) -> Result<Flags, u8> {
-    let command = Flags::command().bin_name(process.name).no_binary_name(true).args_override_self(true);
-    let args = for_clap(&command, args);
-    command.try_get_matches_from(args).and_then(|matches| Flags::from_arg_matches(&matches)).map_err(|error| {
+pub fn parse<Flags: Parser + 'static>(process: &mut Process, args: &[OsString], bad_usage: u8) -> Result<Flags, u8> {
+    let matches = BUILT.with_borrow_mut(|built| {
+        let build = || Flags::command().bin_name(process.name).no_binary_name(true).args_override_self(true);
+        let command = built.entry((TypeId::of::<Flags>(), process.name.to_string())).or_insert_with(build);
+        let args = for_clap(command, args);
+        command.try_get_matches_from_mut(args)
+    });
+    matches.and_then(|matches| Flags::from_arg_matches(&matches)).map_err(|error| {
         let text = error.render().to_string();
         let result =
             if error.use_stderr() { Err(text) } else { files::write(process, Path::new("-"), [text.as_bytes()]) };

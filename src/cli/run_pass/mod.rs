@@ -223,7 +223,10 @@ pub fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
 
 /// The error for a first argument that is no file, and close to the name of a command.
 fn mistyped_command(process: &Process, file: &Path) -> Option<String> {
+    if file.extension().is_some() {
+        return None;
+    }
     let command = suggestion(&file.to_string_lossy(), COMMANDS.iter().map(|command| command.name));
-    let is_typo = !command.is_empty() && file.extension().is_none() && !process.cwd.join(file).exists();
+    let is_typo = !command.is_empty() && !process.cwd.join(file).exists();
     is_typo.then(|| format!("unknown command '{}'{command}", file.display()))
 }
