@@ -121,10 +121,19 @@ impl Writer {
         let is_marker = |inst: &InstId| function[*inst].opcode.is_label() || self.edge_spills.contains(inst);
         let early = function.heads(block).find(|inst| !is_marker(inst));
         let is_prologue = |inst: &InstId| is_marker(inst) || is_block_prologue(function, *inst);
-        let body = function.heads(block).find(|inst| !is_prologue(inst));
+        // A debug instruction inside the prologue must not end it, or the code would depend on debug info.
+        let is_debug = |inst: &InstId| function[*inst].opcode.is_debug();
+        let leading = function.heads(block).take_while(|inst| is_prologue(inst) || is_debug(inst));
+        let body = match leading.filter(is_prologue).last() {
+            Some(last) => function.bundle(last).last().and_then(|end| function.next(end)),
+            None => Some(first),
+        };
         let prologue = std::iter::successors(early, |&inst| function.next(inst)).take_while(|&inst| Some(inst) != body);
-        let named: SmallVec<[PhysReg; 8]> =
-            prologue.flat_map(|inst| function.regs(inst)).filter_map(|operand| operand.reg.phys()).collect();
+        let named: SmallVec<[PhysReg; 8]> = prologue
+            .filter(|inst| !is_debug(inst))
+            .flat_map(|inst| function.regs(inst))
+            .filter_map(|operand| operand.reg.phys())
+            .collect();
         let mut early = early;
         for &(reg, place) in values {
             let is_needed_early = named.iter().any(|&other| function.target.overlap(other, place));

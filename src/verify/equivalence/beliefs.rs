@@ -9,10 +9,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::cells::Span;
-use super::exits::landing_label;
+use super::exits::{landing_label, throwing};
 use super::verdict::{Checked, Finding, Side};
 use crate::mir::{BlockId, Function, InstId, Operand, Properties, Reg, RegFlags, RegOperand, print};
-use crate::target::{Lanes, PhysReg, SubIdx, Subtarget, Target, Unit, Whole};
+use crate::target::{Lanes, Opcode, PhysReg, SubIdx, Subtarget, Target, Unit, Whole};
 
 /// The bits of some registers that one function declares unused, by where it does.
 #[derive(Default)]
@@ -54,11 +54,30 @@ impl Doubts {
 /// The registers of AFTER that seem to be used where it says that they are not.
 pub fn suspects(after: &Function) -> Checked<Vec<Whole>> {
     let (target, mut walk) = (&after.target, Walk::new(after));
+    let exception = target.description.exception_registers.iter().filter_map(|name| target.reg(name));
+    let exception: Vec<Unit> = exception.flat_map(|reg| target.units(reg)).collect();
     for &block in &after.layout {
         check_register_stack(after, block)?;
         walk.enter(block);
+        let pads = after.blocks[block].succs.iter().copied().filter(|&succ| after.blocks[succ].is_landing_pad());
+        let throwing = if pads.clone().next().is_some() { throwing(after, block) } else { Vec::new() };
         for head in heads_that_run(after, block) {
             walk.step(head);
+            // An edge that leaves early gets what is in use there, whatever the rest of the block defines.
+            for inst in after.bundle(head) {
+                if after[inst].opcode == Opcode::INLINEASM_BR {
+                    let labels = after.ops(inst).iter().filter_map(|operand| after.block_of(operand));
+                    for unit in labels.flat_map(|label| listed_units(after, label)) {
+                        walk.need(unit);
+                    }
+                } else if throwing.contains(&inst) {
+                    for unit in pads.clone().flat_map(|pad| listed_units(after, pad)) {
+                        if !exception.contains(&unit) {
+                            walk.need(unit);
+                        }
+                    }
+                }
+            }
         }
         for &succ in &after.blocks[block].succs {
             for unit in listed_units(after, succ) {

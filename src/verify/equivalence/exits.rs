@@ -39,7 +39,7 @@ pub fn landing_label(function: &Function, block: BlockId) -> Option<InstId> {
 
 /// The calls of `block` that may unwind to its landing pads. The exception table covers those between its last two
 /// labels; of a block without them, the last call is the one that was meant.
-fn throwing(function: &Function, block: BlockId) -> Vec<InstId> {
+pub fn throwing(function: &Function, block: BlockId) -> Vec<InstId> {
     let may_throw = |&inst: &InstId| {
         function.desc(inst).is(Props::CALL) || inline_asm::extra(function, inst).contains(Extra::UNWIND)
     };
