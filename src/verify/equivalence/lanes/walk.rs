@@ -296,11 +296,11 @@ impl Walk<'_, '_> {
         self.liveness[side].is_live(&self.solver.rules.histories[side], cell, bit, at)
     }
 
-    /// Whether AFTER leaves `cell` alone in a segment. A lane that is borrowed for one keeps what it went off with.
-    fn is_untouched(&self, cell: Cell, segment: usize) -> bool {
-        let (segment, writes) = (&self.segments.0[segment], self.solver.rules.histories[Side::After].writes_of(cell));
+    /// Whether `side` leaves `cell` alone in a segment. A lane that is borrowed for one keeps what it went off with.
+    fn is_untouched(&self, side: Side, cell: Cell, segment: usize) -> bool {
+        let (segment, writes) = (&self.segments.0[segment], self.solver.rules.histories[side].writes_of(cell));
         let count = |end: Moment| writes.partition_point(|&write| write <= end);
-        count(segment.from[Side::After]) == count(segment.to[Side::After])
+        count(segment.from[side]) == count(segment.to[side])
     }
 
     fn hand_on(&mut self, task: Task) {
@@ -318,7 +318,7 @@ impl Walk<'_, '_> {
                 for side in Side::BOTH {
                     if let Trail::Cell(cell, start) = task.question.trails[side]
                         && !self.is_live(side, cell, start, segment.to[side])
-                        && !(side == Side::After && pred.is_borrowed && self.is_untouched(cell, pred.segment))
+                        && !(pred.is_borrowed && self.is_untouched(side, cell, pred.segment))
                     {
                         next.question.trails[side] = Trail::Found(Value::Undefined);
                     }
