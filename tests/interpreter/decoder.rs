@@ -212,7 +212,12 @@ impl<'a> Decoder<'a> {
     }
 
     fn copy(&mut self, to: &Operand, from: &Operand) {
-        self.put(to.place(), Input::Place(from.source()));
+        let mut source = from.source();
+        // llc makes a copy of `undef` no instruction, so even a scalar may have one of a vector.
+        if from.word.is_undef && !to.place().is_per_thread() {
+            source = source.lane(0);
+        }
+        self.put(to.place(), Input::Place(source));
         // A copy of a register to itself becomes no instruction.
         if to.place() != from.place() || !to.register().is_physical() {
             self.finish_write(to.register());
