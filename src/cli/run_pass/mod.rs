@@ -144,6 +144,7 @@ fn admit(function: &Function, emitter: Option<&Emitter>, passes: &PassFlags) -> 
     ))
 }
 
+/// Runs the default command with the arguments of `process`, and returns its exit status.
 pub fn run(process: &mut Process) -> u8 {
     let args = match llc_flags::relevant(process.args, true) {
         Ok(_) if process.args.is_empty() => vec!["--help".into()],

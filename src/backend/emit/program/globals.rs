@@ -79,7 +79,7 @@ impl<'a> Global<'a> {
             }
         }
         if is_decorated && !name.starts_with('\u{1}') {
-            let what = format_args!("the symbol of @{name}, which x86_vectorcallcc makes from its parameters");
+            let what = format!("the symbol of @{name}, which x86_vectorcallcc makes from its parameters");
             return cursor.at(global.spelling).fail(refusal(what));
         }
         global.name = match name.strip_prefix('\u{1}') {

@@ -54,7 +54,7 @@ impl<'a> Placement<'a> {
         let mut placement = Placement::default();
         for attribute in all {
             if !placement.take(program, variable, attribute)? && !HARMLESS.split(' ').any(|it| it == attribute.name) {
-                let what = format_args!("@{}, which has {}", variable.spelling, known::describe(attribute));
+                let what = format!("@{}, which has {}", variable.spelling, known::describe(attribute));
                 return program.cursor(attribute.name).fail(refusal(what));
             }
         }
