@@ -16,6 +16,7 @@ mod backend;
 mod cli;
 mod ir;
 mod library;
+mod llvm;
 mod mir;
 mod pass;
 mod passes;

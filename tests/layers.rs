@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use regex::Regex;
 
 /// Each may use only those before it.
-const LAYERS: [&str; 14] = [
+const LAYERS: [&str; 15] = [
     "support", "target", "ir", "mir", "analysis", "verify", "pass", "regalloc", "passes", "backend", "pipeline",
-    "library", "workflow", "cli",
+    "library", "llvm", "workflow", "cli",
 ];
 
 fn root() -> PathBuf {
@@ -73,7 +73,7 @@ fn the_core_does_no_io() {
         r"std::(\{[^;]*)?\b(fs|env|process|net)\b|\bstd(in|out|err)\(|\b(e?print(ln)?|dbg)!|\brac_(lit|filecheck)\b";
     let io = format!(r"{io}|\bsupport::(\{{[^;]*)?\bcommand\b");
     let io = Regex::new(&io).expect("a pattern");
-    for (file, code) in LAYERS[1..].iter().take_while(|&&layer| layer != "workflow").flat_map(|layer| sources(layer)) {
+    for (file, code) in LAYERS[1..].iter().take_while(|&&layer| layer != "llvm").flat_map(|layer| sources(layer)) {
         assert_eq!(io.find(&code).map(|found| found.as_str()), None, "in src/{}", file.display());
     }
 }

@@ -1,6 +1,6 @@
-//! Running a user's COMMAND on a candidate file, for `bisect` and `reduce`.
+//! Running the user's programs: a compiler for its output, and a COMMAND on a candidate file for `bisect` and `reduce`.
 //!
-//! No shell sees the words. Each run leads a process group of its own, which is killed when the run ends, however it
+//! No shell sees the words. Each run of a COMMAND leads a process group of its own, which is killed when the run ends, however it
 //! ends, so nothing that the command started outlives it.
 
 use std::collections::{BTreeMap, VecDeque};
@@ -8,13 +8,15 @@ use std::ffi::{OsStr, OsString};
 use std::fmt;
 use std::io::{self, PipeReader, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use rac_lit::Process;
 use rac_lit::support::{Interrupt, Temporary};
 use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
 
@@ -24,6 +26,73 @@ const TICK: Duration = Duration::from_millis(20);
 /// How long the output may stay open after the run, as it does if a process has left the group.
 const GRACE: Duration = Duration::from_millis(200);
 const KEPT_BYTES: usize = 1 << 20;
+
+/// The folder and the environment in which programs are found and run.
+#[derive(Clone, Copy)]
+pub struct Host<'h> {
+    pub cwd: &'h Path,
+    pub env: &'h BTreeMap<OsString, OsString>,
+}
+
+/// All that a program wrote.
+pub struct Captured {
+    pub ending: Ending,
+    pub stdout: Vec<u8>,
+    pub stderr: String,
+}
+
+impl<'h> Host<'h> {
+    pub fn of(process: &Process<'h>) -> Host<'h> {
+        Host { cwd: process.cwd, env: process.env }
+    }
+
+    /// An empty variable counts as not set.
+    pub fn var(self, name: &str) -> Option<&'h OsStr> {
+        self.env.get(OsStr::new(name)).map(OsString::as_os_str).filter(|value| !value.is_empty())
+    }
+
+    /// The folders of the PATH.
+    pub fn search_path(self) -> impl Iterator<Item = PathBuf> {
+        self.var("PATH").into_iter().flat_map(std::env::split_paths).map(move |folder| self.cwd.join(folder))
+    }
+
+    /// The programs that a shell could take `name` for, best first.
+    pub fn programs(self, name: &Path) -> impl Iterator<Item = PathBuf> {
+        let is_path = name.as_os_str().as_bytes().contains(&b'/');
+        let folders = if is_path { vec![self.cwd.to_path_buf()] } else { self.search_path().collect() };
+        let runs = |path: &PathBuf| path.metadata().is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0);
+        folders.into_iter().map(move |folder| folder.join(name)).filter(runs)
+    }
+
+    /// Runs a program to its end. The error is that it could not be run at all.
+    pub fn capture(self, program: &Path, args: &[impl AsRef<OsStr>], stdin: Option<&[u8]>) -> Result<Captured, String> {
+        let mut command = Command::new(program);
+        command.args(args).current_dir(self.cwd).env_clear().envs(self.env);
+        command.stdin(if stdin.is_some() { Stdio::piped() } else { Stdio::null() });
+        let output = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().and_then(|mut child| {
+            std::thread::scope(|scope| {
+                if let Some((mut pipe, bytes)) = child.stdin.take().zip(stdin) {
+                    // A program may end before it has read everything.
+                    scope.spawn(move || _ = pipe.write_all(bytes));
+                }
+                child.wait_with_output()
+            })
+        });
+        let output = output.map_err(|error| format!("cannot run '{}': {error}", program.display()))?;
+        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+        Ok(Captured { ending: output.status.into(), stdout: output.stdout, stderr })
+    }
+}
+
+impl Captured {
+    /// The error says how `program` ended, and then what it said.
+    pub fn succeeded(self, program: &Path) -> Result<Captured, String> {
+        if self.ending == Ending::Exited(0) {
+            return Ok(self);
+        }
+        Err(format!("'{}' {}\n{}", program.display(), self.ending, self.stderr).trim_end().to_string())
+    }
+}
 
 /// Several threads may run it at once.
 #[derive(Clone, Copy)]
@@ -45,6 +114,12 @@ pub enum Ending {
     TimedOut,
     /// rac was told to stop, so the run says nothing of the candidate. It holds [`Interrupt::status`].
     Interrupted(u8),
+}
+
+impl From<ExitStatus> for Ending {
+    fn from(status: ExitStatus) -> Ending {
+        status.code().map_or(Ending::Killed { signal: status.signal().unwrap_or(0) }, Ending::Exited)
+    }
 }
 
 impl fmt::Display for Ending {
@@ -98,8 +173,7 @@ impl UserCommand<'_> {
         let _ = child.kill();
         let status = child.wait()?;
         let _ = closed.recv_timeout(GRACE);
-        let own = status.code().map_or(Ending::Killed { signal: status.signal().unwrap_or(0) }, Ending::Exited);
-        Ok(Run { ending: cut_short?.unwrap_or(own), output: output.text() })
+        Ok(Run { ending: cut_short?.unwrap_or(status.into()), output: output.text() })
     }
 
     fn prepare(&self, candidate: &Path) -> Command {

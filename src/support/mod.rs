@@ -1,5 +1,6 @@
 //! Plumbing that knows nothing of MIR. What lit needs as well is in `rac_lit::support`.
 
+#[allow(dead_code)]
 pub mod command;
 mod diagnostic;
 pub mod flags;
