@@ -69,8 +69,7 @@ fn the_checker_shares_no_liveness_with_the_passes() {
 
 #[test]
 fn the_core_does_no_io() {
-    let io =
-        r"std::(\{[^;]*)?\b(fs|env|process|net)\b|\bstd(in|out|err)\(|\b(e?print(ln)?|dbg)!|\brac_(lit|filecheck)\b";
+    let io = r"std::(\{[^;]*)?\b(fs|env|process|net)\b|\bstd(in|out|err)\(|\b(e?print(ln)?|dbg)!|\brac_(lit|filecheck|support)\b";
     let io = format!(r"{io}|\bsupport::(\{{[^;]*)?\bcommand\b");
     let io = Regex::new(&io).expect("a pattern");
     for (file, code) in LAYERS[1..].iter().take_while(|&&layer| layer != "llvm").flat_map(|layer| sources(layer)) {

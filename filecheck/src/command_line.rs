@@ -61,11 +61,7 @@ fn with_optional_value(switch: Arg) -> Arg {
 }
 
 fn truth(text: &str) -> Result<bool, &'static str> {
-    match text {
-        "" | "1" | "true" | "True" | "TRUE" => Ok(true),
-        "0" | "false" | "False" | "FALSE" => Ok(false),
-        _ => Err("not a boolean"),
-    }
+    rac_support::flags::truth(text).ok_or("not a boolean")
 }
 
 /// The words of the variable and the arguments, with each `@FILE` replaced by the words in FILE.

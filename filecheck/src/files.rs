@@ -49,11 +49,6 @@ fn is_stdin(path: &Path) -> bool {
 }
 
 fn read_all(stream: &mut dyn Read, expected_size: u64) -> io::Result<Vec<u8>> {
-    if expected_size < MAX_SIZE {
-        let mut text = Vec::with_capacity(expected_size as usize);
-        if (stream.take(MAX_SIZE).read_to_end(&mut text)? as u64) < MAX_SIZE {
-            return Ok(text);
-        }
-    }
-    Err(io::Error::other("it is 2 GiB or larger"))
+    rac_support::read_at_most(stream, expected_size, MAX_SIZE - 1)?
+        .ok_or_else(|| io::Error::other("it is 2 GiB or larger"))
 }

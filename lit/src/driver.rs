@@ -5,6 +5,8 @@ use std::time::Instant;
 
 use signal_hook::consts::SIGTERM;
 
+use rac_support::{Interrupt, Temporary};
+
 use crate::config::{self, Loader};
 use crate::discovery::{self, Test};
 use crate::error::{At, Result};
@@ -15,7 +17,6 @@ use crate::options::{self, Diagnostics, Options};
 use crate::pool::Pool;
 use crate::report::{self, Console, Results};
 use crate::shell::Toolbox;
-use crate::support::{Interrupt, Temporary};
 use crate::verdict::{Outcome, Verdict};
 use crate::{Lit, Process, lint, selection};
 

@@ -2,26 +2,18 @@
 
 use std::cell::RefCell;
 use std::io;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::time::Duration;
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
+use rac_support::{children, lock};
+use rustix::process::{Pid, Signal};
 
 const LOWEST_PRIORITY: i32 = 19;
-const BUSY_RETRIES: u32 = 200;
-const BUSY_PAUSE: Duration = Duration::from_millis(5);
 
 thread_local! {
     static CURRENT: RefCell<Option<Arc<Job>>> = const { RefCell::new(None) };
-}
-
-/// Locks data that stays valid when a holder panics.
-pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 #[derive(Default)]
@@ -70,23 +62,10 @@ impl Job {
         if self.is_cancelled() {
             return Err(io::Error::other("the test was stopped"));
         }
-        if self.supervised {
-            command.process_group(0);
-        }
-        let child = spawn_patiently(&mut command)?;
+        let child = children::spawn(&mut command, self.supervised)?;
         let pid = Pid::from_child(&child);
         children.push(child);
         Ok(pid)
-    }
-
-    /// Waits for a child. The result is its exit status, or minus the signal that ended it.
-    pub fn wait(&self, pid: Pid) -> io::Result<i32> {
-        let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-        let wait = || rustix::process::waitid(WaitId::Pid(pid), options);
-        let status = rustix::io::retry_on_intr(wait)?;
-        let signal = status.and_then(|status| status.terminating_signal());
-        let code = status.and_then(|status| status.exit_status());
-        Ok(signal.map_or(code.unwrap_or(1), |signal| -signal))
     }
 
     /// Kills every process that the test started. The worker must still be on this job.
@@ -99,10 +78,8 @@ impl Job {
             let folder = format!("/proc/self/task/{}", thread.as_raw_nonzero());
             freeze_descendants(folder.into(), &mut family);
         }
-        // An error means that the process has gone already.
         for pid in family.into_iter().chain(children.iter().map(Pid::from_child)) {
-            let _ = rustix::process::kill_process_group(pid, Signal::KILL);
-            let _ = rustix::process::kill_process(pid, Signal::KILL);
+            children::kill(pid);
         }
     }
 
@@ -127,18 +104,6 @@ impl Drop for Job {
     fn drop(&mut self) {
         self.end();
     }
-}
-
-/// A script that a test has just written is busy for as long as another worker's new child holds
-/// a copy of its descriptor, which is until that child has started.
-fn spawn_patiently(command: &mut Command) -> io::Result<Child> {
-    for _ in 0..BUSY_RETRIES {
-        match command.spawn() {
-            Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => std::thread::sleep(BUSY_PAUSE),
-            spawned => return spawned,
-        }
-    }
-    command.spawn()
 }
 
 /// Lists the descendants of a thread, stopping each first so that it can start no more.

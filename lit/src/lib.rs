@@ -33,6 +33,7 @@ mod discovery;
 mod driver;
 mod error;
 mod execution;
+mod files;
 mod history;
 mod job;
 mod lint;
@@ -46,7 +47,6 @@ mod report;
 mod script;
 mod selection;
 mod shell;
-pub mod support;
 mod test_file;
 mod tools;
 mod verdict;
@@ -57,7 +57,6 @@ use std::path::{Path, PathBuf};
 pub use error::Error;
 pub use process::{ABORTED, Process, Tool};
 pub use script::{Pipeline, Script};
-use support::files;
 pub use tools::{count, not, split_file};
 
 /// Refreshes a failing test for `--update-tests`, and says whether it changed the file.

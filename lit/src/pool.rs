@@ -9,10 +9,12 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
+use rac_support::lock;
+
 use crate::discovery::Test;
 use crate::error::Result;
 use crate::execution::{self, Executor};
-use crate::job::{Job, lock};
+use crate::job::Job;
 use crate::panics;
 use crate::verdict::{Outcome, Verdict};
 

@@ -7,7 +7,7 @@ use std::path::Path;
 
 use memmap2::MmapOptions;
 use rac_lit::Process;
-use rac_lit::support::{is_same_file, read_at_most, replace_with};
+use rac_support::{is_same_file, read_at_most, replace_with};
 
 use super::Failure;
 use crate::mir::Source;

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use clap::Parser;
 use clap::builder::PossibleValuesParser;
 use rac_lit::Process;
-use rac_lit::support::Temporary;
+use rac_support::Temporary;
 
 use super::{Failure, LINKS, arguments, files, own_executable};
 

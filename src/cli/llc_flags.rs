@@ -4,7 +4,7 @@
 
 use std::ffi::OsString;
 
-use crate::support::flags::truth;
+use crate::support::flags::{split, truth};
 
 /// Each may be followed by `=` and a truth value.
 const SWITCHES: &[&str] = &[
@@ -56,8 +56,7 @@ pub fn relevant(args: &[OsString], can_emit: bool) -> Result<Vec<OsString>, Stri
     let mut args = args.iter();
     while let Some(arg) = args.next() {
         let text = arg.to_str().unwrap_or("");
-        let flag = text.strip_prefix('-').map_or("", |flag| flag.trim_start_matches('-'));
-        let (name, value) = flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
+        let (name, value) = split(text).unwrap_or_default();
         if let Some((_, values)) = SETTINGS.iter().find(|(known, _)| *known == name) {
             let value = value.map(Into::into).or_else(|| Some(args.next()?.to_string_lossy())).unwrap_or_default();
             if !values.contains(&&*value) {

@@ -159,7 +159,7 @@ pub fn main_with(allocators: &[Allocator]) -> ExitCode {
         stderr: &mut std::io::stderr(),
     });
     // A tool that lit has given up on may still be writing one.
-    rac_lit::support::remove_temporaries();
+    rac_support::remove_temporaries();
     if status == rac_lit::ABORTED {
         std::process::abort();
     }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
-use rac_lit::{Lit, Process, Script, support};
+use rac_lit::{Lit, Process, Script};
 
 use super::{Failure, arguments, files, lit};
 use crate::mir::Source;
@@ -92,14 +92,14 @@ fn decode<'b>(name: &str, bytes: &'b [u8]) -> Result<&'b str, Failure> {
 
 /// Checks that were written by hand are left alone.
 pub fn refresh(test: &Path, script: &mut Script) -> Result<bool, String> {
-    let old = support::read(test).map_err(|error| error.to_string())?;
+    let old = rac_support::read(test).map_err(|error| error.to_string())?;
     if !is_generated(&String::from_utf8_lossy(&old)) {
         return Ok(false);
     }
     let new = update(test, decode(&test.display().to_string(), &old)?, script, None)?;
     let is_changed = new.as_bytes() != old;
     if is_changed {
-        support::replace_with(test, |file| file.write_all(new.as_bytes())).map_err(|error| error.to_string())?;
+        rac_support::replace_with(test, |file| file.write_all(new.as_bytes())).map_err(|error| error.to_string())?;
     }
     Ok(is_changed)
 }

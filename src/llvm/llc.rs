@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
-use rac_lit::support::is_same_file;
+use rac_support::is_same_file;
 
 use super::Version;
 use crate::support::command::{Captured, Host};

@@ -9,16 +9,16 @@ use std::fmt;
 use std::io::{self, PipeReader, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use rac_lit::Process;
-use rac_lit::support::{Interrupt, Temporary};
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions};
+use rac_support::children::{self, Pid};
+use rac_support::{Interrupt, Temporary, lock};
 
 const PLACEHOLDER: &[u8] = b"{}";
 /// How often a run looks at the clock and for a signal.
@@ -166,11 +166,9 @@ impl UserCommand<'_> {
         let (reader, writer) = io::pipe()?;
         let output = Tail(Arc::default(), kept_bytes);
         let closed = output.follow(reader)?;
-        let mut child = self.prepare(candidate).stderr(writer.try_clone()?).stdout(writer).spawn()?;
+        let mut child = children::spawn(self.prepare(candidate).stderr(writer.try_clone()?).stdout(writer), true)?;
         let cut_short = self.supervise(&child);
-        // The child is not reaped yet, so its id is still its own. An error means that the group is empty.
-        let _ = rustix::process::kill_process_group(Pid::from_child(&child), Signal::KILL);
-        let _ = child.kill();
+        children::kill(Pid::from_child(&child));
         let status = child.wait()?;
         let _ = closed.recv_timeout(GRACE);
         Ok(Run { ending: cut_short?.unwrap_or(status.into()), output: output.text() })
@@ -182,17 +180,14 @@ impl UserCommand<'_> {
         if self.words.iter().all(|word| memchr::memmem::find(word.as_bytes(), PLACEHOLDER).is_none()) {
             command.arg(candidate);
         }
-        command.current_dir(self.cwd).env_clear().envs(self.env).stdin(Stdio::null()).process_group(0);
+        command.current_dir(self.cwd).env_clear().envs(self.env).stdin(Stdio::null());
         command
     }
 
     /// Waits, without reaping the child, until it ends or until there is a reason to end it.
     fn supervise(&self, child: &Child) -> io::Result<Option<Ending>> {
         let (pid, start) = (Pid::from_child(child), Instant::now());
-        let ended = in_background(move || {
-            let options = WaitIdOptions::EXITED | WaitIdOptions::NOWAIT;
-            let _ = rustix::io::retry_on_intr(|| rustix::process::waitid(WaitId::Pid(pid), options));
-        })?;
+        let ended = in_background(move || _ = children::wait(pid))?;
         loop {
             let is_running = ended.recv_timeout(TICK) == Err(RecvTimeoutError::Timeout);
             let is_late = is_running && self.time_limit.is_some_and(|limit| start.elapsed() > limit);
@@ -243,13 +238,13 @@ impl Tail {
     }
 
     fn text(&self) -> String {
-        String::from_utf8_lossy(self.0.lock().unwrap_or_else(PoisonError::into_inner).make_contiguous()).into_owned()
+        String::from_utf8_lossy(lock(&self.0).make_contiguous()).into_owned()
     }
 }
 
 impl Write for Tail {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        let mut kept = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut kept = lock(&self.0);
         kept.extend(bytes);
         let excess = kept.len().saturating_sub(self.1);
         kept.drain(..excess);

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use clap::{Arg, ArgAction, Command};
+pub use rac_support::flags::{split, truth};
 
 /// `args` as clap spells the flags of `command`.
 pub fn for_clap(command: &Command, args: &[OsString]) -> Vec<OsString> {
@@ -15,10 +16,7 @@ pub fn for_clap(command: &Command, args: &[OsString]) -> Vec<OsString> {
 
 /// `None` for a switch that is set to false.
 fn respell(command: &Command, arg: &str) -> Option<String> {
-    let Some(flag) = arg.strip_prefix('-').map(|flag| flag.trim_start_matches('-')) else {
-        return Some(arg.to_string());
-    };
-    let (name, value) = flag.split_once('=').map_or((flag, None), |(name, value)| (name, Some(value)));
+    let Some((name, value)) = split(arg) else { return Some(arg.to_string()) };
     let truth = value.map_or(Some(true), truth);
     let is_job_count = name.strip_prefix('j').is_some_and(|count| count.parse::<usize>().is_ok());
     let answers_to = |known: &&Arg| {
@@ -33,15 +31,6 @@ fn respell(command: &Command, arg: &str) -> Option<String> {
             Some(format!("--{name}={truth}"))
         }
         (None, _) if name.len() < 2 || name.starts_with('O') || is_job_count => Some(arg.to_string()),
-        _ => Some(format!("--{flag}")),
-    }
-}
-
-/// The value of a switch, in any of LLVM's spellings.
-pub fn truth(value: &str) -> Option<bool> {
-    match value {
-        "1" | "true" | "True" | "TRUE" => Some(true),
-        "0" | "false" | "False" | "FALSE" => Some(false),
-        _ => None,
+        _ => Some(format!("--{}", arg.trim_start_matches('-'))),
     }
 }

@@ -1,4 +1,4 @@
-//! Plumbing that knows nothing of MIR. What lit needs as well is in `rac_lit::support`.
+//! Plumbing that knows nothing of MIR. What lit needs as well is in `rac_support`.
 
 #[allow(dead_code)]
 pub mod command;
@@ -11,5 +11,5 @@ pub use diagnostic::{Diagnostic, ErrorKind, Source, position_in};
 
 /// `word` as a shell reads it, for commands that are shown to the user or written into a test.
 pub fn shell_word(word: &str) -> Cow<'_, str> {
-    rac_lit::support::quote(word, "-_=,.:+/")
+    rac_support::quote(word, "-_=,.:+/")
 }

@@ -221,7 +221,7 @@ impl Shell {
             if let Some(pipe) = stage.unread.take() {
                 io::copy(&mut pipe.take(MAX_UNREAD), &mut io::sink()).map_err(lost)?;
             }
-            *status = stage.status.or_else(|pid| self.job.wait(pid)).map_err(lost)?;
+            *status = stage.status.or_else(rac_support::children::wait).map_err(lost)?;
         }
         let (mut overall, mut stdout) = (0, Vec::new());
         for ((call, stage), own_status) in calls.iter().zip(stages).zip(statuses) {

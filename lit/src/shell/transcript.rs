@@ -12,7 +12,7 @@ const RULE_WIDTH: usize = 32;
 
 /// `word` as a shell would have to be given it.
 pub fn quote(word: &str) -> Cow<'_, str> {
-    crate::support::quote(word, "/._-+=:,@%")
+    rac_support::quote(word, "/._-+=:,@%")
 }
 
 /// A command that has ended.

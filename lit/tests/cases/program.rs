@@ -93,7 +93,7 @@ fn launch(process: &mut Process) -> u8 {
 
 /// `stall FILE SIGNAL` starts to replace a file, gets the signal, and never finishes.
 fn stall(process: &mut Process) -> u8 {
-    let written = rac_lit::support::replace_with(&process.cwd.join(&process.args[0]), |file| {
+    let written = rac_support::replace_with(&process.cwd.join(&process.args[0]), |file| {
         file.write_all(b"half")?;
         Command::new("sh").args(["-c", r#"kill -s "$0" $PPID"#]).arg(&process.args[1]).status()?;
         file.write_all(&[forever()])

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use clap::Args;
 use rac_lit::Process;
-use rac_lit::support::{Interrupt, Temporary};
+use rac_support::{Interrupt, Temporary};
 
 use super::{BAD_INPUT, Exit, NO_ANSWER};
 use crate::cli::arguments::seconds;

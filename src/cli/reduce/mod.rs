@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use clap::Parser;
 use rac_lit::Process;
-use rac_lit::support::Interrupt;
+use rac_support::Interrupt;
 use regex::{Regex, RegexBuilder};
 
 use super::pass_flags::TargetFlags;

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::time::{Duration, Instant};
 
 use rac_lit::Process;
-use rac_lit::support::replace_with;
+use rac_support::replace_with;
 
 use super::Flags;
 use crate::workflow::reduce::{Event, Search, Stop};

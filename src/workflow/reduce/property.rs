@@ -111,7 +111,7 @@ impl Property<'_> {
     /// The error says why no function of `result` is shown to differ from its original in `text`.
     fn find_wrong(&self, text: &str, result: &Path) -> Result<(), String> {
         let unreadable = || "the command wrote no MIR that rac can read".to_string();
-        let bytes = rac_lit::support::read(result).map_err(|error| match error.kind() {
+        let bytes = rac_support::read(result).map_err(|error| match error.kind() {
             ErrorKind::NotFound => unreadable(),
             _ => format!("the command's result cannot be read: {error}"),
         })?;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use rac_lit::Script;
-use rac_lit::support::{self, Temporary};
+use rac_support::Temporary;
 
 /// One FileCheck command with its input.
 pub struct Run {
@@ -79,7 +79,7 @@ impl Run {
                 Some("input-file") => {
                     let path = value.or_else(|| args.next()).unwrap_or("");
                     if path != "-" {
-                        let read = support::read(&run.folder.join(path));
+                        let read = rac_support::read(&run.folder.join(path));
                         run.input = read.map_err(|error| format!("cannot read {path}: {error}"))?;
                     }
                     continue;

@@ -6,7 +6,6 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::Temporary;
-use crate::error::{At, Result};
 
 /// Ends the reading of a stream that has no end.
 const MAX_SIZE: u64 = 1 << 30;
@@ -17,10 +16,7 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     read_all(&mut &file, file.metadata()?.len())
 }
 
-pub fn read_text(path: &Path) -> io::Result<String> {
-    String::from_utf8(read(path)?).map_err(|_| io::Error::other("it is not UTF-8"))
-}
-
+/// Likewise, of a stream.
 pub fn read_all(stream: &mut dyn Read, expected_size: u64) -> io::Result<Vec<u8>> {
     read_at_most(stream, expected_size, MAX_SIZE - 1)?.ok_or_else(|| io::Error::other("it is 1 GiB or larger"))
 }
@@ -36,14 +32,6 @@ pub fn read_at_most(stream: &mut dyn Read, expected_size: u64, limit: u64) -> io
     Ok((bytes.len() as u64 <= limit).then_some(bytes))
 }
 
-/// Reads bytes as Python reads a text file: if they are UTF-8, CRLF and a lone CR become LF.
-pub fn with_unix_newlines(bytes: Vec<u8>) -> Vec<u8> {
-    match str::from_utf8(&bytes) {
-        Ok(text) if text.contains('\r') => text.replace("\r\n", "\n").replace('\r', "\n").into_bytes(),
-        _ => bytes,
-    }
-}
-
 /// Whether the two paths lead to one regular file, through whatever links, or to one place where none is yet.
 pub fn is_same_file(first: &Path, second: &Path) -> bool {
     match [first, second].map(fs::metadata) {
@@ -54,13 +42,6 @@ pub fn is_same_file(first: &Path, second: &Path) -> bool {
         }
         _ => false,
     }
-}
-
-/// Like [`replace_with`], and makes the folder if it is missing.
-pub fn replace(path: &Path, contents: &[u8]) -> Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    fs::create_dir_all(folder).at(folder)?;
-    replace_with(path, |file| file.write_all(contents)).at(path)
 }
 
 /// Writes a file so that readers see all of the old or all of the new. It writes through a link, and keeps the

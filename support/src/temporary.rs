@@ -8,7 +8,7 @@ use std::sync::Mutex;
 
 use tempfile::Builder;
 
-use crate::job::lock;
+use crate::lock;
 
 /// Each is made, renamed and removed under this lock, so the list is true whenever a signal comes.
 static EXISTING: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());

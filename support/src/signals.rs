@@ -9,7 +9,7 @@ use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
 use signal_hook::iterator::Signals;
 
 use super::remove_temporaries;
-use crate::job::lock;
+use crate::lock;
 
 /// A signal that follows another as closely as this is the same request: `timeout` sends each one twice.
 const ECHO: Duration = Duration::from_secs(1);
