@@ -90,6 +90,8 @@ pub struct VRegInfo<'a> {
     pub hint: Reg,
     /// Empty for a numbered register.
     pub name: &'a str,
+    /// Its name or number in the file, which reading may have changed. Empty if a pass made it.
+    pub spelling: &'a str,
     /// One bit for each of the target's register flags, by number.
     pub flags: u8,
 }
@@ -178,7 +180,7 @@ impl<'a> Function<'a> {
 
     /// A new register with the class, type and flags of `original`.
     pub fn clone_vreg(&mut self, original: VReg) -> VReg {
-        self.vregs.push(VRegInfo { hint: Reg::None, name: "", ..self.vregs[original] })
+        self.vregs.push(VRegInfo { hint: Reg::None, name: "", spelling: "", ..self.vregs[original] })
     }
 
     /// `None` for a generic register.

@@ -36,7 +36,7 @@ impl<'a> Parser<'_, 'a> {
 
     fn add_vreg(&mut self, spelling: &'a str, name: &'a str) -> VReg {
         self.scope.vreg_spellings.push(spelling);
-        self.function.vregs.push(VRegInfo { name, ..VRegInfo::default() })
+        self.function.vregs.push(VRegInfo { name, spelling, ..VRegInfo::default() })
     }
 
     /// Registers are numbered in the order of their first mention, as in llc.

@@ -106,6 +106,13 @@ impl<'f> Cells<'f> {
         if cell >= end { cell - end + self.firsts[0] } else { cell }
     }
 
+    /// The virtual register that `cell` belongs to, and which of its elements it is.
+    pub fn element_of(&self, cell: Cell) -> Option<(VReg, u32)> {
+        let cell = self.unshadowed(cell);
+        let reg = self.firsts.partition_point(|&first| first <= cell).checked_sub(1)?;
+        Some((VReg::new(reg), cell - self.firsts[reg]))
+    }
+
     pub fn is_slot(&self, cell: Cell) -> bool {
         (self.slot(0)..self.firsts[0]).contains(&cell)
     }

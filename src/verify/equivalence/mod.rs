@@ -31,6 +31,7 @@ mod foreign;
 mod forms;
 mod graph;
 mod history;
+mod holdings;
 mod lanes;
 mod literals;
 mod liveness;
@@ -48,6 +49,7 @@ use super::machine;
 use crate::mir::Function;
 use beliefs::Doubts;
 use graph::Graph;
+pub use holdings::{Held, Holding, Holdings, SlotAccess, Storage};
 use literals::Literals;
 use obligations::Partners;
 use program::Program;
@@ -62,26 +64,35 @@ const THOROUGH_WORK: usize = 100;
 
 /// `before` must have passed the machine verifier's checks of form.
 pub fn check(before: &Function, after: &Function) -> Verdict {
-    judge([before, after], None)
+    judge([before, after], &mut |_, _| {})
 }
 
 /// Like [`check`], but it also examines the debug instructions of a function that is proved.
 pub fn examine(before: &Function, after: &Function) -> (Verdict, Vec<Warning>) {
     let mut warnings = Vec::new();
-    (judge([before, after], Some(&mut warnings)), warnings)
+    (judge([before, after], &mut |solver, _| warnings = debug_values::check(solver)), warnings)
 }
 
-fn judge(functions: [&Function; 2], warnings: Option<&mut Vec<Warning>>) -> Verdict {
+/// Like [`check`], but it also tells where a function that is proved keeps each value.
+pub fn locate(before: &Function, after: &Function) -> (Verdict, Holdings) {
+    let mut found = Holdings::default();
+    (judge([before, after], &mut |solver, partners| found = holdings::find(solver, partners)), found)
+}
+
+/// What looks at a finished proof.
+type Inspector<'i> = &'i mut dyn FnMut(&mut Solver, &Partners);
+
+fn judge(functions: [&Function; 2], inspect: Inspector) -> Verdict {
     if let Some(fault) = machine::verify_form(functions[1]).into_iter().next() {
         return Verdict::Wrong(Finding::malformed(fault));
     }
-    match prove(functions, warnings) {
+    match prove(functions, inspect) {
         Ok(()) => Verdict::Proved,
         Err(verdict) => *foreign::overrule(verdict, foreign::in_instructions(functions)),
     }
 }
 
-fn prove(functions: [&Function; 2], warnings: Option<&mut Vec<Warning>>) -> Checked {
+fn prove(functions: [&Function; 2], inspect: Inspector) -> Checked {
     surroundings::check_headers(functions)?;
     let literals = Literals::new(functions)?;
     let graph = Graph::pair(functions)?;
@@ -99,9 +110,7 @@ fn prove(functions: [&Function; 2], warnings: Option<&mut Vec<Warning>>) -> Chec
     for ops in solver.proved_pairs() {
         surroundings::check_annotations(&solver.rules, ops)?;
     }
-    if let Some(warnings) = warnings {
-        *warnings = debug_values::check(&mut solver);
-    }
+    inspect(&mut solver, &partners);
     Ok(())
 }
 
