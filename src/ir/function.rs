@@ -14,6 +14,7 @@ pub struct IrFunction<'a> {
     pub module: Option<Arc<Ir<'a>>>,
     /// What the command line and the module's flags say.
     pub models: Models,
+    is_unnamed: bool,
     /// Empty for C's.
     convention: &'a str,
     parameters: &'a str,
@@ -35,7 +36,7 @@ impl<'a> IrFunction<'a> {
                 convention = word;
             }
         }
-        cursor.next();
+        let is_unnamed = cursor.next().strip_prefix('@').is_some_and(names::is_number);
         let rest = cursor.rest.strip_prefix('(').unwrap_or("");
         let (parameters, rest) = rest.split_at(top_level(rest, b')').unwrap_or(rest.len()));
         let rest = rest.get(1..).unwrap_or("");
@@ -45,7 +46,8 @@ impl<'a> IrFunction<'a> {
             module.read_attribute(&mut cursor, &mut attributes);
         }
         let body = cursor.rest.get(1..).unwrap_or("");
-        IrFunction { module: Some(module), models: Models::default(), convention, parameters, attributes, body }
+        let (module, models) = (Some(module), Models::default());
+        IrFunction { module, models, is_unnamed, convention, parameters, attributes, body }
     }
 
     /// What stands in for the IR of a file that has none.
@@ -68,6 +70,11 @@ impl<'a> IrFunction<'a> {
     /// `personality` count, and so does attached metadata, by a name such as `!dbg`.
     pub fn attribute(&self, name: &str) -> Option<&'a str> {
         self.attributes.iter().find(|attribute| attribute.name == name).map(|attribute| attribute.value)
+    }
+
+    /// Whether the IR knows it only by a number, such as `@0`.
+    pub fn is_unnamed(&self) -> bool {
+        self.is_unnamed
     }
 
     pub fn calling_convention(&self) -> &'a str {

@@ -173,6 +173,17 @@ impl<'a> Ir<'a> {
         text.starts_with('d').then(|| IrFunction::new(text, self.clone()))
     }
 
+    /// The functions that a compile makes code for, in order, each with its name as llc spells it.
+    pub fn compiled_functions(&self) -> Vec<&str> {
+        let is_compiled = |global: usize| {
+            self.entity(global).starts_with("define")
+                && self.qualifiers(global).all(|word| word != "available_externally")
+        };
+        let mut all: Vec<_> = self.globals.iter().filter(|&(_, &global)| is_compiled(global)).collect();
+        all.sort_unstable_by_key(|&(_, &global)| global);
+        all.into_iter().map(|(name, _)| &**name).collect()
+    }
+
     /// The words that give a global its linkage, its visibility and their kin. A function's return type is among them.
     pub fn qualifiers(&self, global: usize) -> impl Iterator<Item = &'a str> {
         let mut cursor = Cursor::new(self.text, self.entity(global));

@@ -115,6 +115,8 @@ pub struct Function<'a> {
     pub layout: Vec<BlockId>,
     pub symbols: IndexVec<SymbolId, Symbol<'a>>,
     pub cfi: IndexVec<CfiId, Cfi>,
+    /// A `+reserve-` feature that the tables lack. The function can be read and checked, but not allocated.
+    pub unknown_reservation: Option<&'a str>,
     pub texts: IndexVec<TextId, Cow<'a, str>>,
     /// Where its name stands in the source.
     pub source_offset: u32,
@@ -149,6 +151,7 @@ impl<'a> Function<'a> {
             layout: Vec::new(),
             symbols: IndexVec::new(),
             cfi: IndexVec::new(),
+            unknown_reservation: None,
             texts: IndexVec::new(),
             source_offset: 0,
             ir: IrFunction::default(),

@@ -24,6 +24,8 @@ pub struct Module<'a> {
     pub(super) ir: Option<Arc<Ir<'a>>>,
     documents: Vec<&'a str>,
     function_names: OnceLock<FxHashSet<Cow<'a, str>>>,
+    /// By where its document starts, what rac calls each function that has no name.
+    unnamed: OnceLock<FxHashMap<usize, String>>,
     /// By the `target-cpu`, `tune-cpu` and `target-features` of a function. Long feature lists are slow to apply.
     subtargets: Mutex<FxHashMap<[&'a str; 3], Subtarget>>,
 }
@@ -51,6 +53,7 @@ impl<'a> Module<'a> {
             ir,
             documents,
             function_names: OnceLock::new(),
+            unnamed: OnceLock::new(),
             subtargets: Mutex::default(),
         })
     }
@@ -115,8 +118,21 @@ impl<'a> Module<'a> {
         std::str::from_utf8(name).is_ok_and(|name| names.contains(name))
     }
 
+    /// llc prints an empty name for a function such as `@0`. rac calls it `@0`, and knows it by the order of the file.
+    pub(super) fn name_of_unnamed(&self, document: &str) -> Option<String> {
+        let ir = self.ir.as_ref()?;
+        let unnamed = self.unnamed.get_or_init(|| {
+            let numbers = ir.compiled_functions().into_iter().filter(|name| ir::names::is_number(name));
+            let documents =
+                self.documents.iter().filter(|document| read::function_name(document).as_deref() == Some(""));
+            documents.zip(numbers).map(|(document, number)| (document.as_ptr().addr(), format!("@{number}"))).collect()
+        });
+        unnamed.get(&document.as_ptr().addr()).cloned()
+    }
+
     fn ir_position(&self, name: &str) -> Option<usize> {
-        self.ir.as_ref()?.global(&ir::names::encode(name.as_bytes()))
+        let (ir, number) = (self.ir.as_ref()?, name.strip_prefix('@').filter(|rest| ir::names::is_number(rest)));
+        ir.global(&ir::names::encode(name.as_bytes())).or_else(|| ir.global(number?))
     }
 
     pub fn ir_function(&self, name: &str) -> Option<IrFunction<'a>> {

@@ -96,7 +96,12 @@ impl Pipeline {
 
     /// A function may say that it is malformed. It can then be printed, but no pass may touch it.
     fn verify_input(&self, function: &Function) -> Vec<Diagnostic> {
-        if function.is(Properties::FAILS_VERIFICATION) && self.passes.is_empty() {
+        if let Some(feature) = function.unknown_reservation.filter(|_| !self.passes.is_empty()) {
+            let reason = "the target has no such feature";
+            vec![function.error(format!(
+                "rac cannot tell which registers a function has with the feature '{feature}': {reason}"
+            ))]
+        } else if function.is(Properties::FAILS_VERIFICATION) && self.passes.is_empty() {
             Vec::new()
         } else if self.verify_after.is_empty() {
             machine::verify_input(function)

@@ -62,10 +62,14 @@ impl Subtarget {
 
     /// The first item of `feature_lists` with which rac cannot tell which registers a function has, and why.
     pub fn unjudged_feature<'l>(&self, feature_lists: &[&'l str]) -> Option<(&'l str, &'static str)> {
-        feature_lists.iter().flat_map(|list| list.split(',')).find_map(|item| {
-            let is_unknown = item.starts_with("+reserve-") && self.feature_names().find(&item[1..]).is_none();
-            Some((item, self.unjudged(item).or(is_unknown.then_some("LLVM 22 has no such feature"))?))
-        })
+        feature_lists.iter().flat_map(|list| list.split(',')).find_map(|item| Some((item, self.unjudged(item)?)))
+    }
+
+    /// A feature that asks to reserve a register and is not in the tables. The llc of those tables ignores it.
+    pub fn unknown_reservation<'l>(&self, feature_lists: [&'l str; 2]) -> Option<&'l str> {
+        let mut items =
+            feature_lists.into_iter().filter(|list| list.contains("+reserve-")).flat_map(|list| list.split(','));
+        items.find(|item| item.starts_with("+reserve-") && self.feature_names().find(&item[1..]).is_none())
     }
 
     pub(super) fn has(&self, feature: &str) -> bool {

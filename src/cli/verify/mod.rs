@@ -112,7 +112,9 @@ fn judge(program: &str, [before, after]: &[Source; 2], target: &TargetFlags) -> 
     let present: FxHashSet<&str> = verdicts.iter().map(|judged| judged.name.as_str()).collect();
     match originals.iter().find(|(_, function)| !present.contains(&*function.name)) {
         Some((_, missing)) => Err(lacks(&missing.name, before, after)),
-        None if verdicts.is_empty() => Err(format!("{program}: error: {} has no machine function\n", before.name)),
+        None if verdicts.is_empty() && old.ir().is_none_or(|ir| !ir.compiled_functions().is_empty()) => {
+            Err(format!("{program}: error: {} has no machine function\n", before.name))
+        }
         None => Ok(verdicts),
     }
 }

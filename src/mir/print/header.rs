@@ -12,7 +12,7 @@ use crate::target::{PhysReg, SubIdx};
 pub fn print(function: &Function, simplify: bool, out: &mut Text) {
     out.push("---");
     let (header, yaml) = (Header(function), &mut Writer::new(out, simplify));
-    yaml.field("name", Value::String(&function.name));
+    yaml.field("name", Value::String(if function.ir.is_unnamed() { "" } else { &function.name }));
     yaml.field("alignment", number(function.alignment));
     for (bit, key) in Properties::KEYS.into_iter().enumerate() {
         let property = Properties::from_bits_retain(1 << bit);
@@ -166,12 +166,20 @@ impl Header<'_, '_> {
         });
     }
 
-    /// The entries whose call is still there, each with the call's block number and position, in that order.
+    /// The entries whose call is still there, each with the position of its block and its own, in that order. llc
+    /// prints the block's number, but reads a position.
     fn by_call<T>(self, entries: &[T], call: impl Fn(&T) -> InstId) -> Vec<((u32, u32), &T)> {
         let function = self.0;
+        if entries.is_empty() {
+            return Vec::new();
+        }
+        let mut block_positions = vec![0; function.blocks.len()];
+        for (position, block) in (0..).zip(&function.layout) {
+            block_positions[block.index()] = position;
+        }
         let position = |inst: InstId| {
             (
-                function.parent(inst).raw(),
+                block_positions[function.parent(inst).index()],
                 function.insts(function.parent(inst)).take_while(|&other| other != inst).count() as u32,
             )
         };

@@ -125,7 +125,7 @@ impl<'a> Parser<'_, 'a> {
             }
         }
         object.callee_saved_restored |= object.callee_saved.is_none();
-        object.debug_info = self.variable_debug_info(entry)?;
+        object.debug_info = self.variables_of_object(entry, index)?;
         let id = entry.require("id")?;
         if !is_fixed && object.kind != ObjectKind::VariableSized {
             entry.require("size")?;
@@ -156,24 +156,6 @@ impl<'a> Parser<'_, 'a> {
         let id = field.one_of(&STACK_IDS.map(|id| (id, id)))?;
         let is_supported = id == "default" || self.function.target.description.stack_ids.contains(&id);
         if is_supported { Ok(id) } else { fail(field.text(), "StackID is not supported by target") }
-    }
-
-    /// The three `debug-info-` fields of `entry`.
-    pub fn variable_debug_info(&mut self, entry: Node<'_, 'a>) -> Read<[Cow<'a, str>; 3]> {
-        let mut nodes: [Cow<str>; 3] = Default::default();
-        for (node, key) in nodes.iter_mut().zip(DEBUG_INFO_KEYS) {
-            if let Some(text) = text(entry.get(key))? {
-                *node = self.whole(text, "metadata node", |parser| parser.metadata("expected a metadata node"))?;
-            }
-        }
-        for ((node, key), kind) in
-            nodes.iter().zip(DEBUG_INFO_KEYS).zip(["DILocalVariable", "DIExpression", "DILocation"])
-        {
-            if !node.is_empty() && self.metadata_kind(node) != kind {
-                return fail(entry.require(key)?.text(), format!("expected a reference to a '{kind}' metadata node"));
-            }
-        }
-        Ok(nodes)
     }
 
     /// `%stack.0.name` or `%fixed-stack.0`, which is the current token.

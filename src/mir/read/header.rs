@@ -29,12 +29,15 @@ const OTHER_KEYS: [&str; 17] = [
     "body",
 ];
 
-pub fn function<'a>(module: &Module<'a>, document: &'a str) -> Read<Function<'a>> {
-    let document = Document::parse(document)?;
+pub fn function<'a>(module: &Module<'a>, source: &'a str) -> Read<Function<'a>> {
+    let document = Document::parse(source)?;
     let root = document.root();
     let (properties, stated) = properties(root)?;
     let name_node = root.require("name")?;
-    let name = name_node.string()?;
+    let mut name = name_node.string()?;
+    if name.is_empty() {
+        name = module.name_of_unnamed(source).map_or(name, Cow::Owned);
+    }
     let Some(ir_function) = module.ir_function(&name) else {
         return fail(name_node.text(), format!("function '{name}' isn't defined in the provided LLVM IR"));
     };
@@ -44,6 +47,8 @@ pub fn function<'a>(module: &Module<'a>, document: &'a str) -> Read<Function<'a>
     parser.function.properties = properties;
     parser.function.alignment = root.get("alignment").map_or(Ok(1), Node::alignment)?;
     parser.function.optnone = parser.ir_function.attribute("optnone").is_some();
+    let features = [parser.ir_function.attribute("target-features").unwrap_or(""), &module.choice.features];
+    parser.function.unknown_reservation = parser.function.target.unknown_reservation(features);
 
     parser.registers(root)?;
     parser.constants(root.get("constants"))?;
@@ -55,6 +60,7 @@ pub fn function<'a>(module: &Module<'a>, document: &'a str) -> Read<Function<'a>
     parser.block_bodies(&bodies).map_err(|fault| super::body::misplaced_label(body).unwrap_or(fault))?;
     parser.check_register_kinds()?;
     parser.side_tables(root)?;
+    parser.describe_sharing_variables();
 
     let Parser { mut function, ir_function, .. } = parser;
     compute_properties(&mut function, stated).or_else(|message| fail(name_node.text(), message))?;

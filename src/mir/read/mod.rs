@@ -19,6 +19,7 @@ mod parser;
 mod register;
 mod shortcut;
 mod side_tables;
+mod variables;
 mod yaml;
 
 use super::Diagnostic;

@@ -52,6 +52,8 @@ pub struct Scope<'a> {
     pub constants: Numbering<u32>,
     pub jump_tables: Numbering<u32>,
     pub machine_metadata: FxHashSet<u32>,
+    /// The variables of each frame object but its first.
+    pub sharing_variables: Vec<(FrameIndex, [Cow<'a, str>; 3])>,
 }
 
 pub struct Parser<'m, 'a> {

@@ -6,7 +6,7 @@ use super::yaml::{Kind, Node};
 use super::{Read, fail, literals};
 use crate::ir::names;
 use crate::mir::side_tables::{CallSite, CalledGlobal, Constant, EntryValue, Info, SUBSTITUTION_KEYS};
-use crate::mir::{BlockId, FrameIndex, InstId};
+use crate::mir::{FrameIndex, InstId};
 use crate::target::{InfoField, Props};
 
 const WRONG_CLASS: &str = "incorrect register class for field";
@@ -68,7 +68,7 @@ impl<'a> Parser<'_, 'a> {
             )?;
             let value = EntryValue {
                 reg: self.named_register_in(reg.unwrap_or(entry))?,
-                debug_info: self.variable_debug_info(entry)?,
+                debug_info: self.variables(entry)?.into_iter().next().unwrap_or_default(),
             };
             self.function.tables.entry_values.push(value);
         }
@@ -79,11 +79,14 @@ impl<'a> Parser<'_, 'a> {
             }
             self.function.tables.substitutions.push(numbers);
         }
+        // llc prints as `bb` the number in a block's label, but reads it as the block's position, so both are met.
+        let mut calls = items(root.get("callSites"))?.chain(items(root.get("calledGlobals"))?);
+        let by_label = calls.all(|entry| self.call_at(entry, true, "").is_ok()) && !self.fits_only_by_position(root)?;
         for entry in items(root.get("callSites"))? {
-            self.call_site(entry)?;
+            self.call_site(entry, by_label)?;
         }
         for entry in items(root.get("calledGlobals"))? {
-            self.called_global(entry)?;
+            self.called_global(entry, by_label)?;
         }
         if let Some(info) = root.get("machineFunctionInfo") {
             self.function.tables.info = self.info_map(info, "")?;
@@ -91,14 +94,33 @@ impl<'a> Parser<'_, 'a> {
         Ok(())
     }
 
-    /// The call that the `bb` and `offset` of `entry` point at.
-    fn call_at(&self, entry: Node<'_, 'a>, what: &str) -> Read<InstId> {
-        let (block, offset): (usize, usize) = (entry.require("bb")?.number()?, entry.require("offset")?.number()?);
-        let complain = |problem: String| fail(entry.text(), format!("{} {problem}", self.function.name));
-        if block >= self.function.blocks.len() {
-            return complain(format!("instruction block out of range. Unable to reference bb:{block}"));
+    /// Whether the call sites forward registers that their calls read if `bb` is a position, and not if it is a label.
+    fn fits_only_by_position(&mut self, root: Node<'_, 'a>) -> Read<bool> {
+        let mut fits = [true; 2];
+        for entry in items(root.get("callSites"))? {
+            let calls = [false, true].map(|by_label| self.call_at(entry, by_label, "").ok());
+            for (fits, call) in fits.iter_mut().zip(calls) {
+                let Some(call) = call else { return Ok(false) };
+                for pair in items(entry.get("fwdArgRegs"))?.filter(|_| calls[0] != calls[1]) {
+                    let reg = self.named_register_in(pair.require("reg")?)?;
+                    let mut named = self.function.regs(call).filter_map(|operand| operand.reg.phys());
+                    *fits &= named.any(|named| self.function.target.overlap(named, reg));
+                }
+            }
         }
-        match self.function.insts(BlockId::new(block)).nth(offset) {
+        Ok(fits == [true, false])
+    }
+
+    /// The call that the `bb` and `offset` of `entry` point at.
+    fn call_at(&self, entry: Node<'_, 'a>, by_label: bool, what: &str) -> Read<InstId> {
+        let (block, offset): (u32, usize) = (entry.require("bb")?.number()?, entry.require("offset")?.number()?);
+        let complain = |problem: String| fail(entry.text(), format!("{} {problem}", self.function.name));
+        let id =
+            if by_label { self.scope.blocks.get(block) } else { self.function.layout.get(block as usize).copied() };
+        let Some(id) = id else {
+            return complain(format!("instruction block out of range. Unable to reference bb:{block}"));
+        };
+        match self.function.insts(id).nth(offset) {
             None => complain(format!(
                 "instruction offset out of range. Unable to reference instruction at bb: {block} at offset:{offset}"
             )),
@@ -109,9 +131,9 @@ impl<'a> Parser<'_, 'a> {
         }
     }
 
-    fn call_site(&mut self, entry: Node<'_, 'a>) -> Read<()> {
+    fn call_site(&mut self, entry: Node<'_, 'a>, by_label: bool) -> Read<()> {
         let [_, _, forwarded, callee_types] = entry.fields(["bb", "offset", "fwdArgRegs", "calleeTypeIds"], 2)?;
-        let call = self.call_at(entry, "call site info")?;
+        let call = self.call_at(entry, by_label, "call site info")?;
         let mut argument = |pair: Node<'_, 'a>| {
             pair.fields(["arg", "reg"], 2)?;
             Ok((pair.require("arg")?.number()?, self.named_register_in(pair.require("reg")?)?))
@@ -122,9 +144,9 @@ impl<'a> Parser<'_, 'a> {
         Ok(())
     }
 
-    fn called_global(&mut self, entry: Node<'_, 'a>) -> Read<()> {
+    fn called_global(&mut self, entry: Node<'_, 'a>, by_label: bool) -> Read<()> {
         entry.fields(["bb", "offset", "callee", "flags"], 4)?;
-        let (call, node) = (self.call_at(entry, "called global")?, entry.require("callee")?);
+        let (call, node) = (self.call_at(entry, by_label, "called global")?, entry.require("callee")?);
         let callee = node.string()?;
         if self.module.ir.as_ref().and_then(|ir| ir.global(&names::encode(callee.as_bytes()))).is_none() {
             return fail(node.text(), format!("use of undefined global '{callee}'"));

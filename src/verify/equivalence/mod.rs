@@ -83,8 +83,8 @@ pub fn locate(before: &Function, after: &Function) -> (Verdict, Holdings) {
 type Inspector<'i> = &'i mut dyn FnMut(&mut Solver, &Partners);
 
 fn judge(functions: [&Function; 2], inspect: Inspector) -> Verdict {
-    if let Some(fault) = machine::verify_form(functions[1]).into_iter().next() {
-        return Verdict::Wrong(Finding::malformed(fault));
+    if let Some(fault) = machine::first_fault_of_form(functions[1]) {
+        return Verdict::Wrong(Finding::malformed(functions[1], &fault));
     }
     match prove(functions, inspect) {
         Ok(()) => Verdict::Proved,

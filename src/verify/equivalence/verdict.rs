@@ -2,7 +2,8 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::mir::{BlockId, Diagnostic, Function, InstId, print};
+use crate::mir::{BlockId, Function, InstId, print};
+use crate::verify::machine::Fault;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Side {
@@ -81,20 +82,19 @@ impl Finding {
     }
 
     /// What the machine verifier says of AFTER.
-    pub(super) fn malformed(fault: Diagnostic) -> Finding {
-        let mut lines = fault.message.lines();
-        let headline = lines.next().unwrap_or("").trim_matches(['*', ' ']);
-        let details: Vec<_> =
-            lines.filter(|line| !line.starts_with("- ") || line.starts_with("- instruction")).collect();
-        let text = details.first().unwrap_or(&"").trim_start_matches("- instruction:").trim().to_string();
-        let quote = details.first().filter(|line| line.starts_with("- instruction")).map(|_| 0);
-        let note = |text| Note { label: "after", side: Side::After, offset: fault.offset, text, quote };
-        let more = if quote.is_some() { &details[1..] } else { &[] };
-        let reason = more
-            .iter()
-            .filter(|line| !line.is_empty())
-            .fold(headline.to_string(), |reason, line| format!("{reason}; {line}"));
-        Finding { reason, notes: vec![note(text)] }
+    pub(super) fn malformed(after: &Function, fault: &Fault) -> Finding {
+        let mut reason = format!("Bad machine code: {}", fault.rule);
+        for (_, line) in fault.details.iter().filter(|(label, _)| label.is_none()) {
+            reason += &format!("; {line}");
+        }
+        let finding = Finding::new(reason);
+        match fault.inst() {
+            Some(inst) => finding.at(Side::After, after, inst),
+            None => {
+                let place = fault.block(after).map_or_else(|| after.name.to_string(), |block| block.to_string());
+                finding.note("after", Side::After, Some(fault.offset(after)), place)
+            }
+        }
     }
 
     pub(super) fn note(mut self, label: &'static str, side: Side, offset: Option<usize>, text: String) -> Finding {

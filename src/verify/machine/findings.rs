@@ -17,10 +17,61 @@ pub enum Site {
     Operand(InstId, usize),
 }
 
+/// One broken rule.
+pub struct Fault {
+    pub site: Site,
+    /// In llc's words, if llc has the rule.
+    pub rule: String,
+    /// Further lines, each with its label if it has one.
+    pub details: Vec<(Option<String>, String)>,
+}
+
+impl Fault {
+    pub fn inst(&self) -> Option<InstId> {
+        if let Site::Inst(inst) | Site::Operand(inst, _) = self.site { Some(inst) } else { None }
+    }
+
+    pub fn block(&self, function: &Function) -> Option<BlockId> {
+        if let Site::Block(block) = self.site { Some(block) } else { self.inst().map(|inst| function.parent(inst)) }
+    }
+
+    /// Where it lies in the source.
+    pub fn offset(&self, function: &Function) -> usize {
+        let of_block = || function.blocks[self.block(function)?].source_offset;
+        self.inst().map(|inst| function[inst].source_offset).or_else(of_block).unwrap_or(function.source_offset)
+            as usize
+    }
+
+    /// As llc lays it out.
+    fn diagnostic(&self, function: &Function) -> Diagnostic {
+        let mut message = format!("*** Bad machine code: {} ***", self.rule);
+        let mut add = |label: Option<&str>, text: &str| {
+            let _ = match label {
+                Some(label) => write!(message, "\n- {:<12} {text}", format!("{label}:")),
+                None => write!(message, "\n{text}"),
+            };
+        };
+        add(Some("function"), &function.name);
+        if let Some(block) = self.block(function) {
+            add(Some("basic block"), format!("{block} {}", function.blocks[block].ir_block).trim_end());
+        }
+        if let Some(inst) = self.inst() {
+            add(Some("instruction"), &print::inst(function, inst));
+        }
+        if let Site::Operand(inst, index) = self.site {
+            add(Some(&format!("operand {index}")), &print::operand(function, &function.ops(inst)[index]));
+        }
+        for (label, text) in &self.details {
+            add(label.as_deref(), text);
+        }
+        Diagnostic { offset: Some(self.offset(function)), message, kind: ErrorKind::BadMachineCode }
+    }
+}
+
 pub struct Findings<'f> {
     function: &'f Function<'f>,
     /// The first `LIMIT` faults.
-    described: Vec<Diagnostic>,
+    described: Vec<Fault>,
     count: usize,
 }
 
@@ -42,50 +93,36 @@ impl<'f> Findings<'f> {
         self.count >= LIMIT
     }
 
+    pub fn into_first(self) -> Option<Fault> {
+        self.described.into_iter().next()
+    }
+
     pub fn into_diagnostics(self) -> Vec<Diagnostic> {
-        self.described
+        self.described.iter().map(|fault| fault.diagnostic(self.function)).collect()
     }
 
     #[cold]
-    pub fn report(&mut self, site: Site, fault: &str) -> &mut Self {
+    pub fn report(&mut self, site: Site, rule: &str) -> &mut Self {
         self.count += 1;
-        if self.count > LIMIT {
-            return self;
-        }
-        let function = self.function;
-        let (block, inst) = match site {
-            Site::Function => (None, None),
-            Site::Block(block) => (Some(block), None),
-            Site::Inst(inst) | Site::Operand(inst, _) => (Some(function.parent(inst)), Some(inst)),
-        };
-        let offset = inst.map(|inst| function[inst].source_offset).or_else(|| function.blocks[block?].source_offset);
-        self.described.push(Diagnostic {
-            offset: Some(offset.unwrap_or(function.source_offset) as usize),
-            message: format!("*** Bad machine code: {fault} ***"),
-            kind: ErrorKind::BadMachineCode,
-        });
-        self.detail("function", &function.name);
-        if let Some(block) = block {
-            self.detail("basic block", format!("{block} {}", function.blocks[block].ir_block).trim_end());
-        }
-        if let Some(inst) = inst {
-            self.detail("instruction", print::inst(function, inst));
-        }
-        if let Site::Operand(inst, index) = site {
-            self.detail(&format!("operand {index}"), print::operand(function, &function.ops(inst)[index]));
+        if self.count <= LIMIT {
+            self.described.push(Fault { site, rule: rule.to_string(), details: Vec::new() });
         }
         self
     }
 
     /// Adds `- label: value` to the last fault.
     pub fn detail(&mut self, label: &str, value: impl Display) -> &mut Self {
-        self.note(format_args!("- {:<12} {value}", format!("{label}:")))
+        self.add(Some(label), value)
     }
 
     /// Adds a line to the last fault.
     pub fn note(&mut self, line: impl Display) -> &mut Self {
+        self.add(None, line)
+    }
+
+    fn add(&mut self, label: Option<&str>, text: impl Display) -> &mut Self {
         if let Some(last) = self.described.get_mut(self.count - 1) {
-            let _ = write!(last.message, "\n{line}");
+            last.details.push((label.map(str::to_string), text.to_string()));
         }
         self
     }

@@ -17,6 +17,7 @@ mod virtual_reads;
 use crate::analysis::live::LiveIntervals;
 use crate::mir::{Diagnostic, Function, Properties};
 pub use call_frames::call_frame_size;
+pub(super) use findings::Fault;
 use findings::Findings;
 
 /// What is malformed in `function`, and in `intervals` as a description of it.
@@ -51,6 +52,11 @@ fn check_reads<'f>(
 /// What is malformed in `function`, leaving aside whether the registers that it reads hold anything.
 pub fn verify_form(function: &Function) -> Vec<Diagnostic> {
     check_form(function).into_diagnostics()
+}
+
+/// The first thing that [`verify_form`] finds.
+pub(super) fn first_fault_of_form(function: &Function) -> Option<Fault> {
+    check_form(function).into_first()
 }
 
 /// Whether the call frames of `function` pair up. Its edges must be well formed.
