@@ -7,7 +7,7 @@ use super::refusal_flags::RefusalFlags;
 use super::registry;
 use crate::ir::Models;
 use crate::mir::TargetChoice;
-use crate::pass::{Pass, Pipeline, Tuning};
+use crate::pass::{Pass, Pipeline, Traits, Tuning};
 use crate::pipeline::{Allocator, Bound, Stretch, step_names};
 
 #[derive(Args)]
@@ -175,8 +175,14 @@ impl PassFlags {
         };
         let mut verify_after = chosen(&[], self.verify_machineinstrs)?;
         verify_after.extend(self.verify_coalescing.then_some("register-coalescer"));
+        let passes = if self.run_pass.is_empty() { self.stretch_of_pipeline()? } else { self.listed_passes()? };
+        if let Some(forced) = self.tuning.steering.all().next()
+            && !passes.iter().any(|pass| pass.traits.contains(Traits::ALLOCATES))
+        {
+            return Err(format!("{forced}: none of the passes is a register allocator"));
+        }
         Ok(Pipeline {
-            passes: if self.run_pass.is_empty() { self.stretch_of_pipeline()? } else { self.listed_passes()? },
+            passes,
             tuning: self.tuning.clone(),
             refusals: self.refusals.refusals(chosen(&self.refusals.refuse_pass, false)?),
             verify_after,

@@ -107,6 +107,7 @@ fn through_passes(
 ) -> Result<(Vec<Shown>, Failure), String> {
     let mut pipeline = flags.passes.pipeline()?;
     pipeline.records_decisions = true;
+    pipeline.tuning.steering.check_functions(functions.iter().map(|function| &*function.name))?;
     let column_regs = ColumnRegs::new(functions[0].target);
     let (shown, outcomes): (Vec<_>, Vec<_>) =
         functions.into_par_iter().map(|mut function| Shown::through(&pipeline, &mut function, &column_regs)).unzip();

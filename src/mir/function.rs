@@ -170,6 +170,11 @@ impl<'a> Function<'a> {
         self.properties.contains(properties)
     }
 
+    /// Whether a register mask of `inst` fails to preserve `reg`.
+    pub fn mask_clobbers(&self, inst: InstId, reg: PhysReg) -> bool {
+        self.ops(inst).iter().any(|operand| matches!(*operand, Operand::RegMask(mask) if !reg.is_in(self.mask(mask))))
+    }
+
     pub fn mask(&self, mask: MaskRef) -> &[u32] {
         match mask {
             MaskRef::Named(mask) => self.target.mask(mask),

@@ -64,7 +64,12 @@ impl Pipeline {
             if is_watched && self.print_before.contains(&pass.name) {
                 dump("Before", pass, function, &mut context);
             }
-            let original = (self.verify_regalloc && pass.traits.contains(Traits::PROVED)).then(|| function.clone());
+            // The user's choice may break a rule that interference does not show, such as which registers the unwinder
+            // restores. The checker knows them all.
+            let forced =
+                self.tuning.steering.of(&function.name).pop().filter(|_| pass.traits.contains(Traits::ALLOCATES));
+            let is_proved = self.verify_regalloc && pass.traits.contains(Traits::PROVED) || forced.is_some();
+            let original = is_proved.then(|| function.clone());
             let start = Instant::now();
             (context.decisions.pass, context.decisions.own_kinds) = (pass.name, pass.kinds);
             errors.extend((pass.run)(function, &mut context).err());
@@ -88,6 +93,9 @@ impl Pipeline {
             }
             if let Some(original) = original.filter(|_| errors.is_empty()) {
                 errors.extend(prove(&original, function, pass, &mut context));
+                if let Some((error, forced)) = errors.first_mut().zip(forced) {
+                    error.message = format!("{forced}: {}", error.message);
+                }
             }
         }
         let decisions = context.decisions.records.unwrap_or_default();

@@ -5,6 +5,7 @@ mod context;
 mod decisions;
 mod manager;
 mod options;
+mod steering;
 
 pub use analyses::Analyses;
 pub use context::Context;
@@ -12,6 +13,7 @@ pub(crate) use decisions::trace;
 pub use decisions::{Decisions, KINDS, Record, Refusals};
 pub use manager::{Outcome, Pipeline};
 pub use options::Tuning;
+pub use steering::Forced;
 
 use crate::mir::{Diagnostic, Function};
 

@@ -2,6 +2,8 @@
 
 use clap::{ArgAction, Args, Command, FromArgMatches};
 
+use super::steering::Steering;
+
 #[derive(Args, Clone, Debug)]
 #[command(next_help_heading = "Tuning, as in llc")]
 pub struct Tuning {
@@ -53,6 +55,8 @@ pub struct Tuning {
     /// How many copies are followed to find that commuting closes a cycle
     #[arg(long, value_name = "N", default_value_t = 3)]
     pub dataflow_edge_limit: u16,
+    #[command(flatten)]
+    pub steering: Steering,
 }
 
 impl Default for Tuning {

@@ -19,14 +19,15 @@ use crate::target::{ClassId, Props};
 /// Each bundle that names one of `regs` gets a new register in its place, with the same class and flags. Code in SSA
 /// form stays so.
 pub fn spill_everywhere(function: &mut Function, regs: &[VReg]) -> Result<(), Diagnostic> {
-    let mut slots = FxHashMap::default();
-    for &reg in regs {
-        slots.insert(reg, spill_code::new_slot(function, class_of(function, reg)));
-    }
+    let slots = new_slots(function, regs);
     keep_in_slots(function, slots)
 }
 
-/// Likewise, with the slot of each register given.
+fn new_slots(function: &mut Function, regs: &[VReg]) -> FxHashMap<VReg, FrameIndex> {
+    regs.iter().map(|&reg| (reg, spill_code::new_slot(function, class_of(function, reg)))).collect()
+}
+
+/// Like [`spill_everywhere`], with the slot of each register given.
 pub fn keep_in_slots(function: &mut Function, slots: FxHashMap<VReg, FrameIndex>) -> Result<(), Diagnostic> {
     let masks = MaskChanges::new(function);
     let heads: Vec<InstId> = function.layout.iter().flat_map(|&block| function.heads(block)).collect();
@@ -45,11 +46,19 @@ pub fn keep_in_slots(function: &mut Function, slots: FxHashMap<VReg, FrameIndex>
     Ok(())
 }
 
-/// Like [`spill_everywhere`], for code that has left SSA form. A constant is computed again, and an instruction that
-/// has a form for it reaches the slot by itself.
+/// Like [`spill_everywhere`], but an instruction that has a form for it reaches the slot by itself.
+pub fn spill_and_fold(function: &mut Function, decisions: &mut Decisions, regs: &[VReg]) -> Result<(), Diagnostic> {
+    let slots = new_slots(function, regs);
+    for inst in function.all_insts().collect::<Vec<_>>() {
+        fold_slots(function, decisions, inst, &slots);
+    }
+    keep_in_slots(function, slots)
+}
+
+/// Like [`spill_and_fold`], for code that has left SSA form. A constant is computed again.
 pub fn spill_cheaply(function: &mut Function, decisions: &mut Decisions, regs: &[VReg]) -> Result<(), Diagnostic> {
     let (mentions, defs, mut writers) = (Mentions::new(function), sole_defs(function), Writers::default());
-    let mut slots = FxHashMap::default();
+    let mut stored = Vec::new();
     for &reg in regs {
         let insts: Vec<InstId> = mentions.candidates(function, reg).collect();
         // A stack map may record more values than there are registers, and a fold replaces an instruction.
@@ -62,13 +71,10 @@ pub fn spill_cheaply(function: &mut Function, decisions: &mut Decisions, regs: &
         });
         match constant {
             Some(def) => repeat_at_uses(function, (reg, def), &insts),
-            None => _ = slots.insert(reg, spill_code::new_slot(function, class_of(function, reg))),
+            None => stored.push(reg),
         }
     }
-    for inst in function.all_insts().collect::<Vec<_>>() {
-        fold_slots(function, decisions, inst, &slots);
-    }
-    keep_in_slots(function, slots)
+    spill_and_fold(function, decisions, &stored)
 }
 
 fn repeat_at_uses(function: &mut Function, (reg, def): (VReg, InstId), insts: &[InstId]) {
@@ -77,10 +83,7 @@ fn repeat_at_uses(function: &mut Function, (reg, def): (VReg, InstId), insts: &[
         if function[inst].opcode.is_debug() || !function.reads_vreg(inst, reg) {
             continue;
         }
-        let (mut head, local) = (function.bundle_head(inst), function.clone_vreg(reg));
-        if function.bundle_is(head, Props::TERMINATOR) {
-            head = function.first_terminator(function.parent(head)).unwrap_or(head);
-        }
+        let (head, local) = (placement::feeding(function, inst), function.clone_vreg(reg));
         for member in function.bundle(function.bundle_head(inst)).collect::<SmallVec<[_; 2]>>() {
             for operand in function.mentions_mut(member, reg) {
                 operand.reg = local.into();
@@ -175,11 +178,9 @@ impl Spiller<'_, '_> {
                 operand.flags -= RegFlags::KILL;
             }
         }
-        let is_terminator = function.bundle_is(head, Props::TERMINATOR);
         if reads {
             let reload = spill_code::reload(function, local.into(), class, slot, head)?;
-            let first = if is_terminator { function.first_terminator(function.parent(head)) } else { None };
-            function.insert(reload, Place::Before(first.unwrap_or(head)));
+            function.insert(reload, Place::Before(placement::feeding(function, head)));
         }
         if writes && !can_store_after(function, head) {
             return Err(

@@ -8,7 +8,7 @@ use index_vec::{IndexVec, index_vec};
 
 use super::placement;
 use crate::analysis::{Buckets, LiveBlocks};
-use crate::mir::{BlockId, Function, InstId, Operand};
+use crate::mir::{BlockId, Function, InstId};
 use crate::target::PhysReg;
 
 /// Drops from the lists each register that no path reads before it is written. Those of the entry block and the
@@ -60,9 +60,7 @@ fn first_accesses(function: &Function) -> Buckets<FirstAccess> {
             }
         }
         for &reg in &stacked {
-            let clobbers =
-                |operand: &Operand| matches!(operand, &Operand::RegMask(mask) if !reg.is_in(function.mask(mask)));
-            if function.ops(inst).iter().any(clobbers) {
+            if function.mask_clobbers(inst, reg) {
                 note(reg, true);
             }
         }

@@ -44,13 +44,6 @@ fn effect(function: &Function, inst: InstId, reg: PhysReg) -> Effect {
     effect
 }
 
-pub fn is_clobbered_by_mask(function: &Function, inst: InstId, reg: PhysReg) -> bool {
-    function
-        .ops(inst)
-        .iter()
-        .any(|operand| matches!(*operand, Operand::RegMask(mask) if !reg.is_in(function.mask(mask))))
-}
-
 pub fn reads(function: &Function, inst: InstId, reg: PhysReg) -> bool {
     effect(function, inst, reg).reads
 }

@@ -77,6 +77,14 @@ pub fn top(function: &Function, masks: &MaskChanges, block: BlockId, per_lane: b
     Place::before_or_end(next, block)
 }
 
+/// The instruction before which a value must be fetched for `inst` to read. Nothing may stand inside a bundle or between
+/// terminators.
+pub fn feeding(function: &Function, inst: InstId) -> InstId {
+    let head = function.bundle_head(inst);
+    let is_terminator = function.bundle_is(head, Props::TERMINATOR);
+    if is_terminator { function.first_terminator(function.parent(head)).unwrap_or(head) } else { head }
+}
+
 /// The instruction before which a move must stand to take effect on the edge from `block` to `successor`. `None` is the
 /// end of the block. A move that is `per_lane` must run before the execution mask changes.
 pub fn bottom(

@@ -19,6 +19,7 @@ mod passes;
 mod reading;
 mod sample;
 mod shortages;
+mod steering;
 mod trial;
 mod tuples;
 mod vectors;

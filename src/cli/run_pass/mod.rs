@@ -194,6 +194,8 @@ pub fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
     let emitter = format.map(|format| Emitter::new(&module, &flags.code, format)).transpose().map_err(failure)?;
     let functions = module.map_functions(|function| Done::new(function, &pipeline, emitter.as_ref(), flags));
     let functions = functions.map_err(|errors| source.read_errors(&errors))?;
+    let steered = pipeline.tuning.steering.check_functions(functions.iter().map(|done| done.name.as_str()));
+    steered.map_err(|message| format!("{}: error: {message}\n", process.name))?;
     log.extend(functions.iter().map(|done| done.outcome.log.as_str()));
     let errors = attempt.failure(functions.iter().flat_map(|done| &done.outcome.errors));
     if errors.is_empty() {

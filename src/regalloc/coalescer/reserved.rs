@@ -4,7 +4,7 @@ use super::pair::PhysicalPair;
 use super::rewrite::substitute;
 use super::{Coalescer, Outcome};
 use crate::analysis::live::Interval;
-use crate::mir::{Function, InstId, Operand};
+use crate::mir::{Function, InstId};
 use crate::pass::trace;
 use crate::regalloc::physical;
 use crate::target::SubIdx;
@@ -42,12 +42,7 @@ impl Coalescer<'_, '_, '_> {
         let (function, live, range) = (&*self.function, &self.live, &self.live[pair.reg].main);
         let is_live_at =
             |inst: InstId| live.slots.get(inst).is_some_and(|slot| range.overlaps(slot.reg(), slot.dead()));
-        let clobbers = |inst: InstId| {
-            function
-                .ops(inst)
-                .iter()
-                .any(|op| matches!(op, Operand::RegMask(mask) if !pair.physical.is_in(function.mask(*mask))))
-        };
+        let clobbers = |inst: InstId| function.mask_clobbers(inst, pair.physical);
         let is_written = function.target.units(pair.physical).any(|unit| {
             let is_shared = function.target.unit_roots(unit).any(|root| !function.reserved.contains(root));
             is_shared || self.writers.of(function, unit).iter().any(|&writer| is_live_at(writer))

@@ -3,26 +3,26 @@
 
 use fixedbitset::FixedBitSet;
 
-use crate::mir::{Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, RegOperand, VReg};
+use crate::mir::{Diagnostic, Function, InstId, Operand, Place, Properties, Reg, RegFlags, RegOperand, VReg};
 use crate::regalloc::execution_mask::{MaskChanges, is_per_lane};
 use crate::regalloc::{placement, spill_code};
 use crate::target::{Opcode, SubIdx};
 
-pub fn from_ssa(function: &mut Function, members: FixedBitSet) -> Result<(), Diagnostic> {
+/// With `has_ordinary_copies`, a member may pass through a register that is not dedicated.
+pub fn from_ssa(function: &mut Function, members: FixedBitSet, has_ordinary_copies: bool) -> Result<(), Diagnostic> {
     let masks = MaskChanges::new(function);
     let insts: Vec<InstId> = function.all_insts().collect();
-    let mut isolator = Isolator { function, members, masks };
+    // Past that form only `SUBREG_TO_REG` is left, and it may have physical registers.
+    let is_ssa = !function.is(Properties::TIES_REWRITTEN);
+    let mut isolator = Isolator { function, members, masks, has_ordinary_copies };
     for inst in insts {
         if !isolator.function.regs(inst).any(|operand| isolator.is_member(operand)) {
             continue;
         }
         match isolator.function[inst].opcode {
             Opcode::PHI => isolator.lower_phi(inst),
-            Opcode::REG_SEQUENCE | Opcode::INSERT_SUBREG | Opcode::EXTRACT_SUBREG => {
-                let name = isolator.function.target.opcode_name(isolator.function[inst].opcode);
-                let message = format!("cannot allocate a whole-wave value in {name}: run twoaddressinstruction first");
-                return Err(isolator.function.error_at(inst, message));
-            }
+            Opcode::REG_SEQUENCE | Opcode::INSERT_SUBREG | Opcode::EXTRACT_SUBREG => isolator.copy_around(inst)?,
+            Opcode::SUBREG_TO_REG if is_ssa && has_ordinary_copies => isolator.copy_around(inst)?,
             _ => isolator.close_ties(inst),
         }
     }
@@ -33,6 +33,7 @@ struct Isolator<'i, 'a> {
     function: &'i mut Function<'a>,
     members: FixedBitSet,
     masks: MaskChanges,
+    has_ordinary_copies: bool,
 }
 
 impl Isolator<'_, '_> {
@@ -54,7 +55,8 @@ impl Isolator<'_, '_> {
         let Reg::Virt(reg) = result.reg else { return };
         let per_lane = is_per_lane(self.function, reg);
         // An ordinary phi stays, and gets its dedicated inputs through ordinary registers.
-        let carrier = self.is_member(&result).then(|| self.function.clone_vreg(reg));
+        let own = self.is_member(&result).then(|| self.function.clone_vreg(reg));
+        let carrier = own.filter(|_| !self.has_ordinary_copies);
         for index in (1..self.function.ops(phi).len()).step_by(2) {
             let input = self.function.reg_op(phi, index);
             let Operand::Block(pred) = self.function.ops(phi)[index + 1] else { unreachable!("a phi names its edges") };
@@ -66,11 +68,38 @@ impl Isolator<'_, '_> {
             self.copy(to, input, phi, Place::before_or_end(exit, pred));
             self.function.ops_mut(phi)[index] = Operand::reg(to, SubIdx::NONE, RegFlags::empty());
         }
-        if let Some(carrier) = carrier {
-            let place = placement::top(self.function, &self.masks, block, per_lane);
-            self.copy(reg, RegOperand::new(carrier, SubIdx::NONE, RegFlags::empty()), phi, place);
-            self.function.remove(phi);
+        let Some(own) = own else { return };
+        let place = placement::top(self.function, &self.masks, block, per_lane);
+        self.copy(reg, RegOperand::new(own, SubIdx::NONE, RegFlags::empty()), phi, place);
+        match carrier {
+            Some(_) => self.function.remove(phi),
+            None => self.function.ops_mut(phi)[0] = Operand::def(own),
         }
+    }
+
+    /// Gives an instruction that names parts by immediates ordinary registers, which are copied from and to the members.
+    fn copy_around(&mut self, inst: InstId) -> Result<(), Diagnostic> {
+        for index in 0..self.function.ops(inst).len() {
+            let Some(&operand) = self.function.ops(inst)[index].as_reg().filter(|it| self.is_member(it)) else {
+                continue;
+            };
+            let Reg::Virt(reg) = operand.reg else { unreachable!("a member is virtual") };
+            if !self.has_ordinary_copies {
+                let name = self.function.target.opcode_name(self.function[inst].opcode);
+                let message = format!("cannot allocate a whole-wave value in {name}: run twoaddressinstruction first");
+                return Err(self.function.error_at(inst, message));
+            }
+            let local = self.function.clone_vreg(reg);
+            let whole = |reg: VReg| RegOperand::new(reg, SubIdx::NONE, RegFlags::empty());
+            if operand.is_def() {
+                self.copy(reg, whole(local), inst, Place::After(inst));
+            } else if !operand.is_undef() {
+                self.copy(local, whole(reg), inst, Place::Before(inst));
+            }
+            let operand = self.function.reg_op_mut(inst, index);
+            (operand.reg, operand.flags) = (local.into(), operand.flags - RegFlags::DEAD);
+        }
+        Ok(())
     }
 
     fn close_ties(&mut self, inst: InstId) {

@@ -8,13 +8,14 @@
 
 mod isolate;
 mod kinds;
+pub mod steering;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::{Orders, in_memory, rewriter};
 use crate::analysis::live::{LiveIntervals, LiveRange, Value};
-use crate::mir::{Diagnostic, Function, InstId, Operand, Reg, RegFlags, VReg};
+use crate::mir::{Diagnostic, Function, InstId, Reg, RegFlags, VReg};
 use crate::pass::{Context, trace};
 use crate::target::{Opcode, PhysReg, Unit};
 pub use kinds::Configurations;
@@ -29,7 +30,7 @@ pub fn run(function: &mut Function, context: &mut Context, tiles: Configurations
     if members.is_clear() {
         return Ok(());
     }
-    isolate::from_ssa(function, members)?;
+    isolate::from_ssa(function, members, false)?;
     // The registers from this number on stand for a spilled one at a single instruction.
     let mut first_local = usize::MAX;
     loop {
@@ -115,8 +116,8 @@ impl<'r, 'a> Round<'r, 'a> {
         // The other values need registers too, so one that can be spilled chooses from a few.
         let may_spill = is_spillable(function, (reg, kind), self.first_local);
         let count = if may_spill { self.limit.unwrap_or(order.len() / 2) } else { usize::MAX };
-        let masks = self.crossed_masks(reg);
-        let is_preserved = |own: &PhysReg| masks.iter().all(|mask| own.is_in(mask));
+        let calls: Vec<InstId> = self.crossed_calls(reg).collect();
+        let is_preserved = |&own: &PhysReg| calls.iter().all(|&call| !function.mask_clobbers(call, own));
         let candidates = order.iter().copied().filter(is_unnamed).take(count);
         let mut hinted = self.copied_with(reg).into_iter().filter(|own| order.contains(own) && is_unnamed(own));
         let suits = |own: &PhysReg| is_preserved(own) && self.is_free(*own, reg, kind);
@@ -135,20 +136,13 @@ impl<'r, 'a> Round<'r, 'a> {
         sides.filter_map(|side| self.assigned.get(&side.reg.virt()?).copied()).collect()
     }
 
-    /// The masks of the calls that `reg` is live across.
-    fn crossed_masks(&self, reg: VReg) -> Vec<&'r [u32]> {
-        let (function, live, mut masks) = (self.function, self.live, Vec::new());
-        for segment in &live[reg].main.segments {
+    /// The calls that `reg` is live across.
+    fn crossed_calls(&self, reg: VReg) -> impl Iterator<Item = InstId> + use<'r> {
+        let live = self.live;
+        live[reg].main.segments.iter().flat_map(move |segment| {
             let first = live.mask_insts.partition_point(|&call| live.slots.of(call).reg() <= segment.start);
-            for &call in live.mask_insts[first..].iter().take_while(|&&call| live.slots.of(call).reg() < segment.end) {
-                for operand in function.ops(call) {
-                    if let Operand::RegMask(mask) = *operand {
-                        masks.push(function.mask(mask));
-                    }
-                }
-            }
-        }
-        masks
+            live.mask_insts[first..].iter().copied().take_while(move |&call| live.slots.of(call).reg() < segment.end)
+        })
     }
 
     /// Whether the two are live together with different values. A copy and its source are one value.
@@ -191,6 +185,20 @@ fn is_copy(function: &Function, inst: InstId) -> bool {
     [Opcode::COPY, function.target.copy_opcode(flags)].contains(&function[inst].opcode)
 }
 
+fn rewrite_values(
+    function: &mut Function,
+    live: LiveIntervals,
+    assigned: &FxHashMap<VReg, PhysReg>,
+) -> Result<(), Diagnostic> {
+    rewriter::rewrite_some(function, live, assigned)?;
+    // A copy may live on in the register of its source.
+    let given: FxHashSet<Reg> = assigned.values().map(|&own| own.into()).collect();
+    for operand in function.all_regs_mut().filter(|operand| given.contains(&operand.reg)) {
+        operand.flags -= RegFlags::KILL;
+    }
+    Ok(())
+}
+
 fn rewrite(
     function: &mut Function,
     live: LiveIntervals,
@@ -198,12 +206,7 @@ fn rewrite(
     assigned: &FxHashMap<VReg, PhysReg>,
 ) -> Result<(), Diagnostic> {
     let copies: Vec<InstId> = function.all_insts().filter(|&inst| is_copy(function, inst)).collect();
-    rewriter::rewrite_some(function, live, assigned)?;
-    // A copy may live on in the register of its source.
-    let given: FxHashSet<Reg> = assigned.values().map(|&own| own.into()).collect();
-    for operand in function.all_regs_mut().filter(|operand| given.contains(&operand.reg)) {
-        operand.flags -= RegFlags::KILL;
-    }
+    rewrite_values(function, live, assigned)?;
     let mut whole_wave: Vec<PhysReg> = Vec::new();
     for (reg, _) in kinds.all.iter().filter(|(_, kind)| !matches!(kind, Kind::Tile { .. })) {
         whole_wave.extend(function.target.pieces(assigned[reg]).iter().map(|piece| piece.whole.reg));

@@ -55,6 +55,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     }
     dedicated::run(function, context, Configurations::Local)?;
     high_bytes::constrain(function)?;
+    dedicated::steering::run(function, context)?;
     let mut site = Site::new(function);
     let mut survey = Survey::new(function, &mut site);
     if edges::isolate(function, |reg| survey.is_exposed(reg))? {

@@ -78,7 +78,8 @@ pub fn prepare(function: &mut Function, context: &mut Context) -> Result<Vec<VRe
         check::check_input(function, context.decisions.pass)?;
         dedicated::run(function, context, Configurations::OneForAll)?;
     }
-    high_bytes::constrain(function)
+    let narrowed = high_bytes::constrain(function)?;
+    dedicated::steering::run(function, context).map(|()| narrowed)
 }
 
 fn survey(function: &mut Function, context: &mut Context) -> Result<(Layout, Assignment), Diagnostic> {

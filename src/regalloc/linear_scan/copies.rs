@@ -1,10 +1,9 @@
 //! `COPY` and its kin, as the allocator sees them.
 
-use smallvec::SmallVec;
-
-use super::families::{Part, compose, part_of};
+use super::families::compose;
 use crate::mir::{Function, InstFlags, InstId, Operand, Reg, RegFlags, RegOperand};
-use crate::target::{Opcode, SubIdx};
+use crate::regalloc::lanes::sub_index;
+use crate::target::Opcode;
 
 pub fn is_bundled(function: &Function, inst: InstId) -> bool {
     function[inst].flags.intersects(InstFlags::BUNDLED_WITH_PREVIOUS | InstFlags::BUNDLED_WITH_NEXT)
@@ -13,23 +12,6 @@ pub fn is_bundled(function: &Function, inst: InstId) -> bool {
 /// A `COPY` that does nothing else, so that a load may stand for it.
 pub fn is_plain_copy(function: &Function, inst: InstId) -> bool {
     function[inst].opcode == Opcode::COPY && function.ops(inst).len() == 2 && !is_bundled(function, inst)
-}
-
-/// The subregister index in operand `index`.
-pub fn sub_index(function: &Function, inst: InstId, index: usize) -> SubIdx {
-    SubIdx(function.ops(inst)[index].as_imm().unwrap_or(0) as u16)
-}
-
-/// The subregisters of virtual registers that `inst` names by immediates.
-pub fn implied_parts(function: &Function, inst: InstId) -> SmallVec<[Part; 4]> {
-    let (owner, indexes) = match function[inst].opcode {
-        Opcode::EXTRACT_SUBREG => (1, 2..3),
-        Opcode::INSERT_SUBREG | Opcode::SUBREG_TO_REG => (0, 3..4),
-        Opcode::REG_SEQUENCE => (0, 2..function.ops(inst).len()),
-        _ => return SmallVec::new(),
-    };
-    let Some((reg, outer)) = part_of(&function.reg_op(inst, owner)) else { return SmallVec::new() };
-    indexes.step_by(2).map(|index| (reg, compose(&function.target, outer, sub_index(function, inst, index)))).collect()
 }
 
 /// Writes the kin of `COPY` that move one thing as a `COPY`, and a `COPY` of nothing as an `IMPLICIT_DEF`.

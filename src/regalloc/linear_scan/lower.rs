@@ -3,9 +3,9 @@
 
 use smallvec::SmallVec;
 
-use super::copies::sub_index;
 use crate::mir::{Function, InstId, Operand, Place, Reg, RegFlags, RegOperand};
 use crate::pass::{Decisions, trace};
+use crate::regalloc::lanes::sub_index;
 use crate::target::{NewOperand, Opcode, PhysReg, Props, Rewrite, SubIdx};
 
 /// Whether it is worth asking for the form of `inst`.

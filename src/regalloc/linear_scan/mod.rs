@@ -77,6 +77,7 @@ fn allocate(function: &mut Function, context: &mut Context) -> Result<(), Diagno
     ssa::unreachable::run(function, context)?;
     dedicated::run(function, context, Configurations::OneForAll)?;
     high_bytes::constrain(function)?;
+    dedicated::steering::run(function, context)?;
     statepoints::relocate_in_slots(function, &Orders::new(function, context.tuning))?;
     let (problem, slots, assignment) = solve(function, context)?;
     let mut locations = locations::Locations { problem: &problem, assignment: &assignment, slots };

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::copies::{is_plain_copy, sub_index};
+use super::copies::is_plain_copy;
 use super::families::{compose, part_of};
 use super::line::{DEF, STEP, TIE, USE};
 use super::locations::{Location, Locations, Move, Storage};
@@ -13,6 +13,7 @@ use super::{Problem, lower};
 use crate::analysis::Position;
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Place, Reg, RegFlags, RegOperand};
 use crate::pass::Decisions;
+use crate::regalloc::lanes::sub_index;
 use crate::regalloc::{shortage, undefined_reads};
 use crate::target::{ClassId, Lanes, Opcode, PhysReg, Rewrite, SubIdx};
 

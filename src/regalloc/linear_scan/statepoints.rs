@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::mir::{Diagnostic, FrameIndex, Function, InstId, Operand, Place, Reg, VReg};
-use crate::regalloc::{Orders, in_memory, physical, spill_code};
+use crate::regalloc::{Orders, in_memory, spill_code};
 use crate::target::Opcode;
 
 pub fn relocate_in_slots(function: &mut Function, orders: &Orders) -> Result<(), Diagnostic> {
@@ -28,8 +28,7 @@ fn homeless_result(function: &Function, orders: &Orders, inst: InstId) -> Option
         let def = operand.as_reg().filter(|def| def.is_def() && def.tied_to().is_some());
         let Some(class) = def.and_then(|def| function.class_of(def.reg.virt()?)) else { continue };
         let is_free = |&&reg: &&_| {
-            !physical::is_clobbered_by_mask(function, inst, reg)
-                && !taken.iter().any(|&other| function.target.overlap(other, reg))
+            !function.mask_clobbers(inst, reg) && !taken.iter().any(|&other| function.target.overlap(other, reg))
         };
         match orders.of(class).iter().find(is_free) {
             Some(&reg) => taken.push(reg),

@@ -6,10 +6,11 @@ use std::ops::Index;
 use fixedbitset::FixedBitSet;
 use index_vec::{IndexVec, index_vec};
 
-use super::copies::{implied_parts, is_bundled, is_plain_copy, simplify};
+use super::copies::{is_bundled, is_plain_copy, simplify};
 use super::families::{Families, part_of};
 use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand, VReg, dense_id, print};
 use crate::pass::Decisions;
+use crate::regalloc::lanes::{implied_parts, missing_part};
 use crate::regalloc::physical::Writers;
 use crate::regalloc::{Orders, placement, rematerialize};
 use crate::target::{ClassId, Opcode, Props, SubIdx};
@@ -244,8 +245,7 @@ impl Finder<'_, '_, '_> {
         }
         for (reg, sub) in implied_parts(function, inst) {
             if !self.families.require(reg, sub) {
-                let (name, part) = (print::reg(function, reg, SubIdx::NONE), function.target.sub_name(sub));
-                return Err(function.error_at(inst, format!("no register that {name} can be has a part {part}")));
+                return Err(missing_part(function, inst, (reg, sub)));
             }
         }
         simplify(function, inst);

@@ -3,7 +3,8 @@
 use smallvec::SmallVec;
 
 use super::Rewriter;
-use crate::mir::{Diagnostic, InstId, Operand, Place, RegFlags, RegOperand, VReg, print};
+use crate::mir::{Diagnostic, InstId, Operand, Place, RegFlags, RegOperand, VReg};
+use crate::regalloc::lanes::{implied_parts, missing_part};
 use crate::regalloc::ssa::Mode;
 use crate::target::{Lanes, Opcode, SubIdx};
 
@@ -12,26 +13,16 @@ fn index_in(operand: &Operand) -> SubIdx {
 }
 
 impl Rewriter<'_, '_, '_> {
-    /// The machine verifier does not compare the indexes of these two with the class of the result, but those of the copies
-    /// must fit it.
+    /// The copies that these two become must fit the class of the result.
     pub(super) fn require_parts(&mut self, inst: InstId) -> Result<(), Diagnostic> {
         let function = &mut *self.function;
-        let first = match function[inst].opcode {
-            Opcode::REG_SEQUENCE => 2,
-            Opcode::INSERT_SUBREG => 3,
-            _ => return Ok(()),
-        };
-        let Some(reg) = function.reg_op(inst, 0).reg.virt() else { return Ok(()) };
-        for index in (first..function.ops(inst).len()).step_by(2) {
-            let (sub, Some(class)) = (index_in(&function.ops(inst)[index]), function.class_of(reg)) else { break };
-            if !sub.is_some() {
-                continue;
-            }
-            let Some(narrowed) = function.target.class_with_subreg(class, sub) else {
-                let (name, part) = (print::reg(function, reg, SubIdx::NONE), function.target.sub_name(sub));
-                return Err(function.error_at(inst, format!("no register that {name} can be has a part {part}")));
-            };
-            function.set_class(reg, narrowed);
+        if !matches!(function[inst].opcode, Opcode::REG_SEQUENCE | Opcode::INSERT_SUBREG) {
+            return Ok(());
+        }
+        for (reg, sub) in implied_parts(function, inst).into_iter().filter(|(_, sub)| sub.is_some()) {
+            let Some(class) = function.class_of(reg) else { break };
+            let narrowed = function.target.class_with_subreg(class, sub);
+            function.set_class(reg, narrowed.ok_or_else(|| missing_part(function, inst, (reg, sub)))?);
         }
         Ok(())
     }
