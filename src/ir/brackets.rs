@@ -10,7 +10,7 @@ fn nested(depth: usize, byte: u8) -> usize {
 }
 
 /// The depth of brackets at the end of `text`, which starts at `depth`.
-pub fn depth_after(depth: usize, text: &str) -> usize {
+pub(super) fn depth_after(depth: usize, text: &str) -> usize {
     code(text).fold(depth, |depth, (_, byte)| nested(depth, byte))
 }
 

@@ -4,6 +4,7 @@ mod allocas;
 mod attributes;
 mod brackets;
 mod cursor;
+mod entities;
 mod function;
 mod marks;
 mod metadata;
@@ -22,8 +23,9 @@ use rustc_hash::FxHashMap;
 use crate::support::position_in;
 pub use allocas::Alloca;
 pub use attributes::Attribute;
-pub use brackets::{depth_after, top_level, words};
+pub use brackets::{top_level, words};
 pub use cursor::{Cursor, Read};
+pub use entities::{entity_spans, first_global};
 pub use function::{IrFunction, Locals};
 pub use marks::numbers;
 pub use metadata::plain_value;
@@ -137,9 +139,7 @@ impl<'a> Ir<'a> {
     }
 
     fn add_global(&mut self, text: &'a str, start: usize) {
-        let mut cursor = Cursor::new(text, text);
-        let mut tokens = std::iter::repeat_with(|| cursor.next()).take_while(|token| !token.is_empty());
-        let Some(name) = tokens.find_map(|token| token.strip_prefix('@')) else { return };
+        let Some(name) = first_global(text) else { return };
         if let Some(previous) = self.entities.last_mut() {
             previous.end = start;
         }

@@ -7,7 +7,7 @@ use std::borrow::Cow;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::ir::names;
+use crate::ir::{entity_spans, first_global, names};
 use crate::mir::{Outline, Source};
 
 /// One file, cut up.
@@ -37,25 +37,14 @@ impl<'a> Parts<'a> {
 }
 
 fn cut_definitions(ir: &str) -> Vec<(Option<&str>, &str)> {
-    let (mut pieces, mut start, mut end, mut open) = (Vec::new(), 0, 0, None);
-    for line in ir.split_inclusive('\n') {
-        if let Some(name) = defined_name(line) {
-            pieces.push((None, &ir[start..end]));
-            (start, open) = (end, Some(name));
-        }
-        end += line.len();
-        if open.is_some() && line.trim() == "}" {
-            pieces.push((open.take(), &ir[start..end]));
-            start = end;
-        }
+    let (mut pieces, mut done) = (Vec::new(), 0);
+    for span in entity_spans(ir).into_iter().filter(|span| ir[span.start..].starts_with("define")) {
+        let (before, definition) = (&ir[done..span.start], &ir[span.start..span.end]);
+        pieces.extend([(None, before), (first_global(definition), definition)]);
+        done = span.end;
     }
-    pieces.push((None, &ir[start..]));
+    pieces.push((None, &ir[done..]));
     pieces
-}
-
-fn defined_name(line: &str) -> Option<&str> {
-    let (_, rest) = line.trim_start().strip_prefix("define ")?.split_once('@')?;
-    Some(names::leading(rest))
 }
 
 /// A function that is not the same in the two files.

@@ -7,11 +7,9 @@ use std::borrow::Cow;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::names::{self, Name, mentions};
-use crate::ir::{depth_after, top_level, words};
+use crate::ir::{entity_spans, top_level, words};
 use crate::mir::Function;
 
-const OPENERS: [&str; 11] =
-    ["@", "%", "$", "!", "define", "declare", "attributes", "target ", "source_filename", "module ", "uselistorder"];
 const LOCAL_LINKAGES: [&str; 2] = ["private", "internal"];
 const OTHER_LINKAGES: [&str; 6] = ["available_externally", "linkonce", "linkonce_odr", "weak", "weak_odr", "external"];
 
@@ -38,23 +36,8 @@ impl<'a> Ir<'a> {
     pub fn split(text: &'a str) -> Ir<'a> {
         let first = text.lines().find(|line| !line.trim_ascii().is_empty()).unwrap_or("");
         let indent = &first[..first.len() - first.trim_ascii_start().len()];
-        let mut spans: Vec<(usize, usize)> = Vec::new();
-        let (mut start, mut depth) = (0, 0);
-        for line in text.split_inclusive('\n') {
-            let code = line.trim_ascii();
-            let code_start = start + line.len() - line.trim_ascii_start().len();
-            start += line.len();
-            if code.is_empty() || code.starts_with(';') {
-                continue;
-            }
-            match spans.last_mut().filter(|_| depth > 0 || !OPENERS.iter().any(|word| code.starts_with(word))) {
-                Some((_, end)) => *end = code_start + code.len(),
-                None => spans.push((code_start, code_start + code.len())),
-            }
-            depth = depth_after(depth, code);
-        }
-        let entity = |(start, end)| Entity { text: text[start..end].into(), is_hollow: false };
-        Ir { entities: spans.into_iter().map(entity).collect(), indent }
+        let entity = |span| Entity { text: Cow::Borrowed(&text[span]), is_hollow: false };
+        Ir { entities: entity_spans(text).into_iter().map(entity).collect(), indent }
     }
 
     /// Empty if there are no entities.
