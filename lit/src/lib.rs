@@ -52,6 +52,7 @@ mod tools;
 mod verdict;
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 pub use error::Error;
@@ -113,5 +114,11 @@ impl Lit {
     /// folder and the environment, and takes the configuration's messages on its stderr.
     pub fn script(&self, test: &Path, process: &mut Process) -> Result<Script, Error> {
         Script::load(self, test, process)
+    }
+
+    /// Reads the RUN lines of `test`, an absolute path, without its suite's configuration, which may need a build. Its
+    /// commands start in the folder `scratch`, where `%t` is too.
+    pub fn bare_script(&self, test: &Path, scratch: &Path, env: BTreeMap<OsString, OsString>) -> Result<Script, Error> {
+        Script::bare(self, test, scratch, env)
     }
 }

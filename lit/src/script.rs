@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use crate::config::{Keepalive, Loader};
+use crate::config::{Config, Keepalive, Loader, Suite};
 use crate::discovery::{self, Test};
 use crate::error::{Error, Result};
 use crate::execution;
 use crate::job::Job;
 use crate::options::Options;
+use crate::process::Environment;
 use crate::shell::{self, Halt, Shell, Toolbox};
 use crate::test_file::{self, Directives};
 use crate::{Lit, Process, locate};
@@ -41,6 +42,17 @@ impl Script {
         loader.relay_messages(process);
         let mut script = Self::new(&Arc::new(Toolbox::new(lit, true)), &test?, &Arc::default())?;
         script._configuration = Some(loader.into_keepalive());
+        Ok(script)
+    }
+
+    pub(crate) fn bare(lit: &Lit, file: &Path, scratch: &Path, environment: Environment) -> Result<Self> {
+        let config = Arc::new(Config::bare(environment));
+        let (home, path) = file.parent().zip(file.file_name()).ok_or("a test is a file")?;
+        let (home, source_root, exec_root) = (home.into(), home.into(), scratch.into());
+        let suite = Arc::new(Suite { name: String::new(), home, source_root, exec_root, config: config.clone() });
+        let test = Test { suite, config, path: path.into(), name: file.display().to_string() };
+        let mut script = Self::new(&Arc::new(Toolbox::new(lit, true)), &test, &Arc::default())?;
+        script.shell.cwd = scratch.into();
         Ok(script)
     }
 

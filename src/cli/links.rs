@@ -1,4 +1,4 @@
-//! `rac links`: the links through which rac is llc, FileCheck, lit and their small helpers.
+//! `rac links`: the links through which rac is FileCheck, lit and their small helpers, or llc.
 
 use std::fs;
 use std::io::{self, ErrorKind};
@@ -13,24 +13,29 @@ use rac_support::Temporary;
 use super::{Failure, LINKS, arguments, files, own_executable};
 
 const EPILOGUE: &str = "\
+The links llc and rac-audit are made only if they are named. With llc, a suite tests rac's passes and not your llc.
+rac-audit is `rac audit --`, for Cargo's RUSTC_WRAPPER.
+
 It is safe to repeat, and a link to another rac is turned to this one. If anything else has the name of a tool, such
 as a real llc, nothing is changed and the status is 1.
 
 Examples:
   rac links ~/rac-tools && PATH=~/rac-tools:$PATH lit tests
-  rac links ~/bin FileCheck not count";
+  rac links ~/rac-tools llc";
 
-/// Make the links in a folder through which rac is llc, FileCheck, lit and their helpers
+/// Make the links in a folder through which rac is FileCheck, lit and their helpers, or llc
 #[derive(Parser)]
 #[command(after_help = EPILOGUE)]
 pub struct Flags {
     /// Where the links go; it is made if it is missing
     #[arg(value_hint = clap::ValueHint::DirPath)]
     folder: PathBuf,
-    /// The links to make [default: all]
+    /// The links to make [default: all but llc and rac-audit]
     #[arg(value_name = "TOOL", value_parser = PossibleValuesParser::new(LINKS.iter().map(|link| link.0)))]
     tools: Vec<String>,
 }
+
+const ONLY_IF_NAMED: [&str; 2] = ["llc", "rac-audit"];
 
 /// What stands where a link should be.
 #[derive(Clone, Copy, PartialEq)]
@@ -50,7 +55,9 @@ fn make_links(process: &mut Process, flags: Flags) -> Result<(), Failure> {
     let (program, executable, folder) = (process.name, own_executable()?, process.cwd.join(&flags.folder));
     let failure = |path: &Path, error: io::Error| format!("{program}: error: {}: {error}\n", path.display());
     fs::create_dir_all(&folder).map_err(|error| failure(&flags.folder, error))?;
-    let is_wanted = |name: &&str| flags.tools.is_empty() || flags.tools.iter().any(|tool| tool == name);
+    let is_wanted = |name: &&str| {
+        flags.tools.is_empty() && !ONLY_IF_NAMED.contains(name) || flags.tools.iter().any(|tool| tool == name)
+    };
     let mut places = Vec::new();
     for name in LINKS.iter().map(|link| link.0).filter(is_wanted) {
         let (path, shown) = (folder.join(name), flags.folder.join(name));

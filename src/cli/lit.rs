@@ -2,7 +2,7 @@
 
 use rac_lit::{Lit, Process};
 
-use super::{Failure, filecheck, finish, own_executable, run_pass, update_checks};
+use super::{Failure, audit, filecheck, finish, own_executable, run_pass, update_checks};
 
 pub fn run(process: &mut Process) -> u8 {
     match runner() {
@@ -13,8 +13,14 @@ pub fn run(process: &mut Process) -> u8 {
 
 pub fn runner() -> Result<Lit, Failure> {
     Ok(Lit::new(own_executable()?)
-        .tool("rac", super::rac)
+        .tool("rac", rac)
         .tool("llc", run_pass::run)
         .tool("FileCheck", filecheck::run)
         .updater(update_checks::refresh))
+}
+
+fn rac(process: &mut Process) -> u8 {
+    let runs_compiler =
+        process.args.first().is_some_and(|first| first == "audit") && process.args.contains(&"--".into());
+    if runs_compiler { audit::in_own_process(process) } else { super::rac(process) }
 }

@@ -2,6 +2,7 @@
 //! on a thread.
 
 mod arguments;
+mod audit;
 mod bisect;
 mod completions;
 mod diff;
@@ -46,6 +47,12 @@ struct Command {
 }
 
 const COMMANDS: &[Command] = &[
+    Command {
+        name: "audit",
+        summary: "Prove the register allocation of a real compile by llc, clang or rustc",
+        run: audit::run,
+        flags: audit::Flags::command,
+    },
     Command {
         name: "filecheck",
         summary: "Check text against CHECK lines, as FileCheck does",
@@ -102,7 +109,7 @@ const COMMANDS: &[Command] = &[
     },
     Command {
         name: "links",
-        summary: "Make the links in a folder through which rac is llc, FileCheck and lit",
+        summary: "Make the links in a folder through which rac is FileCheck, lit or llc",
         run: links::run,
         flags: links::Flags::command,
     },
@@ -123,6 +130,7 @@ const LINKS: &[(&str, Tool)] = &[
     ("not", rac_lit::not),
     ("count", rac_lit::count),
     ("split-file", rac_lit::split_file),
+    ("rac-audit", audit::run_as_launcher),
 ];
 
 /// Runs rac with the arguments, folder, environment and streams of this process.

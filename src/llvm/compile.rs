@@ -1,34 +1,77 @@
-//! One compile, which can be run again from its input to any point.
+//! One compile by llc, clang or rustc, which can be run again from its input to any point.
 
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::passes::without_lists;
-use super::{Llc, PassList, Stop};
+use super::llc_compile::LlcCompile;
+use super::{Llc, PassList, Step, Stop, Version};
 
-/// Several threads may run it at once.
+/// Several threads may run it at once. No run touches a file of the user's.
 pub struct Compile<'c> {
-    llc: &'c Llc<'c>,
-    /// The flags and the input.
-    args: Vec<OsString>,
+    /// What the user calls the input.
+    pub input: String,
+    pub(super) driver: Box<dyn Driver + 'c>,
+}
+
+/// What differs from compiler to compiler.
+pub(super) trait Driver: Send + Sync {
+    fn passes(&self) -> Result<PassList, String>;
+    fn modules(&self, stop: &Stop) -> Result<Vec<Vec<u8>>, String>;
+    fn version(&self) -> Result<Version, String>;
+    fn llc_flags(&self) -> Vec<String>;
+    fn flag_for(&self, stop: &Stop) -> String;
+
+    fn flags_to_reach(&self, stop: &Stop) -> Vec<String> {
+        vec![stop.to_string()]
+    }
+
+    fn flags_to_repeat(&self, step: &Step) -> Vec<String> {
+        step.as_flags()
+    }
 }
 
 impl<'c> Compile<'c> {
-    /// `flags` name no output and no stop. `input` is a file.
+    /// Each of `flags` is one word, as [`super::split_llc_words`] makes them. Those that name outputs are dropped.
     pub fn with_llc(llc: &'c Llc<'c>, flags: &[OsString], input: &Path) -> Compile<'c> {
-        Compile { llc, args: [flags, &[input.into()]].concat() }
+        Compile { input: input.display().to_string(), driver: Box::new(LlcCompile::new(llc, flags, input)) }
     }
 
-    /// Runs the whole compile, so one that fails is an error.
+    /// llc runs the whole compile for this, so one that fails is an error.
     pub fn passes(&self) -> Result<PassList, String> {
-        let args = [&self.args[..], &["-debug-pass=Arguments".into(), "-o".into(), "/dev/null".into()]].concat();
-        let log = self.llc.run(&args, None).map_err(|error| without_lists(&error))?.stderr;
-        PassList::in_log(&log).ok_or_else(|| format!("'{}' does not list its passes", self.llc.path.display()))
+        self.driver.passes()
     }
 
-    /// The MIR at `stop`.
+    /// The MIR at `stop`. llc and clang have one module, and rustc one for each codegen unit, always in the same order.
+    pub fn modules(&self, stop: &Stop) -> Result<Vec<Vec<u8>>, String> {
+        self.driver.modules(stop)
+    }
+
+    /// The MIR at `stop`, of a compile by llc or clang.
     pub fn state(&self, stop: &Stop) -> Result<Vec<u8>, String> {
-        let args = [&self.args[..], &[stop.to_string().into(), "-o".into(), "-".into()]].concat();
-        Ok(self.llc.run(&args, None)?.stdout)
+        Ok(self.modules(stop)?.swap_remove(0))
+    }
+
+    pub fn version(&self) -> Result<Version, String> {
+        self.driver.version()
+    }
+
+    /// What llc must be told, beyond what the MIR holds, to treat a state as this compile does. No flag chooses passes.
+    pub fn llc_flags(&self) -> Vec<String> {
+        self.driver.llc_flags()
+    }
+
+    /// What to add to the user's command for the MIR at `stop`.
+    pub fn flag_for(&self, stop: &Stop) -> String {
+        self.driver.flag_for(stop)
+    }
+
+    /// The flags that have llc run the passes from the compile's input to `stop`.
+    pub fn flags_to_reach(&self, stop: &Stop) -> Vec<String> {
+        self.driver.flags_to_reach(stop)
+    }
+
+    /// The flags that have llc run just `step`, on the MIR from before it.
+    pub fn flags_to_repeat(&self, step: &Step) -> Vec<String> {
+        self.driver.flags_to_repeat(step)
     }
 }

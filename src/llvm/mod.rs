@@ -5,12 +5,20 @@
 // The commands that use this layer are landing one by one.
 #![allow(dead_code, unused_imports)]
 
+mod clang;
+mod command_line;
 mod compile;
 mod llc;
+mod llc_compile;
 mod passes;
+mod rustc;
+mod steps;
 mod version;
 
+pub use command_line::CommandLine;
 pub use compile::Compile;
 pub use llc::Llc;
+pub use llc_compile::split_llc_words;
 pub use passes::{PassList, PassRun, Stop};
+pub use steps::Step;
 pub use version::Version;

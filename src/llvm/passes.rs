@@ -2,16 +2,21 @@
 
 use std::fmt;
 
+pub(super) const LIST_PASSES: &str = "-debug-pass=Arguments";
 const HEADING: &str = "Pass Arguments:";
 
 /// The pass manager runs these wherever another pass needs them, so a compile cannot be stopped at one. They change
-/// no code, and neither does `regallocscoringpass`.
+/// no code, and neither do the passes here that only report.
 const ANALYSES: &[&str] = &[
     "aa",
+    "assumption-cache-tracker",
     "basic-aa",
+    "collector-metadata",
     "domtree",
     "edge-bundles",
+    "gc-analysis",
     "lazy-machine-block-freq",
+    "libcall-lowering-info",
     "livedebugvars",
     "liveintervals",
     "liveregmatrix",
@@ -25,12 +30,24 @@ const ANALYSES: &[&str] = &[
     "machine-opt-remark-emitter",
     "machine-trace-metrics",
     "machinedomtree",
+    "machinemoduleinfo",
     "machinepostdomtree",
     "machineverifier",
+    "mir-printer",
+    "profile-summary-info",
     "reaching-defs-analysis",
+    "regalloc-evict",
+    "regalloc-priority",
     "regallocscoringpass",
+    "runtime-library-info",
+    "scoped-noalias-aa",
     "slotindexes",
     "spill-code-placement",
+    "stack-frame-layout",
+    "targetlibinfo",
+    "targetpassconfig",
+    "tbaa",
+    "tti",
     "virtregmap",
 ];
 
@@ -89,6 +106,16 @@ impl PassList {
         PassList(passes)
     }
 
+    /// These passes, with the numbers that they have as the last of `whole`. LLVM also counts the runs that `-start-*` skips.
+    pub(super) fn numbered_as_end_of(&self, whole: &PassList) -> PassList {
+        let runs = |list: &PassList, name: &str| list.0.iter().filter(|pass| pass.name == name).count();
+        let renumber = |PassRun { name, number }: &PassRun| PassRun {
+            name: name.clone(),
+            number: number + runs(whole, name).saturating_sub(runs(self, name)),
+        };
+        PassList(self.0.iter().map(renumber).collect())
+    }
+
     /// Where the first run of the pass is.
     pub fn position(&self, name: &str) -> Option<usize> {
         self.0.iter().position(|pass| pass.name == name)
@@ -98,4 +125,13 @@ impl PassList {
 /// What a compiler said, without its lists of passes.
 pub(super) fn without_lists(log: &str) -> String {
     log.split_inclusive('\n').filter(|line| !line.starts_with(HEADING)).collect()
+}
+
+/// `mir`, unless the run's `log` shows that it went past `stop`. LLVM ignores a stop before an analysis.
+pub(super) fn checked_stop(mir: Vec<u8>, log: &str, stop: &Stop) -> Result<Vec<u8>, String> {
+    let has_run = |pass: &PassRun| PassList::in_log(log).is_some_and(|passes| passes.0.contains(pass));
+    if !mir.starts_with(b"---") || matches!(stop, Stop::Before(pass) if has_run(pass)) {
+        return Err(format!("the compiler does not stop and write MIR with {stop}"));
+    }
+    Ok(mir)
 }

@@ -91,6 +91,29 @@ impl<'a> Module<'a> {
         Ok(results.into_iter().map(|(_, result)| result).collect())
     }
 
+    /// The names of the functions, in the order of the file.
+    pub fn names_in_order(&self) -> Vec<String> {
+        let name = |document: &&str| match read::function_name(document) {
+            Some(name) if !name.is_empty() => name.into_owned(),
+            _ => self.name_of_unnamed(document).unwrap_or_default(),
+        };
+        self.documents.iter().map(name).collect()
+    }
+
+    pub fn function_count(&self) -> usize {
+        self.documents.len()
+    }
+
+    /// The text of the function at `position` in the file.
+    pub fn document(&self, position: usize) -> &'a str {
+        self.documents[position]
+    }
+
+    /// Reads that one function, whatever the others hold.
+    pub fn read_function(&self, position: usize) -> Result<Function<'a>, Vec<Diagnostic>> {
+        read::function(self, self.documents[position]).map_err(|fault| fault.locate(self.source))
+    }
+
     /// The embedded IR as it stands in the source, or nothing.
     pub fn ir_text(&self) -> &'a str {
         self.ir.as_ref().map_or("", |ir| ir.text)

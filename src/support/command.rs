@@ -11,7 +11,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
-use std::process::{Child, Command, ExitStatus, Stdio};
+use std::process::{Child, Command, ExitStatus, Output, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -67,9 +67,23 @@ impl<'h> Host<'h> {
     /// Runs a program to its end. The error is that it could not be run at all.
     pub fn capture(self, program: &Path, args: &[impl AsRef<OsStr>], stdin: Option<&[u8]>) -> Result<Captured, String> {
         let mut command = Command::new(program);
-        command.args(args).current_dir(self.cwd).env_clear().envs(self.env);
-        command.stdin(if stdin.is_some() { Stdio::piped() } else { Stdio::null() });
-        let output = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().and_then(|mut child| {
+        command.args(args).stdin(if stdin.is_some() { Stdio::piped() } else { Stdio::null() });
+        command.stdout(Stdio::piped()).stderr(Stdio::piped());
+        let output = self.finish(command, stdin)?;
+        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
+        Ok(Captured { ending: output.status.into(), stdout: output.stdout, stderr })
+    }
+
+    /// Runs a program with the streams of rac's own process, but for a `stdin` that rac has read already.
+    pub fn run_openly(self, program: &Path, args: &[OsString], stdin: Option<&[u8]>) -> Result<Ending, String> {
+        let mut command = Command::new(program);
+        command.args(args).stdin(if stdin.is_some() { Stdio::piped() } else { Stdio::inherit() });
+        Ok(self.finish(command, stdin)?.status.into())
+    }
+
+    fn finish(self, mut command: Command, stdin: Option<&[u8]>) -> Result<Output, String> {
+        command.current_dir(self.cwd).env_clear().envs(self.env);
+        let output = children::spawn(&mut command, false).and_then(|mut child| {
             std::thread::scope(|scope| {
                 if let Some((mut pipe, bytes)) = child.stdin.take().zip(stdin) {
                     // A program may end before it has read everything.
@@ -78,9 +92,7 @@ impl<'h> Host<'h> {
                 child.wait_with_output()
             })
         });
-        let output = output.map_err(|error| format!("cannot run '{}': {error}", program.display()))?;
-        let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
-        Ok(Captured { ending: output.status.into(), stdout: output.stdout, stderr })
+        output.map_err(|error| format!("cannot run '{}': {error}", command.get_program().display()))
     }
 }
 
@@ -114,6 +126,18 @@ pub enum Ending {
     TimedOut,
     /// rac was told to stop, so the run says nothing of the candidate. It holds [`Interrupt::status`].
     Interrupted(u8),
+}
+
+impl Ending {
+    /// As a shell would report it.
+    pub fn status(self) -> u8 {
+        match self {
+            Ending::Exited(status) => status as u8,
+            Ending::Killed { signal } => 128 + signal as u8,
+            Ending::TimedOut => 124,
+            Ending::Interrupted(status) => status,
+        }
+    }
 }
 
 impl From<ExitStatus> for Ending {

@@ -1,6 +1,5 @@
 //! Plumbing that knows nothing of MIR. What lit needs as well is in `rac_support`.
 
-#[allow(dead_code)]
 pub mod command;
 mod diagnostic;
 pub mod flags;

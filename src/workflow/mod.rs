@@ -1,5 +1,6 @@
 //! The tools around the passes, for writing and maintaining tests.
 
+pub mod audit;
 pub mod bisect;
 pub mod decision_log;
 pub mod diff;
@@ -7,4 +8,5 @@ pub mod overhead;
 pub mod reduce;
 pub mod table;
 pub mod update_checks;
+pub mod verdicts;
 pub mod view;

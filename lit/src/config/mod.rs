@@ -74,6 +74,13 @@ pub struct Config {
     python_handle: Option<String>,
 }
 
+impl Config {
+    /// It has no substitutions and no features.
+    pub fn bare(environment: Environment) -> Config {
+        Config { environment, pipefail: true, ..Config::default() }
+    }
+}
+
 /// Loads each suite once.
 pub struct Loader<'a> {
     lit: &'a Lit,

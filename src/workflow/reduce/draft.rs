@@ -135,6 +135,14 @@ impl Candidate {
         Ok((candidate, size))
     }
 
+    /// The file with the function `name` alone. The error is one line.
+    pub fn of_function(source: &Source, choice: &TargetChoice, name: &str) -> Result<Candidate, String> {
+        let mut draft = Draft::read(source, choice)?;
+        let others = draft.functions.iter().filter(|function| function.name != name).map(super::ir::name_of).collect();
+        super::module::remove_functions(&mut draft, &others);
+        Candidate::check(draft.print(), choice)
+    }
+
     /// The error is one line, which names no place.
     pub(super) fn check(text: String, choice: &TargetChoice) -> Result<Candidate, String> {
         let headline = |fault: &Diagnostic| fault.message.lines().next().unwrap_or("").to_string();

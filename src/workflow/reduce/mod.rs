@@ -21,4 +21,4 @@ mod test;
 pub use draft::{Candidate, Size};
 pub use property::{Goal, Property};
 pub use search::{Event, Search, Stop};
-pub use test::TestKind;
+pub use test::{TestKind, run_line_words, verify_flags};

@@ -19,7 +19,11 @@ pub fn functions(draft: &mut Draft, picker: &mut Picker) {
     let mut by_size: Vec<&Function> = draft.functions.iter().collect();
     by_size.sort_by_key(|function| function.inst_count());
     by_size.retain(|function| picker.takes_weighing(function.inst_count() + 1));
-    let gone: FxHashSet<Name> = by_size.into_iter().map(name_of).collect();
+    let gone = by_size.into_iter().map(name_of).collect();
+    remove_functions(draft, &gone);
+}
+
+pub fn remove_functions(draft: &mut Draft, gone: &FxHashSet<Name>) {
     draft.functions.retain(|function| !gone.contains(&name_of(function)));
     let definitions = draft.ir.entities.iter_mut().filter(|entity| entity.text.starts_with("define"));
     for gone in definitions.filter(|entity| entity.name().is_some_and(|name| gone.contains(&name))) {

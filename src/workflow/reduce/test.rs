@@ -23,24 +23,28 @@ impl TestKind {
         }
     }
 
-    /// The comment that opens the test. The error is a message without a place.
-    pub fn run_lines(self, flags: &[String]) -> Result<String, String> {
-        let quoted = |flags: &mut dyn Iterator<Item = &String>| -> Result<String, String> {
-            flags.map(|flag| quote(flag).map(|word| format!(" {word}"))).collect()
-        };
-        let llc = format!("# RUN: llc{} %s -o", quoted(&mut flags.iter())?);
+    /// The comment that opens the test. `command` is llc and its flags. The error is a message without a place.
+    pub fn run_lines(self, command: &[String]) -> Result<String, String> {
+        let llc = format!("# RUN:{} %s -o", run_line_words(command)?);
         Ok(match self {
             TestKind::Checked => format!("{llc} - | FileCheck %s\n\n"),
             TestKind::Succeeds => format!("{llc} /dev/null\n\n"),
-            TestKind::Proved => {
-                let names_target = |flag: &&String| {
-                    let name = flag.trim_start_matches('-').split('=').next();
-                    matches!(name, Some("mtriple" | "march" | "mcpu" | "mattr"))
-                };
-                format!("{llc} %t\n# RUN: rac verify{} %s %t\n\n", quoted(&mut flags.iter().filter(names_target))?)
-            }
+            TestKind::Proved => format!("{llc} %t\n# RUN: rac verify{} %s %t\n\n", verify_flags(command)?),
         })
     }
+}
+
+/// Those of llc's flags that `rac verify` needs too, as part of a RUN line.
+pub fn verify_flags(flags: &[String]) -> Result<String, String> {
+    let names_target = |flag: &&String| {
+        matches!(rac_support::flags::split(flag), Some(("mtriple" | "march" | "mcpu" | "mattr" | "target-abi", _)))
+    };
+    run_line_words(flags.iter().filter(names_target))
+}
+
+/// Each word after a space.
+pub fn run_line_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> Result<String, String> {
+    words.into_iter().map(|word| Ok(format!(" {}", quote(word.as_ref())?))).collect()
 }
 
 /// The word as lit's shell and its substitutions need it.

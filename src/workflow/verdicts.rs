@@ -17,6 +17,13 @@ pub struct Judged {
     pub has_virtual_registers: bool,
 }
 
+impl Judged {
+    /// With nothing to remark on.
+    pub fn new(name: String, verdict: Verdict) -> Judged {
+        Judged { name, verdict, warnings: Vec::new(), has_virtual_registers: false }
+    }
+}
+
 /// The name in the source program of the variable that a debug instruction calls `node`, or else that text.
 pub fn variable_name(ir: Option<&Ir>, node: &str) -> String {
     let text = node.strip_prefix('!').and_then(|number| ir?.metadata(number.parse().ok()?)).unwrap_or(node);

@@ -1,7 +1,5 @@
 //! `rac verify`: the equivalence checker, on two files.
 
-mod report;
-
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
@@ -13,7 +11,7 @@ use super::pass_flags::TargetFlags;
 use super::{Failure, arguments, files};
 use crate::mir::{Function, Module, RegOperand, Source, inline_asm};
 use crate::verify::{equivalence, machine};
-use report::{Judged, Report};
+use crate::workflow::verdicts::{self, Judged, Report};
 
 const EXAMPLE: &str = "\
 Example:
@@ -101,7 +99,7 @@ fn judge(program: &str, [before, after]: &[Source; 2], target: &TargetFlags) -> 
         let original = by_name.get(&*function.name).ok_or_else(|| lacks(&function.name, after, before))?;
         let (verdict, mut warnings) = equivalence::examine(original, &function);
         for variable in warnings.iter_mut().filter_map(|warning| warning.variable.as_mut()) {
-            *variable = report::variable_name(new.ir(), variable);
+            *variable = verdicts::variable_name(new.ir(), variable);
         }
         let is_virtual = |operand: &RegOperand| operand.reg.virt().is_some();
         let has_virtual_registers = function.all_insts().any(|inst| function.regs(inst).any(is_virtual));

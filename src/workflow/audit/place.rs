@@ -1,0 +1,49 @@
+//! Where in the source program a finding is, by the debug info.
+
+use crate::ir::Ir;
+use crate::mir::{Module, position_in};
+use crate::verify::equivalence::Finding;
+
+/// The file and line of the first instruction that `finding` quotes with one. Spill code has none, so the nearest
+/// instruction with a line stands in for it.
+pub fn in_source(modules: &[Module; 2], position: usize, finding: &Finding) -> Option<(String, u32)> {
+    let mut places = Vec::new();
+    for note in &finding.notes {
+        let module = &modules[note.side];
+        let document = module.document(position);
+        let within =
+            note.offset.zip(position_in(module.source(), document)).and_then(|(at, start)| at.checked_sub(start));
+        if let Some((ir, (earlier, rest))) = module.ir().zip(within.and_then(|at| document.split_at_checked(at))) {
+            places.push((ir, earlier, rest));
+        }
+    }
+    places.extend(modules[0].ir().map(|ir| (ir, "", modules[0].document(position))).filter(|_| places.is_empty()));
+    let own = places.iter().find_map(|(ir, _, rest)| of_line(ir, rest.lines().next()?));
+    own.or_else(|| {
+        let (ir, earlier, rest) = places.first()?;
+        rest.lines().chain(earlier.lines().rev()).find_map(|line| of_line(ir, line))
+    })
+}
+
+fn of_line(ir: &Ir, instruction: &str) -> Option<(String, u32)> {
+    // A debug instruction has the place of its variable's declaration.
+    let (_, location) = instruction.split_once("debug-location ").filter(|(code, _)| !code.contains("DBG_"))?;
+    let location = if location.starts_with("!DI") { location } else { node(ir, location)? };
+    let line = digits(field(location, "line")?).filter(|&line| line != 0)?;
+    let file = node(ir, field(node(ir, field(location, "scope")?)?, "file")?)?;
+    Some((field(file, "filename")?.split('"').nth(1)?.to_string(), line))
+}
+
+/// The node whose `!N` starts `text`.
+fn node<'a>(ir: &Ir<'a>, text: &str) -> Option<&'a str> {
+    ir.metadata(digits(text.strip_prefix('!')?)?)
+}
+
+/// The text from the field's value on.
+fn field<'n>(node: &'n str, name: &str) -> Option<&'n str> {
+    ["(", ", "].iter().find_map(|before| Some(node.split_once(&format!("{before}{name}: "))?.1))
+}
+
+fn digits(text: &str) -> Option<u32> {
+    text.split(|each: char| !each.is_ascii_digit()).next()?.parse().ok()
+}
