@@ -101,6 +101,11 @@ impl FlagWord {
         (self.0 & FlagWord::TIED != 0).then_some(self.0 as usize >> 16 & 0x7fff)
     }
 
+    /// Whether the constraint, such as `"rm"`, lets a spill slot take the register's place.
+    pub fn is_foldable(self) -> bool {
+        self.0 & FlagWord::FOLDABLE != 0 && self.holds_registers()
+    }
+
     fn holds_registers(self) -> bool {
         matches!(self.kind(), Some(Kind::Use | Kind::Def | Kind::EarlyClobberDef | Kind::Clobber))
     }
@@ -131,7 +136,7 @@ impl FlagWord {
         if let Some(group) = self.tied_group() {
             text += &format!(" tiedto:${group}");
         }
-        if self.0 & FlagWord::FOLDABLE != 0 && self.holds_registers() {
+        if self.is_foldable() {
             text += " foldable";
         }
         text

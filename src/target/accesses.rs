@@ -13,6 +13,17 @@ pub struct ElementForm {
     pub immediate: Option<i64>,
 }
 
+/// A spill or reload that takes the distance between its rows from a register. All but `bytes` and `row_bytes` are
+/// the numbers of operands.
+pub struct StridedTransfer {
+    pub data: usize,
+    pub slot: usize,
+    pub stride: usize,
+    pub bytes: u32,
+    /// The stride with which the rows fill the slot.
+    pub row_bytes: i64,
+}
+
 /// What a memory form does with its operand, in terms of a register form.
 #[derive(Clone, Copy)]
 pub struct Unfolded {
@@ -40,9 +51,11 @@ impl Subtarget {
         let bits_of = |info| self.operand_class(info).map_or(0, |class| self.class_bits(class));
         let operands = self.desc(opcode).operands();
         let whole = bits_of(&operands[operand]);
-        // Only an instruction on vectors touches another number of bytes than its register has.
-        let is_on_vectors = operands.iter().any(|info| bits_of(info) >= 128);
-        let bits = is_on_vectors.then(|| self.encoded_bits(memory)).flatten().unwrap_or(whole);
+        // Only an instruction on vectors or half floats touches another number of bytes than its register has.
+        let is_half =
+            self.operand_class(&operands[operand]).is_some_and(|class| self.class_name(class).starts_with("fr16"));
+        let may_differ = is_half || operands.iter().any(|info| bits_of(info) >= 128);
+        let bits = may_differ.then(|| self.encoded_bits(memory)).flatten().unwrap_or(whole);
         Some(Unfolded {
             opcode,
             operand,

@@ -9,8 +9,8 @@ use super::asm::Rules;
 use super::{
     Arg, Branch, ClassId, Definition, Description, ElementForm, ElementMove, ExtendingLoad, FunctionFacts, HighBytes,
     IdleBranch, InfoField, InstView, Join, LaneLogic, MaskWrite, Meaning, Opcode, PhysReg, Props, Reach, Reserved,
-    Rewrite, SpillForm, Spilled, Stage, SubIdx, Subtarget, Tiles, Triple, TripleWords, Unfolded, Unfolding,
-    VectorWidths, Whole,
+    Rewrite, SpillForm, Spilled, Stage, StridedTransfer, SubIdx, Subtarget, Tiles, Triple, TripleWords, Unfolded,
+    Unfolding, VectorWidths, Whole,
 };
 
 pub(super) trait Hooks:
@@ -200,6 +200,8 @@ hooks! {
         fn is_on_register_stack(&self, target: &Subtarget, reg: PhysReg) -> bool { false }
         /// How many bits each register has, if `opcode` spills or reloads its first two operands side by side.
         fn pair_transfer(&self, target: &Subtarget, opcode: Opcode) -> Option<u32> { None }
+        /// How `opcode` spills or reloads a register row by row, if it does.
+        fn strided_transfer(&self, target: &Subtarget, opcode: Opcode) -> Option<StridedTransfer> { None }
         /// What a load from a slot stands for, if it is more than a reload.
         fn extending_load(&self, target: &Subtarget, opcode: Opcode) -> Option<ExtendingLoad> { None }
         /// `foldMemoryOperandImpl`: a memory form that llc makes by a rule of its own, so that the table lacks it.

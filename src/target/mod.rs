@@ -41,7 +41,7 @@ mod x86;
 
 use std::sync::OnceLock;
 
-pub use accesses::Unfolded;
+pub use accesses::{StridedTransfer, Unfolded};
 pub use branches::Branch;
 pub use classes::{BankId, ClassId, VectorWidths};
 pub use commute::{Commutation, ImmediateEdit};

@@ -18,6 +18,8 @@ pub struct Tiles {
     pub class: ClassId,
     /// It loads a configuration, and ends every tile's value.
     pub configure: Opcode,
+    /// The pass of llc that writes the configuration.
+    pub pass: &'static str,
 }
 
 impl Subtarget {

@@ -251,11 +251,13 @@ fn percent(text: &str) -> Read<Shape> {
     if word == 0 { fail(text, "unexpected character '%'") } else { Ok((Kind::VirtualRegister, 1, word)) }
 }
 
+/// llc prints the name without quotes, whatever is in it.
 fn assembler_symbol(text: &str) -> Read<(Token<'_>, &str)> {
     let (kind, sigil, value) = spelled(Kind::AssemblerSymbol, "<mcsymbol ".len(), text)?;
-    let end = sigil + value;
+    let stop = text[sigil + value..].find(['>', ',', ' ', '\n']).filter(|_| !text[sigil..].starts_with('"'));
+    let end = sigil + value + stop.unwrap_or(0);
     match text[end..].strip_prefix('>') {
         Some(rest) => Ok((Token { kind, text: &text[..=end], value: &text[sigil..end] }, rest)),
-        None => fail(&text[end..], "expected the '<mcsymbol ...' to be closed by a '>'"),
+        None => fail(&text[sigil + value..], "expected the '<mcsymbol ...' to be closed by a '>'"),
     }
 }

@@ -7,8 +7,8 @@ use iced_x86::{Decoder, DecoderOptions};
 
 use super::X86;
 use crate::target::{
-    Arg, CheckerHooks, ElementForm, Encoding, FunctionFacts, InstView, Meaning, Opcode, PhysReg, Props, Subtarget, Sum,
-    Unfolded, Whole,
+    Arg, CheckerHooks, ElementForm, Encoding, FunctionFacts, InstView, Meaning, Opcode, PhysReg, Props,
+    StridedTransfer, Subtarget, Sum, Unfolded, Whole,
 };
 
 impl CheckerHooks for X86 {
@@ -67,6 +67,15 @@ impl CheckerHooks for X86 {
 
     fn is_on_register_stack(&self, target: &Subtarget, reg: PhysReg) -> bool {
         matches!(target.reg_name(reg).as_bytes(), [b'f', b'p', b'0'..=b'7'])
+    }
+
+    fn strided_transfer(&self, target: &Subtarget, opcode: Opcode) -> Option<StridedTransfer> {
+        let (data, slot) = match target.opcode_name(opcode).trim_end_matches("_EVEX") {
+            "TILESTORED" => (5, 0),
+            "TILELOADD" => (0, 1),
+            _ => return None,
+        };
+        Some(StridedTransfer { data, slot, stride: slot + 2, bytes: 1024, row_bytes: 64 })
     }
 
     fn unlisted_fold(&self, target: &Subtarget, memory: Opcode) -> Option<Unfolded> {

@@ -117,7 +117,7 @@ impl RegisterHooks for X86 {
     }
 
     fn tiles(&self, target: &Subtarget) -> Option<Tiles> {
-        Some(Tiles { class: target.class("tile")?, configure: target.opcode("PLDTILECFGV")? })
+        Some(Tiles { class: target.class("tile")?, configure: target.opcode("PLDTILECFGV")?, pass: "x86-tile-config" })
     }
 
     fn tile_shape_operands(&self, target: &Subtarget, opcode: Opcode) -> Option<[usize; 2]> {

@@ -6,13 +6,14 @@ use smallvec::SmallVec;
 
 use super::cells::ANY_WIDTH;
 use super::explain;
+use super::graph::Graph;
 use super::lower::is_marker;
 use super::program::{Input, Op, OpId, Program};
 use super::rules::{Goal, Rules};
 use super::solver::Solver;
 use super::verdict::{Checked, Finding, Side};
 use crate::mir::{Operand, Reg, RegFlags, RegOperand, print};
-use crate::target::{Opcode, SubIdx};
+use crate::target::{Opcode, Props, SubIdx};
 
 /// An operand of BEFORE with the one in its place in AFTER.
 type Pair = [RegOperand; 2];
@@ -33,12 +34,27 @@ pub fn check(solver: &mut Solver, ids: [OpId; 2]) -> Checked {
     if let Some(reason) = fault {
         return explain::at_both(Finding::new(reason), &solver.rules, ids).wrong();
     }
+    if !takes_same_addresses(solver.rules.graph, programs, ops) {
+        let finding = Finding::new("an instruction takes the address of a block that is not known to be the same");
+        return explain::at_both(finding, &solver.rules, ids).undecided();
+    }
     if reads_more_scalars(programs, ops) {
         let finding =
             Finding::new("a scalar register takes the place of a vector one, and an instruction can read only so many");
         return explain::at_both(finding, &solver.rules, ids).undecided();
     }
     Ok(())
+}
+
+/// Blocks that branches name are paired with the edges. Any other instruction takes the address of the block it names.
+fn takes_same_addresses(graph: &Graph, programs: &[Program; 2], ops: [&Op; 2]) -> bool {
+    let [old, new] = Side::BOTH.map(|side| {
+        let (function, inst) = (programs[side].function, ops[side].inst);
+        let branches = function.desc(inst).is(Props::TERMINATOR) || function[inst].opcode == Opcode::INLINEASM_BR;
+        let operands = if branches { &[] } else { function.ops(inst) };
+        operands.iter().filter_map(move |operand| function.block_of(operand))
+    });
+    old.zip(new).all(|(old, new)| graph.labels.contains(&[old, new]))
 }
 
 /// A vector instruction can always read one scalar. How many more depends on the processor and the opcode.

@@ -15,7 +15,28 @@ use crate::target::{Opcode, SubIdx};
 pub fn check(rules: &mut Rules) -> Checked {
     check_prefixes(rules.programs[1].function)?;
     check_bundles(rules)?;
+    check_strides(rules)?;
     check_tiles(rules)
+}
+
+fn check_strides(rules: &mut Rules) -> Checked {
+    for side in Side::BOTH {
+        let program = &rules.programs[side];
+        for (inst, input, bytes) in &program.strides {
+            let mut rest = program.spans(input).first().copied().zip(input.read_at());
+            let (mut wanted, mut is_right) = (Value::Constant(*bytes), rest.is_some());
+            while let Some((span, at)) = rest.filter(|(span, _)| is_right && span.len > 0) {
+                let (value, len) = rules.histories[side].trace(Source::of(span, at));
+                is_right = value == wanted;
+                (rest, wanted) = (Some((span.skip(len.min(span.len)), at)), wanted.skip(len));
+            }
+            if !is_right {
+                let finding = Finding::new(format!("the rows in a spill slot are not known to be {bytes} bytes apart"));
+                return finding.at(side, program.function, *inst).undecided();
+            }
+        }
+    }
+    Ok(())
 }
 
 fn check_prefixes(after: &Function) -> Checked {

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::verdict::{Checked, Finding, Side};
 use crate::mir::inline_asm::{self, Extra};
-use crate::mir::{BlockId, Function, InstId, Operand, SymbolKind};
+use crate::mir::{BlockFlags, BlockId, Function, InstId, Operand, SymbolKind};
 use crate::target::{Branch, Opcode, Props};
 
 /// A call that may unwind, or an `asm goto`: the instructions after it do not run on the way to its targets.
@@ -32,14 +32,27 @@ pub fn jump_target(function: &Function, inst: InstId) -> Option<BlockId> {
     if let (true, [Operand::Block(target)]) = (is_jump, function.ops(inst)) { Some(*target) } else { None }
 }
 
-/// The label at which the unwinder enters a landing pad.
+/// The label at which the unwinder enters a landing pad. Other labels come in pairs, round a call. A pad of Windows'
+/// exceptions has none of its own, and is entered at its top.
 pub fn landing_label(function: &Function, block: BlockId) -> Option<InstId> {
-    function.insts(block).find(|&inst| function[inst].opcode == Opcode::EH_LABEL)
+    let mut labels = function.insts(block).filter(|&inst| function[inst].opcode == Opcode::EH_LABEL);
+    labels.next().filter(|_| labels.count() % 2 == 0)
+}
+
+/// Whether `inst` returns from a funclet to the unwinder, which goes on in another block of the function.
+pub fn leaves_funclet(function: &Function, inst: InstId) -> bool {
+    function.desc(inst).props().contains(Props::RETURN | Props::BARRIER)
+        && !function.desc(inst).is(Props::CALL)
+        && !function.blocks[function.parent(inst)].succs.is_empty()
+        && function.layout.iter().any(|&block| function.blocks[block].flags.contains(BlockFlags::FUNCLET_ENTRY))
 }
 
 /// The calls of `block` that may unwind to its landing pads. The exception table covers those between its last two
 /// labels; of a block without them, the last call is the one that was meant.
 pub fn throwing(function: &Function, block: BlockId) -> Vec<InstId> {
+    if function.terminators(block).any(|inst| leaves_funclet(function, inst)) {
+        return Vec::new();
+    }
     let may_throw = |&inst: &InstId| {
         function.desc(inst).is(Props::CALL) || inline_asm::extra(function, inst).contains(Extra::UNWIND)
     };
@@ -113,10 +126,11 @@ impl Exits {
             self.default = Some(target);
         } else if opcode == Opcode::INLINEASM_BR {
             self.cuts.push(Cut { inst, targets: targets.collect() });
+        } else if leaves_funclet(function, inst) {
+            // A second block only tells in which funclet the first lies.
+            self.branches.extend(targets.next().map(|target| (inst, target)));
         } else if function.desc(inst).is(Props::TERMINATOR) {
             self.branches.extend(targets.map(|target| (inst, target)));
-        } else if targets.next().is_some() {
-            return Err("an instruction that is no branch names a block");
         }
         Ok(())
     }

@@ -17,7 +17,21 @@ pub fn overrule(verdict: Box<Verdict>, sign: Option<Finding>) -> Box<Verdict> {
 
 /// Instructions that only another pass adds or removes.
 pub fn in_instructions(functions: [&Function; 2]) -> Option<Finding> {
-    in_opcodes(functions).or_else(|| in_last_restores(functions))
+    in_opcodes(functions).or_else(|| in_last_restores(functions)).or_else(|| in_tile_configuration(functions))
+}
+
+/// Once the tiles have registers, a pass stores their shapes in the object from which the configuration is loaded.
+fn in_tile_configuration([before, after]: [&Function; 2]) -> Option<Finding> {
+    let tiles = after.target.tiles()?;
+    let object = *after.ops(after.all_insts().find(|&inst| after[inst].opcode == tiles.configure)?).first()?;
+    let stores = |function: &Function| -> Vec<InstId> {
+        function
+            .all_insts()
+            .filter(|&inst| function.may_store(inst) && function.ops(inst).first() == Some(&object))
+            .collect()
+    };
+    let reason = format!("shapes of tiles are stored, so the pass {} lies between the files: {ADVICE}", tiles.pass);
+    Some(Finding::new(reason).at(Side::After, after, *stores(after).get(stores(before).len())?))
 }
 
 /// Nothing needs the lanes that are switched on just before a wave ends.

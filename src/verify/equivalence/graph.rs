@@ -19,8 +19,8 @@ pub enum Step {
     Phis { from: BlockId, to: BlockId },
     /// A block starts.
     Enter(BlockId),
-    /// The unwinder hands over.
-    Landing,
+    /// The unwinder hands over to a landing pad.
+    Landing(BlockId),
     /// From `first` to `last`, or else to the end of the block.
     Code { first: Option<InstId>, last: Option<InstId> },
 }
@@ -40,6 +40,8 @@ pub struct Graph {
     pub dominance: Dominance,
     /// The branches of AFTER that test the opposite of their counterparts.
     pub inverted: FxHashMap<InstId, Inverse>,
+    /// The pairs of blocks that start a node and that control may reach by their address.
+    pub labels: FxHashSet<[BlockId; 2]>,
     /// Sorted.
     edges: Vec<Edge>,
 }
@@ -64,6 +66,7 @@ struct Pairing<'f> {
     /// Nodes whose blocks have not been left yet.
     pending: Vec<NodeId>,
     inverted: FxHashMap<InstId, Inverse>,
+    labels: FxHashSet<[BlockId; 2]>,
     /// Each pair of successors that no branch names, with the nodes that lead there.
     unnamed: FxHashMap<[BlockId; 2], SmallVec<[NodeId; 1]>>,
 }
@@ -79,6 +82,7 @@ impl Graph {
             idle_edges: Vec::new(),
             pending: Vec::new(),
             inverted: FxHashMap::default(),
+            labels: FxHashSet::default(),
             unnamed: FxHashMap::default(),
         };
         let start = pairing.add(Default::default(), [BlockId::new(0); 2]);
@@ -108,6 +112,7 @@ impl Graph {
             nodes: numbered.into_iter().map(|(_, node)| node).collect(),
             dominance,
             inverted: pairing.inverted,
+            labels: pairing.labels,
             edges,
         })
     }
@@ -121,9 +126,6 @@ impl Graph {
 fn all_exits(side: Side, function: &Function) -> Checked<IndexVec<BlockId, Exits>> {
     let mut exits: IndexVec<BlockId, Exits> = function.blocks.iter().map(|_| Exits::default()).collect();
     for (position, &block) in function.layout.iter().enumerate() {
-        if function.blocks[block].flags.intersects(BlockFlags::FUNCLET_ENTRY | BlockFlags::SCOPE_ENTRY) {
-            return Finding::new("exception funclets are not modelled").undecided();
-        }
         exits[block] = Exits::of(side, function, block, function.layout.get(position + 1).copied())?;
     }
     Ok(exits)
@@ -169,7 +171,8 @@ impl Pairing<'_> {
 
     fn start(&mut self, blocks: [BlockId; 2]) -> Checked<NodeId> {
         let [old, new] = Side::BOTH.map(|side| &self.functions[side].blocks[blocks[side]]);
-        if old.is_landing_pad() != new.is_landing_pad() || old.ir_address_taken != new.ir_address_taken {
+        let entries = BlockFlags::LANDING_PAD | BlockFlags::FUNCLET_ENTRY | BlockFlags::SCOPE_ENTRY;
+        if old.flags & entries != new.flags & entries || old.ir_address_taken != new.ir_address_taken {
             return self.differs("control goes to another block than before", blocks);
         }
         let steps = Side::BOTH.map(|side| {
@@ -183,8 +186,11 @@ impl Pairing<'_> {
                 self.functions[side].insts(block).take_while(|&inst| inst != label).all(|inst| Some(inst) != last)
             };
             let label = landing_label(self.functions[side], block).filter(is_above_cuts);
-            smallvec![Step::Landing, Step::Enter(block), Step::Code { first: label.or(first), last }]
+            smallvec![Step::Landing(block), Step::Enter(block), Step::Code { first: label.or(first), last }]
         });
+        if !old.flags.is_empty() || !old.ir_address_taken.is_empty() {
+            self.labels.insert(blocks);
+        }
         let node = self.add(steps, blocks);
         for side in Side::BOTH {
             self.node_of[side][blocks[side]] = Some(node);

@@ -77,6 +77,22 @@ impl<'f> Literals<'f> {
     }
 }
 
+/// Copies of the functions in which the spill slots that BEFORE has already are objects of the program, if it has any.
+pub fn with_old_slots_as_memory<'a>(functions: [&Function<'a>; 2]) -> Option<[Function<'a>; 2]> {
+    let old = &functions[0].frame.objects;
+    old.iter().any(|object| object.kind == ObjectKind::SpillSlot).then(|| {
+        functions.map(|function| {
+            let mut copy = function.clone();
+            for object in
+                copy.frame.objects.iter_mut().take(old.len()).filter(|object| object.kind == ObjectKind::SpillSlot)
+            {
+                object.kind = ObjectKind::Default;
+            }
+            copy
+        })
+    })
+}
+
 /// The spill slot that an operand names.
 pub fn spill_slot(function: &Function, operand: &Operand) -> Option<u32> {
     match *operand {

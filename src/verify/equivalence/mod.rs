@@ -86,10 +86,15 @@ fn judge(functions: [&Function; 2], inspect: Inspector) -> Verdict {
     if let Some(fault) = machine::first_fault_of_form(functions[1]) {
         return Verdict::Wrong(Finding::malformed(functions[1], &fault));
     }
-    match prove(functions, inspect) {
-        Ok(()) => Verdict::Proved,
-        Err(verdict) => *foreign::overrule(verdict, foreign::in_instructions(functions)),
+    let Err(verdict) = prove(functions, inspect) else { return Verdict::Proved };
+    // What BEFORE does with its own slots need not be understood, if AFTER does just the same.
+    if let Verdict::Undecided(_) = *verdict
+        && let Some([before, after]) = literals::with_old_slots_as_memory(functions)
+        && prove([&before, &after], inspect).is_ok()
+    {
+        return Verdict::Proved;
     }
+    *foreign::overrule(verdict, foreign::in_instructions(functions))
 }
 
 fn prove(functions: [&Function; 2], inspect: Inspector) -> Checked {

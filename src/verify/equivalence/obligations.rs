@@ -98,8 +98,12 @@ fn match_unused(solver: &mut Solver, partners: &mut Partners, node: NodeId) -> C
             continue;
         }
         let mut suspect = None;
-        for old in (next..candidates.end).chain(candidates.start..next) {
-            if !Rules::are_in_step(before.op(old), op) {
+        // Of two equal operations, the one that is still free must be taken, or it would seem to be lost.
+        let in_turn = (next..candidates.end).chain(candidates.start..next);
+        for (old, is_free) in
+            [true, false].into_iter().flat_map(|is_free| in_turn.clone().map(move |old| (old, is_free)))
+        {
+            if partners[0][old as usize].is_none() != is_free || !Rules::are_in_step(before.op(old), op) {
                 continue;
             }
             if solver.refute(Goal::Ops([old, id]))?.is_none() {
@@ -107,7 +111,7 @@ fn match_unused(solver: &mut Solver, partners: &mut Partners, node: NodeId) -> C
                 next = old + 1;
                 break;
             }
-            let is_alike = partners[0][old as usize].is_none() && solver.rules.have_same_opcode(before.op(old), op);
+            let is_alike = is_free && solver.rules.have_same_opcode(before.op(old), op);
             suspect = suspect.or(is_alike.then_some(old));
         }
         if partners[1][id as usize].is_none() && op.kind == Kind::Mobile && repeats_earlier_load(solver, id)? {

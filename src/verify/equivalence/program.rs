@@ -153,6 +153,8 @@ pub struct Program<'f> {
     pub switches: Vec<Switch>,
     /// The moves that reach all lanes, though their opcodes do not say so.
     pub wide_moves: FxHashSet<InstId>,
+    /// Each spill or reload that goes row by row, with its stride and the number that this must be.
+    pub strides: Vec<(InstId, Input, i64)>,
     /// Each instruction that tells a debugger where a value is, and when.
     pub debug_values: Vec<(InstId, Moment)>,
 }

@@ -1,7 +1,8 @@
 //! Calls that return twice. `longjmp` restores the preserved registers, but a slot keeps what was last stored in it.
 //!
 //! So a slot that is needed after such a call must not get another value before a later call. The exception is the slot
-//! of a variable that BEFORE assigns to as well, whose value is then indeterminate.
+//! of a variable that BEFORE assigns to as well, whose value is then indeterminate. `__builtin_setjmp` is no call,
+//! but a terminator that clobbers all registers and names the block at which it returns again.
 
 use fixedbitset::FixedBitSet;
 
@@ -11,7 +12,7 @@ use super::history::{Source, Value};
 use super::liveness::Liveness;
 use super::obligations::Partners;
 use super::program::{Moment, Op};
-use super::rules::Claim;
+use super::rules::{Claim, Rules};
 use super::solver::Solver;
 use super::verdict::{Checked, Finding, Side};
 use crate::mir::{Function, Operand, Properties, SymbolKind};
@@ -26,7 +27,9 @@ const WIDEST: u32 = 8192;
 
 pub fn check(solver: &mut Solver, partners: &Partners) -> Checked {
     let (graph, [before, after]) = (solver.rules.graph, solver.rules.programs);
-    if !before.function.is(Properties::EXPOSES_RETURNS_TWICE) {
+    let (builtins, is_exposed) =
+        (builtins(&solver.rules, partners), before.function.is(Properties::EXPOSES_RETURNS_TWICE));
+    if !is_exposed && builtins.is_empty() {
         return Ok(());
     }
     let calls: Vec<[&Op; 2]> = (before.ops.iter().zip(&partners[0]))
@@ -45,8 +48,10 @@ pub fn check(solver: &mut Solver, partners: &Partners) -> Checked {
     // If no callee is known to be the one, then a call site says so, and it may be any.
     let is_found = answers.contains(&Some(true));
     let mut doubt = Ok(());
-    for (&call, answer) in calls.iter().zip(answers).filter(|&(_, answer)| answer != Some(false) || !is_found) {
-        let Some(write) = search.overwrite(call)? else { continue };
+    let suspects = calls.iter().zip(answers).filter(|&(_, answer)| is_exposed && (answer != Some(false) || !is_found));
+    let suspects = suspects.map(|(&call, answer)| ((call, call.map(|op| op.at)), answer));
+    for ((call, again), answer) in suspects.chain(builtins.into_iter().map(|builtin| (builtin, Some(true)))) {
+        let Some(write) = search.overwrite(call, again)? else { continue };
         let (write, verb) = (after.write(write), if answer == Some(true) { "returns" } else { "may return" });
         let name = after.cells.name(write.span.cell);
         let mut finding = Finding::new(format!("{name} holds another value when a call {verb} for the second time"));
@@ -60,6 +65,25 @@ pub fn check(solver: &mut Solver, partners: &Partners) -> Checked {
         doubt = doubt.and(finding.undecided());
     }
     doubt
+}
+
+/// Each `__builtin_setjmp`, with the moments at which it returns again.
+fn builtins<'p>(rules: &Rules<'p>, partners: &Partners) -> Vec<([&'p Op; 2], [Moment; 2])> {
+    let (graph, [before, after]) = (rules.graph, rules.programs);
+    let mut found = Vec::new();
+    if graph.labels.is_empty() {
+        return found;
+    }
+    for (op, partner) in before.ops.iter().zip(&partners[0]) {
+        let ([Operand::Block(block), Operand::RegMask(_), ..], Some(partner)) = (before.function.ops(op.inst), partner)
+        else {
+            continue;
+        };
+        for edge in graph.edges_from(op.node).filter(|edge| graph.nodes[edge.to as usize].blocks[0] == *block) {
+            found.push(([op, after.op(*partner)], [before.entry(edge.to), after.entry(edge.to)]));
+        }
+    }
+    found
 }
 
 /// `None` if the callee or its declaration is not known.
@@ -97,8 +121,8 @@ struct Search<'s, 'p> {
 }
 
 impl Search<'_, '_> {
-    /// A write of AFTER that destroys what is needed once `call` returns again.
-    fn overwrite(&mut self, call: [&Op; 2]) -> Checked<Option<Moment>> {
+    /// A write of AFTER that destroys what is needed once `call` returns again, at the moments `again`.
+    fn overwrite(&mut self, call: [&Op; 2], again: [Moment; 2]) -> Checked<Option<Moment>> {
         let (graph, programs) = (self.solver.rules.graph, self.solver.rules.programs);
         let reached = closure(graph.nodes.len(), [call[1].node].into_iter(), |node| {
             graph.edges_from(node).map(|edge| edge.to).collect()
@@ -111,9 +135,8 @@ impl Search<'_, '_> {
             writes.map(|(at, write)| (at, write.span)).collect::<Vec<(Moment, Span)>>()
         };
         let mut assigned = later_writes(Side::Before);
-        assigned.retain(|&(_, span)| {
-            span.cell > programs[0].cells.loaded() && self.is_live(Side::Before, span, call[0].at)
-        });
+        assigned
+            .retain(|&(_, span)| span.cell > programs[0].cells.loaded() && self.is_live(Side::Before, span, again[0]));
         for (at, whole) in
             later_writes(Side::After).into_iter().filter(|(_, span)| programs[1].cells.is_slot(span.cell))
         {
@@ -126,7 +149,7 @@ impl Search<'_, '_> {
             for skipped in (0..whole.len.min(WIDEST)).step_by(STEP) {
                 let span = Span { len: (whole.len - skipped).min(STEP as u32), ..whole.skip(skipped) };
                 let [old, new] = [call[1].at, at].map(|at| self.value(Side::After, span, at));
-                let is_lost = old != new && old != Value::Undefined && self.is_live(Side::After, span, call[1].at);
+                let is_lost = old != new && old != Value::Undefined && self.is_live(Side::After, span, again[1]);
                 if is_lost && !self.is_assignment(&assigned, call, span, skipped, at)? {
                     return Ok(Some(at));
                 }

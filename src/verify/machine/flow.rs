@@ -16,12 +16,29 @@ pub fn check(function: &Function, findings: &mut Findings) {
     checker.check_symmetry();
     for (position, &block) in function.layout.iter().enumerate() {
         checker.mark_edges(block);
-        if position > 0 {
-            checker.check_live_ins(block);
-        }
         let terminator = checker.check_order(block);
         checker.check_exits(block, terminator, function.layout.get(position + 1).copied());
     }
+}
+
+/// While there are phis, only virtual registers carry values from block to block.
+pub fn check_live_ins(function: &Function, findings: &mut Findings) {
+    if function.is(Properties::NO_PHIS) {
+        return;
+    }
+    let fault = "MBB has allocatable live-in, but isn't entry, landing-pad, or inlineasm-br-indirect-target.";
+    for &block in function.layout.iter().skip(1).filter(|&&block| !is_side_entry(function, block)) {
+        for &(reg, _) in
+            function.blocks[block].live_ins.iter().filter(|(reg, _)| function.reserved.is_allocatable(*reg))
+        {
+            findings.report(Site::Block(block), fault).detail("p. register", print::reg(function, reg, SubIdx::NONE));
+        }
+    }
+}
+
+/// Whether control gets there by no branch.
+fn is_side_entry(function: &Function, block: BlockId) -> bool {
+    function.blocks[block].flags.intersects(BlockFlags::LANDING_PAD | BlockFlags::ASM_BRANCH_TARGET)
 }
 
 /// What a block was last found to be. They make membership of an edge list one comparison.
@@ -85,27 +102,6 @@ impl Checker<'_, '_> {
 
     fn is_successor(&self, block: BlockId, successor: BlockId) -> bool {
         self.marks[successor].successor_of == Some(block)
-    }
-
-    /// Whether control gets there by no branch.
-    fn is_side_entry(&self, block: BlockId) -> bool {
-        self.function.blocks[block].flags.intersects(BlockFlags::LANDING_PAD | BlockFlags::ASM_BRANCH_TARGET)
-    }
-
-    /// While there are phis, only virtual registers carry values from block to block.
-    fn check_live_ins(&mut self, block: BlockId) {
-        let function = self.function;
-        if function.is(Properties::NO_PHIS) || !function.is(Properties::TRACKS_LIVENESS) || self.is_side_entry(block) {
-            return;
-        }
-        let fault = "MBB has allocatable live-in, but isn't entry, landing-pad, or inlineasm-br-indirect-target.";
-        for &(reg, _) in
-            function.blocks[block].live_ins.iter().filter(|(reg, _)| function.reserved.is_allocatable(*reg))
-        {
-            self.findings
-                .report(Site::Block(block), fault)
-                .detail("p. register", print::reg(function, reg, SubIdx::NONE));
-        }
     }
 
     /// Phis come first and terminators last. Returns the first terminator.
@@ -201,7 +197,9 @@ impl Checker<'_, '_> {
         }
         let is_branched_to = |successor| branches.iter().flatten().any(|&(_, target)| target == successor);
         for &successor in &function.blocks[block].succs {
-            if !(is_branched_to(successor) || falls_through && Some(successor) == next || self.is_side_entry(successor))
+            if !(is_branched_to(successor)
+                || falls_through && Some(successor) == next
+                || is_side_entry(self.function, successor))
             {
                 let fault = "MBB has unexpected successors which are not branch targets, fallthrough, EHPads, or \
                              inlineasm_br targets.";

@@ -40,6 +40,7 @@ fn check_reads<'f>(
     mut findings: Findings<'f>,
 ) -> Vec<Diagnostic> {
     if findings.is_empty() && function.is(Properties::TRACKS_LIVENESS) {
+        flow::check_live_ins(function, &mut findings);
         physical_reads::check(function, &mut findings);
         virtual_reads::check(function, &mut findings);
     }

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::Lowering;
 use super::moves::BOX;
-use crate::mir::{Function, InstId, MaskRef, Operand, Reg, RegOperand};
+use crate::mir::{BlockFlags, BlockId, Function, InstId, MaskRef, Operand, Reg, RegOperand};
 use crate::target::{PhysReg, Props, Subtarget, Whole};
 use crate::verify::equivalence::cells::Span;
 use crate::verify::equivalence::program::{Content, OpId, Output};
@@ -155,18 +155,25 @@ impl Lowering<'_, '_> {
         }
     }
 
-    /// The unwinder restores what the C convention preserves, whatever the callee's does, and passes the exception.
-    pub(super) fn landing(&mut self) {
+    /// The unwinder restores what the C convention preserves, whatever the callee's does, and passes the exception. A
+    /// funclet is called by the runtime, and finds no register as its function left it.
+    pub(super) fn landing(&mut self, pad: BlockId) {
         let target = &self.function.target;
-        let restored = target.unwinder_mask();
-        for index in 0..self.clobbers.exposed.len() {
-            let (whole, false) = self.clobbers.exposed[index] else { continue };
-            if let Some(span) = lost_bits(target, whole, |reg| reg.is_in(&restored)) {
-                self.write(span, self.lost(span));
-            }
-        }
+        let is_funclet = self.function.blocks[pad].flags.contains(BlockFlags::FUNCLET_ENTRY);
+        self.lose_unrestored(&if is_funclet { Vec::new() } else { target.unwinder_mask() });
         for reg in target.description.exception_registers.iter().filter_map(|name| target.reg(name)) {
             self.write(Span::of(&target.pieces(reg)[0]), Content::Given);
+        }
+    }
+
+    /// `restored` is a mask, or empty for none.
+    pub(super) fn lose_unrestored(&mut self, restored: &[u32]) {
+        for index in 0..self.clobbers.exposed.len() {
+            let (whole, false) = self.clobbers.exposed[index] else { continue };
+            let is_restored = |reg: PhysReg| !restored.is_empty() && reg.is_in(restored);
+            if let Some(span) = lost_bits(&self.function.target, whole, is_restored) {
+                self.write(span, self.lost(span));
+            }
         }
     }
 

@@ -2,8 +2,9 @@
 
 use super::Lowering;
 use super::moves::CLEARED;
+use super::operations::kind_of_load;
 use crate::mir::{InstId, Operand, Reg, RegFlags};
-use crate::target::{Arg, ExtendingLoad, Fold, Opcode, Props, SubIdx, Transfer, Unfolded};
+use crate::target::{Arg, ExtendingLoad, Fold, Opcode, Props, StridedTransfer, SubIdx, Transfer, Unfolded};
 use crate::verify::equivalence::cells::{ANY_WIDTH, Span};
 use crate::verify::equivalence::literals::{pool_entry, spill_slot, uniform_constant};
 use crate::verify::equivalence::program::{Content, Input, Inputs, Load, Moment, Output};
@@ -20,6 +21,9 @@ impl Lowering<'_, '_> {
         if matches!(opcode, Opcode::STACKMAP | Opcode::PATCHPOINT | Opcode::STATEPOINT) {
             return self.stack_map(inst).map(|()| true);
         }
+        if let Some(&twin) = self.twins.get(&inst).filter(|_| self.side == Side::After) {
+            return self.folded_asm(inst, twin).map(|()| true);
+        }
         let is_at = |operand: u8| usize::from(operand) == index && slots.clone().next().is_none();
         if let Some(load) = target.extending_load(opcode).filter(|_| is_at(1)) {
             self.extending_reload(inst, &load)?;
@@ -32,6 +36,8 @@ impl Lowering<'_, '_> {
             self.side_defs(inst, None);
             self.move_through_slot(&self.input(inst, 0), Span { len: bits, ..both });
             self.move_through_slot(&self.input(inst, 1), both.skip(bits));
+        } else if let Some(transfer) = target.strided_transfer(opcode).filter(|transfer| is_at(transfer.slot as u8)) {
+            self.strided_transfer(inst, &transfer)?;
         } else if let Some(fold) = target.unfolded(opcode, Some(index)).filter(|_| is_at(index as u8)) {
             let span = self.slot(inst, index, fold.element.unwrap_or(fold.bits), 1)?;
             let source = self.folded_source(span, &fold);
@@ -57,6 +63,18 @@ impl Lowering<'_, '_> {
         let is_converted = self.has_formats && self.function.target.converts(transfer.opcode());
         let span = if is_converted { self.in_format(span, transfer.stores()) } else { span };
         self.move_through_slot(&data, span);
+        Ok(())
+    }
+
+    fn strided_transfer(&mut self, inst: InstId, transfer: &StridedTransfer) -> Checked {
+        let mut rest = self.function.view(inst).args;
+        rest[transfer.stride] = Arg::NoReg;
+        let rest = &rest[transfer.slot + 1..transfer.slot + Fold::ADDRESS_LEN];
+        let offset = self.function.target.slot_offset(rest).filter(|_| rest[0] == Arg::Imm(1));
+        let span = self.slot_at(inst, transfer.slot, offset, 8 * transfer.bytes)?;
+        self.program.strides.push((inst, self.input(inst, transfer.stride), transfer.row_bytes));
+        self.side_defs(inst, None);
+        self.move_through_slot(&self.input(inst, transfer.data), span);
         Ok(())
     }
 
@@ -156,7 +174,7 @@ impl Lowering<'_, '_> {
             return self.finding(format!("the entry of the constant pool is not aligned to {alignment} bytes")).wrong();
         }
         let content = uniform.map(Content::Constant).unwrap_or_else(|| {
-            let op = self.push_op(inst, opcode, &address, Some(Load { bits, alignment }), self.kind_of_load(inst));
+            let op = self.push_op(inst, opcode, &address, Some(Load { bits, alignment }), kind_of_load(function, inst));
             Content::Result { op, output: Output::Explicit(0), start: 0 }
         });
         let span = Span { cell: self.program.cells.loaded(), start: 0, len: bits };

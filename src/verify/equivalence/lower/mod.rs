@@ -1,6 +1,7 @@
 //! Turning the instructions of one side into writes and operations.
 
 mod clobbers;
+mod inline_asm;
 mod memory;
 mod moves;
 mod operations;
@@ -13,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::beliefs::Doubts;
 use super::cells::{ANY_WIDTH, Cells, Span};
 use super::dominance::NodeId;
-use super::exits::jump_target;
+use super::exits::{jump_target, leaves_funclet};
 use super::graph::{Graph, Step};
 use super::program::{Content, Input, Moment, Program, Write};
 use super::verdict::{Checked, Finding, Side};
@@ -29,7 +30,7 @@ struct Lowering<'l, 'f> {
     /// It says which registers are reserved.
     before: &'f Function<'f>,
     graph: &'l Graph,
-    /// For each statepoint of AFTER, that of BEFORE with as many statepoints above it.
+    /// For each statepoint or inline asm of AFTER, that of BEFORE with as many of its kind above it.
     twins: &'l FxHashMap<InstId, InstId>,
     clobbers: &'l mut Clobbers,
     /// The bits that later passes will take for unused, where that is to be tested.
@@ -62,7 +63,7 @@ pub fn lower<'f>(
     let [before, after] = functions;
     let mut clobbers = Clobbers::new(functions);
     let mut waves = Waves::new(before);
-    let twins = stack_maps::twins(functions);
+    let twins = twins(functions);
     let set_aside = after.info_registers(after.target.description.whole_wave_field);
     let mut lower_side = |side: Side| {
         let function = functions[side];
@@ -78,6 +79,7 @@ pub fn lower<'f>(
             has_lanes: waves.is_some(),
             switches: Vec::new(),
             wide_moves: FxHashSet::default(),
+            strides: Vec::new(),
             debug_values: Vec::new(),
         };
         Lowering {
@@ -102,6 +104,19 @@ pub fn lower<'f>(
         .run()
     };
     Ok([lower_side(Side::Before)?, lower_side(Side::After)?])
+}
+
+/// Pairs them by their order. That is only a guess at which operands they have: with the wrong ones, two do not match.
+fn twins(functions: [&Function; 2]) -> FxHashMap<InstId, InstId> {
+    let mut twins = FxHashMap::default();
+    if functions[1].frame.objects.is_empty() {
+        return twins;
+    }
+    let has_twin = |opcode: Opcode| opcode == Opcode::STATEPOINT || opcode.is_inline_asm();
+    let [before, after] =
+        functions.map(|function| function.all_insts().filter(move |&inst| has_twin(function[inst].opcode)));
+    twins.extend(after.zip(before).filter(|&(new, old)| functions[1][new].opcode == functions[0][old].opcode));
+    twins
 }
 
 fn phi_operands(function: &Function) -> PhiOperands {
@@ -130,7 +145,7 @@ impl<'f> Lowering<'_, 'f> {
                 match *step {
                     Step::Phis { from, to } => self.phis(from, to)?,
                     Step::Enter(block) => self.enter(block),
-                    Step::Landing => self.landing(),
+                    Step::Landing(pad) => self.landing(pad),
                     Step::Code { first, last } => self.code(first, last)?,
                 }
             }
@@ -212,6 +227,9 @@ impl<'f> Lowering<'_, 'f> {
         self.check_classes(function.regs(inst))?;
         if !self.pseudo_move(inst)? && !self.memory_form(inst)? {
             self.plain_operation(inst);
+        }
+        if leaves_funclet(function, inst) {
+            self.lose_unrestored(&[]);
         }
         if self.side == Side::After {
             self.undefine_dead(inst);

@@ -2,7 +2,7 @@
 
 use super::Lowering;
 use super::moves::CLEARED;
-use crate::mir::{FrameIndex, InstId, MemOperand, Operand};
+use crate::mir::{FrameIndex, Function, InstId, MemOperand, Operand};
 use crate::target::{ElementMove, Meaning, Opcode, Props};
 use crate::verify::equivalence::literals::pool_entry;
 use crate::verify::equivalence::program::{Content, Input, Inputs, Kind, Load, Op, OpId, Output};
@@ -54,9 +54,21 @@ impl Lowering<'_, '_> {
             Some(Meaning::WithImmediate(general)) => opcode = general,
             Some(Meaning::Sum(_)) | None => {}
         }
-        let op = self.push_op(inst, opcode, &inputs, None, self.kind(inst, opcode));
+        self.compute(inst, opcode, &inputs, kind(self.function, inst, opcode), constant);
+    }
+
+    /// Adds an operation and writes its results, which are `constant` if that is known.
+    pub(super) fn compute(
+        &mut self,
+        inst: InstId,
+        opcode: Opcode,
+        inputs: &[Input],
+        kind: Kind,
+        constant: Option<i64>,
+    ) {
+        let op = self.push_op(inst, opcode, inputs, None, kind);
         self.side_defs(inst, Some(op));
-        for (index, def) in (0..).zip(&inputs).filter(|(_, input)| input.is_def()) {
+        for (index, def) in (0..).zip(inputs).filter(|(_, input)| input.is_def()) {
             let is_unknown = opcode.is_inline_asm() && !def.as_reg().is_some_and(|def| self.boxes(def));
             let rest = if is_unknown { Content::Undefined } else { CLEARED };
             self.fill(def, Some(rest), |start, len| {
@@ -82,46 +94,43 @@ impl Lowering<'_, '_> {
         self.epoch += u32::from(kind == Kind::Effect);
         self.program.ops.len() as OpId - 1
     }
+}
 
-    fn kind(&self, inst: InstId, opcode: Opcode) -> Kind {
-        let (function, desc) = (self.function, self.function.target.desc(opcode));
-        let acts =
-            Props::CALL | Props::TERMINATOR | Props::RETURN | Props::BRANCH | Props::MAY_STORE | Props::SIDE_EFFECTS;
-        let is_asm = opcode.is_inline_asm();
-        let asm_acts =
-            is_asm && (function.may_store(inst) || function.has_side_effects(inst) || opcode == Opcode::INLINEASM_BR);
-        if desc.is(acts) || opcode.is_position() || asm_acts {
-            return Kind::Effect;
-        }
-        match self.kind_of_load(inst) {
-            kind @ (Kind::Effect | Kind::Pinned) if desc.is(Props::MAY_LOAD) || is_asm && function.may_load(inst) => {
-                kind
-            }
-            _ if function.may_raise_fp_exception(inst) => Kind::Pinned,
-            Kind::Mobile if function.desc(inst).is(Props::MAY_LOAD) => Kind::Mobile,
-            _ if desc.is(Props::REMATERIALIZABLE) || function.desc(inst).is(Props::REMATERIALIZABLE) => Kind::Mobile,
-            _ => Kind::Local,
-        }
+/// How freely `inst` may move, when it counts as `opcode`.
+pub fn kind(function: &Function, inst: InstId, opcode: Opcode) -> Kind {
+    let desc = function.target.desc(opcode);
+    let acts = Props::CALL | Props::TERMINATOR | Props::RETURN | Props::BRANCH | Props::MAY_STORE | Props::SIDE_EFFECTS;
+    let is_asm = opcode.is_inline_asm();
+    let asm_acts =
+        is_asm && (function.may_store(inst) || function.has_side_effects(inst) || opcode == Opcode::INLINEASM_BR);
+    if desc.is(acts) || opcode.is_position() || asm_acts {
+        return Kind::Effect;
     }
+    match kind_of_load(function, inst) {
+        kind @ (Kind::Effect | Kind::Pinned) if desc.is(Props::MAY_LOAD) || is_asm && function.may_load(inst) => kind,
+        _ if function.may_raise_fp_exception(inst) => Kind::Pinned,
+        Kind::Mobile if function.desc(inst).is(Props::MAY_LOAD) => Kind::Mobile,
+        _ if desc.is(Props::REMATERIALIZABLE) || function.desc(inst).is(Props::REMATERIALIZABLE) => Kind::Mobile,
+        _ => Kind::Local,
+    }
+}
 
-    /// The kind that its reading of memory gives `inst`.
-    pub(super) fn kind_of_load(&self, inst: InstId) -> Kind {
-        let function = self.function;
-        let is_argument = |operand: &Operand| matches!(*operand, Operand::Frame(index @ FrameIndex::Fixed(_)) if function.frame[index].immutable);
-        let reloads_argument = || {
-            function.ops(inst).iter().any(is_argument)
-                && function.regs(inst).all(|op| op.is_def() || op.reg.virt().is_none())
-        };
-        let reads_pool = || {
-            function.mem_operands(inst).is_empty()
-                && function.ops(inst).iter().any(|operand| pool_entry(function, operand).is_some())
-        };
-        if !function.mem_operands(inst).iter().all(MemOperand::is_unordered) {
-            Kind::Effect
-        } else if function.is_invariant_load(inst) || reloads_argument() || reads_pool() {
-            Kind::Mobile
-        } else {
-            Kind::Pinned
-        }
+/// The kind that its reading of memory gives `inst`.
+pub fn kind_of_load(function: &Function, inst: InstId) -> Kind {
+    let is_argument = |operand: &Operand| matches!(*operand, Operand::Frame(index @ FrameIndex::Fixed(_)) if function.frame[index].immutable);
+    let reloads_argument = || {
+        function.ops(inst).iter().any(is_argument)
+            && function.regs(inst).all(|op| op.is_def() || op.reg.virt().is_none())
+    };
+    let reads_pool = || {
+        function.mem_operands(inst).is_empty()
+            && function.ops(inst).iter().any(|operand| pool_entry(function, operand).is_some())
+    };
+    if !function.mem_operands(inst).iter().all(MemOperand::is_unordered) {
+        Kind::Effect
+    } else if function.is_invariant_load(inst) || reloads_argument() || reads_pool() {
+        Kind::Mobile
+    } else {
+        Kind::Pinned
     }
 }

@@ -1,21 +1,10 @@
 //! Stack maps, patch points and statepoints that record a value in a spill slot, in the place of a register.
 
-use rustc_hash::FxHashMap;
-
 use super::Lowering;
 use crate::mir::{Function, InstId, Operand, RegOperand};
-use crate::target::Opcode;
 use crate::verify::equivalence::literals::spill_slot;
 use crate::verify::equivalence::program::{Input, Inputs};
 use crate::verify::equivalence::verdict::{Checked, Side};
-
-/// Pairs the statepoints by their order. That is only a guess at which results they have: with the wrong ones, two
-/// statepoints do not match.
-pub fn twins(functions: [&Function; 2]) -> FxHashMap<InstId, InstId> {
-    let [before, after] =
-        functions.map(|function| function.all_insts().filter(|&inst| function[inst].opcode == Opcode::STATEPOINT));
-    after.zip(before).collect()
-}
 
 fn results<'f>(function: &'f Function, inst: InstId) -> impl Iterator<Item = &'f RegOperand> {
     function.ops(inst).iter().map_while(|operand| operand.as_reg().filter(|operand| operand.is_def()))
