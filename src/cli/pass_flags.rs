@@ -54,6 +54,7 @@ impl TargetFlags {
             _ => arch,
         });
         TargetChoice {
+            syntax: None,
             triple: self.mtriple.clone().unwrap_or_default(),
             arch: arch.unwrap_or_default().into(),
             abi: self.target_abi.clone().unwrap_or_default(),

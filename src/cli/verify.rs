@@ -83,7 +83,7 @@ fn judge(program: &str, [before, after]: &[Source; 2], target: &TargetFlags) -> 
             before.name, after.name
         ));
     }
-    let read = old.map_functions(|function| {
+    let read = old.map_any_functions(|function| {
         ([machine::verify_form(&function), inline_asm::refusals(&function, "verify")].concat(), function)
     });
     let originals = read.map_err(|errors| before.read_errors(&errors))?;
@@ -95,7 +95,7 @@ fn judge(program: &str, [before, after]: &[Source; 2], target: &TargetFlags) -> 
     let lacks = |name: &str, has: &Source, other: &Source| {
         format!("{program}: error: the function '{name}' is in {} but not in {}\n", has.name, other.name)
     };
-    let judged = new.map_functions(|function| {
+    let judged = new.map_any_functions(|function| {
         let original = by_name.get(&*function.name).ok_or_else(|| lacks(&function.name, after, before))?;
         let (verdict, mut warnings) = equivalence::examine(original, &function);
         for variable in warnings.iter_mut().filter_map(|warning| warning.variable.as_mut()) {

@@ -40,7 +40,7 @@ pub struct FrameObject<'a> {
     /// A power of two.
     pub alignment: u64,
     /// `default`, or one of the target's.
-    pub stack_id: &'static str,
+    pub stack_id: &'a str,
     pub immutable: bool,
     pub aliased: bool,
     pub callee_saved: Option<PhysReg>,
@@ -48,6 +48,8 @@ pub struct FrameObject<'a> {
     pub local_offset: Option<i64>,
     /// The variable, the expression and the location, or three empty strings.
     pub debug_info: [Cow<'a, str>; 3],
+    /// Zero, or where the function's unknown keys have those of this object.
+    pub unknown_keys: u32,
 }
 
 pub(super) const DEBUG_INFO_KEYS: [&str; 3] = ["debug-info-variable", "debug-info-expression", "debug-info-location"];
@@ -67,6 +69,7 @@ impl Default for FrameObject<'_> {
             callee_saved_restored: true,
             local_offset: None,
             debug_info: Default::default(),
+            unknown_keys: 0,
         }
     }
 }

@@ -8,6 +8,8 @@ use rustc_hash::FxHashMap;
 use super::cfi::{Cfi, CfiId};
 use super::order::Link;
 use super::side_tables::SideTables;
+use super::syntax::Syntax;
+use super::unknown::Unknowns;
 use super::{
     Block, BlockId, Diagnostic, Frame, Inst, InstId, MaskRef, MemOperand, Operand, Reg, Symbol, SymbolId, TextId, Type,
     VReg,
@@ -78,6 +80,8 @@ pub enum VRegKind {
     Unknown,
     Class(ClassId),
     Bank(BankId),
+    /// A class or a bank that the tables lack, by its number among those.
+    Foreign(u16),
     /// `_`: it has only a type.
     Generic,
 }
@@ -94,6 +98,8 @@ pub struct VRegInfo<'a> {
     pub spelling: &'a str,
     /// One bit for each of the target's register flags, by number.
     pub flags: u8,
+    /// Zero, or where the function's unknown keys have those of this register.
+    pub unknown_keys: u32,
 }
 
 #[derive(Clone)]
@@ -123,6 +129,11 @@ pub struct Function<'a> {
     pub ir: IrFunction<'a>,
     /// Each asm that holds a constraint string in place of operand groups, and where that string starts in the source.
     pub constraint_strings: Vec<(InstId, u32)>,
+    pub unknown: Unknowns<'a>,
+    /// The LLVM that it is printed for.
+    pub(super) syntax: Syntax,
+    /// The LLVM that wrote it, if its syntax shows that to be another than 22.
+    pub(super) written_by: Option<Syntax>,
     /// The file's own, or empty.
     pub(super) data_layout: &'a str,
     pub(super) insts: IndexVec<InstId, Inst>,
@@ -135,7 +146,7 @@ pub struct Function<'a> {
 }
 
 impl<'a> Function<'a> {
-    pub(super) fn new(name: Cow<'a, str>, target: Subtarget) -> Function<'a> {
+    pub(super) fn new(name: Cow<'a, str>, target: Subtarget, syntax: Syntax) -> Function<'a> {
         Function {
             name,
             target,
@@ -156,6 +167,9 @@ impl<'a> Function<'a> {
             source_offset: 0,
             ir: IrFunction::default(),
             constraint_strings: Vec::new(),
+            unknown: Unknowns::default(),
+            syntax,
+            written_by: None,
             data_layout: "",
             insts: IndexVec::new(),
             links: IndexVec::new(),
@@ -177,6 +191,7 @@ impl<'a> Function<'a> {
 
     pub fn mask(&self, mask: MaskRef) -> &[u32] {
         match mask {
+            MaskRef::Named(mask) if usize::from(mask.0) >= self.target.mask_names().count() => &self.unknown.empty_mask,
             MaskRef::Named(mask) => self.target.mask(mask),
             MaskRef::Custom(index) => &self.custom_masks[index as usize],
         }

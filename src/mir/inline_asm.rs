@@ -1,6 +1,6 @@
 //! The operands of `INLINEASM`: the text, a word of extra flags, then groups that each start with a flag word.
 
-use super::{Diagnostic, Function, InstId, Operand, SymbolKind};
+use super::{Diagnostic, Function, InstId, Operand, Sort, SymbolKind};
 use crate::ir::names;
 use crate::target::{ClassId, Target};
 
@@ -110,13 +110,13 @@ impl FlagWord {
         matches!(self.kind(), Some(Kind::Use | Kind::Def | Kind::EarlyClobberDef | Kind::Clobber))
     }
 
-    pub(super) fn names_class(self) -> bool {
-        self.holds_registers() && self.tied_group().is_none() && self.0 & 0x3fff_0000 != 0
+    pub(super) fn class_number(self) -> Option<u16> {
+        let number = (self.0 >> 16 & 0x3fff).checked_sub(1)? as u16;
+        (self.holds_registers() && self.tied_group().is_none()).then_some(number)
     }
 
     pub fn class(self, target: &Target) -> Option<ClassId> {
-        let number = (self.0 >> 16 & 0x3fff).checked_sub(1)? as u16;
-        (self.names_class() && usize::from(number) < target.class_names().count()).then_some(ClassId(number))
+        self.class_number().filter(|&number| usize::from(number) < target.class_names().count()).map(ClassId)
     }
 
     pub fn with_class(self, class: ClassId) -> FlagWord {
@@ -124,11 +124,13 @@ impl FlagWord {
     }
 
     /// As in llc's comments: `regdef:GR32`, `reguse tiedto:$0`, `mem:m`.
-    pub(super) fn describe(self, target: &Target) -> String {
+    pub(super) fn describe(self, function: &Function) -> String {
         let mut text =
             Kind::WORDS.iter().find(|&&(kind, _)| Some(kind) == self.kind()).map_or("?", |(_, word)| word).to_string();
-        if let Some(class) = self.class(target) {
-            text += &format!(":{}", target.class_title(class));
+        let titles = function.target.class_titles();
+        let class_count = titles.count() + function.unknown.of(Sort::Class).len();
+        if let Some(class) = self.class_number().map(usize::from).filter(|&class| class < class_count) {
+            text += &format!(":{}", String::from_utf8_lossy(function.name_in(titles, Sort::Class, class)));
         }
         if self.kind() == Some(Kind::Memory) {
             text += &format!(":{}", MEMORY_CONSTRAINTS.get(self.0 as usize >> 16 & 0x7fff).unwrap_or(&"?"));

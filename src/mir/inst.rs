@@ -23,6 +23,10 @@ bitflags::bitflags! {
         const NO_FP_EXCEPT = 1 << 12;
         const NO_MERGE = 1 << 13;
         const NO_CONVERGENT = 1 << 15;
+        const NO_UNSIGNED_SIGNED_WRAP = 1 << 18;
+        const SAME_SIGN = 1 << 19;
+        const IN_BOUNDS = 1 << 20;
+        const LIVE_RANGE_SPLIT = 1 << 21;
         /// In a bundle with the instruction before it.
         const BUNDLED_WITH_PREVIOUS = 1 << 30;
         const BUNDLED_WITH_NEXT = 1 << 31;
@@ -31,6 +35,9 @@ bitflags::bitflags! {
 }
 
 impl InstFlags {
+    /// The bits that are left for words that rac does not know.
+    pub(super) const UNKNOWN_BITS: Range<usize> = InstFlags::WORDS.len()..30;
+
     /// In the order in which they are printed. Word `n` is bit `n`.
     pub(super) const WORDS: [&str; 22] = [
         "frame-setup",

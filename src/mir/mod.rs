@@ -21,8 +21,10 @@ mod outline;
 pub mod print;
 mod read;
 mod side_tables;
+mod syntax;
 mod target_choice;
 mod types;
+mod unknown;
 
 pub use crate::ir::{Ir, names};
 pub use crate::support::{Diagnostic, Source, position_in};
@@ -39,6 +41,7 @@ pub use outline::Outline;
 pub use side_tables::Info;
 pub use target_choice::TargetChoice;
 pub use types::Type;
+pub use unknown::Sort;
 
 /// Declares a `u32` id that indexes an `IndexVec`.
 macro_rules! dense_id {

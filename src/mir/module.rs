@@ -61,8 +61,34 @@ impl<'a> Module<'a> {
     /// Reads each function and hands it to `work`, in parallel. The results come in the order in which llc
     /// prints functions, which is the IR's. The error is the first in the file.
     pub fn map_functions<R: Send>(&self, work: impl Fn(Function<'a>) -> R + Sync) -> Result<Vec<R>, Vec<Diagnostic>> {
+        self.read_all(false, work)
+    }
+
+    /// Like [`Module::map_functions`], but a name that rac does not know is no error: see [`Function::first_unknown`].
+    pub fn map_any_functions<R: Send>(
+        &self,
+        work: impl Fn(Function<'a>) -> R + Sync,
+    ) -> Result<Vec<R>, Vec<Diagnostic>> {
+        self.read_all(true, work)
+    }
+
+    /// The major version of the LLVM that wrote the file, as far as its syntax shows, or else that of the tables.
+    pub fn written_by(&self) -> u32 {
+        let shown = self.map_any_functions(|function| function.written_by).unwrap_or_default();
+        shown.into_iter().flatten().next().map_or(self.tables_version(), |syntax| syntax.0)
+    }
+
+    pub(super) fn tables_version(&self) -> u32 {
+        22
+    }
+
+    fn read_all<R: Send>(
+        &self,
+        takes_unknown: bool,
+        work: impl Fn(Function<'a>) -> R + Sync,
+    ) -> Result<Vec<R>, Vec<Diagnostic>> {
         let read_one = |document: &&'a str| {
-            let function = read::function(self, document).map_err(|fault| fault.locate(self.source))?;
+            let function = read::function(self, document, takes_unknown).map_err(|fault| fault.locate(self.source))?;
             Ok((function.name.clone(), function.source_offset, work(function)))
         };
         let bytes: usize = self.documents.iter().map(|document| document.len()).sum();
@@ -111,7 +137,7 @@ impl<'a> Module<'a> {
 
     /// Reads that one function, whatever the others hold.
     pub fn read_function(&self, position: usize) -> Result<Function<'a>, Vec<Diagnostic>> {
-        read::function(self, self.documents[position]).map_err(|fault| fault.locate(self.source))
+        read::function(self, self.documents[position], true).map_err(|fault| fault.locate(self.source))
     }
 
     /// The embedded IR as it stands in the source, or nothing.

@@ -126,6 +126,8 @@ pub enum TextKind {
     ShuffleMask,
     InstrRef,
     LaneMask,
+    /// In a syntax that rac does not know.
+    Unknown,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use super::{BlockId, FrameIndex, InstId};
+use rustc_hash::FxHashMap;
+
+use super::{BlockId, FrameIndex, InstId, VReg};
 use crate::target::PhysReg;
 
 #[derive(Clone, Debug, Default)]
@@ -20,6 +22,10 @@ pub struct SideTables<'a> {
     /// Each as `!N = ...`.
     pub metadata_nodes: Vec<Cow<'a, str>>,
     pub called_globals: Vec<CalledGlobal<'a>>,
+    /// `split-from` and `assigned-phys`. They are true until a pass runs.
+    pub assignments: FxHashMap<VReg, (Option<VReg>, Option<PhysReg>)>,
+    /// For a class of an inline asm, the number to print in place of its own.
+    pub asm_class_numbers: FxHashMap<u16, u16>,
 }
 
 pub const SUBSTITUTION_KEYS: [&str; 5] = ["srcinst", "srcop", "dstinst", "dstop", "subreg"];

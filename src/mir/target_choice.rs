@@ -20,6 +20,9 @@ pub struct TargetChoice {
     /// Attributes for the functions that lack them, as IR text.
     pub attributes: String,
     pub models: Models,
+    /// The major version of LLVM to print for, where the tables may be another's. The classes in inline asm then keep the
+    /// numbers that they were read with.
+    pub syntax: Option<u32>,
 }
 
 impl TargetChoice {

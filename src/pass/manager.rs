@@ -64,6 +64,7 @@ impl Pipeline {
             if is_watched && self.print_before.contains(&pass.name) {
                 dump("Before", pass, function, &mut context);
             }
+            function.tables.assignments.clear();
             // The user's choice may break a rule that interference does not show, such as which registers the unwinder
             // restores. The checker knows them all.
             let forced =
@@ -104,7 +105,9 @@ impl Pipeline {
 
     /// A function may say that it is malformed. It can then be printed, but no pass may touch it.
     fn verify_input(&self, function: &Function) -> Vec<Diagnostic> {
-        if let Some(feature) = function.unknown_reservation.filter(|_| !self.passes.is_empty()) {
+        if let Some(unknown) = function.first_unknown() {
+            vec![unknown]
+        } else if let Some(feature) = function.unknown_reservation.filter(|_| !self.passes.is_empty()) {
             let reason = "the target has no such feature";
             vec![function.error(format!(
                 "rac cannot tell which registers a function has with the feature '{feature}': {reason}"

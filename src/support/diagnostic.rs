@@ -76,7 +76,9 @@ impl<'a> Source<'a> {
     pub fn read_errors(&self, diagnostics: &[Diagnostic]) -> String {
         let render = |diagnostic: &Diagnostic| {
             let (place, excerpt) = self.locate(diagnostic.offset);
-            format!("error: {place}: {}\n{excerpt}", diagnostic.message)
+            let (headline, details) = diagnostic.message.split_once("\nnote: ").unwrap_or((&diagnostic.message, ""));
+            let note = if details.is_empty() { String::new() } else { format!("note: {details}\n") };
+            format!("error: {place}: {headline}\n{excerpt}{note}")
         };
         diagnostics.iter().map(render).collect()
     }

@@ -60,6 +60,7 @@ pub use resuming::Stage;
 pub use spilling::SpillForm;
 pub use stack::FrameShape;
 pub use subtarget::{ModuleSettings, Subtarget};
+pub use table_file::Names;
 pub use three_address::{NewOperand, Rewrite};
 pub use triple::{Triple, normalize as normalize_triple};
 pub use views::{Arg, FrameFacts, FunctionFacts, InfoField, InstView, Join};

@@ -1,5 +1,7 @@
 //! Opcodes and their descriptors, and the names of target-specific flags.
 
+use std::sync::LazyLock;
+
 use bytemuck::{Pod, Zeroable};
 
 use super::table_file::{Names, TableFile, slice};
@@ -61,6 +63,39 @@ impl Opcode {
 
     pub fn is_copy_like(self) -> bool {
         matches!(self, Opcode::COPY | Opcode::SUBREG_TO_REG)
+    }
+}
+
+/// The opcodes from the top down stand in for those that the tables lack. All that is known of one is in its number.
+impl Opcode {
+    /// How many of them one function may have.
+    pub const STAND_INS: usize = 1000;
+    const GUESSES: [Props; 4] = [Props::CALL, Props::TERMINATOR, Props::BRANCH, Props::BARRIER];
+
+    /// It takes any operands and has every effect on memory. Of `props`, only what bears on control flow counts.
+    pub fn stand_in(number: usize, props: Props) -> Opcode {
+        let code =
+            Opcode::GUESSES.iter().rev().fold(number, |code, &guess| 2 * code + usize::from(props.contains(guess)));
+        Opcode(!(code as u16))
+    }
+
+    pub fn stand_in_number(self) -> Option<usize> {
+        Some(usize::from(!self.0) >> Opcode::GUESSES.len()).filter(|&number| number < Opcode::STAND_INS)
+    }
+
+    #[cold]
+    fn stand_in_record(self) -> &'static DescRecord {
+        static RECORDS: LazyLock<[DescRecord; 1 << Opcode::GUESSES.len()]> = LazyLock::new(|| {
+            std::array::from_fn(|code| {
+                let mut props = Props::VARIADIC | Props::MAY_LOAD | Props::MAY_STORE | Props::SIDE_EFFECTS;
+                for (bit, guess) in Opcode::GUESSES.into_iter().enumerate() {
+                    props.set(guess, code >> bit & 1 != 0);
+                }
+                DescRecord { flags: (props | Props::CONVERGENT).bits(), ..DescRecord::zeroed() }
+            })
+        });
+        assert!(self.stand_in_number().is_some(), "an opcode is in the tables or stands in for one");
+        &RECORDS[usize::from(!self.0) % RECORDS.len()]
     }
 }
 
@@ -267,8 +302,9 @@ impl Target {
         self.opcodes.names.find(name).map(Opcode)
     }
 
+    /// Empty for a stand-in.
     pub fn opcode_name(&self, opcode: Opcode) -> &'static str {
-        self.opcodes.names.get(opcode.0.into())
+        if opcode.stand_in_number().is_some() { "" } else { self.opcodes.names.get(opcode.0.into()) }
     }
 
     /// Whether every target has `opcode`.
@@ -304,7 +340,10 @@ impl Target {
 impl Subtarget {
     pub fn desc(&self, opcode: Opcode) -> Desc {
         let tables = &self.target.opcodes;
-        Desc { record: &tables.descs[usize::from(tables.desc_of[usize::from(opcode.0)])], tables }
+        match tables.desc_of.get(usize::from(opcode.0)) {
+            Some(&row) => Desc { record: &tables.descs[usize::from(row)], tables },
+            None => Desc { record: opcode.stand_in_record(), tables },
+        }
     }
 
     /// The class that the descriptor demands of an operand, if any.

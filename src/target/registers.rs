@@ -132,12 +132,14 @@ impl Tables {
         }
     }
 
+    /// A register that the tables lack has no parts, like `$noreg`.
     fn record(&self, reg: PhysReg) -> &'static RegisterRecord {
-        &self.records[usize::from(reg.0)]
+        self.records.get(usize::from(reg.0)).unwrap_or_else(|| &self.records[0])
     }
 
+    /// An index that the tables lack names the whole register.
     fn index(&self, index: SubIdx) -> &'static IndexRecord {
-        &self.indexes[usize::from(index.0)]
+        self.indexes.get(usize::from(index.0)).unwrap_or_else(|| &self.indexes[0])
     }
 
     fn move_lanes(&self, start: u32, count: u16, lanes: Lanes) -> Lanes {

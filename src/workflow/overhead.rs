@@ -35,7 +35,11 @@ impl Overhead {
         let (target, opcode) = (&function.target, function[inst].opcode);
         if let Some(access) = slot_accesses(function, inst).map(|(_, access)| access).reduce(MemFlags::union) {
             let (loads, stores) = (access.contains(MemFlags::LOAD), access.contains(MemFlags::STORE));
-            let is_plain = target.transfer(opcode).is_some() || target.pair_transfer(opcode).is_some();
+            let is_plain = if function.is_unknown(inst) {
+                looks_like_transfer(function, inst, access)
+            } else {
+                target.transfer(opcode).is_some() || target.pair_transfer(opcode).is_some()
+            };
             Some(match (is_plain, stores) {
                 (true, true) => Overhead::Spill,
                 (true, false) => Overhead::Reload,
@@ -68,6 +72,15 @@ impl Overhead {
             Overhead::Remat => "remat",
         }
     }
+}
+
+/// Whether an instruction stores one register and writes none, or loads one and reads none. Its address does not count.
+fn looks_like_transfer(function: &Function, inst: InstId, access: MemFlags) -> bool {
+    let is_value = |reg: Reg| reg != Reg::None && reg.phys().is_none_or(|reg| !function.reserved.contains(reg));
+    let values = function.regs(inst).filter(|operand| is_value(operand.reg) && !operand.is_implicit());
+    let counts =
+        (values.clone().filter(|operand| operand.is_def()).count(), values.filter(|operand| operand.is_use()).count());
+    (access, counts) == (MemFlags::STORE, (0, 1)) || (access, counts) == (MemFlags::LOAD, (1, 0))
 }
 
 /// The slots in which the prologue saves registers are not the allocator's.

@@ -72,7 +72,7 @@ pub fn bisect(process: &mut Process, flags: &Flags) -> Result<(), Exit> {
 fn check_foreign_ir(process: &mut Process, mixture: &str, [good, bad]: [&str; 2]) -> Result<(), Exit> {
     let (source, choice) = (Source::new("the mixture", mixture.as_bytes())?, TargetChoice::default());
     let difference = format!("the IR of {good} and {bad} differs outside its functions");
-    if let Err(errors) = Module::open(&source, &choice).and_then(|module| module.map_functions(drop)) {
+    if let Err(errors) = Module::open(&source, &choice).and_then(|module| module.map_any_functions(drop)) {
         let advice = "make both from one MIR file, with -start-before or -run-pass";
         return Err(Exit::error(
             process,

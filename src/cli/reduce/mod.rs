@@ -15,7 +15,7 @@ use regex::{Regex, RegexBuilder};
 
 use super::pass_flags::TargetFlags;
 use super::{Failure, arguments, files, finish};
-use crate::mir::{Source, TargetChoice};
+use crate::mir::{Module, Source, TargetChoice};
 use crate::support::command::{UserCommand, scratch_folder};
 use crate::workflow::reduce::{Candidate, Goal, Property, Search, Size, Stop};
 use report::Report;
@@ -89,8 +89,8 @@ pub fn run(process: &mut Process) -> u8 {
         Ok(flags) => flags,
         Err(status) => return status,
     };
-    let choice = flags.target.choice();
-    let outcome = match read_input(process, &flags, &choice) {
+    let mut choice = flags.target.choice();
+    let outcome = match read_input(process, &flags, &mut choice) {
         Ok(input) => reduce(process, &flags, input, &choice),
         Err(failure) => return finish(process, Err(failure)),
     };
@@ -109,12 +109,14 @@ struct Input {
     printed: Candidate,
 }
 
-fn read_input(process: &mut Process, flags: &Flags, choice: &TargetChoice) -> Result<Input, Failure> {
+fn read_input(process: &mut Process, flags: &Flags, choice: &mut TargetChoice) -> Result<Input, Failure> {
     let file = &*flags.file;
     let input = (!files::is_in_place(process, file, &flags.output)).then_some(file);
     files::keep_apart(process, input.into_iter().chain(flags.command.iter().map(Path::new)), [&*flags.output])?;
     let (name, bytes) = (files::display_name(file), files::read(process, file)?);
     let source = Source::new(&name, &bytes)?;
+    // The command is most likely the llc that wrote the file, so every candidate keeps that syntax.
+    choice.syntax = choice.syntax.or(Module::open(&source, choice).ok().map(|module| module.written_by()));
     let (printed, size) = Candidate::first(&source, choice)?;
     Ok(Input { text: source.text().to_string(), size, printed })
 }

@@ -3,17 +3,25 @@
 use super::inst::Printer;
 use super::text::{Separator, Text};
 use crate::ir::names;
-use crate::mir::{Block, BlockFlags, BlockId, Function, InstFlags, Probability};
+use crate::mir::{Block, BlockFlags, BlockId, Function, InstFlags, Probability, Sort};
 use crate::target::Lanes;
 
 pub fn print(function: &Function, simplify: bool, out: &mut Text) {
     let mut printer = Printer::for_file(function, out);
     for (position, &id) in function.layout.iter().enumerate() {
         let block = &function.blocks[id];
-        label(id, block, printer.out.push(if position == 0 { "  " } else { "  \n  " }));
+        label(function, id, printer.out.push(if position == 0 { "  " } else { "  \n  " }));
         let with_weights = !simplify || !has_even_weights(block);
         let is_evident = || function.evident_successors(id, function.layout.get(position + 1).copied()) == block.succs;
-        let with_successors = with_weights && !block.succs.is_empty() || !is_evident();
+        // Only llc knows whether such a block falls through.
+        let ends_unknown = || {
+            function.has_unknown(Sort::Opcode)
+                && function
+                    .insts_rev(id)
+                    .find(|&inst| !function[inst].opcode.is_debug())
+                    .is_some_and(|last| function.is_unknown(last))
+        };
+        let with_successors = with_weights && !block.succs.is_empty() || !is_evident() || ends_unknown();
         if with_successors {
             successors(block, with_weights, printer.out.push("    "));
             printer.out.push("\n");
@@ -54,7 +62,8 @@ fn has_even_weights(block: &Block) -> bool {
 }
 
 /// A name that a label cannot hold goes into the parentheses, where it can be quoted.
-pub fn label(id: BlockId, block: &Block, out: &mut Text) {
+pub fn label(function: &Function, id: BlockId, out: &mut Text) {
+    let block = &function.blocks[id];
     out.push("bb.").number(id.raw());
     let mut separator = Separator(" (", ", ");
     let name = names::decode(&block.ir_block);
@@ -64,7 +73,7 @@ pub fn label(id: BlockId, block: &Block, out: &mut Text) {
         out.push(separator.next()).push("%ir-block.").push(&*block.ir_block);
     }
     for (flag, word) in BlockFlags::WORDS {
-        if block.flags.contains(flag) {
+        if block.flags.contains(flag) && (flag != BlockFlags::SCOPE_ENTRY || function.syntax.has_notes_of_22()) {
             out.push(separator.next()).push(word);
         }
         if flag == BlockFlags::ADDRESS_TAKEN && !block.ir_address_taken.is_empty() {
@@ -97,7 +106,7 @@ pub fn successors(block: &Block, with_weights: bool, out: &mut Text) {
 pub fn live_ins(function: &Function, block: &Block, out: &mut Text) {
     let mut separator = Separator("liveins: $", ", $");
     for &(reg, lanes) in &block.live_ins {
-        out.push(separator.next()).name(function.target.reg_names().bytes(reg.0.into()));
+        out.push(separator.next()).name(function.reg_name(reg));
         if lanes != Lanes::ALL {
             out.push(":0x").show(lanes);
         }

@@ -4,9 +4,8 @@ use super::text::Text;
 use super::yaml::{Value, Writer, number};
 use crate::mir::frame::DEBUG_INFO_KEYS;
 use crate::mir::side_tables::{Info, SUBSTITUTION_KEYS};
-use crate::mir::{
-    BlockId, FrameFlags, FrameIndex, FrameObject, Function, InstId, ObjectKind, Properties, Reg, VRegKind,
-};
+use crate::mir::syntax::Syntax;
+use crate::mir::{BlockId, FrameFlags, FrameIndex, FrameObject, Function, InstId, ObjectKind, Properties, Reg, Sort};
 use crate::target::{PhysReg, SubIdx};
 
 pub fn print(function: &Function, simplify: bool, out: &mut Text) {
@@ -16,12 +15,14 @@ pub fn print(function: &Function, simplify: bool, out: &mut Text) {
     yaml.field("alignment", number(function.alignment));
     for (bit, key) in Properties::KEYS.into_iter().enumerate() {
         let property = Properties::from_bits_retain(1 << bit);
+        let Some(key) = function.syntax.property_key(property, key) else { continue };
         if Properties::COMPUTED.contains(property) {
             yaml.field(key, Value::Bool(function.is(property)))
         } else {
             yaml.flag(key, function.is(property))
         }
     }
+    header.unknown_keys(yaml, &function.unknown.root_keys, 0);
     header.registers(yaml);
     yaml.nested("frameInfo", |yaml| header.frame_info(yaml));
     yaml.sequence("fixedStack", function.frame.fixed.iter().enumerate(), |yaml, (id, object)| {
@@ -60,15 +61,33 @@ impl Header<'_, '_> {
         out.into_string()
     }
 
+    fn unknown_keys(self, yaml: &mut Writer, keys: &[(&str, Info)], depth: usize) {
+        for (key, value) in keys {
+            self.info_field(yaml, key, value, depth);
+        }
+    }
+
+    /// Those of a register or a frame object.
+    fn unknown_entry_keys(self, yaml: &mut Writer, number: u32) {
+        if let Some(index) = number.checked_sub(1) {
+            self.unknown_keys(yaml, &self.0.unknown.entry_keys[index as usize], 2);
+        }
+    }
+
     fn registers(self, yaml: &mut Writer) {
         let (function, target) = (self.0, &self.0.target);
+        let has_flags = function.syntax.has_register_flags_and_called_globals();
+        let assignments =
+            Some(&function.tables.assignments).filter(|all| !all.is_empty() && function.syntax.has_assignments());
+        let is_usual = has_flags && assignments.is_none() && !yaml.simplify;
         yaml.sequence(
             "registers",
             function.vregs.iter_enumerated().filter(|(_, info)| info.name.is_empty()),
             |yaml, (reg, info)| {
-                let class = kind_name(function, info.kind);
+                let class = function.kind_name(reg);
                 // Most lines are this one, which is too short to wrap.
-                if info.hint == Reg::None && info.flags == 0 && !yaml.simplify && class.len() <= 15 {
+                if is_usual && info.hint == Reg::None && info.flags == 0 && info.unknown_keys == 0 && class.len() <= 15
+                {
                     let out = yaml.on_own_line().out.push("{ id: ").number(reg.raw());
                     out.push(", class: ").push(class).push(", preferred-register: '', flags: [  ] }");
                     return;
@@ -78,16 +97,26 @@ impl Header<'_, '_> {
                     yaml.key("class");
                     yaml.out.push(class);
                     yaml.text("preferred-register", &self.reg(info.hint));
-                    if info.flags != 0 || !yaml.simplify {
+                    if info.flags != 0 || has_flags && !yaml.simplify {
                         let flags = target
                             .description
                             .register_flags
                             .iter()
+                            .chain(function.unknown.of(Sort::RegisterFlag))
                             .enumerate()
                             .filter(|(bit, _)| info.flags >> bit & 1 != 0);
                         yaml.key("flags");
                         yaml.flow_sequence(flags, |yaml, (_, name)| yaml.value(Value::Raw(name)));
                     }
+                    let (parent, assigned) = assignments.and_then(|all| all.get(&reg).copied()).unwrap_or_default();
+                    for (key, reg) in
+                        [("split-from", parent.map(Reg::Virt)), ("assigned-phys", assigned.map(Reg::Phys))]
+                    {
+                        if let Some(reg) = reg {
+                            yaml.text(key, &self.reg(reg));
+                        }
+                    }
+                    self.unknown_entry_keys(yaml, info.unknown_keys);
                 });
             },
         );
@@ -123,10 +152,13 @@ impl Header<'_, '_> {
         yaml.count("localFrameSize", frame.local_frame_size);
         self.shrink_wrap_points(yaml, "savePoint", &frame.save_points);
         self.shrink_wrap_points(yaml, "restorePoint", &frame.restore_points);
+        self.unknown_keys(yaml, &self.0.unknown.frame_keys, 1);
     }
 
     fn shrink_wrap_points(self, yaml: &mut Writer, key: &str, points: &[(BlockId, Vec<PhysReg>)]) {
-        if !points.is_empty() {
+        if !self.0.syntax.lists_save_points() && points.len() < 2 {
+            yaml.text(key, &points.first().map_or(String::new(), |(block, _)| block.to_string()));
+        } else if !points.is_empty() {
             yaml.sequence(key, points, |yaml, (block, registers)| {
                 yaml.text("point", &block.to_string());
                 yaml.sequence("registers", registers, |yaml, &reg| {
@@ -163,6 +195,7 @@ impl Header<'_, '_> {
             for (key, node) in DEBUG_INFO_KEYS.iter().zip(&object.debug_info) {
                 yaml.text(key, node);
             }
+            self.unknown_entry_keys(yaml, object.unknown_keys);
         });
     }
 
@@ -214,7 +247,7 @@ impl Header<'_, '_> {
                         yaml.field("arg", number(argument));
                         yaml.text("reg", &self.reg(reg));
                     });
-                    if !site.callee_types.is_empty() {
+                    if !site.callee_types.is_empty() && self.0.syntax.has_notes_of_22() {
                         yaml.key("calleeTypeIds");
                         yaml.flow_sequence(&site.callee_types, |yaml, &id| yaml.value(number(id)));
                     }
@@ -243,7 +276,9 @@ impl Header<'_, '_> {
 
     fn target_info(self, yaml: &mut Writer) {
         let (given, known) = (&self.0.tables.info, self.0.target.description.default_info);
-        let is_missing = |key| !yaml.simplify && given.iter().all(|&(found, _)| found != key);
+        // Another version's llc may lack some of the fields, and gives the others their defaults itself.
+        let fills_in = !yaml.simplify && self.0.syntax == Syntax::DESCRIBED;
+        let is_missing = |key| fills_in && given.iter().all(|&(found, _)| found != key);
         let missing = known.iter().filter(|&&(key, default)| !default.is_empty() && is_missing(key));
         let mut fields: Vec<_> =
             given.iter().cloned().chain(missing.map(|&(key, default)| (key, Info::Scalar(default)))).collect();
@@ -301,7 +336,7 @@ impl Header<'_, '_> {
                 yaml.on_own_line().value(Value::String(node))
             });
         }
-        if !tables.called_globals.is_empty() {
+        if !tables.called_globals.is_empty() && self.0.syntax.has_register_flags_and_called_globals() {
             yaml.sequence(
                 "calledGlobals",
                 self.by_call(&tables.called_globals, |global| global.call),
@@ -313,14 +348,5 @@ impl Header<'_, '_> {
                 },
             );
         }
-    }
-}
-
-/// A class, a bank or `_`.
-pub fn kind_name(function: &Function, kind: VRegKind) -> &'static [u8] {
-    match kind {
-        VRegKind::Class(class) => function.target.class_names().bytes(class.0.into()),
-        VRegKind::Bank(bank) => function.target.bank_names().bytes(bank.0.into()),
-        VRegKind::Generic | VRegKind::Unknown => b"_",
     }
 }

@@ -4,8 +4,8 @@ use fixedbitset::FixedBitSet;
 
 use super::text::{Separator, Text};
 use crate::mir::inline_asm::{self, FlagWord};
-use crate::mir::{Function, InstFlags, InstId, Operand, RegOperand, Type};
-use crate::target::{Opcode, Props};
+use crate::mir::{Function, InstFlags, InstId, Operand, RegOperand, Sort, Type};
+use crate::target::{ClassId, Opcode, Props};
 
 pub struct Printer<'p, 'a> {
     pub function: &'p Function<'a>,
@@ -49,26 +49,30 @@ impl<'p, 'a> Printer<'p, 'a> {
             };
         }
         if !data.flags.is_empty() {
-            for (_, word) in InstFlags::WORDS.iter().enumerate().filter(|(bit, _)| data.flags.bits() >> bit & 1 != 0) {
+            let flags = (data.flags - function.syntax.unreadable_flags()).bits();
+            let words = InstFlags::WORDS.iter().chain(function.unknown.of(Sort::InstFlag));
+            for (_, word) in words.enumerate().filter(|(bit, _)| flags >> bit & 1 != 0) {
                 self.out.push(word).push(" ");
             }
         }
-        self.out.name(function.target.opcode_names().bytes(data.opcode.0.into()));
-        for (index, operand) in ops.iter().enumerate().skip(def_count) {
+        self.out.name(function.opcode_name(inst));
+        let drops_immediate = data.opcode == Opcode::SUBREG_TO_REG && !function.syntax.has_subreg_to_reg_immediate();
+        let first = def_count + usize::from(drops_immediate);
+        for (index, operand) in ops.iter().enumerate().skip(first) {
             match operand {
                 Operand::Imm(value) if data.opcode.is_inline_asm() => {
-                    self.asm_immediate(inst, index, *value, if index > def_count { ", " } else { " " })
+                    self.asm_immediate(inst, index, *value, if index > first { ", " } else { " " })
                 }
                 Operand::Imm(value) => {
-                    self.out.comma(index > def_count);
+                    self.out.comma(index > first);
                     self.immediate(inst, index, *value);
                 }
                 Operand::Reg(reg) => {
-                    self.out.comma(index > def_count);
+                    self.out.comma(index > first);
                     self.register_operand(reg, false, with_ties, type_to_print(function, inst, index, reg, &mut typed));
                 }
                 _ => {
-                    self.out.comma(index > def_count);
+                    self.out.comma(index > first);
                     self.operand(operand);
                 }
             }
@@ -101,8 +105,8 @@ impl<'p, 'a> Printer<'p, 'a> {
             Opcode::REG_SEQUENCE => index > 1 && index.is_multiple_of(2),
             _ => false,
         };
-        if is_subregister && (1..target.sub_names().count() as i64).contains(&value) {
-            self.out.push("%subreg.").push(target.sub_names().bytes(value as usize));
+        if is_subregister && (1..self.function.sub_index_count() as i64).contains(&value) {
+            self.out.push("%subreg.").push(self.function.name_in(target.sub_names(), Sort::SubIndex, value as usize));
         } else if let Some(mnemonic) = target.immediate_mnemonic(opcode, value) {
             self.out.push(mnemonic);
         } else {
@@ -117,9 +121,21 @@ impl<'p, 'a> Printer<'p, 'a> {
         let function = self.function;
         let extra = || inline_asm::extra(function, inst).words().collect::<Vec<_>>();
         let group = inline_asm::groups(function, inst).position(|(start, _)| start == index);
-        let described = || FlagWord(value as u32).describe(&function.target);
+        let word = FlagWord(value as u32);
+        let described = || word.describe(function);
+        let written = word
+            .class_number()
+            .filter(|_| group.is_some())
+            .and_then(|class| function.tables.asm_class_numbers.get(&class));
+        let value = written.map_or(value, |&class| word.with_class(ClassId(class)).0.into());
+        // A group for the address of a function is described as one for memory is.
+        let is_symbolic = function.syntax.has_symbolic_asm_flags()
+            && inline_asm::groups(function, inst)
+                .all(|(_, word)| word.kind().is_some_and(|kind| kind != inline_asm::Kind::Function));
         match (index, group, self.is_listing) {
             (1, _, true) => self.out.show(format_args!(" [{}]", extra().join("] ["))),
+            (1, _, false) if is_symbolic => self.out.push(separator).push(extra().join(" ")),
+            (_, Some(_), false) if is_symbolic => self.out.push(separator).push(described()),
             (1, _, false) => self.out.show(format_args!("{separator}{value} /* {} */", extra().join(" "))),
             (_, Some(group), true) => self.out.show(format_args!("{separator}${group}:[{}]", described())),
             (_, Some(_), false) => self.out.show(format_args!("{separator}{value} /* {} */", described())),

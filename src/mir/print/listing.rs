@@ -35,8 +35,7 @@ pub fn listing(function: &Function, margin: Option<&dyn Fn(Label) -> String>) ->
     let margin =
         |label: Option<Label>| margin.map_or(String::new(), |margin| label.map_or(String::new(), margin) + "\t");
     for &id in &function.layout {
-        let block = &function.blocks[id];
-        body::label(id, block, printer.out.push("\n").push(margin(Some(Label::Block(id)))));
+        body::label(function, id, printer.out.push("\n").push(margin(Some(Label::Block(id)))));
         block_lists(function, id, &margin(None), printer.out);
         for inst in function.insts(id) {
             printer.out.push(margin(Some(Label::Inst(inst)))).push(if function[inst].is_inside_bundle() {

@@ -1,7 +1,7 @@
 //! One memory operand.
 
 use super::text::Text;
-use crate::mir::{Function, MemFlags, MemOperand, Pointer, Type};
+use crate::mir::{Function, MemFlags, MemOperand, Pointer, Sort, Type};
 
 pub fn print(function: &Function, memory: &MemOperand, out: &mut Text) {
     out.push("(");
@@ -9,7 +9,7 @@ pub fn print(function: &Function, memory: &MemOperand, out: &mut Text) {
         out.push(word).push(" ");
     }
     for bit in (0..u8::BITS as usize).filter(|bit| memory.target_flags >> bit & 1 != 0) {
-        out.push("\"").push(function.target.memory_flag_names().bytes(bit)).push("\" ");
+        out.push("\"").push(function.name_in(function.target.memory_flag_names(), Sort::MemoryFlag, bit)).push("\" ");
     }
     let (operation, preposition) = match (memory.flags.contains(MemFlags::LOAD), memory.flags.contains(MemFlags::STORE))
     {
@@ -33,7 +33,13 @@ pub fn print(function: &Function, memory: &MemOperand, out: &mut Text) {
     if memory.alignment() != memory.base_alignment {
         out.push(", basealign ").number(memory.base_alignment);
     }
-    out.push(&*memory.metadata);
+    if function.syntax.has_notes_of_22() {
+        out.push(&*memory.metadata);
+    } else {
+        for note in memory.metadata.split(", ").skip(1).filter(|note| !note.starts_with("!noalias.addrspace ")) {
+            out.push(", ").push(note);
+        }
+    }
     if memory.address_space != 0 {
         out.push(", addrspace ").number(memory.address_space);
     }

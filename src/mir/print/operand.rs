@@ -3,8 +3,8 @@
 use super::inst::Printer;
 use super::text::{Separator, Text};
 use crate::ir::names;
-use crate::mir::{FrameIndex, Function, MaskRef, Operand, Reg, RegFlags, RegOperand, Symbol, SymbolKind, Type};
-use crate::target::SubIdx;
+use crate::mir::{FrameIndex, Function, MaskRef, Operand, Reg, RegFlags, RegOperand, Sort, Symbol, SymbolKind, Type};
+use crate::target::{PhysReg, SubIdx};
 
 const FLAG_WORDS: [(RegFlags, &str); 5] = [
     (RegFlags::INTERNAL, "internal "),
@@ -33,12 +33,12 @@ impl Printer<'_, '_> {
         let function = self.function;
         match reg {
             Reg::None => self.out.push("$noreg"),
-            Reg::Phys(reg) => self.out.push("$").name(function.target.reg_names().bytes(reg.0.into())),
+            Reg::Phys(reg) => self.out.push("$").name(function.reg_name(reg)),
             Reg::Virt(reg) if function.vregs[reg].name.is_empty() => self.out.push("%").number(reg.raw()),
             Reg::Virt(reg) => self.out.push("%").push(function.vregs[reg].name),
         };
         if sub.is_some() {
-            self.out.push(".").name(function.target.sub_names().bytes(sub.0.into()));
+            self.out.push(".").name(function.name_in(function.target.sub_names(), Sort::SubIndex, sub.0.into()));
         }
     }
 
@@ -65,7 +65,7 @@ impl Printer<'_, '_> {
         if let Some(reg) =
             operand.reg.virt().filter(|reg| leads || self.is_listing || self.never_defined.contains(reg.index()))
         {
-            self.out.push(":").name(super::header::kind_name(self.function, self.function.vregs[reg].kind));
+            self.out.push(":").name(self.function.kind_name(reg));
         }
         if let Some(def) = operand.tied_to().filter(|_| with_tie && operand.is_use()) {
             self.out.push("(tied-def ").number(def).push(")");
@@ -84,7 +84,7 @@ impl Printer<'_, '_> {
             Operand::Frame(index) => frame_index(function, index, self.out),
             Operand::RegMask(mask) if self.is_listing => self.listed_mask(mask),
             Operand::RegMask(MaskRef::Named(mask)) => {
-                _ = self.out.push(function.target.mask_names().bytes(mask.0.into()))
+                _ = self.out.push(function.name_in(function.target.mask_names(), Sort::Mask, mask.0.into()))
             }
             Operand::RegMask(mask) => {
                 _ = self.out.push("CustomRegMask(").push(mask_registers(function, mask).join(",")).push(")")
@@ -118,12 +118,15 @@ impl Printer<'_, '_> {
     }
 
     fn symbol(&mut self, symbol: &Symbol) {
-        let target = &self.function.target;
+        let (function, target) = (self.function, &self.function.target);
         if symbol.direct_flag != 0 || symbol.bit_flags != 0 {
-            let direct = symbol.direct_flag.checked_sub(1).map(|flag| target.direct_flag_names().get(flag.into()));
+            let direct = symbol
+                .direct_flag
+                .checked_sub(1)
+                .map(|flag| function.name_in(target.direct_flag_names(), Sort::OperandFlags, flag.into()));
             let bits = target.bit_flag_names().iter().enumerate().filter(|(bit, _)| symbol.bit_flags >> bit & 1 != 0);
             let mut separator = Separator("target-flags(", ", ");
-            for name in direct.into_iter().chain(bits.map(|(_, name)| name)) {
+            for name in direct.into_iter().chain(bits.map(|(_, name)| name.as_bytes())) {
                 self.out.push(separator.next()).push(name);
             }
             self.out.push(") ");
@@ -137,9 +140,11 @@ impl Printer<'_, '_> {
             }
             SymbolKind::Constant(index) => self.out.push("%const.").number(*index),
             SymbolKind::JumpTable(index) => self.out.push("%jump-table.").number(*index),
-            SymbolKind::TargetIndex(index) => {
-                self.out.push("target-index(").push(target.target_index_names().get((*index).into())).push(")")
-            }
+            SymbolKind::TargetIndex(index) => self
+                .out
+                .push("target-index(")
+                .push(function.name_in(target.target_index_names(), Sort::TargetIndex, (*index).into()))
+                .push(")"),
             SymbolKind::Flagged(operand) => return self.operand(operand),
         }
         .offset(symbol.offset);
@@ -147,10 +152,10 @@ impl Printer<'_, '_> {
 }
 
 fn mask_registers(function: &Function, mask: MaskRef) -> Vec<String> {
-    function
-        .target
-        .regs()
+    let count = function.target.reg_names().count() + function.unknown.of(Sort::Register).len();
+    (1..count as u16)
+        .map(PhysReg)
         .filter(|reg| reg.is_in(function.mask(mask)))
-        .map(|reg| format!("${}", function.target.reg_name(reg)))
+        .map(|reg| super::reg(function, reg, SubIdx::NONE))
         .collect()
 }

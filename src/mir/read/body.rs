@@ -7,7 +7,7 @@ use super::parser::Parser;
 use super::yaml::Node;
 use super::{Fault, Read, fail, offset_in, split_line};
 use crate::ir::names;
-use crate::mir::{Block, BlockFlags, BlockId, InstFlags, Origin, Place, Probability};
+use crate::mir::{Block, BlockFlags, BlockId, InstFlags, Origin, Place, Probability, Sort};
 use crate::target::Lanes;
 
 /// Each line scales the probabilities of all before it.
@@ -118,12 +118,24 @@ impl<'a> Parser<'_, 'a> {
             }
             word => {
                 let Some(&(flag, _)) = BlockFlags::WORDS.iter().find(|(_, known)| *known == word) else {
-                    return Ok(false);
+                    return self.unknown_block_attribute(block);
                 };
                 block.flags |= flag;
                 self.advance()?;
             }
         }
+        Ok(true)
+    }
+
+    /// It is kept with the block's section, which is text too.
+    fn unknown_block_attribute(&mut self, block: &mut Block<'a>) -> Read<bool> {
+        let word = self.word();
+        if word.is_empty() {
+            return Ok(false);
+        }
+        self.note_unknown(Sort::Keyword, word, word, "expected ')'")?;
+        let separator = if block.section.is_empty() { "" } else { ", " };
+        block.section = format!("{}{separator}{}", block.section, self.unknown_phrase()?).into();
         Ok(true)
     }
 
@@ -163,6 +175,9 @@ impl<'a> Parser<'_, 'a> {
             self.start(text)?;
             let lists_successors = self.block_lists(block)?;
             self.instructions(block)?;
+            if self.function.has_unknown(Sort::Opcode) {
+                self.guess_roles(block, lists_successors || self.is_unabridged);
+            }
             if lists_successors {
                 continue;
             }

@@ -3,7 +3,7 @@
 use super::lexer::Kind;
 use super::parser::Parser;
 use super::{Read, fail};
-use crate::mir::{Cfi, Operand};
+use crate::mir::{Cfi, Operand, Sort};
 use crate::target::PhysReg;
 
 impl Parser<'_, '_> {
@@ -39,9 +39,19 @@ impl Parser<'_, '_> {
 
     pub fn cfi_operand(&mut self) -> Read<Operand> {
         let read = Self::cfi_reader(self.token.text).expect("the caller has seen a directive");
+        let start = self.ahead();
         self.advance()?;
         let directive = read(self)?;
+        if self.function.has_unknown(Sort::Register) && self.names_unknown_register(self.since(start)) {
+            self.start(start)?;
+            return self.unknown_line();
+        }
         Ok(Operand::Cfi(self.function.cfi.push(directive)))
+    }
+
+    fn names_unknown_register(&self, directive: &str) -> bool {
+        let mut registers = directive.split([' ', ',']).filter_map(|word| word.strip_prefix('$'));
+        registers.any(|name| self.function.target.reg(name).is_none())
     }
 
     fn comma(&mut self) -> Read<&mut Self> {
@@ -54,6 +64,9 @@ impl Parser<'_, '_> {
             return self.fail("expected a cfi register");
         }
         let (at, reg) = (self.token.text, self.named_register()?);
+        if self.function.is_unknown_reg(reg) {
+            return Ok(reg);
+        }
         self.function.target.unwind_register(reg).map_or_else(|| fail(at, "invalid DWARF register"), Ok)
     }
 

@@ -93,13 +93,22 @@ impl<'d, 'a> Node<'d, 'a> {
         Ok(self.children())
     }
 
-    /// The values of a mapping under each of `keys`. It must have the first `required` of them, and no other key.
-    pub fn fields<const N: usize>(self, keys: [&str; N], required: usize) -> Read<[Option<Node<'d, 'a>>; N]> {
+    /// The values of a mapping under each of `keys`. It must have the first `required` of them. Any other entry goes
+    /// to `other`.
+    pub fn fields<const N: usize>(
+        self,
+        keys: [&str; N],
+        required: usize,
+        mut other: impl FnMut(Self) -> Read<()>,
+    ) -> Read<[Option<Node<'d, 'a>>; N]> {
         let mut found = [None; N];
         for (position, entry) in self.pairs()?.enumerate() {
             let is_in_order = keys.get(position) == Some(&entry.key());
             let index = if is_in_order { Some(position) } else { keys.iter().position(|&key| key == entry.key()) };
-            let Some(index) = index else { return entry.unknown_key() };
+            let Some(index) = index else {
+                other(entry)?;
+                continue;
+            };
             if found[index].replace(entry).is_some() {
                 return entry.duplicate_key();
             }
@@ -124,10 +133,6 @@ impl<'d, 'a> Node<'d, 'a> {
 
     fn duplicate_key<T>(self) -> Read<T> {
         fail(self.key(), format!("duplicated mapping key '{}'", self.key()))
-    }
-
-    pub fn unknown_key<T>(self) -> Read<T> {
-        fail(self.key(), format!("unknown key '{}'", self.key()))
     }
 }
 

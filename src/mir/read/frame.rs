@@ -9,7 +9,7 @@ use super::yaml::{self, Node};
 use super::{Read, fail};
 use crate::ir::names;
 use crate::mir::frame::DEBUG_INFO_KEYS;
-use crate::mir::{BlockId, FrameFlags, FrameIndex, FrameObject, ObjectKind};
+use crate::mir::{BlockId, FrameFlags, FrameIndex, FrameObject, ObjectKind, Sort};
 use crate::target::PhysReg;
 
 const STACK_IDS: [&str; 6] =
@@ -28,9 +28,11 @@ impl<'a> Parser<'_, 'a> {
             self.function.frame.objects.push(object);
         }
         if let Some(info) = root.get("frameInfo") {
+            self.unknown_keys.clear();
             for entry in info.entries()? {
                 self.frame_field(entry)?;
             }
+            self.function.unknown.frame_keys = self.take_unknown_keys();
         }
         let frame = &mut self.function.frame;
         if self.ir_function.attribute("no-realign-stack").is_some() {
@@ -66,7 +68,7 @@ impl<'a> Parser<'_, 'a> {
             "restorePoint" => self.function.frame.restore_points = self.shrink_wrap_points(entry)?,
             key => {
                 let Some(&(flag, _)) = FrameFlags::KEYS.iter().find(|(_, known)| *known == key) else {
-                    return entry.unknown_key();
+                    return self.unknown_key(entry);
                 };
                 self.function.frame.flags.set(flag, entry.boolean()?);
             }
@@ -87,7 +89,7 @@ impl<'a> Parser<'_, 'a> {
             return text(Some(node))?.map(|_| Ok((self.block_in(node)?, Vec::new()))).into_iter().collect();
         }
         let mut point = |entry: Node<'_, 'a>| {
-            let [block, registers] = entry.fields(["point", "registers"], 1)?;
+            let [block, registers] = entry.fields(["point", "registers"], 1, |other| self.unknown_key(other))?;
             Ok((
                 self.block_in(block.unwrap_or(entry))?,
                 items(registers)?.map(|reg| self.named_register_in(reg)).collect::<Read<_>>()?,
@@ -103,6 +105,7 @@ impl<'a> Parser<'_, 'a> {
             kind: entry.get("type").map_or(Ok(ObjectKind::Default), |kind| kind.one_of(kinds))?,
             ..FrameObject::default()
         };
+        self.unknown_keys.clear();
         for field in entry.entries()? {
             match field.key() {
                 "id" | "type" => {}
@@ -121,9 +124,10 @@ impl<'a> Parser<'_, 'a> {
                 "callee-saved-restored" => object.callee_saved_restored = field.boolean()?,
                 "local-offset" if !is_fixed => object.local_offset = Some(field.number()?),
                 key if DEBUG_INFO_KEYS.contains(&key) => {}
-                _ => return field.unknown_key(),
+                _ => self.unknown_key(field)?,
             }
         }
+        object.unknown_keys = self.store_unknown_keys();
         object.callee_saved_restored |= object.callee_saved.is_none();
         object.debug_info = self.variables_of_object(entry, index)?;
         let id = entry.require("id")?;
@@ -152,8 +156,11 @@ impl<'a> Parser<'_, 'a> {
         )
     }
 
-    fn stack_id(&self, field: Node<'_, 'a>) -> Read<&'static str> {
-        let id = field.one_of(&STACK_IDS.map(|id| (id, id)))?;
+    fn stack_id(&mut self, field: Node<'_, 'a>) -> Read<&'a str> {
+        let id = field.raw()?;
+        if !STACK_IDS.contains(&id) {
+            return self.note_unknown(Sort::Keyword, id, field.text(), "unknown enumerated scalar").map(|()| id);
+        }
         let is_supported = id == "default" || self.function.target.description.stack_ids.contains(&id);
         if is_supported { Ok(id) } else { fail(field.text(), "StackID is not supported by target") }
     }

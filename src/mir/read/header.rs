@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use super::fields::{items, text};
 use super::parser::Parser;
-use super::yaml::{Document, Node};
+use super::yaml::{Document, Kind, Node};
 use super::{Fault, Read, fail};
-use crate::mir::{Function, Module, Properties, RegFlags, VReg, VRegKind};
+use crate::mir::syntax::Syntax;
+use crate::mir::{Function, Module, Properties, RegFlags, Sort, VReg, VRegKind};
 use crate::target::Opcode;
 
 const OTHER_KEYS: [&str; 17] = [
@@ -29,10 +30,10 @@ const OTHER_KEYS: [&str; 17] = [
     "body",
 ];
 
-pub fn function<'a>(module: &Module<'a>, source: &'a str) -> Read<Function<'a>> {
+pub fn function<'a>(module: &Module<'a>, source: &'a str, takes_unknown: bool) -> Read<Function<'a>> {
     let document = Document::parse(source)?;
     let root = document.root();
-    let (properties, stated) = properties(root)?;
+    let (properties, stated, others) = properties(root)?;
     let name_node = root.require("name")?;
     let mut name = name_node.string()?;
     if name.is_empty() {
@@ -41,7 +42,11 @@ pub fn function<'a>(module: &Module<'a>, source: &'a str) -> Read<Function<'a>> 
     let Some(ir_function) = module.ir_function(&name) else {
         return fail(name_node.text(), format!("function '{name}' isn't defined in the provided LLVM IR"));
     };
-    let mut parser = Parser::new(module, Function::new(name, module.subtarget(&ir_function)?), ir_function);
+    let syntax = Syntax(module.choice.syntax.unwrap_or(module.tables_version()));
+    let mut parser = Parser::new(module, Function::new(name, module.subtarget(&ir_function)?, syntax), ir_function);
+    parser.takes_unknown = takes_unknown;
+    parser.is_unabridged = stated.contains(Properties::EXPOSES_RETURNS_TWICE | Properties::CALLS_UNWIND_INIT);
+    parser.function.written_by = older_writer(root, stated);
     parser.function.source_offset = parser.offset_of(name_node.text());
     parser.function.data_layout = module.ir.as_ref().and_then(|ir| ir.data_layout).unwrap_or("");
     parser.function.properties = properties;
@@ -50,6 +55,10 @@ pub fn function<'a>(module: &Module<'a>, source: &'a str) -> Read<Function<'a>> 
     let features = [parser.ir_function.attribute("target-features").unwrap_or(""), &module.choice.features];
     parser.function.unknown_reservation = parser.function.target.unknown_reservation(features);
 
+    for entry in others {
+        parser.unknown_key(entry)?;
+    }
+    parser.function.unknown.root_keys = parser.take_unknown_keys();
     parser.registers(root)?;
     parser.constants(root.get("constants"))?;
     parser.machine_metadata(root.get("machineMetadataNodes"))?;
@@ -65,6 +74,7 @@ pub fn function<'a>(module: &Module<'a>, source: &'a str) -> Read<Function<'a>> 
     let Parser { mut function, ir_function, .. } = parser;
     compute_properties(&mut function, stated).or_else(|message| fail(name_node.text(), message))?;
     function.ir = ir_function;
+    function.target.tracks_lanes &= !function.has_unknown(Sort::SubIndex);
     function.settle_reserved();
     Ok(function)
 }
@@ -73,9 +83,18 @@ pub fn function_name(document: &str) -> Option<Cow<'_, str>> {
     Document::parse(document).ok()?.root().get("name")?.string().ok()
 }
 
-/// The properties that are set, and those that the document mentions.
-fn properties(root: Node) -> Read<(Properties, Properties)> {
-    let (mut set, mut stated) = (Properties::empty(), Properties::empty());
+/// The version before 22 whose keys the header has.
+fn older_writer(root: Node, stated: Properties) -> Option<Syntax> {
+    if root.get("hasEHCatchret").is_some() {
+        return Some(Syntax(if stated.intersects(Properties::COMPUTED) { 20 } else { 19 }));
+    }
+    let save_point = root.get("frameInfo")?.get("savePoint")?;
+    (save_point.kind() != Kind::Sequence).then_some(Syntax(21))
+}
+
+/// The properties that are set, those that the document mentions, and its entries that rac does not know.
+fn properties<'d, 'a>(root: Node<'d, 'a>) -> Read<(Properties, Properties, Vec<Node<'d, 'a>>)> {
+    let (mut set, mut stated, mut others) = (Properties::empty(), Properties::empty(), Vec::new());
     for entry in root.entries()? {
         let key = if entry.key() == "hasEHCatchret" { "hasEHContTarget" } else { entry.key() };
         if let Some(bit) = Properties::KEYS.iter().position(|&known| known == key) {
@@ -83,10 +102,10 @@ fn properties(root: Node) -> Read<(Properties, Properties)> {
             set.set(property, entry.boolean()?);
             stated |= property;
         } else if !OTHER_KEYS.contains(&key) {
-            return entry.unknown_key();
+            others.push(entry);
         }
     }
-    Ok((set, stated))
+    Ok((set, stated, others))
 }
 
 /// Fills in the properties that the document leaves out, and checks those that it states.
@@ -129,7 +148,7 @@ impl<'a> Parser<'_, 'a> {
             self.register_entry(entry)?;
         }
         for entry in items(root.get("liveins"))? {
-            let [reg, copy] = entry.fields(["reg", "virtual-reg"], 1)?;
+            let [reg, copy] = self.fields(entry, ["reg", "virtual-reg"], 1)?;
             let reg = self.named_register_in(reg.unwrap_or(entry))?;
             let copy =
                 text(copy)?.map(|text| self.whole(text, "register reference", Self::virtual_register)).transpose()?;
@@ -143,18 +162,24 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn register_entry(&mut self, entry: Node<'_, 'a>) -> Read<()> {
-        let [id, class, hint, flags] = entry.fields(["id", "class", "preferred-register", "flags"], 2)?;
+        let keys = ["id", "class", "preferred-register", "flags", "split-from", "assigned-phys"];
+        let [id, class, hint, flags, parent, assigned] = self.fields(entry, keys, 2)?;
         let (id, class) = (id.unwrap_or(entry), class.unwrap_or(entry));
         let reg = self.numbered_vreg(id.number()?, id.text());
         if self.function.vregs[reg].kind != VRegKind::Unknown {
             return fail(id.text(), format!("redefinition of virtual register '%{}'", id.text()));
         }
-        let Some(kind) = self.register_kind(class.raw()?) else {
-            return fail(class.text(), format!("use of undefined register class or register bank '{}'", class.raw()?));
+        let kind = match self.register_kind(class.raw()?) {
+            Some(kind) => kind,
+            None => {
+                let message = format!("use of undefined register class or register bank '{}'", class.raw()?);
+                self.unknown_class(class.raw()?, class.text(), &message).map(VRegKind::Foreign)?
+            }
         };
+        self.function.vregs[reg].unknown_keys = self.store_unknown_keys();
         self.function.vregs[reg].kind = kind;
         if let Some(hint) = text(hint)? {
-            if !matches!(kind, VRegKind::Class(_)) {
+            if !matches!(kind, VRegKind::Class(_) | VRegKind::Foreign(_)) {
                 return fail(class.text(), "preferred register can only be set for normal vregs");
             }
             self.function.vregs[reg].hint = self.whole(hint, "register reference", |parser| {
@@ -163,12 +188,29 @@ impl<'a> Parser<'_, 'a> {
         }
         for flag in items(flags)? {
             let name = flag.raw()?;
-            let Some(bit) = self.function.target.description.register_flags.iter().position(|&known| known == name)
-            else {
-                return fail(flag.text(), format!("use of undefined register flag '{name}'"));
+            let known = self.function.target.description.register_flags;
+            let bit = match known.iter().position(|&known| known == name) {
+                Some(bit) => bit,
+                None => {
+                    let message = format!("use of undefined register flag '{name}'");
+                    self.unknown(Sort::RegisterFlag, name, flag.text(), known.len()..8, &message)?.into()
+                }
             };
             self.function.vregs[reg].flags |= 1 << bit;
         }
+        if parent.or(assigned).is_some() { self.assignment(reg, parent, assigned) } else { Ok(()) }
+    }
+
+    /// What LLVM 23 writes of an allocation that has not been rewritten yet. rac keeps an assignment in the hint.
+    fn assignment(&mut self, reg: VReg, parent: Option<Node<'_, 'a>>, assigned: Option<Node<'_, 'a>>) -> Read<()> {
+        self.function.written_by = Some(Syntax(23));
+        let what = "register reference";
+        let assigned = text(assigned)?.map(|text| self.whole(text, what, Self::named_register)).transpose()?;
+        let parent = text(parent)?.map(|text| self.whole(text, what, Self::virtual_register)).transpose()?;
+        if let Some(assigned) = assigned {
+            self.function.vregs[reg].hint = assigned.into();
+        }
+        self.function.tables.assignments.insert(reg, (parent, assigned));
         Ok(())
     }
 

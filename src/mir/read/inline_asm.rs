@@ -5,9 +5,10 @@ use super::parser::Parser;
 use super::{Read, fail};
 use crate::mir::Operand;
 use crate::mir::inline_asm::{Extra, FlagWord, Kind, MEMORY_CONSTRAINTS};
+use crate::mir::syntax::Syntax;
 use crate::target::{ClassId, Opcode};
 
-impl Parser<'_, '_> {
+impl<'a> Parser<'_, 'a> {
     pub fn asm_operand(&mut self) -> Read<Operand> {
         let word = self.word();
         if self.operands.len() == 1 && Extra::WORDS.iter().any(|(_, known)| *known == word) {
@@ -21,14 +22,30 @@ impl Parser<'_, '_> {
         }
         // Class numbers change from one LLVM to the next. The name in the comment does not.
         let comment = self.rest.trim_ascii_start().strip_prefix("/*").and_then(|text| text.split_whitespace().next());
-        let named = comment.and_then(|text| self.class_titled(text.trim_end_matches("*/").split_once(':')?.1));
+        let title = comment.and_then(|text| Some(text.trim_end_matches("*/").split_once(':')?.1));
         let value = self.immediate()?;
         let word = FlagWord(value as u32);
-        Ok(Operand::Imm(named.filter(|_| word.names_class()).map_or(value, |class| word.with_class(class).0.into())))
+        // In a test that is kept by hand, the comment may name a class that is long gone.
+        let title =
+            title.filter(|title| self.is_unabridged || self.function.target.class_titles().find(title).is_some());
+        let Some((title, written)) = title.zip(word.class_number()) else { return Ok(Operand::Imm(value)) };
+        let class = self.class_titled(title)?;
+        if self.module.choice.syntax.is_some() || usize::from(class.0) >= self.function.target.class_titles().count() {
+            self.function.tables.asm_class_numbers.insert(class.0, written);
+        }
+        Ok(Operand::Imm(word.with_class(class).0.into()))
     }
 
-    fn class_titled(&self, title: &str) -> Option<ClassId> {
-        self.function.target.class_titles().find(title).map(ClassId)
+    /// One that the tables lack gets a number past theirs.
+    fn class_titled(&mut self, title: &'a str) -> Read<ClassId> {
+        let titles = self.function.target.target.class_titles();
+        Ok(ClassId(match titles.find(title) {
+            Some(class) => class,
+            None => {
+                titles.count() as u16
+                    + self.unknown_class(title, title, &format!("unknown register class '{title}'"))?
+            }
+        }))
     }
 
     /// Whether the operands so far end with a whole group.
@@ -41,6 +58,7 @@ impl Parser<'_, '_> {
     }
 
     fn extra_words(&mut self) -> Read<Operand> {
+        self.function.written_by = Some(Syntax(23));
         let mut extra = Extra::empty();
         while let Some(&(flag, _)) = Extra::WORDS.iter().find(|(_, known)| *known == self.word()) {
             extra |= flag;
@@ -55,11 +73,10 @@ impl Parser<'_, '_> {
         let mut word = FlagWord(kind as u32);
         if self.eat(b':')? {
             let name = self.take(TokenKind::Word, "expected register class or constraint name after ':'")?;
-            word = match (kind, MEMORY_CONSTRAINTS.iter().position(|&known| known == name), self.class_titled(name)) {
-                (Kind::Memory, Some(constraint), _) => FlagWord(word.0 | (constraint as u32) << 16),
+            word = match (kind, MEMORY_CONSTRAINTS.iter().position(|&known| known == name)) {
+                (Kind::Memory, Some(constraint)) => FlagWord(word.0 | (constraint as u32) << 16),
                 (Kind::Memory, ..) => return fail(name, format!("unknown memory constraint '{name}'")),
-                (_, _, Some(class)) => word.with_class(class),
-                _ => return fail(name, format!("unknown register class '{name}'")),
+                _ => word.with_class(self.class_titled(name)?),
             };
         }
         if self.eat_word("tiedto")? {

@@ -5,7 +5,8 @@ use super::parser::Parser;
 use super::{Read, fail};
 use crate::ir::names;
 use crate::mir::inst::MAX_OPERANDS;
-use crate::mir::{Inst, InstFlags, InstId, Operand, Origin, Reg, RegFlags};
+use crate::mir::syntax::Syntax;
+use crate::mir::{Inst, InstFlags, InstId, Operand, Origin, Reg, RegFlags, Sort};
 use crate::target::{Opcode, Props};
 
 /// What may follow the operands, in the order in which it must.
@@ -27,7 +28,7 @@ impl<'a> Parser<'_, 'a> {
         let source_offset = self.offset_of(self.token.text);
         self.operands.clear();
         self.ties.clear();
-        let (after_defs, (flags, opcode)) = match self.plain_head() {
+        let (after_defs, (flags, mut opcode)) = match self.plain_head() {
             Some((opcode, after_def, rest)) => {
                 let after_defs = (self.operands.len(), after_def);
                 let after_uses =
@@ -39,6 +40,16 @@ impl<'a> Parser<'_, 'a> {
             None => (self.defs()?, self.flags_and_opcode()?),
         };
         self.uses(opcode)?;
+        if opcode == Opcode::SUBREG_TO_REG {
+            self.lengthen_subreg_to_reg();
+        }
+        if self.takes_unknown
+            && self.is_of_other_version()
+            && !(self.fits_descriptor(opcode) && self.check_implicit_operands(opcode, after_defs).is_ok())
+        {
+            let name = self.function.target.opcode_name(opcode);
+            opcode = self.unknown_opcode(name, &self.module.source[source_offset as usize..])?;
+        }
         self.check_implicit_operands(opcode, after_defs)?;
         let blank = 0..0;
         let mut inst = Inst {
@@ -93,13 +104,37 @@ impl<'a> Parser<'_, 'a> {
             match InstFlags::WORDS.iter().position(|&known| known == word) {
                 Some(bit) => flags |= InstFlags::from_bits_retain(1 << bit),
                 None if word.is_empty() => return self.fail("expected a machine instruction"),
-                None => return self.fail(format!("unknown machine instruction name '{word}'")),
+                None if self.is_at_unknown_flag() => {
+                    let message = format!("unknown machine instruction name '{word}'");
+                    let bit = self.unknown(Sort::InstFlag, word, word, InstFlags::UNKNOWN_BITS, &message)?;
+                    flags |= InstFlags::from_bits_retain(1 << bit);
+                }
+                None => {
+                    let opcode = self.unknown_opcode(word, word)?;
+                    return self.advance().map(|()| (flags, opcode));
+                }
             }
             self.advance()?;
         }
     }
 
-    fn at_operands_end(&self) -> bool {
+    fn unknown_opcode(&mut self, name: &'a str, at: &str) -> Read<Opcode> {
+        let message = format!("unknown machine instruction name '{name}'");
+        let number = self.unknown(Sort::Opcode, name, at, 0..Opcode::STAND_INS, &message)?;
+        Ok(Opcode::stand_in(number.into(), Props::empty()))
+    }
+
+    /// LLVM 23 writes no immediate before the source. It means what a zero means.
+    fn lengthen_subreg_to_reg(&mut self) {
+        if let [_, (Operand::Reg(_), text), (Operand::Imm(_), _), rest @ ..] = &self.operands[..]
+            && rest.iter().all(|(operand, _)| operand.is_implicit())
+        {
+            self.operands.insert(1, (Operand::Imm(0), text));
+            self.function.written_by = Some(Syntax(23));
+        }
+    }
+
+    pub fn at_operands_end(&self) -> bool {
         matches!(self.token.kind, Kind::Newline | Kind::End | Kind::BeforeMemory | Kind::Mark(b'{'))
     }
 

@@ -7,7 +7,7 @@ use super::lexer::Kind;
 use super::parser::Parser;
 use crate::ir::{self, names};
 use crate::mir::memory::METADATA_KEYS;
-use crate::mir::{MemFlags, MemOperand, Pointer, Type};
+use crate::mir::{MemFlags, MemOperand, Pointer, Sort, Type};
 
 const ORDERINGS: [&str; 6] = ["unordered", "monotonic", "acquire", "release", "acq_rel", "seq_cst"];
 
@@ -62,8 +62,13 @@ impl<'a> Parser<'_, 'a> {
         let name = self.token.text.trim_matches('"');
         let before = (memory.flags, memory.target_flags);
         if self.token.kind == Kind::String {
-            let Some(bit) = self.function.target.memory_flag_names().find(name) else {
-                return self.fail(format!("use of undefined target MMO flag '{name}'"));
+            let known = self.function.target.target.memory_flag_names();
+            let bit = match known.find(name) {
+                Some(bit) => bit,
+                None => {
+                    let message = format!("use of undefined target MMO flag '{name}'");
+                    self.unknown(Sort::MemoryFlag, name, self.token.text, known.count()..8, &message)?
+                }
             };
             memory.target_flags |= 1 << bit;
         } else if let Some(&(flag, _)) = MemFlags::WORDS.iter().find(|(_, known)| *known == name) {
@@ -166,7 +171,7 @@ impl<'a> Parser<'_, 'a> {
 
     fn memory_attributes(&mut self, memory: &mut MemOperand<'a>) -> Read<()> {
         let mut annotations: [Cow<str>; METADATA_KEYS.len()] = Default::default();
-        let mut spelled = None;
+        let (mut spelled, mut unknown) = (None, String::new());
         while self.at(b',') {
             let comma = self.token.text;
             self.advance()?;
@@ -194,7 +199,8 @@ impl<'a> Parser<'_, 'a> {
                     memory.address_space = self.unsigned("expected an integer literal after 'addrspace'")?;
                 }
                 (word, _) if self.token.kind == Kind::MetadataWord => {
-                    return self.fail(format!("use of unknown metadata keyword '{word}'"));
+                    self.note_unknown(Sort::Keyword, word, word, &format!("use of unknown metadata keyword '{word}'"))?;
+                    unknown.extend([", ", self.unknown_phrase()?]);
                 }
                 _ => return self.fail(
                     "expected 'align' or '!tbaa' or '!alias.scope' or '!noalias' or '!range' or '!noalias.addrspace'",
@@ -206,6 +212,9 @@ impl<'a> Parser<'_, 'a> {
             let mut pieces = present.flat_map(|(key, node)| [", ", key, " ", node]);
             let is_canonical = pieces.clone().try_fold(spelled, |rest, piece| rest.strip_prefix(piece)) == Some("");
             memory.metadata = if is_canonical { spelled.into() } else { pieces.by_ref().collect::<String>().into() };
+        }
+        if !unknown.is_empty() {
+            memory.metadata.to_mut().push_str(&unknown);
         }
         Ok(())
     }

@@ -19,6 +19,7 @@ mod parser;
 mod register;
 mod shortcut;
 mod side_tables;
+mod unknown;
 mod variables;
 mod yaml;
 

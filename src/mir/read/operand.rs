@@ -6,7 +6,7 @@ use super::lexer::Kind;
 use super::parser::Parser;
 use super::{Read, fail, literals};
 use crate::ir::names;
-use crate::mir::{MaskRef, Operand, RegFlags, Symbol, SymbolKind, TextKind};
+use crate::mir::{MaskRef, Operand, RegFlags, Sort, Symbol, SymbolKind, TextKind};
 use crate::target::{MaskId, Opcode};
 
 const INTEGER_PREDICATES: [&str; 10] = ["eq", "ne", "sgt", "sge", "slt", "sle", "ugt", "uge", "ult", "ule"];
@@ -63,7 +63,8 @@ impl<'a> Parser<'_, 'a> {
 
     fn subregister_immediate(&mut self) -> Read<Operand> {
         let Some(index) = self.function.target.sub_index(self.token.value) else {
-            return self.fail(format!("unknown subregister index '{}'", self.token.value));
+            let index = self.unknown_sub_index(&format!("unknown subregister index '{}'", self.token.value))?;
+            return Ok(Operand::Imm(index.0.into()));
         };
         self.advance().map(|()| Operand::Imm(index.0.into()))
     }
@@ -72,11 +73,12 @@ impl<'a> Parser<'_, 'a> {
         let (dot, target) = (self.token.text, self.function.target);
         self.advance()?;
         self.take(Kind::Word, "expected a machine operand")?;
-        let value = target.parse_immediate_mnemonic(opcode, self.since(dot));
-        value.map_or_else(
-            || fail(dot, format!("unknown immediate mnemonic '{}'", self.since(dot))),
-            |value| Ok(Operand::Imm(value)),
-        )
+        let text = self.since(dot);
+        if let Some(value) = target.parse_immediate_mnemonic(opcode, text) {
+            return Ok(Operand::Imm(value));
+        }
+        self.note_unknown(Sort::Keyword, text, dot, &format!("unknown immediate mnemonic '{text}'"))?;
+        Ok(Operand::Text(TextKind::Unknown, self.function.texts.push(text.into())))
     }
 
     fn table_entry(&mut self, entry: Option<u32>, what: &str) -> Read<u32> {
@@ -129,11 +131,34 @@ impl<'a> Parser<'_, 'a> {
             _ if literals::FLOAT_TYPES.contains(&word) => self.text_operand(TextKind::Float, Self::typed_literal),
             _ if self.is_at_cfi() => self.cfi_operand(),
             _ if !word.starts_with(['i', 's', 'p']) => {
-                self.fail("a typed immediate operand should start with one of 'i', 's', or 'p'")
+                self.unknown_keyword(opcode, "a typed immediate operand should start with one of 'i', 's', or 'p'")
             }
-            _ if !names::is_number(&word[1..]) => self.fail("expected integers after 'i'/'s'/'p' type character"),
+            _ if !names::is_number(&word[1..]) => {
+                self.unknown_keyword(opcode, "expected integers after 'i'/'s'/'p' type character")
+            }
             _ => self.text_operand(TextKind::TypedInteger, Self::typed_literal),
         }
+    }
+
+    /// A word by itself is the name of a mask.
+    fn unknown_keyword(&mut self, opcode: Opcode, message: &str) -> Read<Operand> {
+        let word = self.word();
+        if !self.takes_unknown && !word.starts_with("csr_") {
+            return self.fail(message);
+        }
+        if opcode == Opcode::CFI_INSTRUCTION {
+            self.note_unknown(Sort::Keyword, word, word, message)?;
+            return self.unknown_line();
+        }
+        let phrase = self.unknown_phrase()?;
+        if phrase != word {
+            self.note_unknown(Sort::Keyword, word, word, message)?;
+            return Ok(Operand::Text(TextKind::Unknown, self.function.texts.push(phrase.into())));
+        }
+        let target = self.function.target;
+        self.function.unknown.empty_mask.resize(target.mask_len(), 0);
+        let mask = self.unknown(Sort::Mask, word, word, target.mask_names().count()..u16::MAX.into(), message)?;
+        Ok(Operand::RegMask(MaskRef::Named(MaskId(mask))))
     }
 
     /// The current keyword, then what `read` reads, in parentheses.
@@ -168,7 +193,7 @@ impl<'a> Parser<'_, 'a> {
 
     fn target_flags(&mut self) -> Read<(u16, u32)> {
         let target = self.function.target.target;
-        let (mut direct, mut bits) = (0, 0);
+        let (first, mut direct, mut bits) = (self.token.text, 0, 0);
         loop {
             let word = self.word();
             match (
@@ -178,7 +203,14 @@ impl<'a> Parser<'_, 'a> {
                 (Some(flag), _) => direct = flag + 1,
                 (_, Some(bit)) => bits |= 1 << bit,
                 _ if word.is_empty() => return self.fail("expected the name of the target flag"),
-                _ => return self.fail(format!("use of undefined target flag '{word}'")),
+                _ => {
+                    while self.token.kind == Kind::Word || self.at(b',') {
+                        self.advance()?;
+                    }
+                    let message = format!("use of undefined target flag '{word}'");
+                    let numbers = target.direct_flag_names().count()..u16::MAX.into();
+                    return Ok((self.unknown(Sort::OperandFlags, self.since(first), word, numbers, &message)? + 1, 0));
+                }
             }
             self.advance()?;
             if !self.eat(b',')? {
@@ -205,7 +237,11 @@ impl<'a> Parser<'_, 'a> {
         match self.function.target.target_index_names().find(self.word()) {
             Some(index) => self.advance().map(|()| SymbolKind::TargetIndex(index)),
             None if self.word().is_empty() => self.fail("expected the name of the target index"),
-            None => self.fail(format!("use of undefined target index '{}'", self.word())),
+            None => {
+                let message = format!("use of undefined target index '{}'", self.word());
+                let first = self.function.target.target_index_names().count();
+                self.unknown_token(Sort::TargetIndex, first, &message).map(SymbolKind::TargetIndex)
+            }
         }
     }
 
@@ -213,6 +249,7 @@ impl<'a> Parser<'_, 'a> {
         let mut words = vec![0; self.function.target.mask_len()];
         while !self.at(b')') {
             let reg = usize::from(self.named_register()?.0);
+            words.resize(words.len().max(reg / 32 + 1), 0);
             words[reg / 32] |= 1 << (reg % 32);
             if !self.eat(b',')? {
                 break;

@@ -8,6 +8,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::lexer::{self, Kind, Token};
 use super::{Fault, Read, fail, offset_in};
 use crate::ir::{IrFunction, Locals};
+use crate::mir::unknown::Keys;
 use crate::mir::{BlockId, FrameIndex, Function, Module, Operand, VReg};
 
 /// From the numbers that a file uses to dense ids. It takes no more room for a huge number than for a small one.
@@ -71,6 +72,12 @@ pub struct Parser<'m, 'a> {
     /// spells out.
     pub operands: Vec<(Operand, &'a str)>,
     pub ties: Vec<(usize, u32)>,
+    /// Whether reading goes on past a name that rac does not know.
+    pub takes_unknown: bool,
+    /// Those of the mapping being read.
+    pub unknown_keys: Keys<'a>,
+    /// Whether the header has the keys that only llc bothers to write. Then every successor is listed, too.
+    pub is_unabridged: bool,
 }
 
 impl<'m, 'a> Parser<'m, 'a> {
@@ -86,6 +93,9 @@ impl<'m, 'a> Parser<'m, 'a> {
             after_previous: "",
             operands: Vec::new(),
             ties: Vec::new(),
+            takes_unknown: false,
+            unknown_keys: Keys::new(),
+            is_unabridged: false,
         }
     }
 

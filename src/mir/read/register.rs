@@ -4,7 +4,7 @@ use super::lexer::Kind;
 use super::parser::Parser;
 use super::yaml::Node;
 use super::{Read, fail};
-use crate::mir::{Operand, Reg, RegFlags, Type, VReg, VRegInfo, VRegKind};
+use crate::mir::{Operand, Reg, RegFlags, Sort, Type, VReg, VRegInfo, VRegKind};
 use crate::target::{BankId, PhysReg, SubIdx};
 
 #[inline]
@@ -70,7 +70,11 @@ impl<'a> Parser<'_, 'a> {
             return self.fail("expected a named register");
         }
         let Some(reg) = self.function.target.reg(self.token.value) else {
-            return self.fail(format!("unknown register name '{}'", self.token.value));
+            let message = format!("unknown register name '{}'", self.token.value);
+            if self.token.value == "noreg" {
+                return self.fail(message);
+            }
+            return self.unknown_token(Sort::Register, self.function.target.reg_names().count(), &message).map(PhysReg);
         };
         self.advance().map(|()| reg)
     }
@@ -138,8 +142,16 @@ impl<'a> Parser<'_, 'a> {
         match self.function.target.sub_index(self.word()) {
             Some(index) => self.advance().map(|()| index),
             None if self.word().is_empty() => self.fail("expected a subregister index after '.'"),
-            None => self.fail(format!("use of unknown subregister index '{}'", self.word())),
+            None => self.unknown_sub_index(&format!("use of unknown subregister index '{}'", self.word())),
         }
+    }
+
+    pub fn unknown_sub_index(&mut self, message: &str) -> Read<SubIdx> {
+        self.unknown_token(Sort::SubIndex, self.function.target.sub_names().count(), message).map(SubIdx)
+    }
+
+    pub fn unknown_class(&mut self, name: &'a str, at: &str, message: &str) -> Read<u16> {
+        self.unknown(Sort::Class, name, at, 0..u16::MAX.into(), message)
     }
 
     pub fn register_kind(&self, name: &str) -> Option<VRegKind> {
@@ -154,12 +166,13 @@ impl<'a> Parser<'_, 'a> {
         {
             return self.advance();
         }
-        let Some(kind) = self.register_kind(self.word()) else {
-            return self.fail(if self.word().is_empty() {
-                "expected a register class or register bank name"
-            } else {
-                "expected '_', register class, or register bank name"
-            });
+        let kind = match self.register_kind(self.word()) {
+            Some(kind) => kind,
+            None if self.word().is_empty() => return self.fail("expected a register class or register bank name"),
+            None => {
+                let message = "expected '_', register class, or register bank name";
+                self.unknown_class(self.word(), self.token.text, message).map(VRegKind::Foreign)?
+            }
         };
         match (std::mem::replace(&mut self.function.vregs[reg].kind, kind), kind) {
             (earlier, _) if earlier == kind || earlier == VRegKind::Unknown => self.advance(),
@@ -167,6 +180,7 @@ impl<'a> Parser<'_, 'a> {
                 "conflicting register classes, previously: {}",
                 self.function.target.class_title(earlier)
             )),
+            (VRegKind::Foreign(_), _) | (_, VRegKind::Foreign(_)) => self.fail("conflicting register classes"),
             (VRegKind::Class(_), _) => self.fail("register bank specification on normal register"),
             (_, VRegKind::Class(_)) => self.fail("register class specification on generic register"),
             _ => self.fail("conflicting generic register banks"),

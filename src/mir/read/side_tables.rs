@@ -24,7 +24,8 @@ const JUMP_TABLE_KINDS: [&str; 7] = [
 impl<'a> Parser<'_, 'a> {
     pub fn constants(&mut self, list: Option<Node<'_, 'a>>) -> Read<()> {
         for entry in items(list)? {
-            let [id, value, alignment, specific] = entry.fields(["id", "value", "alignment", "isTargetSpecific"], 1)?;
+            let [id, value, alignment, specific] =
+                self.fields(entry, ["id", "value", "alignment", "isTargetSpecific"], 1)?;
             let (id, value) = (id.unwrap_or(entry), value.map_or_else(|| entry.require("value"), Ok)?);
             if specific.map_or(Ok(false), Node::boolean)? {
                 return fail(value.text(), "Can't parse target-specific constant pool entries yet");
@@ -44,11 +45,11 @@ impl<'a> Parser<'_, 'a> {
 
     pub fn jump_tables(&mut self, tables: Option<Node<'_, 'a>>) -> Read<()> {
         let Some(tables) = tables else { return Ok(()) };
-        let [kind, entries] = tables.fields(["kind", "entries"], 1)?;
+        let [kind, entries] = self.fields(tables, ["kind", "entries"], 1)?;
         self.function.tables.jump_table_kind =
             kind.unwrap_or(tables).one_of(&JUMP_TABLE_KINDS.map(|kind| (kind, kind)))?;
         for entry in items(entries)? {
-            let [id, blocks] = entry.fields(["id", "blocks"], 1)?;
+            let [id, blocks] = self.fields(entry, ["id", "blocks"], 1)?;
             let (id, blocks) =
                 (id.unwrap_or(entry), items(blocks)?.map(|block| self.block_in(block)).collect::<Read<_>>()?);
             if !self.scope.jump_tables.insert(id.number()?, self.function.tables.jump_tables.len() as u32) {
@@ -62,7 +63,8 @@ impl<'a> Parser<'_, 'a> {
     /// The tables that may refer to instructions and frame objects.
     pub fn side_tables(&mut self, root: Node<'_, 'a>) -> Read<()> {
         for entry in items(root.get("entry_values"))? {
-            let [reg, ..] = entry.fields(
+            let [reg, ..] = self.fields(
+                entry,
                 ["entry-value-register", "debug-info-variable", "debug-info-expression", "debug-info-location"],
                 4,
             )?;
@@ -74,7 +76,9 @@ impl<'a> Parser<'_, 'a> {
         }
         for entry in items(root.get("debugValueSubstitutions"))? {
             let mut numbers = [0; 5];
-            for (number, field) in numbers.iter_mut().zip(entry.fields(SUBSTITUTION_KEYS, 5)?.into_iter().flatten()) {
+            for (number, field) in
+                numbers.iter_mut().zip(self.fields(entry, SUBSTITUTION_KEYS, 5)?.into_iter().flatten())
+            {
                 *number = field.number()?;
             }
             self.function.tables.substitutions.push(numbers);
@@ -132,10 +136,10 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn call_site(&mut self, entry: Node<'_, 'a>, by_label: bool) -> Read<()> {
-        let [_, _, forwarded, callee_types] = entry.fields(["bb", "offset", "fwdArgRegs", "calleeTypeIds"], 2)?;
+        let [_, _, forwarded, callee_types] = self.fields(entry, ["bb", "offset", "fwdArgRegs", "calleeTypeIds"], 2)?;
         let call = self.call_at(entry, by_label, "call site info")?;
         let mut argument = |pair: Node<'_, 'a>| {
-            pair.fields(["arg", "reg"], 2)?;
+            self.fields(pair, ["arg", "reg"], 2)?;
             Ok((pair.require("arg")?.number()?, self.named_register_in(pair.require("reg")?)?))
         };
         let forwarded = items(forwarded)?.map(&mut argument).collect::<Read<_>>()?;
@@ -145,7 +149,7 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn called_global(&mut self, entry: Node<'_, 'a>, by_label: bool) -> Read<()> {
-        entry.fields(["bb", "offset", "callee", "flags"], 4)?;
+        self.fields(entry, ["bb", "offset", "callee", "flags"], 4)?;
         let (call, node) = (self.call_at(entry, by_label, "called global")?, entry.require("callee")?);
         let callee = node.string()?;
         if self.module.ir.as_ref().and_then(|ir| ir.global(&names::encode(callee.as_bytes()))).is_none() {
@@ -167,7 +171,7 @@ impl<'a> Parser<'_, 'a> {
             .collect()
     }
 
-    fn info_value(&mut self, node: Node<'_, 'a>, field: Option<InfoField>) -> Read<Info<'a>> {
+    pub fn info_value(&mut self, node: Node<'_, 'a>, field: Option<InfoField>) -> Read<Info<'a>> {
         match (node.kind(), field) {
             (Kind::Mapping, _) => self.info_map(node, node.key()).map(Info::Map),
             (Kind::Sequence, _) => {

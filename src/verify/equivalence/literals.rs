@@ -57,7 +57,9 @@ impl<'f> Literals<'f> {
                 self.ranks[0][old as usize] == self.ranks[1][new as usize]
             }
             (FrameIndex::Fixed(_), FrameIndex::Fixed(_)) => {
-                let place = |object: &FrameObject| (object.offset, object.stack_id);
+                fn place<'a>(object: &FrameObject<'a>) -> (i64, &'a str) {
+                    (object.offset, object.stack_id)
+                }
                 place(&before.frame[old]) == place(&after.frame[new])
             }
             _ => false,

@@ -55,7 +55,7 @@ use obligations::Partners;
 use program::Program;
 use rules::Rules;
 use solver::Solver;
-use verdict::Checked;
+use verdict::{Checked, Side};
 pub use verdict::{Finding, Note, Verdict, Warning};
 
 /// How many steps a search may take for each write of the two functions.
@@ -83,6 +83,11 @@ pub fn locate(before: &Function, after: &Function) -> (Verdict, Holdings) {
 type Inspector<'i> = &'i mut dyn FnMut(&mut Solver, &Partners);
 
 fn judge(functions: [&Function; 2], inspect: Inspector) -> Verdict {
+    for side in Side::BOTH {
+        if let Some(unknown) = functions[side].first_unknown() {
+            return Verdict::Undecided(Finding::of_line(side, unknown));
+        }
+    }
     if let Some(fault) = machine::first_fault_of_form(functions[1]) {
         return Verdict::Wrong(Finding::malformed(functions[1], &fault));
     }

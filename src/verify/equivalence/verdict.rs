@@ -2,7 +2,7 @@
 
 use std::ops::{Index, IndexMut};
 
-use crate::mir::{BlockId, Function, InstId, print};
+use crate::mir::{BlockId, Diagnostic, Function, InstId, print};
 use crate::verify::machine::Fault;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -79,6 +79,13 @@ pub struct Note {
 impl Finding {
     pub(super) fn new(reason: impl Into<String>) -> Finding {
         Finding { reason: reason.into(), notes: Vec::new() }
+    }
+
+    /// An error, with the line of the file that it points at.
+    pub(super) fn of_line(side: Side, error: Diagnostic) -> Finding {
+        let label = ["before", "after"][side];
+        let note = Note { label, side, offset: error.offset, text: String::new(), quote: Some(0) };
+        Finding { notes: vec![note], ..Finding::new(error.message) }
     }
 
     /// What the machine verifier says of AFTER.

@@ -3,7 +3,7 @@
 use index_vec::{IndexVec, index_vec};
 
 use super::findings::{Findings, Site};
-use crate::mir::{BlockFlags, BlockId, Function, InstId, Operand, Properties, print};
+use crate::mir::{BlockFlags, BlockId, Function, InstId, Operand, Properties, Sort, print};
 use crate::target::{Opcode, Props, SubIdx};
 
 pub fn check(function: &Function, findings: &mut Findings) {
@@ -17,7 +17,9 @@ pub fn check(function: &Function, findings: &mut Findings) {
     for (position, &block) in function.layout.iter().enumerate() {
         checker.mark_edges(block);
         let terminator = checker.check_order(block);
-        checker.check_exits(block, terminator, function.layout.get(position + 1).copied());
+        if !(function.has_unknown(Sort::Opcode) && function.insts(block).any(|inst| function.is_unknown(inst))) {
+            checker.check_exits(block, terminator, function.layout.get(position + 1).copied());
+        }
     }
 }
 

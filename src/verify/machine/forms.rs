@@ -50,7 +50,7 @@ impl Form<'_> {
     }
 
     fn is_sub_index(&self, index: usize) -> bool {
-        self.imm(index).is_some_and(|value| (1..self.function.target.sub_names().count() as i64).contains(&value))
+        self.imm(index).is_some_and(|value| (1..self.function.sub_index_count() as i64).contains(&value))
     }
 
     fn is_external_symbol(&self, index: usize) -> bool {

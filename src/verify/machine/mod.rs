@@ -15,7 +15,7 @@ mod types;
 mod virtual_reads;
 
 use crate::analysis::live::LiveIntervals;
-use crate::mir::{Diagnostic, Function, Properties};
+use crate::mir::{Diagnostic, Function, Properties, Sort};
 pub use call_frames::call_frame_size;
 pub(super) use findings::Fault;
 use findings::Findings;
@@ -41,7 +41,10 @@ fn check_reads<'f>(
 ) -> Vec<Diagnostic> {
     if findings.is_empty() && function.is(Properties::TRACKS_LIVENESS) {
         flow::check_live_ins(function, &mut findings);
-        physical_reads::check(function, &mut findings);
+        // An unknown register may hold any of the known ones.
+        if !function.has_unknown(Sort::Register) {
+            physical_reads::check(function, &mut findings);
+        }
         virtual_reads::check(function, &mut findings);
     }
     if let Some(live) = intervals.filter(|_| findings.is_empty()) {

@@ -48,7 +48,7 @@ impl<'f> Checker<'f> {
             let register = operand.as_reg();
             if let Some(fault) = fault.or_else(|| subject.flag_fault(register?)).or_else(|| self.ssa_fault(register?)) {
                 findings.report(Site::Operand(inst, index), fault);
-            } else if let Some(register) = register {
+            } else if let Some(register) = register.filter(|register| function.is_known_operand(register)) {
                 subject.check_register(index, register, findings);
             }
         }
@@ -111,7 +111,7 @@ impl Subject<'_> {
     fn may_trail(&self, operand: &Operand) -> bool {
         match *operand {
             Operand::Reg(op) => op.is_implicit(),
-            Operand::RegMask(_) | Operand::Text(TextKind::Metadata, _) => true,
+            Operand::RegMask(_) | Operand::Text(TextKind::Metadata | TextKind::Unknown, _) => true,
             Operand::Symbol(symbol) => matches!(self.function.symbols[symbol].kind, SymbolKind::Assembler(_)),
             _ => false,
         }

@@ -11,7 +11,7 @@ use smallvec::{SmallVec, smallvec};
 
 use super::listing::{Line, Listing, essential_operands, is_essential, is_shown};
 use super::{NEW, OLD};
-use crate::mir::{BlockId, FrameIndex, Function, InstId, MemFlags, Operand, Reg, RegOperand, SymbolKind, VReg};
+use crate::mir::{BlockId, FrameIndex, Function, InstId, MemFlags, Operand, Reg, RegOperand, Sort, SymbolKind, VReg};
 use crate::target::{Opcode, Props, Unit};
 use crate::workflow::overhead::{is_spill_slot, slot_accesses};
 
@@ -76,12 +76,15 @@ fn jump_table<'f>(function: &'f Function, operand: &Operand) -> Option<&'f Vec<B
 fn are_alike([old, new]: [&Function; 2], [first, second]: [&RegOperand; 2]) -> bool {
     let is_same_sort = match (first.reg, second.reg) {
         (Reg::Virt(a), Reg::Virt(b)) => {
-            first.is_use() || (old.vregs[a].kind, old.vregs[a].ty) == (new.vregs[b].kind, new.vregs[b].ty)
+            first.is_use() || (old.kind_name(a), old.vregs[a].ty) == (new.kind_name(b), new.vregs[b].ty)
         }
         (Reg::Phys(a), Reg::Phys(b)) => a == b || old.target.subregs(a).count() == new.target.subregs(b).count(),
         (a, b) => a == b,
     };
-    is_same_sort && first.sub == second.sub
+    let subs = old.target.sub_names();
+    is_same_sort
+        && old.name_in(subs, Sort::SubIndex, first.sub.0.into())
+            == new.name_in(subs, Sort::SubIndex, second.sub.0.into())
 }
 
 /// What a line does in both functions.

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use crate::analysis::{Frequencies, edge_probabilities};
 use crate::mir::{
-    BlockId, FrameIndex, Function, InstId, Operand, Reg, RegFlags, RegOperand, SymbolKind, TextKind, print,
+    BlockId, FrameIndex, Function, InstId, MaskRef, Operand, Reg, RegFlags, RegOperand, Sort, SymbolKind, TextKind,
+    print,
 };
 use crate::target::{Fold, Opcode, Props};
 use crate::workflow::overhead::{self, Overhead, Stats};
@@ -87,7 +88,7 @@ pub fn is_essential(function: &Function, inst: InstId, index: usize) -> bool {
         !earlier.any(|other| other.is_implicit() && (other.reg, other.is_def()) == (operand.reg, operand.is_def()))
     };
     let is_listed = operand.reg.phys().is_none_or(|reg| listed.contains(&reg));
-    (is_listed || desc.is(Props::CALL | Props::RETURN)) && is_first()
+    (is_listed || function.is_unknown(inst) || desc.is(Props::CALL | Props::RETURN)) && is_first()
 }
 
 pub fn essential_operands<'f>(function: &'f Function, inst: InstId) -> impl Iterator<Item = (usize, &'f Operand)> {
@@ -97,7 +98,7 @@ pub fn essential_operands<'f>(function: &'f Function, inst: InstId) -> impl Iter
 fn shape(function: &Function, inst: InstId, overhead: Option<Overhead>) -> u64 {
     let (desc, hasher) = (function.desc(inst), &mut DefaultHasher::new());
     let address = laid_out_address(function, inst, overhead);
-    (function[inst].opcode, overhead.map(Overhead::word)).hash(hasher);
+    (function.opcode_name(inst), overhead.map(Overhead::word)).hash(hasher);
     for (index, operand) in essential_operands(function, inst) {
         std::mem::discriminant(operand).hash(hasher);
         match operand {
@@ -106,11 +107,13 @@ fn shape(function: &Function, inst: InstId, overhead: Option<Overhead>) -> u64 {
                 let is_convention = desc.is(Props::CALL | Props::RETURN) && index >= desc.operands().len();
                 let is_fixed = match operand.reg {
                     Reg::Phys(reg) => {
-                        function.reserved.contains(reg) || is_convention && !operand.is(RegFlags::RENAMABLE)
+                        function.reserved.contains(reg)
+                            || function.is_unknown_reg(reg)
+                            || is_convention && !operand.is(RegFlags::RENAMABLE)
                     }
                     other => other == Reg::None,
                 };
-                (operand.is_def(), is_fixed.then_some(operand.reg)).hash(hasher);
+                (operand.is_def(), is_fixed.then(|| operand.reg.phys().map(|reg| function.reg_name(reg)))).hash(hasher);
             }
             _ => hash_content(function, operand, hasher),
         }
@@ -138,12 +141,17 @@ fn hash_content(function: &Function, operand: &Operand, hasher: &mut DefaultHash
             let object = &function.frame[index];
             (object.size, matches!(index, FrameIndex::Fixed(_)).then_some(object.offset)).hash(hasher);
         }
+        Operand::RegMask(MaskRef::Named(mask)) if usize::from(mask.0) >= function.target.mask_names().count() => {
+            print::operand(function, operand).hash(hasher)
+        }
         Operand::RegMask(mask) => function.mask(mask).hash(hasher),
         Operand::Cfi(directive) => function.cfi[directive].hash(hasher),
         Operand::Text(kind, text) if kind != TextKind::Metadata => function.texts[text].hash(hasher),
         Operand::Symbol(symbol) => {
             let symbol = &function.symbols[symbol];
-            (symbol.offset, symbol.direct_flag, symbol.bit_flags).hash(hasher);
+            let name =
+                |flag: u16| function.name_in(function.target.direct_flag_names(), Sort::OperandFlags, flag.into());
+            (symbol.offset, symbol.direct_flag.checked_sub(1).map(name), symbol.bit_flags).hash(hasher);
             match &symbol.kind {
                 SymbolKind::Constant(index) => {
                     function.tables.constants.get(*index as usize).map(|constant| &constant.value).hash(hasher);

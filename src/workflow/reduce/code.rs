@@ -41,8 +41,7 @@ pub fn operations(function: &mut Function, picker: &mut Picker) {
         (is_new && !is_pinned && defs.next().is_none()).then_some((inst, def))
     };
     for (inst, def) in picker.among(free_standing(function).filter_map(result)) {
-        let is_generic = def.reg.virt().is_some_and(|reg| function.class_of(reg).is_none());
-        function[inst].opcode = if is_generic { Opcode::G_IMPLICIT_DEF } else { Opcode::IMPLICIT_DEF };
+        function[inst].opcode = function.declaration_of(def.reg);
         function[inst].flags = InstFlags::empty();
         function.set_ops(inst, &[Operand::reg(def.reg, def.sub, def.flags - RegFlags::EARLY_CLOBBER)]);
         function.set_mem_operands(inst, []);
@@ -108,7 +107,7 @@ pub fn reads(function: &mut Function, picker: &mut Picker) {
     for inst in all(function).into_iter().filter(|&inst| !function[inst].opcode.is_debug()).collect::<Vec<_>>() {
         for index in 0..function.ops(inst).len() {
             let read = function.ops(inst)[index].as_reg().filter(|operand| operand.reads());
-            if read.and_then(|read| function.class_of(read.reg.virt()?)).is_some() && picker.takes() {
+            if read.and_then(|read| read.reg.virt()).is_some_and(|reg| !function.is_generic(reg)) && picker.takes() {
                 let operand = function.reg_op_mut(inst, index);
                 operand.flags = (operand.flags - RegFlags::KILL) | RegFlags::UNDEF;
             }

@@ -24,7 +24,7 @@ impl<'a> Draft<'a> {
     /// The error is ready to print.
     pub fn read(source: &'a Source, choice: &'a TargetChoice) -> Result<Draft<'a>, String> {
         let module = Module::open(source, choice).map_err(|errors| source.read_errors(&errors))?;
-        let functions = module.map_functions(|mut function| {
+        let functions = module.map_any_functions(|mut function| {
             // Reading reverses the fixed objects. Undo that, or each generation of the file would swap their names.
             let count = function.frame.fixed.len() as u32;
             function.frame.fixed.reverse();
@@ -150,7 +150,7 @@ impl Candidate {
         let source = Source::new("", text.as_bytes())?;
         let module = Module::open(&source, choice).map_err(first_headline)?;
         let sizes =
-            module.map_functions(|function| first_fault(&function).map_or_else(|| Ok(Size::of(&function)), Err));
+            module.map_any_functions(|function| first_fault(&function).map_or_else(|| Ok(Size::of(&function)), Err));
         let mut size = Size { bytes: text.len(), ..Size::default() };
         for of_function in sizes.map_err(first_headline)? {
             size = size.plus(of_function.map_err(|fault| headline(&fault))?);

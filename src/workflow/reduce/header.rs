@@ -89,6 +89,7 @@ pub fn registers(function: &mut Function, picker: &mut Picker) {
     }
     let mut numbers: IndexVec<VReg, Option<VReg>> = index_vec![None; function.vregs.len()];
     let old = std::mem::take(&mut function.vregs);
+    function.tables.assignments.clear();
     for reg in is_used.ones().map(VReg::new) {
         numbers[reg] = Some(function.vregs.push(old[reg].clone()));
     }
@@ -181,8 +182,14 @@ pub fn flags(function: &mut Function, picker: &mut Picker) {
     picker.resets(&mut function.alignment, 1);
     picker.resets(&mut function.tables.callee_saved, None);
     picker.clears(&mut function.live_ins);
-    function.tables.info.retain(|_| !picker.takes());
+    for keys in [&mut function.tables.info, &mut function.unknown.root_keys, &mut function.unknown.frame_keys] {
+        keys.retain(|_| !picker.takes());
+    }
+    for object in function.frame.fixed.iter_mut().chain(&mut function.frame.objects) {
+        picker.resets(&mut object.unknown_keys, 0);
+    }
     for info in function.vregs.iter_mut() {
+        picker.resets(&mut info.unknown_keys, 0);
         picker.resets(&mut info.hint, Reg::None);
     }
     for block in &mut function.blocks {

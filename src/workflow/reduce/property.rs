@@ -116,7 +116,7 @@ impl Property<'_> {
             _ => format!("the command's result cannot be read: {error}"),
         })?;
         let (before, after) = (Source::new("", text.as_bytes())?, Source::new("", &bytes).map_err(|_| unreadable())?);
-        let read = |source| Module::open(source, self.choice)?.map_functions(|function| function);
+        let read = |source| Module::open(source, self.choice)?.map_any_functions(|function| function);
         let (before, after) = read(&before).and_then(|before| Ok((before, read(&after)?))).map_err(|_| unreadable())?;
         let is_wrong = after.iter().any(|new| {
             let old = before.iter().find(|old| old.name == new.name);

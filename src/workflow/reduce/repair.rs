@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use super::code::all;
 use crate::analysis::Dominators;
 use crate::analysis::live::LiveIntervals;
-use crate::mir::{BlockId, Function, InstId, Operand, Place, Properties, Reg, RegFlags, RegOperand};
+use crate::mir::{BlockId, Function, InstId, Operand, Place, Properties, Reg, RegFlags, RegOperand, Sort};
 use crate::target::{Opcode, Unit};
 use crate::verify::machine;
 
@@ -63,7 +63,7 @@ fn define_generic_registers(function: &mut Function) {
     has_def.grow(function.vregs.len());
     for inst in all(function).into_iter().filter(|&inst| !function[inst].opcode.is_debug()).collect::<Vec<_>>() {
         let named = function.regs(inst).filter_map(|operand| operand.reg.virt());
-        let lost = named.filter(|&reg| function.class_of(reg).is_none() && !has_def.put(reg.index()));
+        let lost = named.filter(|&reg| function.is_generic(reg) && !has_def.put(reg.index()));
         for reg in lost.collect::<Vec<_>>() {
             let (def, entry) =
                 (function.create(Opcode::G_IMPLICIT_DEF, &[Operand::def(reg)], inst), function.layout[0]);
@@ -155,8 +155,12 @@ fn holds_any(state: &FixedBitSet, bits: &[usize]) -> bool {
 fn has_value(function: &Function, state: &FixedBitSet, reg: Reg) -> bool {
     let is_exempt = match reg {
         Reg::None => true,
-        Reg::Phys(reg) => function.reserved.contains(reg) || !function.is(Properties::TRACKS_LIVENESS),
-        Reg::Virt(reg) => function.class_of(reg).is_none(),
+        Reg::Phys(reg) => {
+            function.reserved.contains(reg)
+                || function.has_unknown(Sort::Register)
+                || !function.is(Properties::TRACKS_LIVENESS)
+        }
+        Reg::Virt(reg) => function.is_generic(reg),
     };
     is_exempt || holds_any(state, &bits(function, reg))
 }

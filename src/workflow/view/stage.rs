@@ -109,10 +109,10 @@ fn describe(function: &Function, labels: &[Label], dominators: &Dominators, matc
             (Label::Inst(inst), Matching::Origins { .. }) => function[inst].origin.to_string(),
             (Label::Block(block), Matching::Opcodes) => block.to_string(),
             (Label::Inst(inst), Matching::Opcodes) => {
-                let (block, opcode) = (function.parent(inst), function[inst].opcode);
+                let (block, opcode) = (function.parent(inst), function.opcode_name(inst));
                 let count: &mut u32 = counts.entry((block, opcode, kind)).or_default();
                 *count += 1;
-                format!("{block} {} {kind} {count}", opcode.0)
+                format!("{block} {} {kind} {count}", String::from_utf8_lossy(opcode))
             }
         };
         Line { text, key, kind, marks: Vec::new(), clobbers: Vec::new() }

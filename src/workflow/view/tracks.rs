@@ -136,7 +136,11 @@ impl<'t> Tracks<'t> {
         Track {
             kind: if home.is_some() { Kind::Assigned } else { Kind::Virtual },
             names: vec![print::reg(function, reg, SubIdx::NONE)],
-            detail: class.map_or("generic", |class| target.class_name(class)).to_string(),
+            detail: if function.is_generic(reg) {
+                "generic".into()
+            } else {
+                String::from_utf8_lossy(function.kind_name(reg)).into()
+            },
             home: home.map_or(String::new(), |home| print::reg(function, home, SubIdx::NONE)),
             columns: Vec::new(),
             strands,
