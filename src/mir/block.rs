@@ -159,6 +159,12 @@ impl Function<'_> {
     }
 
     /// Whether `block` lists any part of `reg` among its live-ins.
+    /// The block at which `inst` returns for the second time, if it is what `__builtin_setjmp` becomes.
+    pub fn second_return(&self, inst: InstId) -> Option<BlockId> {
+        let [Operand::Block(block), Operand::RegMask(_), ..] = self.ops(inst) else { return None };
+        self.desc(inst).is(Props::TERMINATOR).then_some(*block)
+    }
+
     pub fn is_live_in(&self, block: BlockId, reg: PhysReg) -> bool {
         self.blocks[block].live_ins.iter().any(|&(live, _)| self.target.overlap(live, reg))
     }

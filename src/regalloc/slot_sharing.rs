@@ -8,7 +8,8 @@ use crate::mir::{Function, Properties};
 
 /// False if `longjmp` may bring control back, along no edge, to read a value that the flow graph calls dead.
 pub fn is_allowed(function: &Function) -> bool {
-    !function.is(Properties::EXPOSES_RETURNS_TWICE)
+    let mut terminators = function.layout.iter().flat_map(|&block| function.terminators(block));
+    !function.is(Properties::EXPOSES_RETURNS_TWICE) && terminators.all(|inst| function.second_return(inst).is_none())
 }
 
 /// What the values in one slot must agree on.

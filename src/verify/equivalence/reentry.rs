@@ -75,11 +75,8 @@ fn builtins<'p>(rules: &Rules<'p>, partners: &Partners) -> Vec<([&'p Op; 2], [Mo
         return found;
     }
     for (op, partner) in before.ops.iter().zip(&partners[0]) {
-        let ([Operand::Block(block), Operand::RegMask(_), ..], Some(partner)) = (before.function.ops(op.inst), partner)
-        else {
-            continue;
-        };
-        for edge in graph.edges_from(op.node).filter(|edge| graph.nodes[edge.to as usize].blocks[0] == *block) {
+        let (Some(block), Some(partner)) = (before.function.second_return(op.inst), partner) else { continue };
+        for edge in graph.edges_from(op.node).filter(|edge| graph.nodes[edge.to as usize].blocks[0] == block) {
             found.push(([op, after.op(*partner)], [before.entry(edge.to), after.entry(edge.to)]));
         }
     }
