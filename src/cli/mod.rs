@@ -6,6 +6,7 @@ mod audit;
 mod bisect;
 mod completions;
 mod diff;
+mod explain;
 mod filecheck;
 mod files;
 mod functions;
@@ -70,6 +71,12 @@ const COMMANDS: &[Command] = &[
         summary: "Prove that a file after allocation computes what it did before",
         run: verify::run,
         flags: verify::Flags::command,
+    },
+    Command {
+        name: "explain",
+        summary: "Say which values were spilled, what that costs, and why",
+        run: explain::run,
+        flags: explain::Flags::command,
     },
     Command {
         name: "update-checks",

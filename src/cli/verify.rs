@@ -4,13 +4,12 @@ use std::path::{Path, PathBuf};
 
 use clap::Parser;
 use rac_lit::Process;
-use rustc_hash::{FxHashMap, FxHashSet};
 use serde_json::json;
 
 use super::pass_flags::TargetFlags;
-use super::{Failure, arguments, files};
-use crate::mir::{Function, Module, RegOperand, Source, inline_asm};
-use crate::verify::{equivalence, machine};
+use super::{Failure, arguments, files, functions};
+use crate::mir::{RegOperand, Source};
+use crate::verify::equivalence;
 use crate::workflow::verdicts::{self, Judged, Report};
 
 const EXAMPLE: &str = "\
@@ -71,48 +70,16 @@ fn verify(process: &mut Process, flags: &Flags) -> Result<u8, Failure> {
 }
 
 /// The verdict on each function, in the order of AFTER.
-fn judge(program: &str, [before, after]: &[Source; 2], target: &TargetFlags) -> Result<Vec<Judged>, Failure> {
+fn judge(program: &str, sources: &[Source; 2], target: &TargetFlags) -> Result<Vec<Judged>, Failure> {
     let choice = target.choice();
-    let (old, new) = rayon::join(|| Module::open(before, &choice), || Module::open(after, &choice));
-    let (old, new) =
-        (old.map_err(|errors| before.read_errors(&errors))?, new.map_err(|errors| after.read_errors(&errors))?);
-    if old.triple != new.triple {
-        let (first, second) = (&old.triple_text, &new.triple_text);
-        return Err(format!(
-            "{program}: error: {} is for {first}, but {} is for {second}; -mtriple sets both\n",
-            before.name, after.name
-        ));
-    }
-    let read = old.map_any_functions(|function| {
-        ([machine::verify_form(&function), inline_asm::refusals(&function, "verify")].concat(), function)
-    });
-    let originals = read.map_err(|errors| before.read_errors(&errors))?;
-    if let Some(fault) = originals.iter().find_map(|(faults, _)| faults.first()) {
-        return Err(before.error(fault));
-    }
-    let by_name: FxHashMap<&str, &Function> =
-        originals.iter().map(|(_, function)| (&*function.name, function)).collect();
-    let lacks = |name: &str, has: &Source, other: &Source| {
-        format!("{program}: error: the function '{name}' is in {} but not in {}\n", has.name, other.name)
-    };
-    let judged = new.map_any_functions(|function| {
-        let original = by_name.get(&*function.name).ok_or_else(|| lacks(&function.name, after, before))?;
-        let (verdict, mut warnings) = equivalence::examine(original, &function);
+    let judged = functions::map_pairs(program, sources.each_ref(), &choice, |original, function| {
+        let (verdict, mut warnings) = equivalence::examine(original, function);
         for variable in warnings.iter_mut().filter_map(|warning| warning.variable.as_mut()) {
-            *variable = verdicts::variable_name(new.ir(), variable);
+            *variable = verdicts::variable_name(function.ir.module.as_deref(), variable);
         }
         let is_virtual = |operand: &RegOperand| operand.reg.virt().is_some();
         let has_virtual_registers = function.all_insts().any(|inst| function.regs(inst).any(is_virtual));
-        Ok(Judged { name: function.name.to_string(), verdict, warnings, has_virtual_registers })
+        Judged { name: function.name.to_string(), verdict, warnings, has_virtual_registers }
     });
-    let verdicts: Vec<_> =
-        judged.map_err(|errors| after.read_errors(&errors))?.into_iter().collect::<Result<_, Failure>>()?;
-    let present: FxHashSet<&str> = verdicts.iter().map(|judged| judged.name.as_str()).collect();
-    match originals.iter().find(|(_, function)| !present.contains(&*function.name)) {
-        Some((_, missing)) => Err(lacks(&missing.name, before, after)),
-        None if verdicts.is_empty() && old.ir().is_none_or(|ir| !ir.compiled_functions().is_empty()) => {
-            Err(format!("{program}: error: {} has no machine function\n", before.name))
-        }
-        None => Ok(verdicts),
-    }
+    Ok(judged?.1)
 }

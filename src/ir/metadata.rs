@@ -13,6 +13,14 @@ impl<'a> Ir<'a> {
         items(&inside[..top_level(inside, b'}').unwrap_or(inside.len())]).map(str::trim_ascii).collect()
     }
 
+    /// A field of a node such as `!DILocation(line: 3, scope: !5)`, which is given as `!7` or spelled out.
+    pub fn field<'n>(&'n self, node: &'n str, key: &str) -> Option<&'n str> {
+        let number = node.strip_prefix('!').and_then(|number| number.parse().ok());
+        let inside = number.map_or(Some(node), |number| self.metadata(number))?.split_once('(')?.1;
+        let mut fields = items(&inside[..top_level(inside, b')')?]).filter_map(|field| field.split_once(':'));
+        fields.find(|(name, _)| name.trim_ascii() == key).map(|(_, value)| value.trim_ascii())
+    }
+
     /// The names of the named metadata, each with its `!`.
     pub fn list_names(&self) -> impl Iterator<Item = &'a str> {
         self.lists.iter().map(|&(name, _)| name)

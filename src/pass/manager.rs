@@ -38,7 +38,7 @@ pub struct Outcome {
     pub decisions: Vec<Record>,
 }
 
-type Observer<'o> = &'o mut dyn FnMut(&'static Pass, &Function, &[Record]);
+type Observer<'o, 'a> = &'o mut dyn FnMut(&'static Pass, &Function<'a>, &[Record]);
 
 impl Pipeline {
     /// The input is verified first, so that no pass meets malformed code.
@@ -47,7 +47,7 @@ impl Pipeline {
     }
 
     /// Like [`Pipeline::run`]. After each pass that succeeds, `observer` sees the function and the decisions so far.
-    pub fn run_observed(&self, function: &mut Function, observer: Observer) -> Outcome {
+    pub fn run_observed<'a>(&self, function: &mut Function<'a>, observer: Observer<'_, 'a>) -> Outcome {
         let is_watched = self.watched.is_empty() || self.watched.iter().any(|name| *name == function.name);
         let mut context = Context::new(&self.tuning, &self.refusals, self.trace && is_watched);
         context.decisions.records = self.records_decisions.then(Vec::new);

@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Value, json};
 
+use super::debug_info::Variable;
 use crate::mir::{Ir, Source};
 use crate::verify::equivalence::{Finding, Note, Verdict, Warning};
 
@@ -26,9 +27,7 @@ impl Judged {
 
 /// The name in the source program of the variable that a debug instruction calls `node`, or else that text.
 pub fn variable_name(ir: Option<&Ir>, node: &str) -> String {
-    let text = node.strip_prefix('!').and_then(|number| ir?.metadata(number.parse().ok()?)).unwrap_or(node);
-    let name = text.split_once("name: \"").and_then(|(_, rest)| rest.split('"').next());
-    name.unwrap_or(node).to_string()
+    ir.and_then(|ir| Variable::of(ir, node)).map_or_else(|| node.to_string(), |variable| variable.name)
 }
 
 pub struct Report<'a> {

@@ -143,7 +143,6 @@ impl<'a> Parser<'_, 'a> {
     fn registers(&mut self, root: Node<'_, 'a>) -> Read<()> {
         let count = items(root.get("registers"))?.count();
         self.function.vregs.reserve(count);
-        self.scope.vreg_spellings.reserve(count);
         for entry in items(root.get("registers"))? {
             self.register_entry(entry)?;
         }
@@ -218,7 +217,7 @@ impl<'a> Parser<'_, 'a> {
     fn check_register_kinds(&self) -> Read<()> {
         let (function, name) = (&self.function, &self.function.name);
         let complaint = |reg: VReg| {
-            let spelling = self.scope.vreg_spellings[reg.index()];
+            let spelling = self.function.vregs[reg].spelling;
             match function.vregs[reg].kind {
                 VRegKind::Unknown => Some(format!("Cannot determine class/bank of virtual register {spelling} in function '{name}'")),
                 VRegKind::Class(class) if !function.target.is_allocatable_class(class) => {

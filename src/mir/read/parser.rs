@@ -45,8 +45,6 @@ impl<Id: Copy> Numbering<Id> {
 pub struct Scope<'a> {
     pub vregs: Numbering<VReg>,
     pub named_vregs: FxHashMap<&'a str, VReg>,
-    /// For each virtual register, its first mention without the `%`.
-    pub vreg_spellings: Vec<&'a str>,
     pub blocks: Numbering<BlockId>,
     pub fixed_objects: Numbering<FrameIndex>,
     pub stack_objects: Numbering<FrameIndex>,

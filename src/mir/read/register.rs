@@ -35,7 +35,6 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn add_vreg(&mut self, spelling: &'a str, name: &'a str) -> VReg {
-        self.scope.vreg_spellings.push(spelling);
         self.function.vregs.push(VRegInfo { name, spelling, ..VRegInfo::default() })
     }
 

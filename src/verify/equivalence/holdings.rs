@@ -4,13 +4,13 @@
 //! it meets the instruction that computes it. So a place holds a value exactly where something depends on that.
 
 use index_vec::{IndexVec, index_vec};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use super::cells::Span;
 use super::dominance::NodeId;
 use super::graph::Step;
-use super::history::Source;
+use super::history::{Source, Value};
 use super::obligations::Partners;
 use super::program::{Content, Input, Kind, Moment, Program};
 use super::rules::{Claim, Goal, Rules};
@@ -67,6 +67,8 @@ pub struct SlotAccess {
     pub bits: u32,
     pub loads: bool,
     pub stores: bool,
+    /// For a store on which nothing depends, what it stores, if BEFORE writes that in the same block.
+    pub unread: Option<Held>,
 }
 
 /// An index into `Tracer::labels`. As a moment, it is just after that label.
@@ -114,7 +116,7 @@ struct Tracer<'t, 'p> {
     ranges: Vec<Holding>,
 }
 
-pub(super) fn find(solver: &Solver, partners: &Partners) -> Holdings {
+pub(super) fn find(solver: &mut Solver, partners: &Partners) -> Holdings {
     let (rules, [before, after]) = (&solver.rules, solver.rules.programs);
     let mut tracer = Tracer::new(rules, partners);
     for (new, old) in (0..).zip(&partners[Side::After]) {
@@ -131,7 +133,37 @@ pub(super) fn find(solver: &Solver, partners: &Partners) -> Holdings {
             }
         }
     }
-    tracer.finish()
+    let mut holdings = tracer.finish();
+    name_unread(solver, &mut holdings);
+    holdings
+}
+
+/// No read leads to a store on which nothing depends, so its value is sought among those that its node writes.
+fn name_unread(solver: &mut Solver, holdings: &mut Holdings) {
+    let [before, after] = solver.rules.programs;
+    let stay_of = |range: &Holding| if let Storage::Slot { stay, .. } = range.place { Some(stay) } else { None };
+    let read: FxHashSet<u32> = holdings.ranges.iter().filter_map(stay_of).collect();
+    let unread = holdings.accesses.iter_mut().filter(|access| !read.contains(&access.stay));
+    let mut unread: FxHashMap<InstId, &mut SlotAccess> = unread.map(|access| (access.inst, access)).collect();
+    let mut named = FxHashSet::default();
+    for (at, store) in (0..).zip(&after.writes).filter(|(_, write)| after.cells.is_slot(write.span.cell)) {
+        let Some(access) = store.inst.and_then(|inst| unread.remove(&inst)) else { continue };
+        for moment in before.entry(store.node)..=before.exits[store.node as usize] {
+            let span = before.write(moment).span;
+            let Some(value) = held(before, span, None).filter(|_| span.start == 0) else { continue };
+            let (sources, len) = ([Source::of(span, moment), Source::of(store.span, at)], span.len.min(store.span.len));
+            // Anything would match what is undefined.
+            if solver.rules.histories[Side::Before].trace(sources[0]).0 != Value::Undefined
+                && solver.holds(Claim { sources, len, operand: None }).unwrap_or(false)
+            {
+                access.unread = Some(value);
+                // Each of several copies has a store of its own.
+                if named.insert(moment) {
+                    break;
+                }
+            }
+        }
+    }
 }
 
 impl<'t, 'p> Tracer<'t, 'p> {
@@ -447,7 +479,8 @@ impl<'t, 'p> Tracer<'t, 'p> {
             let end = starts.zip(parts).map(|(start, part)| start + part.1.len).max().unwrap_or(0);
             let stay = self.stays.get(&(inst, slot)).copied().unwrap_or_else(|| self.new_stay());
             let [loads, stores] = [false, true].map(|stores| parts.iter().any(|part| part.2 == stores));
-            accesses.push(SlotAccess { inst, slot, stay: self.root(stay), start, bits: end - start, loads, stores });
+            let (stay, bits) = (self.root(stay), end - start);
+            accesses.push(SlotAccess { inst, slot, stay, start, bits, loads, stores, unread: None });
         }
         let mut ranges = std::mem::take(&mut self.ranges);
         for range in &mut ranges {

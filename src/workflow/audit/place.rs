@@ -3,6 +3,7 @@
 use crate::ir::Ir;
 use crate::mir::{Module, position_in};
 use crate::verify::equivalence::Finding;
+use crate::workflow::debug_info::SourceLine;
 
 /// The file and line of the first instruction that `finding` quotes with one. Spill code has none, so the nearest
 /// instruction with a line stands in for it.
@@ -28,22 +29,6 @@ pub fn in_source(modules: &[Module; 2], position: usize, finding: &Finding) -> O
 fn of_line(ir: &Ir, instruction: &str) -> Option<(String, u32)> {
     // A debug instruction has the place of its variable's declaration.
     let (_, location) = instruction.split_once("debug-location ").filter(|(code, _)| !code.contains("DBG_"))?;
-    let location = if location.starts_with("!DI") { location } else { node(ir, location)? };
-    let line = digits(field(location, "line")?).filter(|&line| line != 0)?;
-    let file = node(ir, field(node(ir, field(location, "scope")?)?, "file")?)?;
-    Some((field(file, "filename")?.split('"').nth(1)?.to_string(), line))
-}
-
-/// The node whose `!N` starts `text`.
-fn node<'a>(ir: &Ir<'a>, text: &str) -> Option<&'a str> {
-    ir.metadata(digits(text.strip_prefix('!')?)?)
-}
-
-/// The text from the field's value on.
-fn field<'n>(node: &'n str, name: &str) -> Option<&'n str> {
-    ["(", ", "].iter().find_map(|before| Some(node.split_once(&format!("{before}{name}: "))?.1))
-}
-
-fn digits(text: &str) -> Option<u32> {
-    text.split(|each: char| !each.is_ascii_digit()).next()?.parse().ok()
+    let end = if location.starts_with("!DI") { None } else { location.find([' ', ',']) };
+    SourceLine::of(ir, &location[..end.unwrap_or(location.len())]).map(|place| (place.file, place.line))
 }

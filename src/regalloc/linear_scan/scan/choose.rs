@@ -4,13 +4,14 @@ use smallvec::SmallVec;
 
 use super::Scan;
 use crate::analysis::Position;
+use crate::mir::print;
 use crate::regalloc::linear_scan::copies::is_plain_copy;
 use crate::regalloc::linear_scan::families::part_of;
 use crate::regalloc::linear_scan::fixed::{CellId, cells, first_cell, first_overlap};
 use crate::regalloc::linear_scan::line::TIE;
 use crate::regalloc::linear_scan::webs::WebId;
 use crate::regalloc::linear_scan::{Problem, lower};
-use crate::target::{ClassId, Opcode, PhysReg};
+use crate::target::{ClassId, Opcode, PhysReg, SubIdx};
 
 /// What saving and restoring one more callee-saved register is taken to cost, in runs of the function.
 const SAVE_COST: f32 = 1.0;
@@ -182,8 +183,12 @@ impl<'s> Scan<'s, '_, '_> {
             }
         }
         let (offer, origin) = (best?, self.problem.webs[web].origin);
-        let reason =
-            || format!("the web in ${} loses {least:.2} by leaving it at {at}", self.target.reg_name(offer.reg));
+        let victims = if self.decisions.is_explaining() { self.occupants(offer.reg, at) } else { Default::default() };
+        let reason = || {
+            let name = |web: WebId| print::reg(self.function, self.problem.webs[web].name, SubIdx::NONE);
+            let (victims, reg) = (victims.into_iter().map(name).collect::<Vec<_>>(), self.target.reg_name(offer.reg));
+            format!("{} takes ${reg} at {at} from {}, which loses {least:.2}", name(web), victims.join(", "))
+        };
         self.decisions.allows_because(self.function, "evict", origin, gain - least, reason).then_some(offer)
     }
 

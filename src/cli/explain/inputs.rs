@@ -1,0 +1,114 @@
+//! The three places that an allocation can come from.
+
+use std::path::Path;
+
+use rac_lit::Process;
+
+use super::{Done, Flags, check_wanted};
+use crate::cli::{Failure, audit, files, functions, registry};
+use crate::llvm::CommandLine;
+use crate::mir::{Function, Module, Source, print};
+use crate::pass::Traits;
+use crate::support::command::Host;
+use crate::workflow::explain::{MirFile, Request, decisions};
+
+pub fn two_files(process: &mut Process, flags: &Flags, paths: [&Path; 2]) -> Result<Vec<Done>, Failure> {
+    let [before, after] = files::read_pair(process, paths)?;
+    let (sources, choice) =
+        ([Source::new(&before.0, &before.1)?, Source::new(&after.0, &after.1)?], flags.target.choice());
+    let file = MirFile::new(sources[1].text());
+    let (module, functions) = functions::map_pairs(process.name, sources.each_ref(), &choice, |before, after| {
+        flags.explain(before, after, Request { file: Some(&file), ..Request::default() })
+    })?;
+    finish(process, flags, &module, &after.0, &functions)?;
+    Ok(functions)
+}
+
+/// BEFORE is the code as the allocator gets it, so that its registers are those of the decisions.
+pub fn own_passes(process: &mut Process, flags: &Flags, path: &Path) -> Result<Vec<Done>, Failure> {
+    let program = process.name;
+    let failure = |message: &str| format!("{program}: error: {message}\n");
+    let mut pipeline = flags.passes.pipeline().map_err(|message| failure(&message))?;
+    let allocating = decisions::allocating_passes(&pipeline.passes);
+    let allocating = allocating.ok_or_else(|| failure("none of the passes is a register allocator"))?;
+    pipeline.passes.truncate(allocating.end);
+    let last = pipeline.passes.iter().rfind(|pass| pass.traits.contains(Traits::PROVED));
+    if last.is_some_and(|pass| pass.traits.contains(Traits::ASSIGNS)) {
+        pipeline.passes.extend(registry::named("virtregrewriter"));
+    }
+    pipeline.records_decisions = true;
+    let (name, bytes, choice) = (files::display_name(path), files::read(process, path)?, flags.target.choice());
+    let source = Source::new(&name, &bytes)?;
+    let module = Module::open(&source, &choice).map_err(|errors| source.read_errors(&errors))?;
+    let results = module.map_functions(|mut function| {
+        if !flags.wants(&function.name) && flags.output.is_none() {
+            return (Done { name: function.name.to_string(), ..Done::default() }, Default::default());
+        }
+        let (mut before, mut passed) = ((allocating.start == 0).then(|| function.clone()), 0);
+        let outcome = pipeline.run_observed(&mut function, &mut |_, function, _| {
+            passed += 1;
+            if passed == allocating.start {
+                before = Some(function.clone());
+            }
+        });
+        let request = Request { decisions: &outcome.decisions, ..Request::default() };
+        let before: Option<Function> = before.filter(|_| outcome.errors.is_empty());
+        let done = before.map(|before| flags.explain(&before, &function, request)).unwrap_or_default();
+        (done, (outcome.log, outcome.errors))
+    });
+    let (functions, remarks): (Vec<_>, Vec<_>) =
+        results.map_err(|errors| source.read_errors(&errors))?.into_iter().unzip();
+    let (logs, errors): (String, Vec<_>) = remarks.into_iter().unzip();
+    let _ = process.stderr.write_all(logs.as_bytes());
+    let errors: Failure = errors.iter().flatten().take(50).map(|error| source.error(error)).collect();
+    if !errors.is_empty() {
+        return Err(errors);
+    }
+    let steered = pipeline.tuning.steering.check_functions(functions.iter().map(|done| done.name.as_str()));
+    steered.map_err(|message| failure(&message))?;
+    finish(process, flags, &module, &name, &functions)?;
+    Ok(functions)
+}
+
+/// Each round of allocation is explained by itself, since the passes between them are no allocator's.
+pub fn compiler(process: &mut Process, flags: &Flags) -> Result<Vec<Done>, Failure> {
+    let (program, host) = (process.name, Host::of(process));
+    let failure = |message: String| format!("{program}: error: {}\n", message.trim_end());
+    let mut stdin = || files::read(process, Path::new("-"));
+    let compiles = CommandLine::read(&flags.command, host, &mut stdin).map_err(failure)?.compiles;
+    if compiles.is_empty() {
+        return Err(failure("the command generates no machine code, so it allocates no registers".to_string()));
+    }
+    let mut functions = Vec::new();
+    for compile in &compiles {
+        let choice = audit::target_of(compile).map_err(failure)?;
+        for round in compile.passes().map_err(failure)?.rounds() {
+            let (before, after) = rayon::join(|| compile.modules(&round.before), || compile.modules(&round.after));
+            let names =
+                [&round.before, &round.after].map(|stop| format!("{} ({})", compile.input, compile.flag_for(stop)));
+            for (before, after) in before.map_err(failure)?.iter().zip(&after.map_err(failure)?) {
+                let sources = [Source::new(&names[0], before)?, Source::new(&names[1], after)?];
+                let explain = |before: &Function, after: &Function| flags.explain(before, after, Request::default());
+                functions.extend(functions::map_pairs(program, sources.each_ref(), &choice, explain)?.1);
+            }
+        }
+    }
+    check_wanted(program, flags, &functions)?;
+    Ok(functions)
+}
+
+/// Writes the file of `-o`.
+fn finish<'a>(
+    process: &mut Process,
+    flags: &Flags,
+    module: &Module<'a>,
+    name: &str,
+    functions: &'a [Done],
+) -> Result<(), Failure> {
+    check_wanted(process.name, flags, functions)?;
+    if let Some(output) = flags.output.as_ref().filter(|_| functions.iter().all(|done| done.fault.is_none())) {
+        let documents: Vec<_> = functions.iter().map(|done| (done.name.as_str(), &done.text[..])).collect();
+        files::write(process, output, print::file(module, name, &documents).iter().map(|piece| &**piece))?;
+    }
+    Ok(())
+}
