@@ -1,5 +1,6 @@
 //! A function as lines that say nothing of the names of its registers, slots and blocks.
 
+use std::cell::OnceCell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
@@ -10,12 +11,14 @@ use crate::mir::{
 };
 use crate::target::{Fold, Opcode, Props};
 use crate::workflow::overhead::{self, Overhead, Stats};
+use crate::workflow::variables::Variables;
 
 pub struct Listing<'l> {
     pub function: &'l Function<'l>,
     pub lines: Vec<Line>,
     pub stats: Stats,
     frequencies: Frequencies,
+    variables: OnceCell<Option<Variables<'l>>>,
 }
 
 pub struct Line {
@@ -40,7 +43,7 @@ impl<'l> Listing<'l> {
                 lines.push(Line { block, inst: Some(inst), overhead, shape: shape(function, inst, overhead) });
             }
         }
-        Listing { function, lines, stats, frequencies }
+        Listing { function, lines, stats, frequencies, variables: OnceCell::new() }
     }
 
     /// The block of the first of `lines` or, if there are none, of the line before them.
@@ -53,7 +56,7 @@ impl<'l> Listing<'l> {
         if self.lines.is_empty() { 1.0 } else { self.frequencies[block] }
     }
 
-    /// Without what is long and seldom matters.
+    /// Without what is long and seldom matters, but with the variable that spill code or a copy moves.
     pub fn text(&self, line: &Line) -> String {
         let Some(inst) = line.inst else {
             let edges = edge_probabilities(self.function, line.block);
@@ -65,7 +68,11 @@ impl<'l> Listing<'l> {
         let implicit = (!self.function.desc(inst).is(Props::CALL | Props::RETURN)).then_some(", implicit");
         let end =
             endings.into_iter().chain(implicit).filter_map(|ending| text.find(ending)).min().unwrap_or(text.len());
+        let variables =
+            line.overhead.and_then(|_| self.variables.get_or_init(|| Variables::new(self.function)).as_ref());
+        let variable = variables.and_then(|variables| variables.moved_by(inst));
         text[..end].replace("renamable $", "$").replace("killed $", "$").replace("killed %", "%")
+            + &variable.map_or(String::new(), |variable| format!("  ; {}", variable.name))
     }
 }
 
