@@ -1,17 +1,16 @@
-//! Gives tracks their columns, and counts the pressure.
+//! Gives tracks their columns.
 //!
 //! From the left come the virtual registers of each bank, then the physical registers that are used, then the slots.
 //! Virtual registers that are never live together share a column, and so do slots.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use fixedbitset::FixedBitSet;
 use serde::Serialize;
 
 use super::column_regs::{ColumnReg, ColumnRegs};
-use super::tracks::{Kind, Span, Track};
+use super::tracks::{Kind, Track};
 use crate::mir::{Function, print};
 use crate::target::{ClassId, SubIdx};
 
@@ -89,47 +88,4 @@ fn pack(mut tracks: Vec<&mut Track>, lines: usize, name: &str, columns: &mut Vec
     }
     let Some(kind) = tracks.first().map(|track| track.kind) else { return };
     columns.extend(taken.iter().map(|_| Column { kind, name: name.to_string(), colour: None, column_reg: None }));
-}
-
-#[derive(Serialize)]
-pub struct Pressure {
-    bank: &'static str,
-    /// How many of its registers are not reserved.
-    capacity: usize,
-    /// For each line, how many are needed just before it or just after it, whichever is more.
-    demand: Vec<i32>,
-}
-
-pub fn pressures(function: &Function, column_regs: &ColumnRegs, tracks: &[Track], lines: usize) -> Vec<Pressure> {
-    let mut changes: BTreeMap<ClassId, Vec<i32>> = BTreeMap::new();
-    for track in tracks {
-        for (part, (column_reg, _)) in track.parts.iter().enumerate() {
-            let changes = changes.entry(column_reg.bank).or_insert_with(|| vec![0; 4 * lines + 1]);
-            let strands = track.strands.iter().filter(|strand| strand.part == part);
-            let mut spans: Vec<Span> = strands.flat_map(|strand| strand.spans.iter().copied()).collect();
-            spans.sort_unstable();
-            let mut covered = 0;
-            for [start, end] in spans {
-                if end > covered {
-                    changes[start.max(covered) as usize] += 1;
-                    changes[end as usize] -= 1;
-                    covered = end;
-                }
-            }
-        }
-    }
-    let pressure = |(bank, mut changes): (ClassId, Vec<i32>)| {
-        for point in 1..changes.len() {
-            changes[point] += changes[point - 1];
-        }
-        Pressure {
-            bank: function.target.class_name(bank),
-            capacity: column_regs
-                .of_bank(bank)
-                .filter(|column_reg| !function.reserved.contains(column_reg.reg))
-                .count(),
-            demand: changes.chunks_exact(4).map(|points| points[1].max(points[2])).collect(),
-        }
-    };
-    changes.into_iter().map(pressure).collect()
 }

@@ -1,21 +1,38 @@
 //! One self-contained HTML page that shows functions beside their live intervals, at each stage of a pipeline.
 //!
 //! `stage` describes a function as it stands: its lines, and its `tracks`, which are the live ranges of registers and
-//! spill slots. `column_regs` says which registers get a column, and `columns` lays the tracks out. The page holds
-//! those descriptions as JSON, one element for each function, and `page.js` draws them. The fields that are serialized
-//! here are the types at the top of that script. Text from the input reaches the page in no other way.
+//! spill slots. `column_regs` says which registers get a column, `columns` lays the tracks out, `pressure` counts them,
+//! and `stories` follows each value through the allocation. The page holds those descriptions as JSON, one element for
+//! each function, and the scripts in `page/` draw them. The fields that are serialized here are the types at the top of
+//! `page/model.js`. Text from the input reaches the page in no other way.
 
 mod column_regs;
 mod columns;
+mod pressure;
 mod stage;
+mod stories;
 mod tracks;
 
+use regex::Regex;
 use serde::Serialize;
 
 use crate::mir::Function;
 use crate::pass::{Outcome, Pipeline, Traits};
+use crate::workflow::explain::decisions::allocating_passes;
 pub use column_regs::ColumnRegs;
 use stage::{Matching, Stage};
+
+/// Each may use the constants of those before it as it loads.
+const SCRIPTS: [&str; 8] = [
+    include_str!("page/elements.js"),
+    include_str!("page/model.js"),
+    include_str!("page/chart.js"),
+    include_str!("page/drawing.js"),
+    include_str!("page/details.js"),
+    include_str!("page/moving.js"),
+    include_str!("page/search.js"),
+    include_str!("page/main.js"),
+];
 
 /// What the page shows of one function.
 pub struct Shown {
@@ -37,6 +54,8 @@ impl Shown {
     pub fn through(pipeline: &Pipeline, function: &mut Function, column_regs: &ColumnRegs) -> (Shown, Outcome) {
         let mut stages = vec![Stage::new("input", function, column_regs, Matching::Origins { splits: 0..0 })];
         let (mut splits, mut inst_count, mut decided) = (0..0, function.inst_count(), 0);
+        let allocating = allocating_passes(&pipeline.passes).unwrap_or(usize::MAX..usize::MAX);
+        let (mut unallocated, mut done) = ((allocating.start == 0).then(|| function.clone()), 0);
         let outcome = pipeline.run_observed(function, &mut |pass, function, decisions| {
             let earlier_count = std::mem::replace(&mut inst_count, function.inst_count());
             if pass.traits.contains(Traits::ALLOCATES) {
@@ -47,6 +66,14 @@ impl Shown {
             if !stage.decisions.is_empty() || stages.last().is_none_or(|last| !last.has_code_of(&stage)) {
                 stages.push(stage);
             }
+            done += 1;
+            if done == allocating.start {
+                unallocated = Some(function.clone());
+            } else if let Some((before, stage)) =
+                unallocated.as_ref().zip(stages.last_mut()).filter(|_| done == allocating.end)
+            {
+                stage.tell_stories([before, function], decisions, column_regs);
+            }
         });
         if let Some((last, error)) = stages.last_mut().zip(outcome.errors.first()) {
             last.note = format!("error: {}", error.message);
@@ -56,10 +83,13 @@ impl Shown {
 
     /// One function as it stands in some files, each with a word for its file. Not empty.
     pub fn of_files(versions: &[(&str, &Function)], column_regs: &ColumnRegs) -> Shown {
-        let stages: Vec<Stage> = versions
+        let mut stages: Vec<Stage> = versions
             .iter()
             .map(|&(file, function)| Stage::new(file, function, column_regs, Matching::Opcodes))
             .collect();
+        if let [(_, before), (_, after)] = *versions {
+            stages[1].tell_stories([before, after], &[], column_regs);
+        }
         Shown::new(versions[0].1, &stages)
     }
 
@@ -77,11 +107,13 @@ fn json(value: &impl Serialize) -> String {
 pub fn page(title: &str, functions: &[Shown]) -> String {
     let element = |id: &str, json: &str| format!("<script type=\"application/json\" id=\"{id}\">{json}</script>\n");
     let summaries: Vec<&Summary> = functions.iter().map(|shown| &shown.summary).collect();
-    let mut page = include_str!("page.html")
-        .replace("<style></style>", concat!("<style>\n", include_str!("page.css"), "</style>"));
+    let mut page = include_str!("page/page.html")
+        .replace("<style></style>", concat!("<style>\n", include_str!("page/page.css"), "</style>"));
     page += &element("index", &json(&serde_json::json!({ "title": title, "functions": summaries })));
     page.extend(
         functions.iter().enumerate().map(|(number, shown)| element(&format!("function-{number}"), &shown.stages)),
     );
-    page + concat!("<script type=\"module\">\n", include_str!("page.js"), "</script>\n")
+    // A page that is one file can import nothing, so the modules share one scope.
+    let imports = Regex::new(r"(?m)^import [^;]*;\n").expect("a pattern");
+    page + "<script type=\"module\">\n" + &imports.replace_all(&SCRIPTS.concat(), "") + "</script>\n"
 }

@@ -7,13 +7,16 @@ use rustc_hash::FxHashMap;
 use serde::Serialize;
 
 use super::column_regs::ColumnRegs;
-use super::columns::{self, Column, Pressure};
+use super::columns::{self, Column};
+use super::pressure::{self, Pressure};
+use super::stories::{self, Story};
 use super::tracks::{Mark, Track, Tracks};
 use crate::analysis::{Dominators, Frequencies, loop_depths};
 use crate::mir::print::{self, Label};
-use crate::mir::{BlockId, Function, InstId, Operand};
+use crate::mir::{BlockId, Function, InstId};
 use crate::pass::Record;
 use crate::verify::machine;
+use crate::workflow::lines::Lines;
 use crate::workflow::overhead::{Overhead, Stats};
 
 #[derive(Serialize)]
@@ -29,6 +32,10 @@ pub struct Stage {
     tracks: Vec<Track>,
     columns: Vec<Column>,
     pressures: Vec<Pressure>,
+    /// Only the stage that ends allocation has them.
+    stories: Option<Vec<Story>>,
+    /// Why that stage has none, or nothing.
+    untold: String,
 }
 
 #[derive(Serialize)]
@@ -55,10 +62,7 @@ pub enum Matching {
 
 impl Stage {
     pub fn new(name: &str, function: &Function, column_regs: &ColumnRegs, matching: Matching) -> Stage {
-        let shown =
-            |block| function.insts(block).filter(|&inst| !function[inst].opcode.is_unindexed()).map(Label::Inst);
-        let labels: Vec<Label> =
-            function.layout.iter().flat_map(|&block| [Label::Block(block)].into_iter().chain(shown(block))).collect();
+        let labels = Lines::new(function).labels;
         let dominators = Rc::new(Dominators::new(function));
         let mut tracks = Tracks::none(function, &labels, column_regs);
         let fault = machine::verify_input(function).into_iter().next();
@@ -68,19 +72,27 @@ impl Stage {
         let mut lines = describe(function, &labels, &dominators, &matching);
         for ((line, marks), label) in lines.iter_mut().zip(marks).zip(&labels) {
             line.marks = marks;
-            if let Label::Inst(inst) = *label {
-                line.clobbers = clobbers(function, inst, &columns);
-            }
+            line.clobbers = pressure::mask(function, *label).map_or(Vec::new(), |mask| clobbers(mask, &columns));
         }
         Stage {
             name: name.to_string(),
             note: fault.map_or(String::new(), |fault| format!("no intervals: {}", fault.message)),
             stats: Stats::of(function),
             decisions: Vec::new(),
-            pressures: columns::pressures(function, column_regs, &tracks, lines.len()),
+            pressures: pressure::of_banks(function, column_regs, &tracks, &labels),
+            stories: None,
+            untold: String::new(),
             lines,
             tracks,
             columns,
+        }
+    }
+
+    /// For the stage of the second function, which is an allocation of the first.
+    pub fn tell_stories(&mut self, functions: [&Function; 2], decisions: &[Record], column_regs: &ColumnRegs) {
+        match stories::tell(functions, decisions, column_regs, &self.tracks) {
+            Ok(stories) => self.stories = Some(stories),
+            Err(reason) => self.untold = reason,
         }
     }
 
@@ -143,10 +155,7 @@ fn kind_of(function: &Function, inst: InstId, matching: &Matching) -> &'static s
     }
 }
 
-fn clobbers(function: &Function, inst: InstId, columns: &[Column]) -> Vec<usize> {
-    let mask =
-        function.ops(inst).iter().find_map(|op| if let Operand::RegMask(mask) = op { Some(*mask) } else { None });
-    let Some(preserved) = mask.map(|mask| function.mask(mask)) else { return Vec::new() };
+fn clobbers(preserved: &[u32], columns: &[Column]) -> Vec<usize> {
     (0..columns.len())
         .filter(|&at| columns[at].column_reg.is_some_and(|column_reg| !column_reg.reg.is_in(preserved)))
         .collect()

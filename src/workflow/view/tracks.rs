@@ -1,7 +1,4 @@
 //! Where each virtual register, physical register and spill slot holds a value, and which lines touch it.
-//!
-//! A point is four times the number of a line, plus 1 where early clobbers are written, 2 where reads end and values
-//! begin, and 3 where a value that is never read ends.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -15,11 +12,9 @@ use crate::analysis::live::{Interval, LiveIntervals, LiveRange};
 use crate::analysis::{Dominators, LiveBlocks, Slot};
 use crate::mir::print::{self, Label};
 use crate::mir::{BlockId, Diagnostic, FrameIndex, Function, InstId, MemFlags, Operand, RegFlags, VReg};
-use crate::target::{Lanes, PhysReg, SubIdx};
+use crate::target::{ClassId, Lanes, PhysReg, SubIdx, Subtarget};
+use crate::workflow::lines::Span;
 use crate::workflow::overhead::slot_accesses;
-
-/// From one point up to another.
-pub type Span = [u32; 2];
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -46,13 +41,16 @@ pub struct Track {
     /// For a virtual register without a home, those of some register of its class.
     #[serde(skip)]
     pub parts: Parts,
+    /// That of a virtual register.
+    #[serde(skip)]
+    pub class: Option<ClassId>,
 }
 
 /// Some lanes of one part of a track. The strands of a part share its column.
 #[derive(Serialize)]
 pub struct Strand {
     pub part: usize,
-    /// Empty if the track's lanes all live together.
+    /// The names of their subregisters. Empty for all of a register that is no tuple.
     pub lanes: String,
     /// Sorted.
     pub spans: Vec<Span>,
@@ -119,18 +117,15 @@ impl<'t> Tracks<'t> {
         let members = class.into_iter().flat_map(|class| target.members(class).iter().copied());
         let example = home.into_iter().chain(members).find(|&member| !self.column_regs.parts(member).is_empty());
         let parts = example.map(|example| self.column_regs.parts(example)).unwrap_or_default();
-        let lane_name = |lanes: Lanes| {
-            let mut indexes = example.into_iter().flat_map(|example| target.subregs(example));
-            let exact = indexes.find(|&(index, _)| target.sub_lanes(index) == lanes);
-            exact.map_or_else(|| format!("L{lanes}"), |(index, _)| target.sub_name(index).to_string())
-        };
         let mut subranges: Vec<_> = interval.subranges.iter().collect();
         subranges.sort_by_key(|sub| sub.lanes.0.trailing_zeros());
         let mut strands = Vec::new();
         for part in 0..parts.len().max(1) {
-            let inside = subranges.iter().filter(|sub| parts.len() < 2 || parts[part].1.overlaps(sub.lanes));
-            let lanes = inside.map(|sub| (lane_name(sub.lanes), &sub.range));
-            let whole = subranges.is_empty().then(|| (String::new(), &interval.main));
+            let own = if parts.len() > 1 { parts[part].1 } else { Lanes::ALL };
+            let name = |lanes: Lanes| example.map_or(String::new(), |example| lane_names(target, example, lanes & own));
+            let lanes = subranges.iter().filter(|sub| own.overlaps(sub.lanes)).map(|sub| (name(sub.lanes), &sub.range));
+            let whole =
+                subranges.is_empty().then(|| (if parts.len() > 1 { name(own) } else { String::new() }, &interval.main));
             strands.extend(lanes.chain(whole).map(|(lanes, range)| Strand { part, lanes, spans: points.spans(range) }));
         }
         Track {
@@ -145,6 +140,7 @@ impl<'t> Tracks<'t> {
             columns: Vec::new(),
             strands,
             parts,
+            class,
         }
     }
 
@@ -276,9 +272,31 @@ impl<'t> Tracks<'t> {
     }
 }
 
+/// The fewest subregisters of `reg` that have `lanes`, as in `sub0+sub2`. A lane that has no name of its own, such as
+/// the top half of a register, goes by the narrowest subregister around it.
+fn lane_names(target: &Subtarget, reg: PhysReg, mut lanes: Lanes) -> String {
+    let mut indexes: Vec<(SubIdx, Lanes)> =
+        target.subregs(reg).map(|(index, _)| (index, target.sub_lanes(index))).collect();
+    indexes.sort_by_key(|&(index, own)| (std::cmp::Reverse(own.0.count_ones()), target.sub_name(index).len()));
+    let mut chosen = Vec::new();
+    for &(index, own) in &indexes {
+        if own.any() && lanes.contains(own) {
+            chosen.push((own.0.trailing_zeros(), target.sub_name(index).to_string()));
+            lanes &= !own;
+        }
+    }
+    if lanes.any() {
+        let around = indexes.iter().rfind(|(_, own)| own.contains(lanes));
+        let name = around.map_or("the rest".to_string(), |&(index, _)| format!("part of {}", target.sub_name(index)));
+        chosen.push((lanes.0.trailing_zeros(), name));
+    }
+    chosen.sort();
+    chosen.into_iter().map(|(_, name)| name).collect::<Vec<_>>().join("+")
+}
+
 fn plain(kind: Kind, names: Vec<String>, detail: String, spans: Vec<Span>) -> Track {
     let strands = vec![Strand { part: 0, lanes: String::new(), spans }];
-    Track { kind, names, detail, home: String::new(), columns: Vec::new(), strands, parts: Parts::new() }
+    Track { kind, names, detail, home: String::new(), columns: Vec::new(), strands, parts: Parts::new(), class: None }
 }
 
 /// In the order in which a backward walk meets them.
