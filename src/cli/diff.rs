@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::arguments::{self, suggestion};
 use super::pass_flags::TargetFlags;
 use super::{Failure, files, functions};
-use crate::mir::{Function, Source};
+use crate::mir::{Function, Source, TargetChoice};
 use crate::workflow::decision_log;
 use crate::workflow::diff::{FunctionDiff, NEW, OLD, logs, report};
 
@@ -70,7 +70,7 @@ fn diff(process: &mut Process, flags: &Flags) -> Result<bool, Failure> {
     let sources = [Source::new(&old.0, &old.1)?, Source::new(&new.0, &new.1)?];
     let comparison = Comparison { program: process.name, flags, names: [&old.0, &new.0], sources: &sources };
     let (text, fails) = match sources.each_ref().map(|source| decision_log::is_log(source.text())) {
-        [false, false] => comparison.of_mir()?,
+        [false, false] => comparison.of_mir(&flags.target.choice(process))?,
         [true, true] => comparison.of_logs()?,
         [is_old, _] => {
             let (log, other) = if is_old { (&old.0, &new.0) } else { (&new.0, &old.0) };
@@ -120,9 +120,8 @@ impl Comparison<'_> {
         Ok((text, differs))
     }
 
-    fn of_mir(&self) -> Result<(String, bool), Failure> {
-        let choice = self.flags.target.choice();
-        let read = |side: usize| functions::map(&self.sources[side], &choice, |function| function);
+    fn of_mir(&self, choice: &TargetChoice) -> Result<(String, bool), Failure> {
+        let read = |side: usize| functions::map(&self.sources[side], choice, |function| function);
         let (old, new) = rayon::join(|| read(OLD), || read(NEW));
         let (old, new) = (old?, new?);
         if old[0].target.triple.arch != new[0].target.triple.arch {

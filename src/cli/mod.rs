@@ -19,6 +19,7 @@ mod refusal_flags;
 mod registry;
 mod run_pass;
 mod stats;
+mod target;
 mod update_checks;
 mod verify;
 mod view;
@@ -113,6 +114,12 @@ const COMMANDS: &[Command] = &[
         summary: "Write a page that shows code beside its live intervals, before and after each pass",
         run: view::run,
         flags: view::Flags::command,
+    },
+    Command {
+        name: "target",
+        summary: "Add the tables of another LLVM or another target, list them, or remove them",
+        run: target::run,
+        flags: target::Flags::command,
     },
     Command {
         name: "links",

@@ -1,16 +1,22 @@
 //! The flags that choose the target and the passes, for every command that reads MIR or runs passes.
 
+use std::sync::Arc;
+
 use clap::{ArgAction, Args};
+use rac_lit::Process;
 
 use super::arguments::suggestion;
 use super::refusal_flags::RefusalFlags;
 use super::registry;
 use crate::ir::Models;
+use crate::llvm::{Release, Store, Tables, Version, built_in_version};
 use crate::mir::TargetChoice;
 use crate::pass::{Pass, Pipeline, Traits, Tuning};
 use crate::pipeline::{Allocator, Bound, Stretch, step_names};
+use crate::support::command::Host;
+use crate::target::Triple;
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "Target")]
 pub struct TargetFlags {
     /// The target triple [default: the file's, else x86-64]
@@ -19,7 +25,10 @@ pub struct TargetFlags {
     /// The architecture, in place of the triple's
     #[arg(long, value_name = "ARCH")]
     march: Option<String>,
-    /// RISC-V's ABI, if the file names none
+    /// Use the tables of this version of LLVM, as `rac target add` made them [default: the compiler's, else the built-in]
+    #[arg(long, value_name = "VERSION", value_parser = Release::parse)]
+    pub llvm: Option<Release>,
+    /// The ABI, if the file names none
     #[arg(long, value_name = "ABI")]
     target_abi: Option<String>,
     /// The processor of the functions that name none
@@ -47,12 +56,26 @@ fn processor(name: &str) -> Result<String, &'static str> {
 }
 
 impl TargetFlags {
-    pub fn choice(&self) -> TargetChoice {
-        let arch = self.march.as_deref().map(|arch| match arch {
-            "x86-64" => "x86_64",
-            "x86" => "i386",
-            _ => arch,
-        });
+    /// For a command that runs no compiler.
+    pub fn choice(&self, process: &mut Process) -> TargetChoice {
+        let tables = Tables { store: Store::of(Host::of(process)), release: self.llvm };
+        let Some(release) = self.llvm.filter(|_| !tables.has_release()) else { return self.with_tables(tables) };
+        let (program, own, advice) = (process.name, built_in_version(), "`rac target add LLVM_CONFIG` adds them");
+        let _ =
+            writeln!(process.stderr, "{program}: warning: using the tables of LLVM {own}, not {release}'s; {advice}");
+        TargetChoice { syntax: Some(release.major()), ..self.with_tables(Tables { release: None, ..tables }) }
+    }
+
+    /// For one that reads what a compiler on LLVM `version` wrote, or writes for it. Only `--llvm` can give it the tables
+    /// of another version.
+    pub fn choice_for(&self, host: Host, version: Version) -> TargetChoice {
+        let tables = Tables { store: Store::of(host), release: self.llvm.or(Some(version.into())) };
+        let syntax = self.llvm.filter(|release| release.major() != version.major).map(|_| version.major);
+        TargetChoice { syntax, ..self.with_tables(tables) }
+    }
+
+    fn with_tables(&self, tables: Tables) -> TargetChoice {
+        let arch = self.march.as_deref().map(Triple::arch_of_flag);
         TargetChoice {
             syntax: None,
             triple: self.mtriple.clone().unwrap_or_default(),
@@ -63,6 +86,7 @@ impl TargetFlags {
             tracks_lanes: self.enable_subreg_liveness,
             attributes: self.frame_pointer.iter().map(|which| format!(" \"frame-pointer\"=\"{which}\"")).collect(),
             models: self.models,
+            tables: Some(Arc::new(tables)),
         }
     }
 }

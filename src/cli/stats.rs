@@ -47,7 +47,7 @@ pub fn run(process: &mut Process) -> u8 {
 
 fn report(process: &mut Process, flags: Flags) -> Result<(), Failure> {
     let (name, bytes) = (files::display_name(&flags.file), files::read(process, &flags.file)?);
-    let (source, choice) = (Source::new(&name, &bytes)?, flags.target.choice());
+    let (source, choice) = (Source::new(&name, &bytes)?, flags.target.choice(process));
     let functions = functions::map(&source, &choice, |function| Row {
         name: function.name.to_string(),
         stats: Stats::of(&function),

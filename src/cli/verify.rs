@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::pass_flags::TargetFlags;
 use super::{Failure, arguments, files, functions};
-use crate::mir::{RegOperand, Source};
+use crate::mir::{RegOperand, Source, TargetChoice};
 use crate::verify::equivalence;
 use crate::workflow::verdicts::{self, Judged, Report};
 
@@ -52,7 +52,7 @@ pub fn run(process: &mut Process) -> u8 {
 fn verify(process: &mut Process, flags: &Flags) -> Result<u8, Failure> {
     let [before, after] = files::read_pair(process, [&flags.before, &flags.after])?;
     let sources = [Source::new(&before.0, &before.1)?, Source::new(&after.0, &after.1)?];
-    let verdicts = judge(process.name, &sources, &flags.target)?;
+    let verdicts = judge(process.name, &sources, &flags.target.choice(process))?;
     let count = |word: &str| verdicts.iter().filter(|judged| judged.verdict.word() == word).count();
     let (proved, wrong, undecided) = (count("proved"), count("wrong"), count("undecided"));
     let report = Report::new(&sources, &verdicts);
@@ -70,9 +70,8 @@ fn verify(process: &mut Process, flags: &Flags) -> Result<u8, Failure> {
 }
 
 /// The verdict on each function, in the order of AFTER.
-fn judge(program: &str, sources: &[Source; 2], target: &TargetFlags) -> Result<Vec<Judged>, Failure> {
-    let choice = target.choice();
-    let judged = functions::map_pairs(program, sources.each_ref(), &choice, |original, function| {
+fn judge(program: &str, sources: &[Source; 2], choice: &TargetChoice) -> Result<Vec<Judged>, Failure> {
+    let judged = functions::map_pairs(program, sources.each_ref(), choice, |original, function| {
         let (verdict, mut warnings) = equivalence::examine(original, function);
         for variable in warnings.iter_mut().filter_map(|warning| warning.variable.as_mut()) {
             *variable = verdicts::variable_name(function.ir.module.as_deref(), variable);

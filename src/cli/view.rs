@@ -56,7 +56,7 @@ pub fn run(process: &mut Process) -> u8 {
 }
 
 fn write_page(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
-    let (program, choice) = (process.name, flags.target.choice());
+    let (program, choice) = (process.name, flags.target.choice(process));
     let failure = |message: String| format!("{program}: error: {message}\n");
     if flags.later.is_some() && flags.passes.names_passes() {
         return Err(failure("give either passes or a second file".to_string()));

@@ -8,17 +8,23 @@
 mod clang;
 mod command_line;
 mod compile;
+mod extractor;
 mod llc;
 mod llc_compile;
 mod passes;
 mod rustc;
 mod steps;
+mod store;
+mod tables;
 mod version;
 
 pub use command_line::CommandLine;
 pub use compile::Compile;
+pub use extractor::LlvmConfig;
 pub use llc::Llc;
 pub use llc_compile::split_llc_words;
 pub use passes::{PassList, PassRun, Stop};
 pub use steps::Step;
+pub use store::Store;
+pub use tables::{Release, Tables, built_in_version};
 pub use version::Version;

@@ -26,9 +26,15 @@ impl Function<'_> {
         block
     }
 
+    /// A jump that stems from `parent`, and is in no block.
+    pub fn create_jump(&mut self, target: BlockId, parent: InstId) -> InstId {
+        let operands = self.target.jump_operands().map(|arg| Operand::of_arg(arg).unwrap_or(Operand::Block(target)));
+        self.create_whole(self.target.jump_opcode(), &operands.collect::<Vec<_>>(), parent)
+    }
+
     /// Ends `block` with a jump that stems from `parent`. The edge is the caller's to add.
     pub fn add_jump(&mut self, block: BlockId, target: BlockId, parent: InstId) -> InstId {
-        let jump = self.create_whole(self.target.jump_opcode(), &[Operand::Block(target)], parent);
+        let jump = self.create_jump(target, parent);
         self.insert(jump, Place::End(block));
         jump
     }
@@ -55,8 +61,8 @@ impl Function<'_> {
             unreachable!("only conditional branches are inverted")
         };
         self[inst].opcode = opposite;
-        if let Some(Operand::Imm(code)) = condition.map(|index| &mut self.ops_mut(inst)[index]) {
-            *code ^= 1;
+        if let Some((index, value)) = condition {
+            self.ops_mut(inst)[index] = Operand::Imm(value);
         }
         self.retarget(inst, |_| target);
     }

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::side_tables::Info;
 use super::{FrameIndex, Function, Operand, Properties, RegFlags};
-use crate::target::{FrameFacts, FunctionFacts, PhysReg, Reserved, convention_name};
+use crate::target::{FrameFacts, FunctionFacts, PhysReg, Reserved};
 
 impl FunctionFacts for Function<'_> {
     fn attribute(&self, name: &str) -> Option<&str> {
@@ -16,7 +16,7 @@ impl FunctionFacts for Function<'_> {
     }
 
     fn calling_convention(&self) -> &str {
-        convention_name(self.ir.calling_convention())
+        self.target.convention_name(self.ir.calling_convention())
     }
 
     fn info_registers(&self, key: &str) -> SmallVec<[PhysReg; 2]> {

@@ -39,7 +39,7 @@ pub use operand::{MaskRef, Operand, Reg, RegFlags, RegOperand, Symbol, SymbolId,
 pub use order::Place;
 pub use outline::Outline;
 pub use side_tables::Info;
-pub use target_choice::TargetChoice;
+pub use target_choice::{TableSource, TargetChoice};
 pub use types::Type;
 pub use unknown::Sort;
 

@@ -37,17 +37,12 @@ impl<'a> Module<'a> {
         let (ir, documents) = read::split_documents(source).map_err(|fault| fault.locate(source))?;
         let ir = ir.map(Ir::index);
         let triple_text = choice.triple_text(ir.as_deref());
-        let Some(triple) = Triple::parse(&triple_text) else {
-            let message =
-                format!("unable to get target for '{triple_text}': rac has x86, AArch64, RISC-V and AMDGPU (amdgcn)");
-            return Err(Fault::new(&triple_text, message).locate(source));
-        };
-        let settings =
-            choice.module_settings(triple.description().abis, ir.as_deref()).map_err(|fault| fault.locate(source))?;
+        let triple = choice.triple(&triple_text).map_err(|message| Fault::new(&triple_text, message).locate(source))?;
+        let settings = choice.module_settings(&triple.abis(), ir.as_deref()).map_err(|fault| fault.locate(source))?;
         Ok(Module {
             source,
             choice,
-            triple,
+            triple: triple.with_abi(settings.abi),
             triple_text,
             settings,
             ir,
@@ -79,7 +74,7 @@ impl<'a> Module<'a> {
     }
 
     pub(super) fn tables_version(&self) -> u32 {
-        22
+        self.triple.arch.llvm_major()
     }
 
     fn read_all<R: Send>(
@@ -206,6 +201,21 @@ impl<'a> Module<'a> {
         if let Some((item, reason)) = subtarget.unjudged_feature(&feature_lists) {
             let message = format!("rac cannot tell which registers a function has with the feature '{item}': {reason}");
             return Err(Fault::new(item, message));
+        }
+        if !subtarget.is_known() {
+            let (triple, version) = (&self.triple_text, self.triple.arch.label().version);
+            let stated =
+                [("processor", cpu), ("ABI", self.settings.abi), ("features", features), ("-mattr", feature_lists[1])];
+            let stated: String = stated
+                .iter()
+                .filter(|it| !it.1.is_empty())
+                .map(|(what, value)| format!(", {what} '{value}'"))
+                .collect();
+            let message = format!(
+                "rac cannot tell which registers a function has for '{triple}'{stated}: \
+                 the tables of LLVM {version} lack that combination, as they do any that LLVM rejects"
+            );
+            return Err(Fault::new(if features.is_empty() { triple } else { features }, message));
         }
         subtarget.module = self.settings;
         subtarget.tracks_lanes = self.choice.tracks_lanes.unwrap_or(subtarget.tracks_lanes);

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{BlockId, FrameIndex, dense_id};
-use crate::target::{MaskId, PhysReg, SubIdx};
+use crate::target::{Arg, MaskId, PhysReg, SubIdx};
 
 dense_id!(VReg, "%{}");
 dense_id!(SymbolId, "{}");
@@ -150,6 +150,16 @@ const _: () = assert!(size_of::<Operand>() == 16);
 impl Operand {
     pub fn def(reg: impl Into<Reg>) -> Operand {
         Operand::Reg(RegOperand::new(reg, SubIdx::NONE, RegFlags::DEF))
+    }
+
+    /// A number or a use of a physical register or of none, as a target's pattern gives it.
+    pub fn of_arg(arg: Arg) -> Option<Operand> {
+        match arg {
+            Arg::Imm(value) => Some(Operand::Imm(value)),
+            Arg::Phys(reg) => Some(Operand::reg(reg, SubIdx::NONE, RegFlags::empty())),
+            Arg::NoReg => Some(Operand::reg(Reg::None, SubIdx::NONE, RegFlags::empty())),
+            Arg::Virt { .. } | Arg::Other => None,
+        }
     }
 
     pub fn reg(reg: impl Into<Reg>, sub: SubIdx, flags: RegFlags) -> Operand {

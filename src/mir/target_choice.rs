@@ -1,10 +1,19 @@
 //! Settles a module's target from the command line and the file.
 
 use std::borrow::Cow;
+use std::fmt::Debug;
+use std::panic::RefUnwindSafe;
+use std::sync::Arc;
 
 use super::read::Fault;
 use crate::ir::{Ir, Models};
-use crate::target::{ModuleSettings, normalize_triple};
+use crate::target::{ModuleSettings, Target, Triple, normalize_triple};
+
+/// Where tables other than the built-in ones come from. The command line supplies it, since it reads files.
+pub trait TableSource: Debug + Send + Sync + RefUnwindSafe {
+    /// The triple `text`, with the tables that it is to have. `None` if there are none for its architecture.
+    fn triple(&self, text: &str) -> Result<Option<Triple>, String>;
+}
 
 /// What the command line says of the target. An empty string leaves the choice to the file.
 #[derive(Clone, Debug, Default)]
@@ -23,6 +32,8 @@ pub struct TargetChoice {
     /// The major version of LLVM to print for, where the tables may be another's. The classes in inline asm then keep the
     /// numbers that they were read with.
     pub syntax: Option<u32>,
+    /// With none, there are only the built-in tables.
+    pub tables: Option<Arc<dyn TableSource>>,
 }
 
 impl TargetChoice {
@@ -35,6 +46,17 @@ impl TargetChoice {
             return triple;
         }
         format!("{}{}", self.arch, triple.find('-').map_or("", |dash| &triple[dash..])).into()
+    }
+
+    /// The target that a triple names.
+    pub fn triple(&self, text: &str) -> Result<Triple, String> {
+        let found = self.tables.as_ref().map_or_else(|| Ok(Triple::parse(text)), |tables| tables.triple(text))?;
+        found.ok_or_else(|| {
+            let known = Target::built_in().map(|target| target.label().target).collect::<Vec<_>>().join(", ");
+            format!(
+                "unable to get target for '{text}': rac has {known}; `rac target add LLVM_CONFIG TARGET` adds another"
+            )
+        })
     }
 
     pub(super) fn module_settings(&self, abis: &[&'static str], ir: Option<&Ir>) -> Result<ModuleSettings, Fault> {

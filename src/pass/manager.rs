@@ -58,6 +58,11 @@ impl Pipeline {
             if errors.is_empty() && !pass.traits.contains(Traits::TAKES_CONSTRAINT_STRINGS) {
                 errors = inline_asm::refusals(function, pass.name);
             }
+            if errors.is_empty() && function.layout.len() > 1 && !function.target.can_jump() {
+                let (pass, name) = (pass.name, &function.name);
+                let message = format!("{pass} cannot run on '{name}': the target's tables have no jump");
+                errors.push(Diagnostic::at(Some(function.source_offset as usize), message));
+            }
             if !errors.is_empty() {
                 break;
             }

@@ -23,6 +23,10 @@ pub fn run(function: &mut Function, _: &mut Context) -> Result<(), Diagnostic> {
     if insts.is_empty() {
         return Ok(());
     }
+    if function.target.opcode(function.target.opcode_name(Opcode::INIT_UNDEF)).is_none() {
+        let version = function.target.label().version;
+        return Err(function.error_at(insts[0], format!("init-undef needs INIT_UNDEF, which LLVM {version} lacks")));
+    }
     let defs = sole_defs(function);
     let missing = function.target.tracks_lanes.then(|| dead_lanes::undefined_lanes(function, &defs));
     for inst in insts {

@@ -7,7 +7,7 @@ use super::stack_maps;
 use crate::mir::{
     FrameIndex, Function, InstFlags, InstId, MemFlags, MemOperand, Operand, Place, Reg, RegFlags, RegOperand,
 };
-use crate::target::{Arg, Fold, FunctionFacts, Opcode, Props};
+use crate::target::{FunctionFacts, Opcode, Props};
 
 /// The operand number by which a `DBG_INSTR_REF` names what an instruction stores.
 const STORED_VALUE: u32 = 1_000_000;
@@ -34,7 +34,7 @@ pub fn fold(function: &mut Function, inst: InstId, operands: &[usize], slot: Fra
     let made = if stack_maps::first_recorded(function, inst).is_some() {
         stack_maps::fold(function, inst, operands, slot)?
     } else if function.target.has_memory_forms() {
-        let address = slot_address(slot, &[Arg::Imm(1), Arg::NoReg, Arg::Imm(0), Arg::NoReg]).collect();
+        let address = slot_address(slot, function.target.address_after_slot()).collect();
         memory_form(function, inst, operands, &Memory { address, bytes: size, alignment })?
     } else {
         extending_load(function, inst, operands, slot)?
@@ -55,7 +55,7 @@ pub fn fold_load(function: &mut Function, inst: InstId, operands: &[usize], load
     let [access] = function.mem_operands(load) else { return None };
     (is_plain && target.has_memory_forms()).then_some(())?;
     let access = access.clone();
-    let mut address = SmallVec::from_slice(&function.ops(load)[transfer.slot.into()..][..Fold::ADDRESS_LEN]);
+    let mut address = SmallVec::from_slice(&function.ops(load)[transfer.slot.into()..][..target.address_len()]);
     for operand in address.iter_mut().filter_map(Operand::as_reg_mut) {
         operand.flags -= RegFlags::KILL;
     }
@@ -161,7 +161,8 @@ fn with_address(
     let (target, first) = (function.target, folded[0]);
     let fold = target.fold_of(opcode, first)?;
     let (bytes, _) = target.spill_layout(target.operand_class(&target.desc(opcode).operands()[first])?);
-    let fits = if fold.stores() { bytes == memory.bytes } else { bytes <= memory.bytes };
+    // The low part of a big-endian value does not lie at its address.
+    let fits = if fold.stores() || target.triple.is_big_endian { bytes == memory.bytes } else { bytes <= memory.bytes };
     let updates = fold.loads() && fold.stores();
     (fits && memory.alignment >= fold.alignment.into() && updates == (folded.len() == 2)).then_some(())?;
     let operands = [&operands[..first], &memory.address, &operands[first + folded.len()..]].concat();

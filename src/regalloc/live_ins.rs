@@ -16,8 +16,7 @@ use crate::target::PhysReg;
 pub fn drop_unread(function: &mut Function) {
     let live = live_units(function);
     let target = function.target;
-    let exception: Vec<PhysReg> =
-        target.description.exception_registers.iter().filter_map(|name| target.reg(name)).collect();
+    let exception: Vec<PhysReg> = target.exception_registers().collect();
     for &block in &function.layout[1..] {
         let is_pad = function.blocks[block].is_landing_pad();
         function.blocks[block].live_ins.retain(|&(reg, _)| {

@@ -8,7 +8,7 @@ use crate::mir::{
     Diagnostic, FrameIndex, FrameObject, Function, InstId, MemFlags, MemOperand, ObjectKind, Operand, Pointer, Reg,
     RegFlags, Type, VReg,
 };
-use crate::target::{Arg, ClassId, PhysReg, SpillForm, SubIdx};
+use crate::target::{Arg, ClassId, PhysReg, Piece, SpillForm, SubIdx};
 
 /// A new spill slot for a register of `class`.
 pub fn new_slot(function: &mut Function, class: ClassId) -> FrameIndex {
@@ -101,7 +101,8 @@ fn transfer(
         function.set_info_flag(key);
     }
     if let Reg::Virt(reg) = reg {
-        let data = if form.slot_is_first { 1 + form.address.len() } else { 0 };
+        let data = form.operands.iter().position(|piece| matches!(piece, Piece::Data(_)));
+        let data = data.expect("a spill names its register");
         let narrowed = function.class_of(reg).and_then(|own| match form.class {
             Some(wanted) => function.target.common_subclass(own, wanted),
             None => function.constrain_by_operand(inst, data, own),
@@ -121,14 +122,17 @@ fn transfer_operands(
     slot: FrameIndex,
 ) -> SmallVec<[Operand; 8]> {
     let target = &function.target;
-    let data = form.parts.iter().map(|&sub| match reg {
+    let data = |sub: SubIdx| match reg {
         Reg::Phys(reg) => Operand::reg(target.subreg(reg, sub).unwrap_or(reg), SubIdx::NONE, flags),
         _ if sub.is_some() && flags.contains(RegFlags::DEF) => Operand::reg(reg, sub, flags | RegFlags::UNDEF),
         _ => Operand::reg(reg, sub, flags),
-    });
-    let address = slot_address(slot, &form.address);
-    let mut operands: SmallVec<[Operand; 8]> =
-        if form.slot_is_first { address.chain(data).collect() } else { data.chain(address).collect() };
+    };
+    let operand = |piece: &Piece| match *piece {
+        Piece::Data(sub) => data(sub),
+        Piece::Slot => Operand::Frame(slot),
+        Piece::Fixed(arg) => Operand::of_arg(arg).expect("the tables fix only numbers and physical registers"),
+    };
+    let mut operands: SmallVec<[Operand; 8]> = form.operands.iter().map(operand).collect();
     let desc = target.desc(form.opcode);
     let defs = desc.implicit_defs().iter().map(|&reg| (reg, RegFlags::DEF));
     let uses = desc.implicit_uses().iter().chain(&form.extra_use).map(|&reg| (reg, RegFlags::empty()));
@@ -137,12 +141,8 @@ fn transfer_operands(
 }
 
 /// `slot`, and the operands that follow it in an address.
-pub(super) fn slot_address(slot: FrameIndex, rest: &[Arg]) -> impl Iterator<Item = Operand> {
-    std::iter::once(Operand::Frame(slot)).chain(rest.iter().map(|arg| match *arg {
-        Arg::Imm(value) => Operand::Imm(value),
-        Arg::Phys(reg) => Operand::reg(reg, SubIdx::NONE, RegFlags::empty()),
-        _ => Operand::reg(Reg::None, SubIdx::NONE, RegFlags::empty()),
-    }))
+pub(super) fn slot_address(slot: FrameIndex, rest: impl Iterator<Item = Arg>) -> impl Iterator<Item = Operand> {
+    std::iter::once(Operand::Frame(slot)).chain(rest.filter_map(Operand::of_arg))
 }
 
 /// The memory operand for the first `bytes` of `slot`.
@@ -170,12 +170,13 @@ pub struct SlotTransfer {
 
 pub fn as_transfer(function: &Function, inst: InstId) -> Option<SlotTransfer> {
     let (target, operands) = (&function.target, function.ops(inst));
-    let position = operands.iter().take(2).position(|operand| matches!(operand, Operand::Frame(_)))?;
+    let position = operands.iter().take(3).position(|operand| matches!(operand, Operand::Frame(_)))?;
     let transfer = target.transfer(function[inst].opcode).filter(|transfer| usize::from(transfer.slot) == position)?;
     let Operand::Frame(slot) = operands[position] else { return None };
     let operand = usize::from(transfer.data);
     operands.get(operand)?.as_reg().filter(|data| data.sub.is_none() && data.reg != Reg::None)?;
-    let offset = target.slot_offset(&function.view(inst).args[position + 1..function.explicit_count(inst)]);
+    let args = &function.view(inst).args[..function.explicit_count(inst)];
+    let offset = target.offset_in_slot(transfer.opcode(), 8 * u32::from(transfer.bytes), args, position);
     (offset == Some(0)).then_some(SlotTransfer {
         stores: transfer.stores(),
         operand,

@@ -67,11 +67,17 @@ impl Subtarget {
         })
     }
 
-    /// How many bytes into its slot an access of `bits` by `opcode` points, given the operands after the slot.
-    pub fn offset_in_slot(&self, opcode: Opcode, bits: u32, rest: &[Arg]) -> Option<i64> {
-        if rest == [Arg::Imm(0)] {
-            return Some(0);
+    /// How many bytes into the slot in operand `slot` an access of `bits` by `opcode` points, given its explicit operands.
+    pub fn offset_in_slot(&self, opcode: Opcode, bits: u32, args: &[Arg], slot: usize) -> Option<i64> {
+        if let Some(transfer) = self.transfer(opcode).filter(|transfer| usize::from(transfer.slot) == slot) {
+            match self.first_departure(transfer, args) {
+                None => return Some(0),
+                // The hooks see only what follows the slot.
+                Some(index) if index < slot => return None,
+                Some(_) => {}
+            }
         }
+        let rest = &args[slot + 1..];
         self.displacement(opcode, bits, rest).or_else(|| self.slot_offset(rest))
     }
 

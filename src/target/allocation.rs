@@ -1,95 +1,56 @@
 //! In which order registers are handed out, and which of them a function must preserve.
 //!
-//! The records come from `tools/extractor/allocation.cpp`, which also names the levels and the platforms.
+//! The records come from `tools/extractor/classes.h` and `frames.h`.
 
-use bytemuck::{Pod, Zeroable};
+use super::table_file::Lists;
+use super::topics::Topic;
+use super::{ClassId, FunctionFacts, PhysReg, Subtarget, Target};
 
-use super::table_file::{Names, slice};
-use super::{ClassId, FunctionFacts, PhysReg, Subtarget};
+/// The attributes that may change what a function saves, in the order in which one overrides the next. They are marks 1
+/// to 4. Mark 0 is none, 5 a `swifterror` parameter, and 6 a call of `eh.return`.
+const MARKS: [&str; 4] = ["no_callee_saved_registers", "no_caller_saved_registers", "interrupt", "signal"];
 
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct List {
-    start: u32,
-    count: u32,
-}
-
-#[derive(Clone, Copy, Pod, Zeroable)]
-#[repr(C)]
-struct Priority {
-    priority: u8,
-    global: u8,
-}
-
-pub(super) struct Tables {
-    /// By level and class. An empty list stands for the members of the class.
-    orders: &'static [List],
-    priorities: &'static [Priority],
-    /// `platform/convention/mark`. A mark that changes nothing has no key.
-    saved_keys: Names,
-    saved: &'static [List],
-    lists: &'static [PhysReg],
-}
-
-impl Tables {
-    fn list(&self, list: List) -> &'static [PhysReg] {
-        slice(self.lists, list.start, list.count as usize)
+impl Target {
+    /// The name that LLVM prints for a convention that the IR spells `spelling`, such as `cc 10`. C's is empty.
+    pub fn convention_name<'s>(&self, spelling: &'s str) -> &'s str {
+        let number = if spelling == "ccc" { Some("0") } else { spelling.strip_prefix("cc") };
+        let number = number.and_then(|number| number.trim_ascii().parse().ok());
+        number.filter(|&number| number < self.conventions.count()).map_or(spelling, |it| self.conventions.get(it))
     }
 }
 
 impl Subtarget {
-    fn allocation_tables(&self) -> &'static Tables {
-        self.target.allocation.get_or_init(|| {
-            let file = self.description.tables.allocation;
-            Tables {
-                orders: file.section("orders"),
-                priorities: file.section("priorities"),
-                saved_keys: file.names("saved"),
-                saved: file.section("saved"),
-                lists: file.section("lists"),
-            }
-        })
-    }
-
     /// The registers of `class` that may be handed out, the best first, reserved ones included.
     pub fn raw_order(&self, class: ClassId) -> &'static [PhysReg] {
-        let tables = self.allocation_tables();
-        let order = tables.orders[self.order_level() * tables.priorities.len() + usize::from(class.0)];
-        if order.count == 0 { self.members(class) } else { tables.list(order) }
-    }
-
-    /// Below 32. Classes with a higher one are harder to place.
-    pub fn allocation_priority(&self, class: ClassId) -> u8 {
-        self.allocation_tables().priorities[usize::from(class.0)].priority
-    }
-
-    /// Whether even its intervals within one block are to be allocated as global ones are, the longest first.
-    pub fn has_global_priority(&self, class: ClassId) -> bool {
-        self.allocation_tables().priorities[usize::from(class.0)].global != 0
+        let order = Lists(self.settled(Topic::Orders)).get(class.0.into());
+        order.map_or_else(|| self.members(class), bytemuck::cast_slice)
     }
 
     /// What the function's calling convention and attributes make it preserve.
     pub fn callee_saved(&self, function: &dyn FunctionFacts) -> &'static [PhysReg] {
         let saves_all = function.attribute("interrupt").is_some() || function.calling_convention() == "preserve_mostcc";
-        let (tables, platform) = (self.allocation_tables(), self.platform(saves_all));
-        let attributes = ["no_callee_saved_registers", "no_caller_saved_registers", "interrupt"];
-        let marks = attributes.into_iter().filter(|name| function.attribute(name).is_some());
+        let lists = self.saved_lists(saves_all);
+        let marks = (1..).zip(MARKS).filter(|(_, name)| function.attribute(name).is_some()).map(|(mark, _)| mark);
         let marks = marks
-            .chain(function.has_parameter_attribute("swifterror").then_some("swifterror"))
-            .chain(function.frame().calls_eh_return.then_some("eh-return"))
-            .chain([""]);
+            .chain(function.has_parameter_attribute("swifterror").then_some(5))
+            .chain(function.frame().calls_eh_return.then_some(6))
+            .chain([0]);
         let find = |convention: &str| {
-            marks.clone().find_map(|mark| tables.saved_keys.find(&[&platform, convention, mark].join("/")))
+            let number = if convention.is_empty() { 0 } else { self.conventions.find(convention)? };
+            marks.clone().find_map(|mark| lists.get(8 * usize::from(number) + mark))
         };
         let convention = function.calling_convention();
-        let key = find(convention).or_else(|| find(self.fallback_convention(convention)));
-        tables.list(tables.saved[usize::from(key.expect("every platform has a list for the C convention"))])
+        let list = find(convention).or_else(|| find(self.fallback_convention(convention)));
+        bytemuck::cast_slice(list.unwrap_or_default())
     }
 
     /// What a function of the C convention preserves on this platform.
     pub(super) fn c_callee_saved(&self) -> &'static [PhysReg] {
-        let tables = self.allocation_tables();
-        let key = tables.saved_keys.find(&format!("{}//", self.platform(false)));
-        tables.list(tables.saved[usize::from(key.expect("every platform has a list for the C convention"))])
+        bytemuck::cast_slice(self.saved_lists(false).get(0).unwrap_or_default())
+    }
+
+    /// By `8 * convention + mark`. A mark that changes nothing has no list.
+    fn saved_lists(&self, saves_all: bool) -> Lists {
+        Lists(self.answer(Topic::Saved, &self.platform(saves_all)).unwrap_or_default())
     }
 }

@@ -133,24 +133,37 @@ pub struct Address {
     pub operands: Vec<Arg>,
 }
 
-/// What `TargetLowering` says about the constraints of inline asm.
+/// What `TargetLowering` says about the constraints of inline asm. With the defaults, every constraint string is
+/// refused; the INLINEASM that llc writes has none.
 pub trait Rules {
     /// The class codes that take a value in the kind of register that it is in, the one for integers first.
-    fn natural_codes(&self) -> &'static [&'static str];
+    fn natural_codes(&self) -> &'static [&'static str] {
+        &[]
+    }
 
     /// `code` comes without `^` or `@3`.
-    fn code(&self, code: &str) -> Option<Code>;
+    fn code(&self, _code: &str) -> Option<Code> {
+        None
+    }
 
-    fn class(&self, target: &Subtarget, code: &str, value: Value) -> Fit;
+    fn class(&self, _: &Subtarget, _code: &str, _: Value) -> Fit {
+        Err(Unfit::Kind)
+    }
 
     /// `None` if `code` is not one of the target's own codes for constants.
-    fn immediate(&self, target: &Subtarget, code: &str, number: Integer) -> Option<Immediate>;
+    fn immediate(&self, _: &Subtarget, _code: &str, _: Integer) -> Option<Immediate> {
+        None
+    }
 
     /// The register that asm calls `name`, where MIR calls it something else. The name is in lower case.
-    fn alias(&self, target: &Subtarget, name: &str) -> Option<PhysReg>;
+    fn alias(&self, _: &Subtarget, _name: &str) -> Option<PhysReg> {
+        None
+    }
 
     /// The usual names, to suggest one of.
-    fn spellings(&self) -> Vec<String>;
+    fn spellings(&self) -> Vec<String> {
+        Vec::new()
+    }
 
     /// The names that may be clobbered to no effect.
     fn idle_clobbers(&self) -> &'static [&'static str] {
@@ -158,22 +171,32 @@ pub trait Rules {
     }
 
     /// The feature without which there is no part of `reg`, if the subtarget lacks it.
-    fn lacks(&self, target: &Subtarget, reg: PhysReg) -> Option<&'static str>;
+    fn lacks(&self, _: &Subtarget, _: PhysReg) -> Option<&'static str> {
+        None
+    }
 
     /// The class in which `reg` is found at the width of `value`.
-    fn class_around(&self, target: &Subtarget, reg: PhysReg, value: Value) -> Fit;
+    fn class_around(&self, _: &Subtarget, _: PhysReg, _: Value) -> Fit {
+        Err(Unfit::Kind)
+    }
 
     /// Whether clobbering an input in `reg` is the way to say that the asm consumes it.
     fn is_popped(&self, _: &Subtarget, _reg: PhysReg) -> bool {
         false
     }
 
-    fn conversion(&self, target: &Subtarget, from: ClassId, to: ClassId) -> Conversion;
+    fn conversion(&self, _: &Subtarget, _from: ClassId, _to: ClassId) -> Conversion {
+        Conversion::None
+    }
 
     /// What puts the low `bits` bits of `value` in a general register. Empty if none is that wide.
-    fn constant(&self, target: &Subtarget, bits: u32, value: i64) -> Vec<Step>;
+    fn constant(&self, _: &Subtarget, _bits: u32, _value: i64) -> Vec<Step> {
+        Vec::new()
+    }
 
-    fn address(&self, target: &Subtarget, base: Base) -> Option<Address>;
+    fn address(&self, _: &Subtarget, _: Base) -> Option<Address> {
+        None
+    }
 
     /// The base of an address `offset` bytes after a symbol, or why there is none.
     fn symbol_base(&self, _: &Subtarget, _: Reach, _offset: i64) -> Result<Base, &'static str> {

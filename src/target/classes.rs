@@ -42,6 +42,7 @@ struct ProjectionRecord {
     classes: u32,
 }
 
+/// What differs between subtargets.
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
 struct VariantRecord {
@@ -49,6 +50,13 @@ struct VariantRecord {
     spill_bytes: u16,
     spill_alignment: u16,
     largest_legal: u16,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+struct Priority {
+    priority: u8,
+    global: u8,
 }
 
 pub(super) struct Tables {
@@ -59,7 +67,7 @@ pub(super) struct Tables {
     lists: &'static [u16],
     sets: &'static [u32],
     projections: &'static [ProjectionRecord],
-    variants: &'static [VariantRecord],
+    priorities: &'static [Priority],
 }
 
 impl Tables {
@@ -72,7 +80,7 @@ impl Tables {
             lists: file.section("class.lists"),
             sets: file.section("class.sets"),
             projections: file.section("class.projections"),
-            variants: file.section("class.variants"),
+            priorities: file.section("class.priorities"),
         }
     }
 
@@ -153,6 +161,16 @@ impl Target {
         self.classes.record(class).flags & ALLOCATABLE != 0
     }
 
+    /// Below 32. Classes with a higher one are harder to place.
+    pub fn allocation_priority(&self, class: ClassId) -> u8 {
+        self.classes.priorities[usize::from(class.0)].priority
+    }
+
+    /// Whether even its intervals within one block are to be allocated as global ones are, the longest first.
+    pub fn has_global_priority(&self, class: ClassId) -> bool {
+        self.classes.priorities[usize::from(class.0)].global != 0
+    }
+
     /// Whether two of its subregisters can be live apart, so that tracking lanes tells something.
     pub fn has_disjoint_subregs(&self, class: ClassId) -> bool {
         self.classes.record(class).flags & DISJOINT_SUBREGISTERS != 0
@@ -189,7 +207,7 @@ impl Target {
 
 impl Subtarget {
     fn variant_record(&self, class: ClassId) -> &'static VariantRecord {
-        &self.classes.variants[self.variant * self.classes.records.len() + usize::from(class.0)]
+        bytemuck::cast_ref(&self.sizes[usize::from(class.0)])
     }
 
     /// The largest subclass in which every register has subregister `index`.

@@ -1,10 +1,10 @@
 //! Which operands of an opcode may change places, and what else must change for the result to stay the same.
 //!
-//! The records come from `tools/extractor/commute.cpp`.
+//! The records come from `tools/extractor/commute.h`.
 
 use bytemuck::{Pod, Zeroable};
 
-use super::table_file::{TableFile, slice};
+use super::table_file::{Names, TableFile, slice};
 use super::{Opcode, Props, Subtarget};
 
 /// One pair of register operands of one opcode.
@@ -82,10 +82,27 @@ impl Commutation {
     }
 }
 
+pub(super) struct Tables {
+    rules: &'static [Rule],
+    values: &'static [i16],
+    /// Each is named after the feature that it adds to the one before.
+    levels: Names,
+}
+
+impl Tables {
+    pub fn load(file: TableFile) -> Tables {
+        Tables {
+            rules: file.section("commute"),
+            values: file.section("commute.values"),
+            levels: file.names("commute.level"),
+        }
+    }
+}
+
 impl Rule {
-    fn apply(&self, file: TableFile, immediate: impl Fn(usize) -> Option<i64>) -> Option<Commutation> {
+    fn apply(&self, pool: &'static [i16], immediate: impl Fn(usize) -> Option<i64>) -> Option<Commutation> {
         let index = usize::from(self.immediate);
-        let values = || slice::<i16>(file.section("values"), self.values, self.value_count);
+        let values = || slice(pool, self.values, self.value_count);
         let mapped = || {
             // A byte may be written with or without a sign.
             let byte = immediate(index).filter(|value| (-128..256).contains(value))? as u8;
@@ -111,18 +128,17 @@ impl Subtarget {
         opcode: Opcode,
         immediate: impl Fn(usize) -> Option<i64>,
     ) -> impl Iterator<Item = Commutation> {
-        let file = self.description.tables.commute;
-        let rules: &[Rule] = if self.desc(opcode).is(Props::COMMUTABLE) { file.section("rules") } else { &[] };
+        let rules: &[Rule] = if self.desc(opcode).is(Props::COMMUTABLE) { self.commuting.rules } else { &[] };
         rules[rules.partition_point(|rule| rule.opcode < opcode.0)..]
             .iter()
             .take_while(move |rule| rule.opcode == opcode.0)
-            .filter(move |rule| self.is_among_levels(file, rule.levels))
-            .filter_map(move |rule| rule.apply(file, &immediate))
+            .filter(move |rule| self.is_among_levels(rule.levels))
+            .filter_map(move |rule| rule.apply(self.commuting.values, &immediate))
     }
 
     /// A subtarget is at the last level whose feature it has, or else at the first.
-    fn is_among_levels(&self, file: TableFile, levels: u8) -> bool {
-        let features = file.names("level");
+    fn is_among_levels(&self, levels: u8) -> bool {
+        let features = self.commuting.levels;
         levels.count_ones() as usize == features.count()
             || levels >> (1..features.count()).rfind(|&level| self.has(features.get(level))).unwrap_or(0) & 1 != 0
     }

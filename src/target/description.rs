@@ -1,29 +1,27 @@
 //! The facts about a target that no table has, and that are the same on every subtarget.
 
 use super::RegisterFile;
-use super::table_file::TableFiles;
+use super::table_file::TableFile;
 
 pub struct Description {
-    /// The name of its folder, and of its entry in `tools/extractor/main.cpp`.
+    /// The name of its folder, which is LLVM's name for the target in lower case.
     pub name: &'static str,
-    pub(super) tables: TableFiles,
-    /// The unconditional branch that `insertBranch` makes.
-    pub jump: &'static str,
-    /// The registers that hold values. Any other is special: nothing is known of its parts.
+    pub(super) tables: TableFile,
+    /// The values of `-march` that are not the first word of a triple, each with that word.
+    pub arch_flags: &'static [(&'static str, &'static str)],
+    /// The registers that hold values. Any other is special: nothing is known of its parts. With none, they
+    /// are worked out from the classes.
     pub register_files: &'static [RegisterFile],
-    /// Where a landing pad gets its exception: `getExceptionPointerRegister` and `getExceptionSelectorRegister`.
-    pub exception_registers: &'static [&'static str],
     /// The registers that only some encodings can name.
     pub awkward_registers: &'static [&'static str],
-    /// `enableSubRegLiveness`: whether intervals have subranges unless a flag says otherwise.
-    pub tracks_lanes: bool,
     /// Whether an early-clobber result may not share a register even with an undefined input.
     pub forbids_any_overlap: bool,
     /// How many of the first bits of a scalable slot are the same element whatever the length of a vector is.
     pub least_vector_bits: u32,
     /// Whether an entry of a jump table may be given another block, as with `getJumpTableIndex`.
     pub retargets_jump_tables: bool,
-    /// The values of `target-abi`, if it changes the stack's alignment or the callee-saved registers.
+    /// The values of `target-abi`, if it changes the stack's alignment or the callee-saved registers in a way that
+    /// only the hooks know.
     pub abis: &'static [&'static str],
     /// A feature that may be on when the code runs, unless a list turns it off.
     pub runtime_feature: Option<&'static str>,
@@ -56,15 +54,13 @@ pub struct Description {
 
 impl Description {
     /// A target with nothing special about it.
-    pub(super) const fn new(name: &'static str, tables: TableFiles, jump: &'static str) -> Description {
+    pub(super) const fn new(name: &'static str, tables: TableFile) -> Description {
         Description {
             name,
             tables,
-            jump,
+            arch_flags: &[],
             register_files: &[],
-            exception_registers: &[],
             awkward_registers: &[],
-            tracks_lanes: false,
             forbids_any_overlap: false,
             least_vector_bits: 128,
             retargets_jump_tables: false,

@@ -1,20 +1,20 @@
-//! Processors, the features that they have, and data layouts.
+//! Processors and the features that they have. The records come from `tools/extractor/subtargets.h`.
 
 use bytemuck::{Pod, Zeroable};
 
 use super::Target;
-use super::table_file::{Names, TableFile};
+use super::table_file::{Lists, Names, TableFile};
 
 #[derive(Clone, Copy, Default, PartialEq, Eq, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct Features([u64; 8]);
 
 impl Features {
-    fn has(&self, feature: usize) -> bool {
+    pub(super) fn has(&self, feature: usize) -> bool {
         self.0[feature / 64] >> (feature % 64) & 1 != 0
     }
 
-    fn add(&mut self, other: &Features) {
+    pub(super) fn add(&mut self, other: &Features) {
         for (word, more) in self.0.iter_mut().zip(other.0) {
             *word |= more;
         }
@@ -28,9 +28,8 @@ pub(super) struct Tables {
     cpu_names: Names,
     cpus: &'static [Features],
     tunings: &'static [Features],
-    pub variants: Names,
-    layout_keys: Names,
-    layouts: Names,
+    /// By feature, the registers that it reserves on a surveyed target.
+    pub reserves: Lists,
 }
 
 impl Tables {
@@ -41,9 +40,7 @@ impl Tables {
             cpu_names: file.names("cpu"),
             cpus: file.section("cpu"),
             tunings: file.section("cpu.tuning"),
-            variants: file.names("variant"),
-            layout_keys: file.names("layout.key"),
-            layouts: file.names("layout"),
+            reserves: Lists(file.section("feature.reserves")),
         }
     }
 
@@ -72,15 +69,9 @@ impl Tables {
         }
     }
 
+    /// No processor has a feature that the tables' LLVM lacks.
     pub fn has(&self, features: &Features, name: &str) -> bool {
-        let feature = self.names.find(name);
-        debug_assert!(feature.is_some(), "no feature is named {name}");
-        feature.is_some_and(|feature| features.has(feature.into()))
-    }
-
-    /// `key` is an architecture name and an object format, as in `x86_64-macho`.
-    pub fn data_layout(&self, key: &str) -> Option<&'static str> {
-        self.layout_keys.find(key).map(|number| self.layouts.get(number.into()))
+        self.names.find(name).is_some_and(|feature| features.has(feature.into()))
     }
 }
 

@@ -1,9 +1,10 @@
 //! Every question that rac asks of a target beyond its tables.
 //!
-//! A target implements [`Hooks`] and the traits that it extends, which group the questions by topic. A default is the
-//! answer of a target with nothing to say. Where LLVM has a hook for the same question, a comment opens with its name.
-
-use smallvec::SmallVec;
+//! A target implements [`Hooks`] and the traits that it extends, which group the questions by topic. A default is what
+//! the tables say, or else the answer of a target with nothing to say. Where LLVM has a hook for the same question, a
+//! comment opens with its name.
+//!
+//! The hooks of a built-in target also run on the tables of other releases of LLVM, which may lack any name.
 
 use super::asm::Rules;
 use super::{
@@ -20,21 +21,30 @@ pub(super) trait Hooks:
 
     /// `Triple::parseArch`: the triple, if `words` name this target. `plain` is the answer for a little-endian 64-bit
     /// machine whose files are ELF on every system.
-    fn triple(&self, words: TripleWords, plain: Triple) -> Option<Triple>;
+    fn triple(&self, words: TripleWords, plain: Triple) -> Option<Triple> {
+        plain.on_machine(words.arch)
+    }
 
     /// `computeDataLayout`: the name of the architecture under which the tables have the data layout of `triple`.
-    fn layout_name(&self, triple: Triple) -> &'static str;
+    fn layout_name(&self, triple: Triple) -> &'static str {
+        triple.machine_name()
+    }
 
-    /// The processor that an empty `-mcpu` means, and the features that the triple implies.
-    fn defaults(&self, triple: Triple) -> (&'static str, &'static str);
+    /// The processor that an empty `-mcpu` means, and the features that the triple implies, beyond what the tables have
+    /// for its machine.
+    fn defaults(&self, _: Triple) -> (&'static str, &'static str) {
+        ("", "")
+    }
 
     /// What llc puts before the user's lists of features because of what they say.
     fn implied_features(&self, _lists: &[&str]) -> &'static str {
         ""
     }
 
-    /// `getHwMode`: the variant, as `tools/extractor/main.cpp` names them, whose register classes `target` has.
-    fn variant(&self, target: &Subtarget) -> &'static str;
+    /// `getHwMode`: the variant, as `tools/extractor/recipes.h` names them, whose register classes `target` has.
+    fn variant(&self, target: &Subtarget) -> &'static str {
+        target.triple.machine_name()
+    }
 
     /// Whether rac's own back end can finish code for the triple.
     fn has_backend(&self, _: Triple) -> bool {
@@ -42,7 +52,9 @@ pub(super) trait Hooks:
     }
 
     /// `getPointerRegClass`: the name of the class that holds addresses.
-    fn pointer_class(&self, target: &Subtarget) -> &'static str;
+    fn pointer_class(&self, target: &Subtarget) -> &'static str {
+        target.listed_pointer_class()
+    }
 }
 
 /// Declares a trait of hooks, and for each a method of [`Subtarget`] that asks it: `target.latency(opcode, loads)`.
@@ -67,24 +79,24 @@ hooks! {
     /// What `TargetRegisterInfo` and `TargetFrameLowering` say.
     trait RegisterHooks {
         /// `getReservedRegs`: adds the registers that are reserved in this function but not in all.
-        fn reserve(&self, target: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {}
+        fn reserve(&self, target: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {
+            reserved.add_surveyed(target, function);
+        }
         /// Why rac cannot tell which registers a function has, given an item of a list of features such as `+64bit`.
         fn unjudged(&self, target: &Subtarget, feature: &str) -> Option<&'static str> { None }
         /// `getStackAlign`: what the stack pointer is a multiple of at a call.
-        fn stack_alignment(&self, target: &Subtarget) -> u64 { 16 }
+        fn stack_alignment(&self, target: &Subtarget) -> u64 { target.listed_stack_alignment() }
         /// `canRealignStack`: whether the registers that a realigned frame would need are reserved.
         fn has_pointers_to_realign(
             &self, target: &Subtarget, function: &dyn FunctionFacts, reserved: &Reserved
         ) -> bool { true }
         /// Whether an empty frame is aligned for calls by a push and a pop, which could as well save a register.
         fn pads_frames_by_saving(&self, target: &Subtarget) -> bool { false }
-        /// `getCalleeSavedRegs`: the platform of `tools/extractor/allocation.cpp` whose lists apply. `saves_all` says
+        /// `getCalleeSavedRegs`: the platform of `tools/extractor/recipes.h` whose lists apply. `saves_all` says
         /// that the function saves what the processor has, and not only what the ABI asks.
-        fn platform(&self, target: &Subtarget, saves_all: bool) -> String { "base".into() }
+        fn platform(&self, target: &Subtarget, saves_all: bool) -> String { target.triple.machine_name().into() }
         /// `getCalleeSavedRegs`: the convention that stands for one that the target does not have. C's is empty.
         fn fallback_convention(&self, target: &Subtarget, convention: &str) -> &'static str { "" }
-        /// `getRawAllocationOrder`: the level of `tools/extractor/allocation.cpp` whose orders apply.
-        fn order_level(&self, target: &Subtarget) -> usize { 0 }
         /// `getSubClassWithSubReg`: the index that a register must also have for its subregister `index` to be usable.
         fn required_subregister(&self, target: &Subtarget, index: SubIdx) -> SubIdx { index }
         /// The widest vectors that fit a register. A group or a tuple counts as one register, as it does in MIR.
@@ -115,10 +127,8 @@ hooks! {
         fn without_clobber(&self, target: &Subtarget, opcode: Opcode) -> Option<(Opcode, i64)> { None }
         /// `shouldCoalesce`: whether the registers of a copy may be merged.
         fn should_coalesce(&self, target: &Subtarget, join: &Join) -> bool { true }
-        /// `analyzeBranch`: what a terminator other than the jump does. `None` if it must stay as it is.
+        /// `analyzeBranch`: what a terminator does that the tables lack. `None` if it must stay as it is.
         fn other_branch(&self, target: &Subtarget, inst: &InstView) -> Option<Branch> { None }
-        /// The names of `getCallFrameSetupOpcode` and `getCallFrameDestroyOpcode`.
-        fn call_frame_names(&self, target: &Subtarget) -> [&'static str; 2] { ["ADJCALLSTACKDOWN", "ADJCALLSTACKUP"] }
         /// `convertToThreeAddress`: a replacement for `inst` that has no tied operand. It need not write what `inst`
         /// implicitly defines.
         fn three_address_form(&self, target: &Subtarget, inst: &InstView, definition: Definition) -> Option<Rewrite> {
@@ -131,13 +141,11 @@ hooks! {
         fn latency(&self, target: &Subtarget, opcode: Opcode, loads: bool) -> u32 { 1 + u32::from(loads) }
         /// `unfoldMemoryOperand`: how the load comes out of `opcode`. `alignment` is that of the address, if known.
         fn unfolding(&self, target: &Subtarget, opcode: Opcode, alignment: Option<u64>) -> Option<Unfolding> { None }
-        /// `storeRegToStackSlot`: the level of `tools/extractor/fold.cpp` that spills `class` as this subtarget does.
-        fn spill_level(&self, target: &Subtarget, class: ClassId, alignment: u64) -> &'static str { "base" }
-        /// `storeRegToStackSlot`: for a class that the table lacks, the opcode that names its halves, and those.
-        fn pair_form(
-            &self, target: &Subtarget, class: ClassId, stores: bool
-        ) -> Option<(Opcode, SmallVec<[SubIdx; 2]>)> { None }
-        /// `storeRegToStackSlot`: completes `form`, which has the table's opcode and zeros for an address.
+        /// `storeRegToStackSlot`: the level of `tools/extractor/recipes.h` that spills `class` as this subtarget does.
+        fn spill_level(&self, target: &Subtarget, class: ClassId, alignment: u64) -> &'static str {
+            target.triple.machine_name()
+        }
+        /// `storeRegToStackSlot`: completes `form`, which has the table's opcode and operands.
         fn finish_spill(
             &self, target: &Subtarget, form: SpillForm, function: &dyn FunctionFacts, value: Spilled
         ) -> Option<SpillForm> { Some(form) }
@@ -147,7 +155,7 @@ hooks! {
         fn spill_converts(&self, target: &Subtarget, class: ClassId) -> bool { false }
         /// How many bytes into a slot an address points, given its operands after the slot.
         fn slot_offset(&self, target: &Subtarget, rest: &[Arg]) -> Option<i64> {
-            rest.iter().all(|arg| matches!(arg, Arg::Imm(0) | Arg::NoReg | Arg::Phys(_))).then_some(0)
+            rest.iter().all(|arg| matches!(arg, Arg::Imm(0) | Arg::NoReg)).then_some(0)
         }
         /// `foldMemoryOperandImpl`: the opcode that does the work of `inst` with one register operand and an immediate
         /// zero, where `operands` are all that name the register. Its memory form takes their place.
@@ -174,9 +182,18 @@ hooks! {
     /// What the machine does, for the equivalence checker. LLVM has no hooks for most of this.
     trait CheckerHooks {
         /// What an instruction without an address computes, where other instructions compute the same.
-        fn meaning(&self, target: &Subtarget, inst: &InstView) -> Option<Meaning> { None }
+        fn meaning(&self, target: &Subtarget, inst: &InstView) -> Option<Meaning> {
+            match inst.args[..] {
+                [_, Arg::Imm(value @ 0..=127)] if target.desc(inst.opcode).is(Props::LOADS_CONSTANT) => {
+                    Some(Meaning::Constant(value))
+                }
+                _ => None,
+            }
+        }
         /// `getStackPointerRegisterToSaveRestore`: the one that a function may set itself, as for a dynamic alloca.
-        fn stack_pointer_of(&self, target: &Subtarget, function: &dyn FunctionFacts) -> Option<PhysReg> { None }
+        fn stack_pointer_of(&self, target: &Subtarget, function: &dyn FunctionFacts) -> Option<PhysReg> {
+            target.listed_stack_pointer()
+        }
         /// Whether a call may change the reserved register `reg` though `function` never writes it: a callee may set
         /// the rounding mode, but the conventions fix the others, such as the thread pointer.
         fn changes_in_calls(&self, target: &Subtarget, reg: PhysReg, function: &dyn FunctionFacts) -> bool { false }
@@ -191,7 +208,7 @@ hooks! {
         fn element_move(&self, target: &Subtarget, inst: &InstView) -> Option<ElementMove> { None }
         /// `copyPhysReg`: whether it copies between two registers, each given as the one that it lies in and its width.
         fn can_copy(&self, target: &Subtarget, from: (Whole, u32), to: (Whole, u32)) -> bool {
-            target.can_copy_if(from, to, |_| false)
+            target.has_copy(from.0.unit, to.0.unit)
         }
         /// Whether `inst`, given its explicit operands, has a prefix that gives the code of an awkward register another
         /// meaning.

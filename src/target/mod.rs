@@ -3,7 +3,8 @@
 //! A [`Target`] is the same for every function. A [`Subtarget`] adds the triple and the features, and
 //! dereferences to its target. No pass names an opcode or a register of a target.
 //!
-//! Each folder here is all of one target. The files beside them serve every target, and name none.
+//! Each folder here is all of one target. The files beside them serve every target, and name none. The default of a hook
+//! reads the tables, so `generic`, which serves any target that is not built in, overrides none.
 
 mod accesses;
 mod allocation;
@@ -11,13 +12,15 @@ pub mod asm;
 mod branches;
 mod classes;
 mod commute;
-mod conventions;
+mod copies;
 mod description;
 mod features;
 mod fold;
+mod generic;
 mod hooks;
 mod lanes;
 mod machine_rules;
+mod machines;
 mod meaning;
 mod opcodes;
 mod pieces;
@@ -30,6 +33,7 @@ mod stack;
 mod subtarget;
 mod table_file;
 mod three_address;
+mod topics;
 mod triple;
 mod views;
 mod waves;
@@ -39,15 +43,14 @@ mod amdgpu;
 mod riscv;
 mod x86;
 
+use std::fmt;
 use std::sync::OnceLock;
 
 pub use accesses::{StridedTransfer, Unfolded};
 pub use branches::Branch;
 pub use classes::{BankId, ClassId, VectorWidths};
 pub use commute::{Commutation, ImmediateEdit};
-pub use conventions::convention_name;
 pub use description::Description;
-pub use fold::{Fold, Transfer};
 pub use lanes::Lanes;
 pub use machine_rules::ElementMove;
 pub use meaning::{ExtendingLoad, Meaning, Sum};
@@ -57,10 +60,10 @@ pub use registers::{MaskId, PhysReg, SubIdx, Unit};
 pub use reserved::Reserved;
 pub use restrictions::{HighBytes, Tiles};
 pub use resuming::Stage;
-pub use spilling::SpillForm;
+pub use spilling::{Piece, SpillForm, Transfer};
 pub use stack::FrameShape;
 pub use subtarget::{ModuleSettings, Subtarget};
-pub use table_file::Names;
+pub use table_file::{Label, Names, TableFile};
 pub use three_address::{NewOperand, Rewrite};
 pub use triple::{Triple, normalize as normalize_triple};
 pub use views::{Arg, FrameFacts, FunctionFacts, InfoField, InstView, Join};
@@ -77,59 +80,100 @@ use three_address::Definition;
 use triple::{ObjectFormat, System, TripleWords, starts_with_any};
 use waves::LaneLogic;
 
-/// Every target. A triple belongs to the first whose hooks accept it.
+/// The built-in targets. A triple belongs to the first whose hooks accept it.
 const TARGETS: &[&dyn Hooks] = &[&x86::X86, &aarch64::AArch64, &riscv::RiscV, &amdgpu::Amdgpu];
 
-/// A place in the list of targets.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Arch(u8);
-
-impl Arch {
-    /// The one whose folder is `name`, which must exist.
-    pub fn named(name: &str) -> Arch {
-        let place = TARGETS.iter().position(|hooks| hooks.description().name == name);
-        Arch(place.expect("the name of a target") as u8)
-    }
-
-    fn hooks(self) -> &'static dyn Hooks {
-        TARGETS[usize::from(self.0)]
-    }
-}
-
-/// The tables of one architecture. They are views of bytes in the executable, so loading copies nothing.
+/// The tables and the hooks of one target of one LLVM.
 pub struct Target {
     hooks: &'static dyn Hooks,
     pub description: &'static Description,
+    file: TableFile,
     registers: registers::Tables,
     classes: classes::Tables,
     opcodes: opcodes::Tables,
     features: features::Tables,
-    allocation: OnceLock<allocation::Tables>,
+    machines: machines::Tables,
+    topics: topics::Tables,
+    conventions: Names,
+    branches: &'static [branches::Rule],
+    commuting: commute::Tables,
+    copies: copies::Tables,
+    spills: spilling::Tables,
     folds: fold::Tables,
-    /// By variant.
+    /// By the answer that gives the sizes of the classes.
     layouts: Vec<OnceLock<pieces::Layout>>,
 }
 
 impl Target {
-    pub fn of(arch: Arch) -> &'static Target {
+    /// Each is loaded when the iterator reaches it. Its tables are views of bytes in the executable, so that copies
+    /// nothing.
+    pub fn built_in() -> impl Iterator<Item = &'static Target> {
         static LOADED: [OnceLock<Target>; TARGETS.len()] = [const { OnceLock::new() }; TARGETS.len()];
-        LOADED[usize::from(arch.0)].get_or_init(|| Target::load(arch.hooks()))
+        let both = TARGETS.iter().zip(&LOADED);
+        both.map(|(&hooks, cell)| cell.get_or_init(|| Target::load(hooks, hooks.description().tables)))
     }
 
-    fn load(hooks: &'static dyn Hooks) -> Target {
-        let file = hooks.description().tables.main;
-        let features = features::Tables::load(file);
+    /// The built-in one whose folder is `name`, which must exist.
+    pub fn named(name: &str) -> &'static Target {
+        Target::built_in().find(|target| target.description.name == name).expect("the name of a target")
+    }
+
+    /// The target whose tables are `file`, with the hooks of the built-in target of the same name, or else the generic
+    /// ones. It is never freed.
+    pub fn added(file: TableFile) -> &'static Target {
+        let own = TARGETS.iter().find(|hooks| hooks.description().name.eq_ignore_ascii_case(file.label().target));
+        Box::leak(Box::new(Target::load(own.copied().unwrap_or(&generic::Generic), file)))
+    }
+
+    fn load(hooks: &'static dyn Hooks, file: TableFile) -> Target {
+        let topics = topics::Tables::load(file);
         Target {
             hooks,
             description: hooks.description(),
-            allocation: OnceLock::new(),
-            folds: fold::Tables::default(),
+            file,
             registers: registers::Tables::load(file),
             classes: classes::Tables::load(file),
             opcodes: opcodes::Tables::load(file),
-            layouts: (0..features.variants.count()).map(|_| OnceLock::new()).collect(),
-            features,
+            features: features::Tables::load(file),
+            machines: machines::Tables::load(file),
+            conventions: file.names("convention"),
+            branches: file.section("branch"),
+            commuting: commute::Tables::load(file),
+            copies: copies::Tables::load(file),
+            spills: spilling::Tables::load(file),
+            folds: fold::Tables::load(file),
+            layouts: (0..topics.size_count).map(|_| OnceLock::new()).collect(),
+            topics,
         }
+    }
+
+    pub fn label(&self) -> Label<'static> {
+        self.file.label()
+    }
+
+    /// The first number of the version of the LLVM that the tables are from.
+    pub fn llvm_major(&self) -> u32 {
+        self.label().version.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0)
+    }
+
+    /// Whether its tables are those in the executable.
+    pub fn is_built_in(&self) -> bool {
+        std::ptr::eq(self.file.0, self.description.tables.0)
+    }
+}
+
+/// The same tables, and not only the same architecture.
+impl PartialEq for Target {
+    fn eq(&self, other: &Target) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Target {}
+
+impl fmt::Debug for Target {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "{} of LLVM {}", self.label().target, self.label().version)
     }
 }
 

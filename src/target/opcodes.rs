@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 use bytemuck::{Pod, Zeroable};
 
 use super::table_file::{Names, TableFile, slice};
+use super::topics::Topic;
 use super::{ClassId, PhysReg, Subtarget, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -100,7 +101,7 @@ impl Opcode {
 }
 
 bitflags::bitflags! {
-    /// What an opcode is and does. The bits are LLVM's `MCID` flags, and one that the extractor adds.
+    /// What an opcode is and does. The bits are LLVM's `MCID` flags, and two that the extractor adds.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Props: u64 {
         const GENERIC = 1 << 0;
@@ -131,6 +132,8 @@ bitflags::bitflags! {
         const EXTRA_DEF_CONSTRAINTS = 1 << 32;
         const CONVERGENT = 1 << 36;
         const VARIADIC_OPERANDS_ARE_DEFS = 1 << 39;
+        /// `getConstValDefinedInReg`: operand 0 gets the immediate in operand 1, at least from 0 to 127.
+        const LOADS_CONSTANT = 1 << 62;
         /// The target calls an instance with no more operands than the descriptor's rematerializable.
         const PLAIN_FORM_REMATERIALIZABLE = 1 << 63;
     }
@@ -239,13 +242,13 @@ pub(super) struct Tables {
     names: Names,
     /// The target-independent opcodes come first. This is the last of them.
     last_shared: Opcode,
+    /// Those that had to make room for an opcode that the tables lack come last, from this one on.
+    first_displaced: Opcode,
     /// Many opcodes share a descriptor.
     desc_of: &'static [u16],
     descs: &'static [DescRecord],
     operands: &'static [OperandInfo],
     implicit: &'static [PhysReg],
-    /// For each variant, the class that each by-mode operand class stands for.
-    mode_classes: &'static [i16],
     direct_flags: Names,
     bit_flags: Names,
     memory_flags: Names,
@@ -257,12 +260,12 @@ impl Tables {
         let names = file.names("opcode");
         let tables = Tables {
             names,
-            last_shared: Opcode(names.find("G_UBFX").expect("LLVM's own opcodes end with G_UBFX")),
+            last_shared: Opcode(file.section("opcode.shared")[0]),
+            first_displaced: Opcode(u16::MAX),
             desc_of: file.section("opcode"),
             descs: file.section("opcode.descs"),
             operands: file.section("opcode.operands"),
             implicit: file.section("opcode.implicit"),
-            mode_classes: file.section("opcode.modes"),
             direct_flags: file.names("flag.direct"),
             bit_flags: file.names("flag.bit"),
             memory_flags: file.names("flag.memory"),
@@ -272,24 +275,31 @@ impl Tables {
     }
 
     /// Gives each of [`Opcode::SHARED`] its number. Only target-independent opcodes change places, and no other table
-    /// has a record for one of those.
+    /// has a record for one of those. One that the tables' LLVM lacks gets a row, which the reader does not find.
     fn with_known_numbers(self) -> Tables {
         if Opcode::SHARED.iter().all(|&(opcode, name)| self.names.bytes(opcode.0.into()) == name.as_bytes()) {
             return self;
         }
-        let mut rows: Vec<u16> = (0..self.names.count() as u16).collect();
-        let shared = &mut rows[..=self.last_shared.0.into()];
+        let count = self.names.count() as u16;
+        let (mut rows, mut missing): (Vec<u16>, Vec<&str>) = ((0..count).collect(), Vec::new());
         for &(opcode, name) in Opcode::SHARED {
-            let place = shared.iter().position(|&row| self.names.get(row.into()) == name);
-            shared.swap(opcode.0.into(), place.expect("a table has every opcode that rac knows"));
+            let row = self.names.find(name).unwrap_or_else(|| {
+                missing.push(name);
+                rows.push(rows.len() as u16);
+                rows.len() as u16 - 1
+            });
+            let place = rows.iter().position(|&each| each == row).expect("rows only change places");
+            rows.swap(opcode.0.into(), place);
         }
-        self.reordered(&rows)
+        Tables { first_displaced: Opcode(count), ..self.reordered(&rows, &missing) }
     }
 
-    /// A copy in which opcode `n` is row `rows[n]` of this one.
-    fn reordered(&self, rows: &[u16]) -> Tables {
-        let desc_of: Vec<u16> = rows.iter().map(|&row| self.desc_of[usize::from(row)]).collect();
-        Tables { names: self.names.reordered(rows), desc_of: desc_of.leak(), ..*self }
+    /// A copy in which opcode `n` is row `rows[n]` of this one. The rows past the last are those of `missing`, and take
+    /// any operands, as `KILL` does.
+    fn reordered(&self, rows: &[u16], missing: &[&str]) -> Tables {
+        let kill = self.desc_of[usize::from(self.names.find("KILL").expect("every LLVM has KILL"))];
+        let desc_of: Vec<u16> = rows.iter().map(|&row| *self.desc_of.get(usize::from(row)).unwrap_or(&kill)).collect();
+        Tables { names: self.names.reordered(rows, missing), desc_of: desc_of.leak(), ..*self }
     }
 }
 
@@ -310,6 +320,7 @@ impl Target {
     /// Whether every target has `opcode`.
     pub fn is_shared(&self, opcode: Opcode) -> bool {
         opcode <= self.opcodes.last_shared
+            || opcode >= self.opcodes.first_displaced && usize::from(opcode.0) < self.opcodes.names.count()
     }
 
     /// Whether the name of `opcode` starts with one of `stems`.
@@ -350,8 +361,7 @@ impl Subtarget {
     pub fn operand_class(&self, operand: &OperandInfo) -> Option<ClassId> {
         let mut class = operand.class;
         if operand.flags & 1 != 0 {
-            let rows = self.opcodes.mode_classes.len() / self.variant_count();
-            class = self.opcodes.mode_classes[self.variant * rows + class as usize];
+            class = self.settled(Topic::Modes)[class as usize] as i16;
         }
         u16::try_from(class).ok().map(ClassId)
     }

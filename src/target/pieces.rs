@@ -1,10 +1,12 @@
 //! Registers as runs of bits. Lanes and units leave out the bits that have no name, such as the top of `$rax`.
 
+use std::cmp::Reverse;
 use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
-use super::{PhysReg, SubIdx, Subtarget, Unit};
+use super::topics::Topic;
+use super::{ClassId, PhysReg, SubIdx, Subtarget, Unit};
 
 /// Registers of one kind that are no tuples and lie in no wider register but a tuple.
 #[derive(Clone, Copy)]
@@ -65,7 +67,7 @@ pub(super) struct Layout {
 impl Subtarget {
     /// The bits of `reg`, lowest first: one piece, or one for each element of a tuple.
     pub fn pieces(&self, reg: PhysReg) -> &'static [Bits] {
-        let layout = self.target.layouts[self.variant].get_or_init(|| self.layout());
+        let layout = self.target.layouts[self.answers[Topic::Sizes as usize].0 as usize].get_or_init(|| self.layout());
         layout.pieces[usize::from(reg.0)].get_or_init(|| {
             let whole_of = |unit: Unit| layout.wholes[usize::from(unit.0)].unwrap_or_else(|| self.special(unit));
             let mut wholes: SmallVec<[Whole; 4]> = self.units(reg).map(whole_of).collect();
@@ -92,10 +94,14 @@ impl Subtarget {
 
     fn layout(&self) -> Layout {
         let mut wholes = vec![None; self.unit_count()];
-        for file in self.description.register_files {
+        let stated = self.description.register_files;
+        for file in if stated.is_empty() { self.derived_files().leak() } else { stated } {
             let class = self.class(file.class).expect("hooks name classes of their own target");
             let bits = self.class_bits(class) << u32::from(file.scalable);
             for &reg in self.members(class) {
+                if self.units(reg).any(|unit| wholes[usize::from(unit.0)].is_some()) {
+                    continue;
+                }
                 let whole = self.units(reg).next().map(|unit| Whole { reg, unit, bits, file });
                 for unit in self.units(reg) {
                     wholes[usize::from(unit.0)] = whole;
@@ -103,6 +109,17 @@ impl Subtarget {
             }
         }
         Layout { wholes, pieces: (0..self.reg_names().count()).map(|_| OnceLock::new()).collect() }
+    }
+
+    /// The classes that are not of tuples, the widest first, so that a register lies in the widest that has it. LLVM does
+    /// not say what a write does to the bits above it. Its passes take them to stay, and so does this.
+    fn derived_files(&self) -> Vec<RegisterFile> {
+        let is_tuple = |class| self.is_covered_by_subregs(class) && self.has_disjoint_subregs(class);
+        let mut classes: Vec<ClassId> =
+            self.all_classes().filter(|&class| !is_tuple(class) && self.class_bits(class) > 0).collect();
+        classes.sort_by_key(|&class| Reverse((self.class_bits(class), self.members(class).len())));
+        let file = |&class: &ClassId| RegisterFile { keeps: u32::MAX, ..RegisterFile::plain(self.class_name(class)) };
+        classes.iter().map(file).collect()
     }
 
     fn special(&self, unit: Unit) -> Whole {
@@ -120,7 +137,7 @@ impl Subtarget {
             let (start, len) = if is_run { (start.into(), len.into()) } else { (0, whole.bits) };
             Some((index, Bits { whole, start, len }))
         });
-        let widest = parts.min_by_key(|&(index, piece)| (std::cmp::Reverse(piece.len), index));
+        let widest = parts.min_by_key(|&(index, piece)| (Reverse(piece.len), index));
         widest.unwrap_or((SubIdx::NONE, Bits { whole, start: 0, len: whole.bits }))
     }
 }

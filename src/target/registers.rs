@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 
 use super::table_file::{Names, TableFile, has_bit, slice};
+use super::topics::Topic;
 use super::{Lanes, Subtarget, Target};
 
 /// Never zero, which is `$noreg`.
@@ -108,9 +109,6 @@ pub(super) struct Tables {
     moves: &'static [LaneMove],
     mask_names: Names,
     masks: &'static [u32],
-    unwind: &'static [PhysReg],
-    /// Where each variant's part of `unwind` starts.
-    unwind_starts: &'static [u32],
 }
 
 impl Tables {
@@ -127,8 +125,6 @@ impl Tables {
             moves: file.section("sub.moves"),
             mask_names: file.names("mask"),
             masks: file.section("mask"),
-            unwind: file.section("reg.unwind"),
-            unwind_starts: file.section("reg.unwind.starts"),
         }
     }
 
@@ -318,8 +314,7 @@ impl Target {
 impl Subtarget {
     /// The register that stands for `reg`'s DWARF number in CFI directives, if it has a number.
     pub fn unwind_register(&self, reg: PhysReg) -> Option<PhysReg> {
-        let start = self.registers.unwind_starts[self.variant] as usize;
-        Some(self.registers.unwind[start + usize::from(reg.0)]).filter(|canonical| canonical.0 != 0)
+        Some(PhysReg(*self.settled(Topic::Unwind).get(usize::from(reg.0))?)).filter(|canonical| canonical.0 != 0)
     }
 }
 

@@ -5,8 +5,9 @@
 use std::ops::Range;
 
 use fixedbitset::FixedBitSet;
-use smallvec::SmallVec;
 
+use super::table_file::Lists;
+use super::topics::Topic;
 use super::{FunctionFacts, PhysReg, Subtarget, Target, Unit};
 
 #[derive(Clone)]
@@ -15,7 +16,7 @@ pub struct Reserved {
     /// Beyond those that the tables reserve always. Every register that holds one of these is reserved.
     units: FixedBitSet,
     /// Reserved though the registers that hold them are not.
-    alone: SmallVec<[PhysReg; 8]>,
+    alone: FixedBitSet,
 }
 
 impl Reserved {
@@ -27,13 +28,13 @@ impl Reserved {
 
     /// Only what the target reserves in every function.
     pub fn always(target: &'static Target) -> Reserved {
-        Reserved { target, units: FixedBitSet::with_capacity(target.unit_count()), alone: SmallVec::new() }
+        Reserved { target, units: FixedBitSet::with_capacity(target.unit_count()), alone: FixedBitSet::new() }
     }
 
     pub fn contains(&self, reg: PhysReg) -> bool {
         self.target.always_reserved(reg)
             || self.target.units(reg).any(|unit| self.units.contains(unit.0.into()))
-            || self.alone.contains(&reg)
+            || self.alone.contains(reg.0.into())
     }
 
     /// Whether every register that holds `unit` is reserved.
@@ -51,9 +52,44 @@ impl Reserved {
         self.units.extend(self.target.units(reg).map(|unit| usize::from(unit.0)));
     }
 
+    /// A register that the tables' LLVM lacks needs no reserving.
     pub(super) fn add_named<'n>(&mut self, names: impl IntoIterator<Item = &'n str>) {
         for name in names {
-            self.add(self.target.known_reg(name));
+            debug_assert!(!self.target.is_built_in() || self.target.reg(name).is_some(), "no register {name}");
+            if let Some(reg) = self.target.reg(name) {
+                self.add(reg);
+            }
+        }
+    }
+
+    /// Reserves what LLVM does in a function with such a frame, as `tools/extractor/frames.h` found on a surveyed target.
+    pub(super) fn add_surveyed(&mut self, target: &Subtarget, function: &dyn FunctionFacts) {
+        let frame = function.frame();
+        let frame_pointer = match function.attribute("frame-pointer") {
+            Some("all") => 1,
+            Some("non-leaf") => 2,
+            Some("non-leaf-no-reserve") => frame.has_calls.into(),
+            Some("reserved") => 3,
+            _ => 0,
+        };
+        let traits = [
+            (frame.has_calls, 1),
+            (frame.is_address_taken, 2),
+            (frame.is_mapped, 4),
+            (frame.has_variable_sized_objects, 32),
+            (function.realigns_stack(target), 64),
+        ];
+        let shape = 8 * frame_pointer + traits.iter().filter(|(holds, _)| *holds).map(|(_, bit)| bit).sum::<usize>();
+        let lists = Lists(target.answer(Topic::Reserved, target.triple.machine_name()).unwrap_or_default());
+        let [regs, units] = [2 * shape, 2 * shape + 1].map(|key| lists.get(key).unwrap_or_default());
+        self.units.extend(units.iter().map(|&unit| usize::from(unit)));
+        self.alone.extend(regs.iter().map(|&reg| usize::from(reg)));
+        for feature in (0..target.feature_names().count()).filter(|&feature| target.features.has(feature)) {
+            for &reg in self.target.features.reserves.get(feature).unwrap_or_default() {
+                // A tuple is listed for the sake of one element, and leaves the others free.
+                let reg = PhysReg(reg);
+                if target.units(reg).count() == 1 { self.add(reg) } else { self.add_alone(reg) }
+            }
         }
     }
 
@@ -66,7 +102,7 @@ impl Reserved {
     }
 
     pub(super) fn add_alone(&mut self, reg: PhysReg) {
-        self.alone.push(reg);
+        self.alone.grow_and_insert(reg.0.into());
     }
 
     /// Reserves the members of a class from its `first` on.

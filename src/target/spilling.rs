@@ -1,18 +1,36 @@
-//! How a spill or a reload is written.
+//! How a spill or a reload is written. The records come from `tools/extractor/spills.h`.
 
-use smallvec::{SmallVec, smallvec};
+use bytemuck::{Pod, Zeroable};
+use smallvec::SmallVec;
 
+use super::table_file::{Lists, TableFile, slice};
+use super::topics::Topic;
 use super::{Arg, ClassId, FunctionFacts, Opcode, PhysReg, SubIdx, Subtarget};
 
-/// One instruction that spills or reloads: the register and the slot in either order, then the rest.
+/// An explicit operand of a spill or a reload.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Piece {
+    /// The register, or one of the subregisters that stand for it.
+    Data(SubIdx),
+    Slot,
+    Fixed(Arg),
+}
+
+/// Each has two words: its kind, and a subregister index, zero, a number or a register.
+pub(super) fn pattern(words: &'static [u16]) -> impl ExactSizeIterator<Item = Piece> + Clone {
+    words.chunks_exact(2).map(|piece| match (piece[0], piece[1]) {
+        (0, index) => Piece::Data(SubIdx(index)),
+        (1, _) => Piece::Slot,
+        (2, value) => Piece::Fixed(Arg::Imm((value as i16).into())),
+        (_, 0) => Piece::Fixed(Arg::NoReg),
+        (_, reg) => Piece::Fixed(Arg::Phys(PhysReg(reg))),
+    })
+}
+
+/// One instruction that spills or reloads.
 pub struct SpillForm {
     pub opcode: Opcode,
-    /// Whether the slot comes before the register.
-    pub slot_is_first: bool,
-    /// The subregisters that stand, side by side, for the register.
-    pub parts: SmallVec<[SubIdx; 2]>,
-    /// The operands that follow the slot.
-    pub address: SmallVec<[Arg; 4]>,
+    pub operands: SmallVec<[Piece; 6]>,
     /// An implicit use beyond the descriptor's.
     pub extra_use: Option<PhysReg>,
     /// The class that the register must have, if that is narrower than the descriptor says.
@@ -30,6 +48,44 @@ pub struct Spilled {
     pub class: ClassId,
     /// Its flags in `registers:`.
     pub flags: u8,
+}
+
+/// An opcode with which some subtarget moves a whole register of some class to a slot or from it.
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub struct Transfer {
+    /// The records are sorted by it.
+    opcode: u16,
+    class: u16,
+    pub bytes: u16,
+    stores: u8,
+    /// The operand that is stored or loaded.
+    pub data: u8,
+    /// The operand that names the slot.
+    pub slot: u8,
+    operand_count: u8,
+    pattern: u16,
+}
+
+impl Transfer {
+    pub fn opcode(&self) -> Opcode {
+        Opcode(self.opcode)
+    }
+
+    pub fn stores(&self) -> bool {
+        self.stores != 0
+    }
+}
+
+pub(super) struct Tables {
+    transfers: &'static [Transfer],
+    patterns: &'static [u16],
+}
+
+impl Tables {
+    pub fn load(file: TableFile) -> Tables {
+        Tables { transfers: file.section("transfer"), patterns: file.section("transfer.patterns") }
+    }
 }
 
 impl Subtarget {
@@ -53,26 +109,37 @@ impl Subtarget {
         self.finish_spill(self.plain_form(class, stores, alignment)?, function, Spilled { reg, class, flags })
     }
 
-    /// What the tables say, with zero for the rest of the address.
+    /// What the tables say: an opcode, a size and a pattern, by `4 * class + 2 * stores + is_unaligned`.
     fn plain_form(&self, class: ClassId, stores: bool, alignment: u64) -> Option<SpillForm> {
-        let level = self.spill_level(class, alignment);
-        let (opcode, slot_is_first, parts) = match self.transfer_at(level, class, stores) {
-            Some(transfer) => (transfer.opcode(), transfer.slot < transfer.data, smallvec![SubIdx::NONE]),
-            None => self.pair_form(class, stores).map(|(opcode, parts)| (opcode, false, parts))?,
-        };
-        let address = smallvec![Arg::Imm(0); self.desc(opcode).operands().len() - parts.len() - 1];
-        let (extra_use, class, info_flag) = (None, None, None);
-        let (is_scalable, has_location) = (false, false);
+        let forms = Lists(self.answer(Topic::Spills, self.spill_level(class, alignment))?);
+        let key = 4 * usize::from(class.0) + 2 * usize::from(stores);
+        let unaligned = forms.get(key + 1).filter(|_| alignment < self.spill_layout(class).1);
+        let [opcode, _, operands @ ..] = unaligned.or_else(|| forms.get(key))? else { return None };
         Some(SpillForm {
-            opcode,
-            slot_is_first,
-            parts,
-            address,
-            extra_use,
-            class,
-            is_scalable,
-            info_flag,
-            has_location,
+            opcode: Opcode(*opcode),
+            operands: pattern(operands).collect(),
+            extra_use: None,
+            class: None,
+            is_scalable: false,
+            info_flag: None,
+            has_location: false,
         })
+    }
+
+    /// What `opcode` moves, if some subtarget spills or reloads with it. Where that depends on the subtarget, as the
+    /// length of a vector may, it is what this one moves.
+    pub fn transfer(&self, opcode: Opcode) -> Option<&'static Transfer> {
+        let all = self.spills.transfers;
+        let rest = &all[all.partition_point(|each| each.opcode < opcode.0)..];
+        let mut own = rest.iter().take_while(|each| each.opcode == opcode.0).peekable();
+        let first = *own.peek()?;
+        Some(own.find(|each| self.spill_layout(ClassId(each.class)).0 == u64::from(each.bytes)).unwrap_or(first))
+    }
+
+    /// The first of `args` that is not as in a spill or a reload by `transfer`.
+    pub(super) fn first_departure(&self, transfer: &Transfer, args: &[Arg]) -> Option<usize> {
+        let words = slice(self.spills.patterns, transfer.pattern.into(), 2 * usize::from(transfer.operand_count));
+        let mut pieces = pattern(words).enumerate();
+        pieces.position(|(index, piece)| matches!(piece, Piece::Fixed(arg) if args.get(index) != Some(&arg)))
     }
 }

@@ -1,6 +1,7 @@
 //! The alignment of the stack, and the reasons for a frame pointer that all the processors share.
 
-use super::{FunctionFacts, Reserved, Subtarget};
+use super::topics::Topic;
+use super::{FunctionFacts, PhysReg, Reserved, Subtarget};
 
 /// What a function's frame needs beside the stack pointer.
 #[derive(Clone, Copy)]
@@ -13,6 +14,21 @@ pub struct FrameShape {
 }
 
 impl Subtarget {
+    /// `getStackAlign`, as the tables have it.
+    pub(super) fn listed_stack_alignment(&self) -> u64 {
+        self.settled(Topic::Stack)[0].into()
+    }
+
+    /// `getStackPointerRegisterToSaveRestore`.
+    pub(super) fn listed_stack_pointer(&self) -> Option<PhysReg> {
+        Some(PhysReg(self.settled(Topic::Stack)[1])).filter(|reg| reg.0 != 0)
+    }
+
+    /// Where a landing pad gets its exception: `getExceptionPointerRegister` and `getExceptionSelectorRegister`.
+    pub fn exception_registers(&self) -> impl Iterator<Item = PhysReg> + Clone + use<> {
+        self.settled(Topic::Stack)[2..].iter().filter(|&&number| number != 0).map(|&number| PhysReg(number))
+    }
+
     /// The most that an object can be aligned to without realigning the stack, given the value of `alignstack`.
     pub fn entry_alignment(&self, alignstack: Option<&str>) -> u64 {
         let stated = alignstack.and_then(|bytes| bytes.parse().ok()).filter(|bytes: &u64| bytes.is_power_of_two());

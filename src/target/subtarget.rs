@@ -3,14 +3,15 @@
 use std::ops::Deref;
 
 use super::features::Features;
-use super::{PhysReg, Target, Triple};
+use super::topics::{Answer, SETTLED, Topic};
+use super::{ClassId, PhysReg, Target, Triple};
 
 /// What a module's flags and the command line settle for all its functions.
 #[derive(Clone, Copy, Default)]
 pub struct ModuleSettings {
     /// The flag `override-stack-alignment`, which only x86 heeds.
     pub stack_alignment: Option<u64>,
-    /// One of the target's [`Description::abis`], or nothing.
+    /// One of [`Triple::abis`], or nothing.
     pub abi: &'static str,
     pub has_debug_info: bool,
 }
@@ -25,8 +26,12 @@ pub struct Subtarget {
     /// Whether the lists leave [`Description::runtime_feature`] turned off.
     pub(super) forbids_runtime_feature: bool,
     pub module: ModuleSettings,
-    /// Which of the target's sets of class sizes and operand classes applies.
-    pub(super) variant: usize,
+    /// By topic, to those of [`SETTLED`].
+    pub(super) answers: [Answer; SETTLED.len()],
+    /// The answer to [`Topic::Sizes`], which is read too often to be looked up.
+    pub(super) sizes: &'static [[u16; 4]],
+    /// Whether the tables have no answer to some topic, so that another subtarget's stands in.
+    is_unknown: bool,
     /// Whether intervals get subranges. It starts as the target's default.
     pub tracks_lanes: bool,
 }
@@ -35,10 +40,17 @@ impl Subtarget {
     /// An empty `cpu` is the triple's default, and an empty `tune_cpu` is `cpu`. Each of `feature_lists`
     /// reads like `+avx2,-fma`; the later wins.
     pub fn new(triple: Triple, cpu: &str, tune_cpu: &str, feature_lists: &[&str]) -> Subtarget {
-        let target = Target::of(triple.arch);
+        let target = triple.arch;
         let (default_cpu, default_features) = target.hooks.defaults(triple);
         let cpu = if cpu.is_empty() { default_cpu } else { cpu };
         let mut features = target.features.of_cpu(cpu, if tune_cpu.is_empty() { cpu } else { tune_cpu });
+        if let Some(machine) = triple.machine() {
+            // Each architecture has its own meaning for the generic processor.
+            match cpu {
+                "" | "generic" => features = machine.defaults,
+                _ => features.add(&machine.implied),
+            }
+        }
         for list in [default_features, target.hooks.implied_features(feature_lists)].iter().chain(feature_lists) {
             target.features.apply(&mut features, list);
         }
@@ -52,12 +64,32 @@ impl Subtarget {
             cpu: target.cpu_names().find(cpu),
             forbids_runtime_feature: stated.is_some_and(|item| item.starts_with('-')),
             module: ModuleSettings::default(),
-            variant: 0,
-            tracks_lanes: target.description.tracks_lanes,
+            answers: [Answer(0); SETTLED.len()],
+            sizes: &[],
+            is_unknown: false,
+            tracks_lanes: false,
         };
-        let variant = target.features.variants.find(target.hooks.variant(&subtarget));
-        subtarget.variant = variant.expect("the extractor probes every variant that a hook names").into();
+        let variant = target.hooks.variant(&subtarget);
+        for topic in SETTLED {
+            let answer = target.topics.ask(topic, variant, &triple, &features);
+            subtarget.is_unknown |= answer.is_none();
+            subtarget.answers[topic as usize] = answer.unwrap_or_else(|| target.topics.any(topic));
+        }
+        subtarget.sizes = bytemuck::cast_slice(subtarget.settled(Topic::Sizes));
+        subtarget.tracks_lanes = subtarget.tracks_lanes_by_default();
         subtarget
+    }
+
+    /// Whether the tables know this combination of triple, ABI and features. They lack those that LLVM rejects.
+    pub fn is_known(&self) -> bool {
+        let is_answered = |topic| self.answer(topic, self.triple.machine_name()).is_some();
+        !self.is_unknown
+            && (self.triple.machine.is_none() || [Topic::Reserved, Topic::Saved].into_iter().all(is_answered))
+    }
+
+    /// `enableSubRegLiveness`: whether intervals have subranges unless a flag says otherwise.
+    pub fn tracks_lanes_by_default(&self) -> bool {
+        self.settled(Topic::Code)[1] != 0
     }
 
     /// The first item of `feature_lists` with which rac cannot tell which registers a function has, and why.
@@ -73,6 +105,7 @@ impl Subtarget {
     }
 
     pub(super) fn has(&self, feature: &str) -> bool {
+        debug_assert!(!self.is_built_in() || self.feature_names().find(feature).is_some(), "no feature {feature}");
         self.target.features.has(&self.features, feature)
     }
 
@@ -91,18 +124,20 @@ impl Subtarget {
         self.target.features.has(&self.target.features.of_cpu(self.cpu_name(), ""), feature)
     }
 
-    /// The name of the class that holds addresses.
+    /// The name of the class that holds addresses. It is empty if LLVM names none.
     pub fn pointer_class(&self) -> &'static str {
         self.hooks.pointer_class(self)
     }
 
-    pub(super) fn variant_count(&self) -> usize {
-        self.target.features.variants.count()
+    /// `getPointerRegClass`.
+    pub(super) fn listed_pointer_class(&self) -> &'static str {
+        let class = self.settled(Topic::Code)[0];
+        if class == u16::MAX { "" } else { self.class_name(ClassId(class)) }
     }
 }
 
 impl Target {
-    /// A register that a hook knows its target to have.
+    /// A register that a hook knows its target to have in every release of LLVM.
     pub(super) fn known_reg(&self, name: &str) -> PhysReg {
         self.reg(name).unwrap_or_else(|| panic!("the target has no register {name}"))
     }

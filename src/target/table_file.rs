@@ -1,4 +1,7 @@
 //! The container that `tools/extractor/table_file.h` writes: named sections of plain records.
+//!
+//! A file opens with a magic word, the number of its format, the length of its label, and a checksum of all that
+//! follows. The label is three lines of text. Then come the number of sections, their directory and their bytes.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -17,29 +20,55 @@ macro_rules! include_table {
     }};
 }
 
-/// The [`TableFiles`] in the folder `tables` beside the file that says this.
+/// The tables in the folder `tables` beside the file that says this.
 macro_rules! include_tables {
     () => {
-        $crate::target::table_file::TableFiles {
-            main: $crate::target::table_file::include_table!("tables/main.bin"),
-            allocation: $crate::target::table_file::include_table!("tables/allocation.bin"),
-            commute: $crate::target::table_file::include_table!("tables/commute.bin"),
-            fold: $crate::target::table_file::include_table!("tables/fold.bin"),
-        }
+        $crate::target::table_file::include_table!("tables/main.bin")
     };
 }
 pub(super) use {include_table, include_tables};
 
-/// What the extractor writes for every target.
-pub struct TableFiles {
-    pub main: TableFile,
-    pub allocation: TableFile,
-    pub commute: TableFile,
-    pub fold: TableFile,
+const MAGIC: &[u8] = b"RACTABLE";
+/// Raise it, here and in the extractor, when a record changes.
+const FORMAT: u32 = 1;
+/// Where the label starts, and with it what the checksum covers.
+const LABEL_START: usize = 24;
+
+/// What a file of tables says of itself.
+#[derive(Clone, Copy)]
+pub struct Label<'b> {
+    /// That of its LLVM, such as `22.1.8`.
+    pub version: &'b str,
+    /// As `llvm-config --targets-built` names it.
+    pub target: &'b str,
+    /// The first words of its triples, parted by spaces. It is empty for a target whose hooks know them.
+    pub architectures: &'b str,
+    /// Where the label ends in the file.
+    end: usize,
+}
+
+impl<'b> Label<'b> {
+    /// The label of the file that starts with `bytes`. The error is what is wrong with the file.
+    pub fn read(bytes: &'b [u8]) -> Result<Label<'b>, String> {
+        let number = |at: usize| bytes.get(at..at + 4).map(bytemuck::pod_read_unaligned::<u32>);
+        let (true, Some(format), Some(len)) = (bytes.starts_with(MAGIC), number(8), number(12)) else {
+            return Err("it is not a file of rac's tables".into());
+        };
+        if format != FORMAT {
+            return Err(format!("its tables have format {format}, and this rac reads format {FORMAT}"));
+        }
+        let end = LABEL_START + len as usize;
+        let text = bytes.get(LABEL_START..end).filter(|_| end.is_multiple_of(8)).and_then(|it| str::from_utf8(it).ok());
+        let mut lines = text.unwrap_or("").split('\n');
+        let [Some(version), Some(target), Some(architectures)] = std::array::from_fn(|_| lines.next()) else {
+            return Err("its header is damaged".into());
+        };
+        Ok(Label { version, target, architectures, end })
+    }
 }
 
 #[derive(Clone, Copy)]
-pub struct TableFile(pub &'static [u8]);
+pub struct TableFile(pub(super) &'static [u8]);
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -51,22 +80,58 @@ struct Entry {
 }
 
 impl TableFile {
-    pub fn section<Record: Pod>(self, name: &str) -> &'static [Record] {
+    pub(super) const EMPTY: TableFile = TableFile(&[]);
+
+    /// A copy of `bytes` that is never freed, if they are all that the extractor wrote. Nothing else is checked later.
+    pub fn checked(bytes: &[u8]) -> Result<TableFile, String> {
+        let label = Label::read(bytes)?;
+        let mut words = vec![0_u64; bytes.len().div_ceil(8)];
+        bytemuck::cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
+        let mix = |state: u64, word: &u64| (state ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29);
+        let (header, body) = words.split_at(LABEL_START / 8);
+        if bytes.len() <= label.end || header[2] != body.iter().fold((bytes.len() - LABEL_START) as u64, mix) {
+            return Err("it is damaged or cut short: its checksum is wrong".into());
+        }
+        Ok(TableFile(bytemuck::cast_slice(words.leak())))
+    }
+
+    pub fn label(self) -> Label<'static> {
+        Label::read(self.0).expect("the file is built in, or has been checked")
+    }
+
+    /// A section that the extractor did not write is empty.
+    pub(super) fn section<Record: Pod>(self, name: &str) -> &'static [Record] {
         self.part(name, "")
     }
 
-    pub fn names(self, name: &str) -> Names {
-        Names { text: self.part(name, ".text"), ends: self.part(name, ".ends"), slots: self.part(name, ".slots") }
+    pub(super) fn names(self, name: &str) -> Names {
+        match self.part(name, ".ends") {
+            [] => Names { text: &[], ends: &[0], slots: &[u16::MAX] },
+            ends => Names { text: self.part(name, ".text"), ends, slots: self.part(name, ".slots") },
+        }
     }
 
     fn part<Record: Pod>(self, name: &str, suffix: &str) -> &'static [Record] {
         let mut padded = [0; 24];
         padded[..name.len()].copy_from_slice(name.as_bytes());
         padded[name.len()..][..suffix.len()].copy_from_slice(suffix.as_bytes());
-        let count = *bytemuck::from_bytes::<u64>(&self.0[..8]) as usize;
-        let entries: &[Entry] = bytemuck::cast_slice(&self.0[8..][..count * size_of::<Entry>()]);
-        let entry = entries.iter().find(|entry| entry.name == padded).expect("the extractor writes every section");
-        bytemuck::cast_slice(&self.0[entry.offset as usize..][..entry.len as usize])
+        let directory = &self.0[LABEL_START + *bytemuck::from_bytes::<u32>(&self.0[12..16]) as usize..];
+        let count = *bytemuck::from_bytes::<u64>(&directory[..8]) as usize;
+        let entries: &[Entry] = bytemuck::cast_slice(&directory[8..][..count * size_of::<Entry>()]);
+        let entry = entries.iter().find(|entry| entry.name == padded);
+        entry.map_or(&[], |entry| bytemuck::cast_slice(&self.0[entry.offset as usize..][..entry.len as usize]))
+    }
+}
+
+/// Lists by small keys: how many keys there are, where the list of each starts or zero, and then each after its length.
+#[derive(Clone, Copy)]
+pub struct Lists(pub &'static [u16]);
+
+impl Lists {
+    pub fn get(self, key: usize) -> Option<&'static [u16]> {
+        let (&count, starts) = self.0.split_first()?;
+        let start = usize::from(*starts[..count.into()].get(key).filter(|&&start| start != 0)?);
+        Some(&self.0[start + 1..][..self.0[start].into()])
     }
 }
 
@@ -107,11 +172,13 @@ impl Names {
         (0..self.count()).map(move |number| self.get(number))
     }
 
-    /// A copy, which is never freed, in which name `n` is this one's name `order[n]`.
-    pub(super) fn reordered(&self, order: &[u16]) -> Names {
+    /// A copy, which is never freed, in which name `n` is this one's name `order[n]`. The numbers past this one's stand
+    /// for `more`, which can be printed but not found.
+    pub(super) fn reordered(&self, order: &[u16], more: &[&str]) -> Names {
         let (mut text, mut ends, mut numbers) = (Vec::new(), vec![0], vec![0; order.len()]);
         for (number, &old) in (0..).zip(order) {
-            text.extend(self.bytes(old.into()));
+            let added = usize::from(old).checked_sub(self.count());
+            text.extend(added.map_or_else(|| self.bytes(old.into()), |index| more[index].as_bytes()));
             ends.push(text.len() as u32);
             numbers[usize::from(old)] = number;
         }

@@ -3,7 +3,8 @@
 //! A triple is `architecture-vendor-system-environment`. As in llc, a word counts only in its own place, and only the
 //! triple of `-mtriple` is first [normalized](normalize): in a file, `aarch64-linux-android` names no system.
 
-use super::{Arch, Description, TARGETS, Target};
+use super::topics::Topic;
+use super::{Description, TARGETS, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum System {
@@ -27,7 +28,11 @@ pub(super) enum ObjectFormat {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Triple {
-    pub arch: Arch,
+    pub arch: &'static Target,
+    /// Its number among the machines of a surveyed target.
+    pub(super) machine: Option<u16>,
+    /// The numbers that such a target has for the system, the environment and the ABI.
+    pub(super) words: [Option<u16>; 3],
     /// Whether the general registers have 64 bits.
     pub is_64_bit: bool,
     pub is_big_endian: bool,
@@ -37,14 +42,13 @@ pub struct Triple {
     pub(super) format: ObjectFormat,
     /// A form of the architecture that only its hooks know, or 0 for the plain one.
     pub(super) dialect: u8,
-    /// Whether the system keeps a general register for itself, where the architecture has one to spare.
-    pub(super) has_platform_register: bool,
 }
 
 /// The words of a triple that bear on a target.
 #[derive(Clone, Copy)]
 pub struct TripleWords<'t> {
     pub arch: &'t str,
+    pub system: &'t str,
     pub environment: &'t str,
 }
 
@@ -134,11 +138,22 @@ fn name_windows(words: &mut Vec<Option<&str>>, fifth: Option<&str>) {
 }
 
 impl Triple {
-    /// `None` for an architecture that rac does not have.
+    /// `None` for an architecture that is not built in.
     pub fn parse(text: &str) -> Option<Triple> {
+        Target::built_in().find_map(|target| Triple::parse_for(text, target))
+    }
+
+    /// The first word of the triple that `-march=flag` stands for.
+    pub fn arch_of_flag(flag: &str) -> &str {
+        let mut all = TARGETS.iter().flat_map(|hooks| hooks.description().arch_flags);
+        all.find(|(known, _)| *known == flag).map_or(flag, |(_, arch)| arch)
+    }
+
+    /// `None` for an architecture that is not one of `target`'s.
+    pub fn parse_for(text: &str, target: &'static Target) -> Option<Triple> {
         let mut words = text.splitn(4, '-');
         let [name, _vendor, os, environment] = std::array::from_fn(|_| words.next().unwrap_or(""));
-        let words = TripleWords { arch: name, environment };
+        let words = TripleWords { arch: name, system: os, environment };
         let systems = [
             ("darwin macos ios tvos watchos xros visionos bridgeos driverkit", System::Darwin),
             ("windows win32", System::Windows),
@@ -148,39 +163,34 @@ impl Triple {
             ("mesa3d", System::Mesa),
         ];
         let system = systems.iter().find(|(stems, _)| starts_with_any(os, stems)).map_or(System::Other, |it| it.1);
-        let mut plain = Triple {
-            arch: Arch(0),
+        let plain = Triple {
+            arch: target,
+            machine: None,
+            words: [None; 3],
             is_64_bit: true,
             is_big_endian: false,
             ilp32: false,
             system,
             format: words.native_format(System::Other),
             dialect: 0,
-            has_platform_register: matches!(system, System::Darwin | System::Windows)
-                || starts_with_any(os, "fuchsia liteos")
-                || starts_with_any(environment, "android ohos"),
         };
-        for hooks in TARGETS {
-            if let Some(triple) = hooks.triple(words, plain) {
-                return Some(triple);
-            }
-            plain.arch.0 += 1;
-        }
-        None
+        let triple = target.hooks.triple(words, plain)?;
+        let [system, environment] = target.machines.system_and_environment(os, environment);
+        Some(Triple { words: [system, environment, None], ..triple })
     }
 
     pub fn description(&self) -> &'static Description {
-        self.arch.hooks().description()
+        self.arch.description
     }
 
-    /// Whether rac itself can finish its code after allocation.
+    /// Whether rac itself can finish its code after allocation. Its back end knows opcodes by the built-in numbers.
     pub fn has_backend(&self) -> bool {
-        self.arch.hooks().has_backend(*self)
+        self.arch.is_built_in() && self.arch.hooks.has_backend(*self)
     }
 
     /// The data layout that llc gives a module of this triple.
     pub fn data_layout(&self) -> &'static str {
-        let target = Target::of(self.arch);
+        let target = self.arch;
         let arch = target.hooks.layout_name(*self);
         let format = match self.format {
             ObjectFormat::MachO => "macho",
@@ -188,7 +198,11 @@ impl Triple {
             ObjectFormat::Elf | ObjectFormat::Other => "elf",
         };
         let pointers = if self.ilp32 { "-ilp32" } else { "" };
-        let layout = |format| target.features.data_layout(&format!("{arch}-{format}{pointers}"));
-        layout(format).or_else(|| layout("elf")).expect("every architecture has an ELF layout")
+        let features = self.machine().map(|machine| machine.defaults).unwrap_or_default();
+        let ask = |level: &str| target.topics.ask(Topic::DataLayout, level, self, &features);
+        let in_format = |format| ask(&format!("{arch}-{format}{pointers}"));
+        let answer = ask(arch).or_else(|| in_format(format)).or_else(|| in_format("elf"));
+        let words = target.topics.words(answer.unwrap_or_else(|| target.topics.any(Topic::DataLayout)));
+        str::from_utf8(bytemuck::cast_slice(words)).expect("a data layout is ASCII").trim_end_matches('\0')
     }
 }

@@ -1,4 +1,5 @@
-// How each x86-64 opcode is spelled and encoded: the records of `src/target/x86/encodings.rs`.
+// How each x86-64 opcode is spelled and encoded: the records of `src/target/x86/encodings.rs`. Only the built-in tables
+// have them, so this is a program of its own, for LLVM 22 alone. It writes them to stdout.
 //
 // An opcode gets operands that can be told apart. LLVM prints and encodes that probe. In the text, each operand is
 // then replaced by a placeholder. The bytes are kept as they are, for iced-x86 to decode.
@@ -14,10 +15,9 @@
 #include "llvm/MC/MCStreamer.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/Support/SourceMgr.h"
+#include "llvm/Support/TargetSelect.h"
 
 #include "probe.h"
-
-using namespace llvm;
 
 namespace {
 
@@ -414,10 +414,14 @@ private:
 
 } // namespace
 
-TableFile extractEncodings() {
+int main() {
+  InitializeAllTargets();
+  InitializeAllTargetMCs();
+  InitializeAllAsmParsers();
   const Probe probe({"64", "x86_64-linux-gnu", "", ""});
   Tables tables(probe);
   for (const unsigned opcode : seq(probe.instructions->getNumOpcodes()))
     tables.add(Sample(probe, opcode));
-  return tables.file();
+  tables.file().write(outs(), LLVM_VERSION_STRING "\nX86\n");
+  return 0;
 }

@@ -1,73 +1,96 @@
-// Asks LLVM for the facts of each target and writes them into `FOLDER/TARGET/tables`.
-#include "llvm/Support/Error.h"
-#include "llvm/Support/FileSystem.h"
+// Asks LLVM for the facts of one target, and writes its tables to stdout.
+//
+// This is the program's one translation unit, since `rac target add` compiles it while its user waits, and most of that
+// time goes into LLVM's headers.
 #include "llvm/Support/TargetSelect.h"
 
-#include "probe.h"
+#include "commute.h"
+#include "copies.h"
+#include "fold.h"
+#include "recipes.h"
+#include "survey.h"
+#include "unfold.h"
 
 namespace {
 
-std::map<std::string, std::vector<Variant>> targets() {
-  return {
-      {"x86",
-       {{"64", "x86_64-linux-gnu", "", ""},
-        {"64-avx512", "x86_64-linux-gnu", "", "+avx512f"},
-        {"64-avx512vl", "x86_64-linux-gnu", "", "+avx512vl"},
-        {"x32", "x86_64-linux-gnux32", "", ""},
-        {"x32-avx512", "x86_64-linux-gnux32", "", "+avx512f"},
-        {"x32-avx512vl", "x86_64-linux-gnux32", "", "+avx512vl"},
-        {"32", "i386-linux-gnu", "", ""},
-        {"32-avx512", "i386-linux-gnu", "", "+avx512f"},
-        {"32-avx512vl", "i386-linux-gnu", "", "+avx512vl"},
-        // These reserve the fewest registers, which keeps the always-reserved set honest.
-        {"64-apx", "x86_64-linux-gnu", "diamondrapids", ""}}},
-      {"aarch64", {{"base", "aarch64-linux-gnu", "", ""}, {"sme", "aarch64-linux-gnu", "", "+sve2,+sme2"}}},
-      {"riscv", {{"64", "riscv64-linux-gnu", "", "+d,+v"}, {"32", "riscv32-linux-gnu", "", "+d,+v"}}},
-      {"amdgpu",
-       {{"wave64", "amdgcn", "gfx900", ""},
-        {"wave32", "amdgcn", "gfx1010", ""},
-        {"wave64-mai", "amdgcn", "gfx908", ""},
-        {"wave64-aligned", "amdgcn", "gfx90a", ""},
-        {"wave32-aligned", "amdgcn", "gfx1250", ""},
-        // A kernel has no stack or frame pointer to reserve.
-        {"kernel", "amdgcn", "gfx900", ""}}},
-  };
+/// Registers the target that `llvm-config --targets-built` calls `name`, and no other.
+bool registerTarget(StringRef name) {
+#define LLVM_TARGET(Name)                                                                                              \
+  if (name == #Name) {                                                                                                 \
+    LLVMInitialize##Name##TargetInfo();                                                                                \
+    LLVMInitialize##Name##Target();                                                                                    \
+    LLVMInitialize##Name##TargetMC();                                                                                  \
+    return true;                                                                                                       \
+  }
+#include "llvm/Config/Targets.def"
+  return false;
 }
 
-void save(const TableFile &file, const std::string &path) {
-  llvm::ExitOnError("extractor: ")(llvm::writeToOutput(path, [&](llvm::raw_ostream &out) {
-    file.write(out);
-    return llvm::Error::success();
-  }));
+/// What every target has. Returns the pattern of an address, as `spills::addTransfers` does.
+std::optional<Words> addCommon(Probe &probe, topics::Table &table, bool hasHooks, TableFile &file) {
+  registers::extract(*probe.registers, table.alwaysReserved(*probe.registers), file);
+  classes::extract(probe, file);
+  opcodes::extract(probe, file);
+  subtargets::extract(probe, file);
+  if (hasHooks)
+    table.forget(topics::Reserved);
+  table.write(file);
+  return spills::addTransfers(table.answersTo(topics::Spills), file);
+}
+
+void followRecipe(const recipes::Recipe &recipe, TableFile &file) {
+  Probe probe(recipe.variants[0]);
+  topics::Questions questions{opcodes::modeExamples(*probe.instructions), recipe.conventions, true};
+  questions.conventions.push_back(CallingConv::C);
+  topics::Table table;
+  recipes::ask(recipe, questions, table);
+  const std::optional<Words> address = addCommon(probe, table, true, file);
+  branches::extract({recipe.variants[0]}, file);
+  extractApart(file, [&](TableFile &part) { commute::extract(recipe.commuting, part); });
+  // Of these targets, only x86 has memory forms of its arithmetic.
+  if (probe.triple().isX86() && address) {
+    extractApart(file, [&](TableFile &part) { fold::extract(recipe.spills.back(), *address, part); });
+    extractApart(file, unfold::extract);
+  }
+}
+
+/// Returns the names that triples have for the target's architectures.
+std::vector<std::string> surveyTarget(const std::vector<std::string> &abis, TableFile &file) {
+  const std::vector<traits::Machine> machines = traits::findMachines();
+  if (machines.empty())
+    report_fatal_error("LLVM cannot make a machine function for any architecture of this target", false);
+  const Variant plain{"", machines[0].spellings[0] + "-unknown-unknown", "", ""};
+  Probe probe(plain);
+  const traits::Traits traits(probe.subtarget->getAllProcessorFeatures(), abis);
+  const topics::Questions questions{opcodes::modeExamples(*probe.instructions), survey::conventionsOf(plain), false};
+  topics::Table table;
+  const survey::Examples examples = survey::ask(probe, machines, traits, questions, table, file);
+  const std::optional<Words> address = addCommon(probe, table, false, file);
+  traits::addMachines(machines, traits, file);
+  branches::extract(examples.distinct, file);
+  copies::extract(*probe.registers, examples.distinct, file);
+  extractApart(file, [&](TableFile &part) { commute::extract({examples.richest}, part); });
+  if (address)
+    extractApart(file, [&](TableFile &part) { fold::extract(examples.richest, *address, part); });
+  std::vector<std::string> spellings;
+  for (const traits::Machine &machine : machines)
+    append_range(spellings, machine.spellings);
+  return spellings;
 }
 
 } // namespace
 
 int main(int argc, char **argv) {
-  if (argc != 2) {
-    llvm::errs() << "usage: extractor FOLDER\n";
+  if (argc < 2 || !registerTarget(argv[1])) {
+    errs() << "usage: extractor TARGET [ABI...] > FILE, where TARGET is one of `llvm-config --targets-built`\n";
     return 2;
   }
-  llvm::InitializeAllTargets();
-  llvm::InitializeAllTargetMCs();
-  llvm::InitializeAllAsmParsers();
-  for (const auto &[name, variants] : targets()) {
-    Probes probes;
-    for (const Variant &variant : variants)
-      probes.push_back(std::make_unique<Probe>(variant));
-    TableFile file;
-    extractRegisters(probes, file);
-    extractClasses(probes, file);
-    extractOpcodes(probes, file);
-    extractSubtargets(probes, file);
-    const std::string folder = std::string(argv[1]) + "/" + name + "/tables";
-    llvm::ExitOnError("extractor: ")(llvm::errorCodeToError(llvm::sys::fs::create_directories(folder)));
-    save(file, folder + "/main.bin");
-    save(extractCommuting(name), folder + "/commute.bin");
-    save(extractFolding(name), folder + "/fold.bin");
-    save(extractAllocation(name), folder + "/allocation.bin");
-  }
-  save(extractUnfolding(), std::string(argv[1]) + "/x86/tables/unfold.bin");
-  save(extractEncodings(), std::string(argv[1]) + "/x86/tables/encoding.bin");
+  TableFile file;
+  std::vector<std::string> spellings;
+  if (const std::optional<recipes::Recipe> recipe = recipes::of(argv[1]))
+    followRecipe(*recipe, file);
+  else
+    spellings = surveyTarget({argv + 2, argv + argc}, file);
+  file.write(outs(), join_items("\n", LLVM_VERSION_STRING, StringRef(argv[1]), join(spellings, " "), ""));
   return 0;
 }

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "llvm/ADT/StringRef.h"
+#include "llvm/Support/Endian.h"
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/MathExtras.h"
 #include "llvm/Support/raw_ostream.h"
@@ -25,6 +26,44 @@ template <typename Record> std::string bytesOf(const std::vector<Record> &record
   static_assert(std::has_unique_object_representations_v<Record>, "padding would make the tables irreproducible");
   return {reinterpret_cast<const char *>(records.data()), records.size() * sizeof(Record)};
 }
+
+template <typename Record> std::vector<Record> recordsOf(const std::string &bytes) {
+  std::vector<Record> records(bytes.size() / sizeof(Record));
+  std::copy(bytes.begin(), bytes.end(), reinterpret_cast<char *>(records.data()));
+  return records;
+}
+
+using Words = std::vector<uint16_t>;
+
+/// Lists by small keys, as words: how many keys there are, where the list of each starts or zero, and then each
+/// distinct list after its length.
+struct Lists {
+  std::map<size_t, Words> byKey;
+
+  Words words() const {
+    const size_t count = byKey.empty() ? 0 : byKey.rbegin()->first + 1;
+    Words all(count + 1);
+    all[0] = narrow<uint16_t>(count);
+    std::map<std::string, uint16_t> starts;
+    for (const auto &[key, list] : byKey) {
+      const auto [entry, fresh] = starts.try_emplace(bytesOf(list), narrow<uint16_t>(all.size()));
+      all[key + 1] = entry->second;
+      if (fresh) {
+        all.push_back(narrow<uint16_t>(list.size()));
+        all.insert(all.end(), list.begin(), list.end());
+      }
+    }
+    return all;
+  }
+
+  static Lists of(const Words &all) {
+    Lists lists;
+    for (size_t key = 0; !all.empty() && key < all[0]; ++key)
+      if (const size_t start = all[key + 1]; start != 0)
+        lists.byKey[key] = Words(&all[start] + 1, &all[start] + 1 + all[start]);
+    return lists;
+  }
+};
 
 /// Lists laid end to end, each distinct list once.
 template <typename Record> struct Pool {
@@ -65,11 +104,14 @@ public:
     add(name + ".slots", slots);
   }
 
-  /// A count, then a 32-byte entry (name, offset, length) for each section, then the sections on 8-byte bounds.
-  void write(llvm::raw_ostream &out) const {
-    std::string directory = bytesOf(std::vector<uint64_t>{sections.size()});
+  /// A header, then a 32-byte entry (name, offset, length) for each section, then the sections on 8-byte bounds. The
+  /// header has a magic word, the format's number, the length of `label`, a checksum of all that follows it, the label,
+  /// and how many sections there are.
+  void write(llvm::raw_ostream &out, std::string label) const {
+    label.resize(llvm::alignTo(label.size(), 8), '\n');
+    std::string directory = label + bytesOf(std::vector<uint64_t>{sections.size()});
     std::string data;
-    const size_t dataStart = 8 + (32 * sections.size());
+    const size_t dataStart = 24 + directory.size() + (32 * sections.size());
     for (const auto &[name, bytes] : sections) {
       if (name.size() > 24)
         llvm::report_fatal_error("a section name is too long");
@@ -78,10 +120,16 @@ public:
       data += bytes;
       data.resize(llvm::alignTo(data.size(), 8));
     }
-    out << directory << data;
+    const std::string body = directory + data;
+    out << "RACTABLE" << bytesOf(std::vector{format, narrow<uint32_t>(label.size())})
+        << bytesOf(std::vector{checksum(body)}) << body;
   }
 
+  std::vector<std::pair<std::string, std::string>> sections;
+
 private:
+  /// Raise it, here and in `table_file.rs`, when a record changes.
+  static constexpr uint32_t format = 1;
   static constexpr uint16_t emptySlot = std::numeric_limits<uint16_t>::max();
 
   /// FNV-1a.
@@ -92,5 +140,10 @@ private:
     return state;
   }
 
-  std::vector<std::pair<std::string, std::string>> sections;
+  static uint64_t checksum(const std::string &bytes) {
+    uint64_t state = bytes.size();
+    for (size_t at = 0; at < bytes.size(); at += 8)
+      state = llvm::rotl((state ^ llvm::support::endian::read64le(&bytes[at])) * 0x9e3779b97f4a7c15, 29);
+    return state;
+  }
 };

@@ -89,7 +89,7 @@ fn subject(words: &[OsString]) -> String {
 fn audit_all(line: &CommandLine, flags: &Flags, host: Host) -> Result<Results, u8> {
     let interrupt = flags.keep.as_ref().and_then(|_| Interrupt::watch().ok());
     let audit_one = |compile: &Compile| {
-        let choice = target_of(compile)?;
+        let choice = target_of(compile, flags.llvm, host)?;
         let mut audit = Audit::run(compile, &choice)?.ok_or("the compile runs none of the passes that rac examines")?;
         let mut results = Results::default();
         if let Some((folder, interrupt)) = flags.keep.as_ref().zip(interrupt.as_ref()).filter(|_| audit.has_wrong()) {

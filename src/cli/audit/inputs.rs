@@ -13,7 +13,7 @@ use walkdir::WalkDir;
 
 use super::{Flags, report, target_of, with_jobs};
 use crate::cli::{files, own_executable};
-use crate::llvm::{Compile, Llc};
+use crate::llvm::{Compile, Llc, Release};
 use crate::support::command::{Host, scratch_folder};
 use crate::support::shell_word;
 use crate::workflow::audit::{Audit, Keeper, LlcRun, Results, llc_runs};
@@ -32,6 +32,7 @@ struct Input {
 struct Auditor<'a> {
     llc: &'a Llc<'a>,
     /// They come after those of a RUN line, and so win.
+    llvm: Option<Release>,
     given: &'a [OsString],
     lit: Lit,
     keeper: Option<Keeper<'a>>,
@@ -49,7 +50,7 @@ pub fn audit(process: &mut Process, flags: &Flags, given: &[OsString]) -> Result
     let inputs = shard(discover(process, flags, scratch.path())?, flags, host)?;
     let interrupt = flags.keep.as_ref().map(|_| Interrupt::watch()).transpose().map_err(|error| error.to_string())?;
     let keeper = flags.keep.as_ref().zip(interrupt.as_ref()).map(|(folder, it)| Keeper::new(folder, &llc, it));
-    let auditor = Auditor { llc: &llc, given, lit: Lit::new(own_executable()?), keeper };
+    let auditor = Auditor { llvm: flags.llvm, llc: &llc, given, lit: Lit::new(own_executable()?), keeper };
     let interrupted = || interrupt.as_ref().and_then(Interrupt::status);
 
     let bar = if flags.no_progress_bar || inputs.len() < 2 {
@@ -162,7 +163,7 @@ impl Auditor<'_> {
     fn compile(&self, input: &Input, flags: &[OsString], path: &Path) -> Result<Option<Results>, String> {
         let mut compile = Compile::with_llc(self.llc, flags, path);
         compile.input.clone_from(&input.name);
-        let choice = target_of(&compile)?;
+        let choice = target_of(&compile, self.llvm, self.llc.host)?;
         let Some(mut audit) = Audit::run(&compile, &choice)? else { return Ok(None) };
         if let Some(keeper) = &self.keeper {
             keeper.keep(&mut audit, Some(path));

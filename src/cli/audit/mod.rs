@@ -14,7 +14,7 @@ use rac_support::flags;
 
 use super::pass_flags::TargetFlags;
 use super::{Failure, arguments, files};
-use crate::llvm::{Compile, split_llc_words};
+use crate::llvm::{Compile, Release, split_llc_words};
 use crate::mir::TargetChoice;
 use crate::support::command::Host;
 use crate::support::flags::for_clap;
@@ -46,6 +46,9 @@ pub struct Flags {
     /// The llc to audit [default: $RAC_LLC, else llc or llc-N on the PATH]
     #[arg(long, value_name = "LLC")]
     llc: Option<PathBuf>,
+    /// Use the tables of this version of LLVM [default: the compiler's]
+    #[arg(long, value_name = "VERSION", value_parser = Release::parse)]
+    llvm: Option<Release>,
     /// Print every verdict as JSON
     #[arg(long)]
     json: bool,
@@ -143,7 +146,7 @@ fn known_as<'c>(command: &'c clap::Command, name: &str) -> Option<&'c clap::Arg>
 }
 
 /// How to read the states of `compile`. They name their processor and features themselves, wherever those came from.
-pub fn target_of(compile: &Compile) -> Result<TargetChoice, String> {
+pub fn target_of(compile: &Compile, llvm: Option<Release>, host: Host) -> Result<TargetChoice, String> {
     let command = TargetFlags::augment_args(clap::Command::new("llc")).no_binary_name(true).args_override_self(true);
     let bears_on_target = |flag: &String| {
         flags::split(flag).is_some_and(|(name, value)| known_as(&command, name).is_some() && value != Some("native"))
@@ -152,7 +155,9 @@ pub fn target_of(compile: &Compile) -> Result<TargetChoice, String> {
     let words = for_clap(&command, &words);
     let parsed = command.try_get_matches_from(words).and_then(|matches| TargetFlags::from_arg_matches(&matches));
     let headline = |error: clap::Error| error.to_string().lines().next().unwrap_or("").replace("error: ", "");
-    Ok(parsed.map_err(headline)?.choice())
+    let mut target = parsed.map_err(headline)?;
+    target.llvm = llvm;
+    Ok(target.choice_for(host, compile.version()?))
 }
 
 /// Runs `work` on as many threads as `-j` asks for.

@@ -8,7 +8,8 @@ use rac_lit::Process;
 use super::trials::{Subject, TrialFlags, Trials};
 use super::{BAD_INPUT, Exit};
 use crate::cli::files;
-use crate::mir::{Module, Source, TargetChoice};
+use crate::cli::pass_flags::TargetFlags;
+use crate::mir::{Module, Source};
 use crate::workflow::bisect::mix::{Mixer, Parts};
 use crate::workflow::bisect::search::Verdict;
 
@@ -70,7 +71,7 @@ pub fn bisect(process: &mut Process, flags: &Flags) -> Result<(), Exit> {
 
 /// A command would fail on a mixture that cannot be read, and blame the wrong function.
 fn check_foreign_ir(process: &mut Process, mixture: &str, [good, bad]: [&str; 2]) -> Result<(), Exit> {
-    let (source, choice) = (Source::new("the mixture", mixture.as_bytes())?, TargetChoice::default());
+    let (source, choice) = (Source::new("the mixture", mixture.as_bytes())?, TargetFlags::default().choice(process));
     let difference = format!("the IR of {good} and {bad} differs outside its functions");
     if let Err(errors) = Module::open(&source, &choice).and_then(|module| module.map_any_functions(drop)) {
         let advice = "make both from one MIR file, with -start-before or -run-pass";

@@ -15,7 +15,7 @@ use crate::workflow::explain::{MirFile, Request, decisions};
 pub fn two_files(process: &mut Process, flags: &Flags, paths: [&Path; 2]) -> Result<Vec<Done>, Failure> {
     let [before, after] = files::read_pair(process, paths)?;
     let (sources, choice) =
-        ([Source::new(&before.0, &before.1)?, Source::new(&after.0, &after.1)?], flags.target.choice());
+        ([Source::new(&before.0, &before.1)?, Source::new(&after.0, &after.1)?], flags.target.choice(process));
     let file = MirFile::new(sources[1].text());
     let (module, functions) = functions::map_pairs(process.name, sources.each_ref(), &choice, |before, after| {
         flags.explain(before, after, Request { file: Some(&file), ..Request::default() })
@@ -37,7 +37,7 @@ pub fn own_passes(process: &mut Process, flags: &Flags, path: &Path) -> Result<V
         pipeline.passes.extend(registry::named("virtregrewriter"));
     }
     pipeline.records_decisions = true;
-    let (name, bytes, choice) = (files::display_name(path), files::read(process, path)?, flags.target.choice());
+    let (name, bytes, choice) = (files::display_name(path), files::read(process, path)?, flags.target.choice(process));
     let source = Source::new(&name, &bytes)?;
     let module = Module::open(&source, &choice).map_err(|errors| source.read_errors(&errors))?;
     let results = module.map_functions(|mut function| {
@@ -81,7 +81,7 @@ pub fn compiler(process: &mut Process, flags: &Flags) -> Result<Vec<Done>, Failu
     }
     let mut functions = Vec::new();
     for compile in &compiles {
-        let choice = audit::target_of(compile).map_err(failure)?;
+        let choice = audit::target_of(compile, flags.target.llvm, host).map_err(failure)?;
         for round in compile.passes().map_err(failure)?.rounds() {
             let (before, after) = rayon::join(|| compile.modules(&round.before), || compile.modules(&round.after));
             let names =

@@ -89,7 +89,7 @@ pub fn run(process: &mut Process) -> u8 {
         Ok(flags) => flags,
         Err(status) => return status,
     };
-    let mut choice = flags.target.choice();
+    let mut choice = flags.target.choice(process);
     let outcome = match read_input(process, &flags, &mut choice) {
         Ok(input) => reduce(process, &flags, input, &choice),
         Err(failure) => return finish(process, Err(failure)),

@@ -176,7 +176,7 @@ pub fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
     let input = (!writes_mir || !files::is_in_place(process, &flags.file, &flags.output)).then_some(&*flags.file);
     files::keep_apart(process, input, flags.decisions.as_deref().into_iter().chain([&*flags.output]))?;
     let (name, bytes, choice) =
-        (files::display_name(&flags.file), files::map(process, &flags.file)?, flags.target.choice());
+        (files::display_name(&flags.file), files::map(process, &flags.file)?, flags.target.choice(process));
     let source = Source::new(&name, &bytes)?;
     let module = Module::open(&source, &choice).map_err(|errors| source.read_errors(&errors))?;
     let attempt = Attempt {

@@ -6,12 +6,11 @@ use super::Done;
 use crate::cli::arguments::suggestion;
 use crate::mir::{Module, TargetChoice};
 use crate::pass::Pipeline;
-use crate::target::Target;
 
 /// llc's warnings for a processor or a feature that the target does not have. Code is never emitted for another
 /// processor than was asked for, so with `emits` the first is an error.
 pub fn unknown_target_names(module: &Module, choice: &TargetChoice, emits: bool) -> Result<String, String> {
-    let target = Target::of(module.triple.arch);
+    let target = module.triple.arch;
     let features = choice.features.split(',').map(|item| ("-mattr", "feature", item, target.feature_names()));
     let mut warnings = String::new();
     for (flag, what, item, names) in

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use fastrand::Rng;
 
-use crate::target::{Arch, Target};
+use crate::target::Target;
 
 /// The words that LLVM knows.
 pub struct Words {
@@ -150,7 +150,7 @@ impl<'w> Matrix<'w> {
     }
 
     fn every_processor_and_feature(&mut self) {
-        let target = Target::of(Arch::named(self.arch));
+        let target = Target::named(self.arch);
         for cpu in target.cpu_names().iter() {
             let mut setting = Setting { cpu: cpu.into(), ..self.setting() };
             if self.arch == "riscv" {
@@ -188,7 +188,7 @@ impl<'w> Matrix<'w> {
         let triple = format!("{}-{}", self.pick(self.menu.names), self.pick(self.menu.usual_systems));
         let mut setting = Setting { triple, is_triple_a_flag: self.one_in(4), ..Setting::default() };
         if self.arch == "amdgpu" || self.arch != "riscv" && self.one_in(5) {
-            let names = Target::of(Arch::named(self.arch)).cpu_names();
+            let names = Target::named(self.arch).cpu_names();
             setting.cpu = names.get(self.rng.usize(..names.count())).into();
         }
         let features: Vec<_> =

@@ -29,6 +29,10 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     let (mut redefined, is_ssa) = (Vec::new(), function.is(Properties::IS_SSA));
     let mut asms = std::mem::take(&mut function.constraint_strings);
     asms.retain(|&(inst, _)| function.is_placed(inst));
+    if let Some(&(inst, _)) = asms.first().filter(|_| function.target.asm_rules().natural_codes().is_empty()) {
+        let target = function.target.label().target;
+        return Err(function.error_at(inst, format!("rac does not know the constraints of inline asm on {target}")));
+    }
     for (inst, string_offset) in asms {
         let string = inline_asm::constraint_string(function, inst);
         let mut faults = Vec::new();

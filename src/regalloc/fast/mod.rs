@@ -166,7 +166,7 @@ impl Allocator<'_, '_, '_> {
     /// The unwinder, not this block, sets the exception registers of a landing pad.
     fn fix_live_outs(&mut self, block: BlockId) {
         let (function, target) = (&*self.function, &self.function.target);
-        let exception = target.description.exception_registers.iter().filter_map(|name| target.reg(name));
+        let exception = target.exception_registers();
         for successor in function.blocks[block].succs.iter().map(|&successor| &function.blocks[successor]) {
             for &(reg, _) in &successor.live_ins {
                 if !successor.is_landing_pad() || !exception.clone().any(|set| target.overlap(set, reg)) {

@@ -212,7 +212,7 @@ impl<'w> Walk<'w> {
             *spans = sorted(spans.iter().copied().chain(calls).collect());
         }
         // Where lanes are tracked only on request, a register may have units that no lane of its class names.
-        variable.is_narrow = interval.has_subranges() && function.target.description.tracks_lanes;
+        variable.is_narrow = interval.has_subranges() && function.target.tracks_lanes_by_default();
         if variable.is_narrow {
             *lanes = lane_spans(function, layout, reg, accesses);
         }

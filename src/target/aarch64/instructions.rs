@@ -1,9 +1,7 @@
 //! What the passes may do with AArch64's instructions, and how it spills.
 
-use smallvec::SmallVec;
-
 use super::AArch64;
-use crate::target::{Arg, Branch, ClassId, InstView, InstructionHooks, Join, Opcode, Props, SubIdx, Subtarget};
+use crate::target::{Arg, ClassId, InstView, InstructionHooks, Join, Opcode, Props, Subtarget};
 
 impl InstructionHooks for AArch64 {
     fn is_cheap(&self, target: &Subtarget, inst: &InstView) -> bool {
@@ -35,11 +33,8 @@ impl InstructionHooks for AArch64 {
         !(grows && (join.touches)(&|opcode| target.opcode_name(opcode).starts_with("COALESCER_BARRIER")))
     }
 
-    fn other_branch(&self, target: &Subtarget, inst: &InstView) -> Option<Branch> {
-        match target.opcode_name(inst.opcode) {
-            "Bcc" | "CBWPri" | "CBXPri" | "CBWPrr" | "CBXPrr" => Branch::by_immediate(inst, 0),
-            _ => Branch::by_name(target, inst, &[("CBZ", "CBNZ"), ("TBZ", "TBNZ")]),
-        }
+    fn spill_level(&self, _: &Subtarget, _: ClassId, _: u64) -> &'static str {
+        "base"
     }
 
     fn spill_stack_id(&self, target: &Subtarget, class: ClassId) -> &'static str {
@@ -48,13 +43,6 @@ impl InstructionHooks for AArch64 {
             Some("STR_Z") => "scalable-vector",
             _ => "default",
         }
-    }
-
-    fn pair_form(&self, target: &Subtarget, class: ClassId, stores: bool) -> Option<(Opcode, SmallVec<[SubIdx; 2]>)> {
-        let pairs = [("wseqpairsclass", 'W', 32), ("xseqpairsclass", 'X', 64)];
-        let (_, letter, bits) = pairs.into_iter().find(|(outer, ..)| target.is_within(class, outer))?;
-        let opcode = target.opcode(&format!("{}P{letter}i", if stores { "ST" } else { "LD" }))?;
-        Some((opcode, [target.sub_index(&format!("sube{bits}"))?, target.sub_index(&format!("subo{bits}"))?].into()))
     }
 }
 

@@ -8,7 +8,7 @@ mod registers;
 use crate::target::table_file::include_tables;
 use crate::target::{
     ClassId, Description, FunctionFacts, Hooks, ObjectFormat, Opcode, RegisterFile, ResumeHooks, Stage, Subtarget,
-    Triple, TripleWords, WaveHooks,
+    System, Triple, TripleWords, WaveHooks, starts_with_any,
 };
 
 pub struct AArch64;
@@ -18,12 +18,11 @@ static DESCRIPTION: Description = Description {
         RegisterFile { clears: true, ..RegisterFile::plain("gpr64all") },
         RegisterFile { clears: true, scalable: true, ..RegisterFile::plain("zpr") },
     ],
-    exception_registers: &["x0", "x1"],
     forbids_any_overlap: true,
     stack_ids: &["scalable-vector", "scalable-predicate-vector", "noalloc"],
     measures_calls_on_reading: true,
     lowered_opcodes: &[("COALESCER_BARRIER", "aarch64-post-coalescer-pass")],
-    ..Description::new("aarch64", include_tables!(), "B")
+    ..Description::new("aarch64", include_tables!())
 };
 
 impl Hooks for AArch64 {
@@ -38,6 +37,10 @@ impl Hooks for AArch64 {
             "aarch64_lfi" => SANDBOXED,
             _ => return None,
         };
+        let has_platform_register = matches!(plain.system, System::Darwin | System::Windows)
+            || starts_with_any(words.system, "fuchsia liteos")
+            || starts_with_any(words.environment, "android ohos");
+        let dialect = dialect | if has_platform_register { PLATFORM_REGISTER } else { 0 };
         let format = words.native_format(plain.system);
         let ilp32 = match format {
             ObjectFormat::MachO => words.arch.ends_with("_32"),
@@ -56,10 +59,6 @@ impl Hooks for AArch64 {
 
     fn variant(&self, _: &Subtarget) -> &'static str {
         "base"
-    }
-
-    fn pointer_class(&self, _: &Subtarget) -> &'static str {
-        "gpr64sp"
     }
 }
 
@@ -119,3 +118,5 @@ const SCALABLE: &str = "MIR does not hold what SVE and SME code must save";
 const EMULATION_COMPATIBLE: u8 = 1;
 /// Lightweight fault isolation keeps its sandbox's addresses in registers.
 const SANDBOXED: u8 = 2;
+/// Beside any of those: the system keeps `$x18` for itself.
+const PLATFORM_REGISTER: u8 = 4;

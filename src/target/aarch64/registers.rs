@@ -1,6 +1,6 @@
 //! AArch64's frame pointer, base pointer and platform registers.
 
-use super::{AArch64, EMULATION_COMPATIBLE, SANDBOXED};
+use super::{AArch64, EMULATION_COMPATIBLE, PLATFORM_REGISTER, SANDBOXED};
 use crate::target::{
     FrameShape, FunctionFacts, ObjectFormat, RegisterHooks, Reserved, Subtarget, System, VectorWidths,
 };
@@ -20,13 +20,13 @@ impl RegisterHooks for AArch64 {
         if shape.has_base_pointer {
             reserved.add_named(["w19"]);
         }
-        if triple.has_platform_register {
+        if triple.dialect & PLATFORM_REGISTER != 0 {
             reserved.add_named(["w18"]);
         }
-        if triple.dialect == EMULATION_COMPATIBLE {
+        if triple.dialect & EMULATION_COMPATIBLE != 0 {
             reserved.add_named(["w13", "w14", "w23", "w24", "w28"]);
             reserved.add_run("b0", 16..32);
-        } else if triple.dialect == SANDBOXED {
+        } else if triple.dialect & SANDBOXED != 0 {
             reserved.add_named(["w25", "w26", "w27", "w28", "w30"]);
         }
         if function.calling_convention() == "graalcc" {

@@ -3,8 +3,8 @@
 use super::gpu::is_wave32;
 use super::{Amdgpu, three_address};
 use crate::target::{
-    Arg, Branch, ClassId, Definition, FunctionFacts, InstView, InstructionHooks, Opcode, PhysReg, Props, Rewrite,
-    SpillForm, Spilled, Subtarget,
+    Arg, Branch, ClassId, Definition, FunctionFacts, InstView, InstructionHooks, Opcode, PhysReg, Piece, Props,
+    Rewrite, SpillForm, Spilled, Subtarget,
 };
 
 impl InstructionHooks for Amdgpu {
@@ -42,14 +42,7 @@ impl InstructionHooks for Amdgpu {
     }
 
     fn other_branch(&self, target: &Subtarget, inst: &InstView) -> Option<Branch> {
-        const OPPOSITES: &[(&str, &str)] =
-            &[("CBRANCH_SCC0", "CBRANCH_SCC1"), ("CBRANCH_VCCZ", "CBRANCH_VCCNZ"), ("CBRANCH_EXECZ", "CBRANCH_EXECNZ")];
-        let is_pinned = target.opcode_name(inst.opcode).ends_with("_term");
-        if is_pinned { Some(Branch::Pinned) } else { Branch::by_name(target, inst, OPPOSITES) }
-    }
-
-    fn call_frame_names(&self, _: &Subtarget) -> [&'static str; 2] {
-        ["ADJCALLSTACKUP", "ADJCALLSTACKDOWN"]
+        target.opcode_name(inst.opcode).ends_with("_term").then_some(Branch::Pinned)
     }
 
     fn three_address_form(&self, target: &Subtarget, inst: &InstView, definition: Definition) -> Option<Rewrite> {
@@ -88,7 +81,8 @@ impl InstructionHooks for Amdgpu {
             form.class = target.class("sreg_32_xm0_xexec").filter(|_| name.starts_with("SI_SPILL_S32_"));
             return Some(form);
         }
-        (form.address[0], form.info_flag) = (Arg::Phys(pointer), Some("hasSpilledVGPRs"));
+        // The stack pointer follows the register and the slot.
+        (form.operands[2], form.info_flag) = (Piece::Fixed(Arg::Phys(pointer)), Some("hasSpilledVGPRs"));
         // The only flag is `WWM_REG`: the lanes that are switched off hold values too.
         if value.flags != 0 {
             let kind = if target.is_within(value.class, "vgpr_32") { "V" } else { "AV" };

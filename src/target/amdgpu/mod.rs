@@ -20,7 +20,6 @@ static DESCRIPTION: Description = Description {
         RegisterFile { keeps: 16, per_lane: true, ..RegisterFile::plain("vgpr_32") },
         RegisterFile { keeps: 16, per_lane: true, ..RegisterFile::plain("agpr_32") },
     ],
-    tracks_lanes: true,
     runtime_feature: Some("xnack"),
     default_info: INFO_FIELDS,
     allocation_fields: &[
@@ -61,7 +60,7 @@ static DESCRIPTION: Description = Description {
         ("SOFT_WQM", "si-wqm"),
         ("WQM", "si-wqm"),
     ],
-    ..Description::new("amdgpu", include_tables!(), "S_BRANCH")
+    ..Description::new("amdgpu", include_tables!())
 };
 
 impl Hooks for Amdgpu {
@@ -92,7 +91,7 @@ impl Hooks for Amdgpu {
     }
 
     fn variant(&self, target: &Subtarget) -> &'static str {
-        match (is_wave32(target), target.has("vgpr-align2")) {
+        match (is_wave32(target), target.has("vgpr-align2") || target.has("gfx90a-insts")) {
             (true, true) => "wave32-aligned",
             (true, false) => "wave32",
             (false, true) => "wave64-aligned",

@@ -40,7 +40,7 @@ impl RegisterHooks for Amdgpu {
         let (vectors, accumulators) = split_vector_budget(&gpu, function, budget);
         reserved.add_class_from("sgpr_32", scalar_budget(&gpu, function, waves) as usize);
         reserved.add_class_from("agpr_32", accumulators as usize);
-        reserved.add_run("vgpr0", vectors as u16..1024);
+        reserved.add_class_from("vgpr_32", vectors as usize);
 
         // What is written to these is lost. llc forgets to reserve them.
         reserved.add_named(["sgpr_null128", "sgpr_null256"]);

@@ -1,13 +1,13 @@
 use super::*;
-use crate::target::{Arch, TARGETS};
+use crate::target::TARGETS;
 
 #[test]
 fn known_opcodes_are_found_by_name_in_a_table_of_another_order() {
-    for arch in 0..TARGETS.len() {
-        let built_in = &Target::of(Arch(arch as u8)).opcodes;
+    for target in Target::built_in() {
+        let built_in = &target.opcodes;
         let mut rows: Vec<u16> = (0..built_in.names.count() as u16).collect();
         rows[..built_in.last_shared.0.into()].reverse();
-        let other = built_in.reordered(&rows);
+        let other = built_in.reordered(&rows, &[]);
         assert_ne!(other.names.find("COPY"), Some(Opcode::COPY.0));
 
         let loaded = other.with_known_numbers();
@@ -26,7 +26,7 @@ fn known_opcodes_are_found_by_name_in_a_table_of_another_order() {
 #[test]
 fn the_built_in_tables_are_used_in_place() {
     for hooks in TARGETS {
-        let file = hooks.description().tables.main;
+        let file = hooks.description().tables;
         assert!(std::ptr::eq(Tables::load(file).desc_of, file.section::<u16>("opcode")));
     }
 }

@@ -2,8 +2,8 @@
 
 use super::RiscV;
 use crate::target::{
-    Arg, Branch, ClassId, Definition, FunctionFacts, InstView, InstructionHooks, NewOperand, Opcode, Props, Rewrite,
-    SpillForm, Spilled, Subtarget,
+    Arg, ClassId, Definition, FunctionFacts, InstView, InstructionHooks, NewOperand, Opcode, Props, Rewrite, SpillForm,
+    Spilled, Subtarget,
 };
 
 impl InstructionHooks for RiscV {
@@ -33,10 +33,6 @@ impl InstructionHooks for RiscV {
             POLICY_OPERAND => Some(policy(1, 2)),
             _ => None,
         }
-    }
-
-    fn other_branch(&self, target: &Subtarget, inst: &InstView) -> Option<Branch> {
-        Branch::by_name(target, inst, &[("BEQ", "BNE"), ("BLT", "BGE"), ("BBC", "BBS")])
     }
 
     /// A widening vector instruction whose wide source is tied to the result has a form with a separate passthrough.

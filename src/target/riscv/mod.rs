@@ -19,8 +19,6 @@ static DESCRIPTION: Description = Description {
         RegisterFile { boxes: true, ..RegisterFile::plain("fpr128") },
         RegisterFile::plain("vr"),
     ],
-    exception_registers: &["x10", "x11"],
-    tracks_lanes: true,
     forbids_any_overlap: true,
     least_vector_bits: 64,
     abis: &["ilp32", "ilp32e", "ilp32f", "ilp32d", "lp64", "lp64e", "lp64f", "lp64d"],
@@ -28,7 +26,7 @@ static DESCRIPTION: Description = Description {
     stack_ids: &["scalable-vector"],
     last_rewriter: "virtregrewriter,1",
     foreign_opcodes: &[("PseudoVSETVL", "riscv-insert-vsetvli"), ("PseudoVSETIVL", "riscv-insert-vsetvli")],
-    ..Description::new("riscv", include_tables!(), "PseudoBR")
+    ..Description::new("riscv", include_tables!())
 };
 
 impl Hooks for RiscV {
@@ -50,10 +48,6 @@ impl Hooks for RiscV {
 
     fn variant(&self, target: &Subtarget) -> &'static str {
         if target.triple.is_64_bit { "64" } else { "32" }
-    }
-
-    fn pointer_class(&self, _: &Subtarget) -> &'static str {
-        "gpr"
     }
 }
 

@@ -8,7 +8,7 @@ use iced_x86::{Decoder, DecoderOptions};
 use super::X86;
 use crate::target::{
     Arg, CheckerHooks, ElementForm, Encoding, FunctionFacts, InstView, Meaning, Opcode, PhysReg, Props,
-    StridedTransfer, Subtarget, Sum, Unfolded, Whole,
+    StridedTransfer, Subtarget, Sum, Target, Unfolded, Whole,
 };
 
 impl CheckerHooks for X86 {
@@ -119,6 +119,12 @@ impl CheckerHooks for X86 {
 
     fn encoded_bits(&self, target: &Subtarget, opcode: Opcode) -> Option<u32> {
         const UNKNOWN: u8 = u8::MAX;
+        // The encodings go by the numbers of the built-in tables.
+        let (name, is_built_in) = (target.opcode_name(opcode), target.is_built_in());
+        let (target, opcode) = match is_built_in {
+            true => (target.target, opcode),
+            false => (Target::named(target.description.name), Target::named(target.description.name).opcode(name)?),
+        };
         static BYTES: OnceLock<Vec<AtomicU8>> = OnceLock::new();
         let all = BYTES.get_or_init(|| (0..target.opcode_names().count()).map(|_| AtomicU8::new(UNKNOWN)).collect());
         let known = &all[usize::from(opcode.0)];

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 use bytemuck::{Pod, Zeroable};
 
 use crate::target::table_file::{Names, include_table, slice};
-use crate::target::{Arch, Opcode, Target};
+use crate::target::{Opcode, Target};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
 #[repr(C)]
@@ -108,7 +108,7 @@ pub struct Form(pub usize);
 impl Encoding {
     /// The target whose opcodes have encodings.
     pub fn target() -> &'static Target {
-        static TARGET: LazyLock<&Target> = LazyLock::new(|| Target::of(Arch::named("x86")));
+        static TARGET: LazyLock<&Target> = LazyLock::new(|| Target::named("x86"));
         &TARGET
     }
 

@@ -2,8 +2,8 @@
 
 use super::{X86, three_address, unfold};
 use crate::target::{
-    Arg, Branch, ClassId, Definition, FunctionFacts, InstView, InstructionHooks, Opcode, Props, Rewrite, SpillForm,
-    Spilled, Subtarget, Unfolding,
+    Arg, ClassId, Definition, FunctionFacts, InstView, InstructionHooks, Opcode, Props, Rewrite, SpillForm, Spilled,
+    Subtarget, Unfolding,
 };
 
 impl InstructionHooks for X86 {
@@ -26,17 +26,6 @@ impl InstructionHooks for X86 {
             _ => return None,
         };
         Some((target.opcode("MOV32ri")?, value))
-    }
-
-    fn other_branch(&self, target: &Subtarget, inst: &InstView) -> Option<Branch> {
-        if target.opcode_name(inst.opcode) == "JCC_1" { Branch::by_immediate(inst, 1) } else { None }
-    }
-
-    fn call_frame_names(&self, target: &Subtarget) -> [&'static str; 2] {
-        match target.triple.is_64_bit && !target.triple.ilp32 {
-            true => ["ADJCALLSTACKDOWN64", "ADJCALLSTACKUP64"],
-            false => ["ADJCALLSTACKDOWN32", "ADJCALLSTACKUP32"],
-        }
     }
 
     fn three_address_form(&self, target: &Subtarget, inst: &InstView, _: Definition) -> Option<Rewrite> {
@@ -76,7 +65,6 @@ impl InstructionHooks for X86 {
             let suffix = if target.triple.is_64_bit { "_NOREX" } else { "" };
             form.opcode = target.opcode(&format!("{}{suffix}", name.trim_end_matches("_NOREX")))?;
         }
-        form.address = [Arg::Imm(1), Arg::NoReg, Arg::Imm(0), Arg::NoReg].into();
         Some(form)
     }
 

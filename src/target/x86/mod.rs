@@ -25,13 +25,13 @@ static DESCRIPTION: Description = Description {
         RegisterFile { keeps: 16, clears: true, ..RegisterFile::plain("gr64") },
         RegisterFile { clears: true, ..RegisterFile::plain("vr512") },
     ],
-    exception_registers: &["rax", "rdx"],
+    arch_flags: &[("x86-64", "x86_64"), ("x86", "i386")],
     awkward_registers: &["ah", "bh", "ch", "dh"],
     retargets_jump_tables: true,
     default_info: &[("amxProgModel", "None")],
     resumes_with_frame: true,
     foreign_opcodes: &[("PLDTILECFGV", "x86-pre-tile-config")],
-    ..Description::new("x86", include_tables!(), "JMP_1")
+    ..Description::new("x86", include_tables!())
 };
 
 impl Hooks for X86 {

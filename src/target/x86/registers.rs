@@ -76,10 +76,6 @@ impl RegisterHooks for X86 {
         format!("{system}{}", target.by_feature(&[("avx512f", "-avx512"), ("avx", "-avx"), ("sse", "-sse")]))
     }
 
-    fn order_level(&self, target: &Subtarget) -> usize {
-        target.triple.is_64_bit.into()
-    }
-
     fn unjudged(&self, target: &Subtarget, feature: &str) -> Option<&'static str> {
         let contradicts = match feature {
             "+64bit-mode" | "-64bit-mode" => target.has("64bit-mode") != target.triple.is_64_bit,

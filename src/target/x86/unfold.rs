@@ -1,8 +1,7 @@
-//! Taking the load out of an instruction that has a tied operand. The records come from `tools/extractor/unfold.cpp`.
+//! Taking the load out of an instruction that has a tied operand. The records come from `tools/extractor/unfold.h`.
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::target::table_file::include_table;
 use crate::target::{ClassId, Opcode, Subtarget, Unfolding};
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -19,23 +18,20 @@ struct Record {
     loads: [[u16; 2]; 5],
 }
 
-/// Base, scale, index, displacement and segment.
-const ADDRESS_OPERANDS: usize = 5;
-
 pub fn unfolding(target: &Subtarget, opcode: Opcode, alignment: Option<u64>) -> Option<Unfolding> {
-    let file = include_table!("tables/unfold.bin");
-    let records: &[Record] = file.section("records");
+    let file = target.file;
+    let records: &[Record] = file.section("unfold");
     let record = records[records.binary_search_by_key(&opcode.0, |record| record.opcode).ok()?];
     let class = ClassId(record.class);
     if alignment.is_none() && target.class_name(class) == "vr128" && target.has("slow-unaligned-mem-16") {
         return None;
     }
-    let features = file.names("level");
+    let features = file.names("unfold.level");
     let level = (1..features.count()).rfind(|&level| target.has(features.get(level))).unwrap_or(0);
     let is_aligned = alignment >= Some(record.alignment.into());
     let start = usize::from(record.address);
     Some(Unfolding {
-        address: start..start + ADDRESS_OPERANDS,
+        address: start..start + target.address_len(),
         load: Opcode(record.loads[level][usize::from(is_aligned)]),
         class,
         opcode: Opcode(record.result),

@@ -54,7 +54,7 @@ impl Doubts {
 /// The registers of AFTER that seem to be used where it says that they are not.
 pub fn suspects(after: &Function) -> Checked<Vec<Whole>> {
     let (target, mut walk) = (&after.target, Walk::new(after));
-    let exception = target.description.exception_registers.iter().filter_map(|name| target.reg(name));
+    let exception = target.exception_registers();
     let exception: Vec<Unit> = exception.flat_map(|reg| target.units(reg)).collect();
     for &block in &after.layout {
         check_register_stack(after, block)?;

@@ -32,7 +32,7 @@ pub struct Node {
 }
 
 /// The opcode of the opposite branch, and the immediate whose lowest bit it has flipped.
-pub type Inverse = (Opcode, Option<usize>);
+pub type Inverse = (Opcode, Option<(usize, i64)>);
 
 pub struct Graph {
     /// Numbered as `dominance` numbers them. The first is empty and comes before the entry blocks.
@@ -256,8 +256,7 @@ impl Pairing<'_> {
         let Branch::Conditional { opposite, condition } = after.target.branch(&after.view(second))? else {
             return None;
         };
-        let is_flipped =
-            |index: usize| after.ops(second)[index].as_imm().map(|code| code ^ 1) == before.ops(first)[index].as_imm();
+        let is_flipped = |(index, value): (usize, i64)| before.ops(first)[index].as_imm() == Some(value);
         (opposite == before[first].opcode && condition.is_none_or(is_flipped))
             .then_some((second, (opposite, condition)))
     }

@@ -9,7 +9,7 @@ use crate::mir::{
     BlockId, FrameIndex, Function, InstId, MaskRef, Operand, Reg, RegFlags, RegOperand, Sort, SymbolKind, TextKind,
     print,
 };
-use crate::target::{Fold, Opcode, Props};
+use crate::target::{Opcode, Props};
 use crate::workflow::overhead::{self, Overhead, Stats};
 use crate::workflow::variables::Variables;
 
@@ -134,7 +134,7 @@ fn laid_out_address(function: &Function, inst: InstId, overhead: Option<Overhead
         Some(Overhead::Spill | Overhead::Reload) => 0..usize::MAX,
         Some(Overhead::Fold { .. }) => {
             let start = function.target.folds_into(function[inst].opcode).next().map(|fold| usize::from(fold.operand));
-            start.map_or(0..0, |start| start..start + Fold::ADDRESS_LEN)
+            start.map_or(0..0, |start| start..start + function.target.address_len())
         }
         _ => 0..0,
     }

@@ -7,7 +7,7 @@ use super::stays::Stay;
 use crate::mir::print::Label;
 use crate::mir::{FrameIndex, Function, Operand, Place, RegFlags};
 use crate::regalloc::debug_values;
-use crate::target::{Arg, Fold, Lanes, Opcode, PhysReg, SubIdx, Subtarget};
+use crate::target::{Arg, Lanes, Opcode, PhysReg, SubIdx, Subtarget};
 use crate::verify::equivalence::SlotAccess;
 use crate::workflow::lines::Lines;
 
@@ -149,7 +149,7 @@ fn on_register(function: &Function, access: &SlotAccess, reg: PhysReg) -> Option
         let mut operands = ops[..slot].to_vec();
         operands.extend(fold.stores.then(|| operand(part, RegFlags::DEF)));
         operands.extend(fold.loads.then(|| operand(part, RegFlags::empty())));
-        operands.extend(&ops[slot + Fold::ADDRESS_LEN..]);
+        operands.extend(&ops[slot + target.address_len()..]);
         return Some(smallvec![(fold.opcode, operands)]);
     }
     if let Some(bits) = target.pair_transfer(opcode) {

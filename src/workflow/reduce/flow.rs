@@ -230,7 +230,7 @@ fn fit_exit(function: &mut Function, block: BlockId) {
         }
     };
     if target != block + 1 {
-        let jump = function.create(function.target.jump_opcode(), &[Operand::Block(target)], InstId::new(0));
+        let jump = function.create_jump(target, InstId::new(0));
         function[jump].debug_location = None;
         function.insert(jump, Place::End(block));
     }

@@ -161,7 +161,7 @@ impl Lowering<'_, '_> {
         let target = &self.function.target;
         let is_funclet = self.function.blocks[pad].flags.contains(BlockFlags::FUNCLET_ENTRY);
         self.lose_unrestored(&if is_funclet { Vec::new() } else { target.unwinder_mask() });
-        for reg in target.description.exception_registers.iter().filter_map(|name| target.reg(name)) {
+        for reg in target.exception_registers() {
             self.write(Span::of(&target.pieces(reg)[0]), Content::Given);
         }
     }

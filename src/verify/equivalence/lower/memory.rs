@@ -4,7 +4,7 @@ use super::Lowering;
 use super::moves::CLEARED;
 use super::operations::kind_of_load;
 use crate::mir::{InstId, Operand, Reg, RegFlags};
-use crate::target::{Arg, ExtendingLoad, Fold, Opcode, Props, StridedTransfer, SubIdx, Transfer, Unfolded};
+use crate::target::{Arg, ExtendingLoad, Opcode, Props, StridedTransfer, SubIdx, Transfer, Unfolded};
 use crate::verify::equivalence::cells::{ANY_WIDTH, Span};
 use crate::verify::equivalence::literals::{pool_entry, spill_slot, uniform_constant};
 use crate::verify::equivalence::program::{Content, Input, Inputs, Load, Moment, Output};
@@ -69,7 +69,7 @@ impl Lowering<'_, '_> {
     fn strided_transfer(&mut self, inst: InstId, transfer: &StridedTransfer) -> Checked {
         let mut rest = self.function.view(inst).args;
         rest[transfer.stride] = Arg::NoReg;
-        let rest = &rest[transfer.slot + 1..transfer.slot + Fold::ADDRESS_LEN];
+        let rest = &rest[transfer.slot + 1..transfer.slot + self.function.target.address_len()];
         let offset = self.function.target.slot_offset(rest).filter(|_| rest[0] == Arg::Imm(1));
         let span = self.slot_at(inst, transfer.slot, offset, 8 * transfer.bytes)?;
         self.program.strides.push((inst, self.input(inst, transfer.stride), transfer.row_bytes));
@@ -123,7 +123,9 @@ impl Lowering<'_, '_> {
     fn unfolded(&self, inst: InstId, fold: &Unfolded, middle: impl IntoIterator<Item = Input>) -> Inputs {
         let mut inputs = self.explicit(inst, 0..fold.operand);
         inputs.extend(middle);
-        inputs.extend(self.explicit(inst, fold.operand + Fold::ADDRESS_LEN..self.function.ops(inst).len()));
+        inputs.extend(
+            self.explicit(inst, fold.operand + self.function.target.address_len()..self.function.ops(inst).len()),
+        );
         if let (true, Some(Input::Literal(Operand::Imm(value)))) = (fold.suffices, inputs.last_mut()) {
             *value &= self.function.target.used_bits(fold.opcode).unwrap_or(-1);
         }
@@ -157,14 +159,16 @@ impl Lowering<'_, '_> {
     /// Returns where the bits are that were loaded from the address at operand `first`.
     fn load(&mut self, inst: InstId, first: usize, bits: u32) -> Checked<Span> {
         let (function, opcode) = (self.function, self.function[inst].opcode);
-        let (address, alignment) =
-            (self.explicit(inst, first..first + Fold::ADDRESS_LEN), function.target.demanded_alignment(opcode, bits));
+        let (address, alignment) = (
+            self.explicit(inst, first..first + function.target.address_len()),
+            function.target.demanded_alignment(opcode, bits),
+        );
         let is_fixed = |input: &Input| {
             input
                 .as_reg()
                 .is_none_or(|operand| matches!(operand.reg, Reg::Phys(reg) if self.before.reserved.contains(reg)))
         };
-        let entries = function.ops(inst)[first..][..Fold::ADDRESS_LEN].iter();
+        let entries = function.ops(inst)[first..][..function.target.address_len()].iter();
         let uniform = entries.clone().find_map(|operand| uniform_constant(function, operand, bits));
         let uniform = uniform.filter(|_| address.iter().all(is_fixed));
         let entry = entries.clone().find_map(|operand| pool_entry(function, operand));

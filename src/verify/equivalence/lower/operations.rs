@@ -20,8 +20,8 @@ impl Lowering<'_, '_> {
             (self.function[inst].opcode, self.explicit(inst, 0..self.function.ops(inst).len()));
         if let Some(&(opposite, condition)) = self.graph.inverted.get(&inst).filter(|_| self.side == Side::After) {
             opcode = opposite;
-            if let Some(Input::Literal(Operand::Imm(code))) = condition.map(|index| &mut inputs[index]) {
-                *code ^= 1;
+            if let Some((index, value)) = condition {
+                inputs[index] = Input::Literal(Operand::Imm(value));
             }
         }
         self.operation(inst, opcode, inputs);

@@ -23,10 +23,13 @@ impl Lowering<'_, '_> {
     /// The `bits` that `inst` touches of the slot in operand `index`. `scale` counts them as scalable registers do.
     pub(super) fn slot(&self, inst: InstId, index: usize, bits: u32, scale: u32) -> Checked<Span> {
         let function = self.function;
-        let rest = &function.view(inst).args[index + 1..function.explicit_count(inst)];
-        let is_fixed =
-            rest.iter().take(1).all(|arg| !matches!(*arg, Arg::Phys(reg) if !self.before.reserved.contains(reg)));
-        let offset = function.target.offset_in_slot(function[inst].opcode, bits, rest).filter(|_| is_fixed);
+        let args = &function.view(inst).args[..function.explicit_count(inst)];
+        let is_fixed = args
+            .iter()
+            .skip(index + 1)
+            .take(1)
+            .all(|arg| !matches!(*arg, Arg::Phys(reg) if !self.before.reserved.contains(reg)));
+        let offset = function.target.offset_in_slot(function[inst].opcode, bits, args, index).filter(|_| is_fixed);
         self.slot_at(inst, index, offset, bits).map(|span| Span { len: bits * scale, ..span })
     }
 

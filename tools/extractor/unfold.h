@@ -1,11 +1,9 @@
 // How x86 instructions with a tied operand and a folded load come apart: the records of `src/target/x86/unfold.rs`.
-#include "llvm/CodeGen/MachineRegisterInfo.h"
+#pragma once
 
 #include "probe.h"
 
-using namespace llvm;
-
-namespace {
+namespace unfold {
 
 constexpr size_t levelCount = 5;
 
@@ -34,10 +32,8 @@ uint16_t loadOpcode(const Probe &probe, unsigned opcode, const TargetRegisterCla
   return narrow<uint16_t>(parts[0]->getOpcode());
 }
 
-} // namespace
-
-TableFile extractUnfolding() {
-  Probes probes;
+void extract(TableFile &file) {
+  std::vector<std::unique_ptr<Probe>> probes;
   std::vector<std::string> features;
   for (const std::string feature :
        std::array<const char *, levelCount>{"sse2", "avx", "avx512f", "avx512vl", "avx512fp16"}) {
@@ -55,7 +51,7 @@ TableFile extractUnfolding() {
     if (result == 0 || desc.mayStore() || !hasTie(desc) || first.instructions->get(result).getNumDefs() != 1)
       continue;
     const TargetRegisterClass *loaded =
-        first.registers->getAllocatableClass(first.instructions->getRegClass(first.instructions->get(result), address));
+        first.registers->getAllocatableClass(first.classOf(first.instructions->get(result), address));
     const unsigned alignment = std::max(16U, first.registers->getSpillSize(*loaded));
     Record record{narrow<uint16_t>(opcode), narrow<uint16_t>(result),   narrow<uint16_t>(loaded->getID()),
                   narrow<uint8_t>(address), narrow<uint8_t>(alignment), {}};
@@ -63,8 +59,8 @@ TableFile extractUnfolding() {
       record.loads.at(level) = {loadOpcode(*probe, opcode, loaded, 1), loadOpcode(*probe, opcode, loaded, alignment)};
     records.push_back(record);
   }
-  TableFile file;
-  file.addNames("level", features);
-  file.add("records", records);
-  return file;
+  file.addNames("unfold.level", features);
+  file.add("unfold", records);
 }
+
+} // namespace unfold

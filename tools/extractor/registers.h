@@ -1,14 +1,13 @@
 // Registers, register units, subregister indexes and call masks: the records of `src/target/registers.rs`.
+#pragma once
+
 #include <algorithm>
 
 #include "llvm/ADT/BitVector.h"
-#include "llvm/CodeGen/MachineRegisterInfo.h"
 
 #include "probe.h"
 
-using namespace llvm;
-
-namespace {
+namespace registers {
 
 enum RegisterFlag : uint8_t { Constant = 1, Allocatable = 2, AlwaysReserved = 4, Artificial = 8 };
 
@@ -41,20 +40,17 @@ struct LaneMove {
   uint64_t lanes, rotation;
 };
 
-template <typename Test> bool holdsEverywhere(const Probes &probes, Test test) {
-  return all_of(probes, [&](const auto &probe) { return test(probe->function->getRegInfo()); });
-}
+/// The registers and the units that every function reserves.
+struct Reserved {
+  BitVector registers, units;
+};
 
-uint16_t registerFlags(const Probes &probes, MCRegister reg) {
-  const TargetRegisterInfo &info = *probes[0]->registers;
-  const bool reserved =
-      holdsEverywhere(probes, [&](const MachineRegisterInfo &state) { return state.isReserved(reg); });
+uint16_t registerFlags(const TargetRegisterInfo &info, MCRegister reg, bool reserved) {
   return (info.isConstantPhysReg(reg) ? Constant : 0) | (info.isInAllocatableClass(reg) ? Allocatable : 0) |
-         (reserved ? AlwaysReserved : 0) | (info.isArtificial(reg) ? Artificial : 0);
+         (reserved ? AlwaysReserved : 0) | (versions::isArtificial(info, reg) ? Artificial : 0);
 }
 
-void addRegisters(const Probes &probes, TableFile &file) {
-  const TargetRegisterInfo &info = *probes[0]->registers;
+void addRegisters(const TargetRegisterInfo &info, const Reserved &reserved, TableFile &file) {
   std::vector<std::string> names{"noreg"};
   std::vector<RegisterRecord> records{{}};
   Pool<SubRecord> subPool;
@@ -69,7 +65,8 @@ void addRegisters(const Probes &probes, TableFile &file) {
       units.push_back({(*unit).second.getAsInteger(), static_cast<unsigned>((*unit).first) - first});
     names.push_back(StringRef(info.getName(reg)).lower());
     records.push_back({subPool.add(subs), unitPool.add(units), narrow<uint16_t>(subs.size()),
-                       narrow<uint16_t>(units.size()), narrow<uint16_t>(first), registerFlags(probes, reg)});
+                       narrow<uint16_t>(units.size()), narrow<uint16_t>(first),
+                       registerFlags(info, reg, reserved.registers[reg])});
   }
   file.addNames("reg", names);
   file.add("reg", records);
@@ -77,16 +74,13 @@ void addRegisters(const Probes &probes, TableFile &file) {
   file.add("reg.units", unitPool.records);
 }
 
-void addUnits(const Probes &probes, TableFile &file) {
-  const TargetRegisterInfo &info = *probes[0]->registers;
+void addUnits(const TargetRegisterInfo &info, const Reserved &reserved, TableFile &file) {
   std::vector<UnitRecord> records;
-  for (const MCRegUnit unit : info.regunits()) {
-    MCRegUnitRootIterator roots(unit, &info);
+  for (unsigned unit = 0; unit < info.getNumRegUnits(); ++unit) {
+    MCRegUnitRootIterator roots(static_cast<MCRegUnit>(unit), &info);
     const auto root = narrow<uint16_t>(*roots);
     ++roots;
-    const bool reserved =
-        holdsEverywhere(probes, [&](const MachineRegisterInfo &state) { return state.isReservedRegUnit(unit); });
-    records.push_back({root, narrow<uint16_t>(roots.isValid() ? *roots : 0), narrow<uint16_t>(reserved)});
+    records.push_back({root, narrow<uint16_t>(roots.isValid() ? *roots : 0), narrow<uint16_t>(reserved.units[unit])});
   }
   file.add("unit", records);
 }
@@ -142,27 +136,20 @@ void addCallMasks(const TargetRegisterInfo &info, TableFile &file) {
   file.add("mask", words);
 }
 
-/// For each variant and register, the register that a CFI directive on it prints as: the first with its DWARF number.
-void addUnwindRegisters(const Probes &probes, TableFile &file) {
-  Pool<uint16_t> lists;
-  std::vector<uint32_t> starts;
-  for (const auto &probe : probes) {
-    std::vector<uint16_t> canonical(probe->registers->getNumRegs());
-    for (unsigned reg = 1; reg < canonical.size(); ++reg)
-      if (const int64_t number = probe->registers->getDwarfRegNum(reg, true); number >= 0)
-        canonical[reg] = narrow<uint16_t>(probe->registers->getLLVMRegNum(number, true).value_or(reg).id());
-    starts.push_back(lists.add(canonical));
-  }
-  file.add("reg.unwind", lists.records);
-  file.add("reg.unwind.starts", starts);
+/// For each register, the one that a CFI directive on it prints as: the first with its DWARF number.
+Words unwindRegisters(Probe &probe) {
+  Words canonical(probe.registers->getNumRegs());
+  for (unsigned reg = 1; reg < canonical.size(); ++reg)
+    if (const int64_t number = probe.registers->getDwarfRegNum(reg, true); number >= 0)
+      canonical[reg] = narrow<uint16_t>(MCRegister(probe.registers->getLLVMRegNum(number, true).value_or(reg)).id());
+  return canonical;
 }
 
-} // namespace
-
-void extractRegisters(const Probes &probes, TableFile &file) {
-  addRegisters(probes, file);
-  addUnits(probes, file);
-  addUnwindRegisters(probes, file);
-  addIndexes(*probes[0]->registers, file);
-  addCallMasks(*probes[0]->registers, file);
+void extract(const TargetRegisterInfo &info, const Reserved &reserved, TableFile &file) {
+  addRegisters(info, reserved, file);
+  addUnits(info, reserved, file);
+  addIndexes(info, file);
+  addCallMasks(info, file);
 }
+
+} // namespace registers

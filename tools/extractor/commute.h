@@ -1,14 +1,12 @@
 // Which operands of each opcode may change places, and what else changes then: the records of
 // `src/target/commute.rs`.
-#include <optional>
+#pragma once
 
-#include "llvm/CodeGen/MachineRegisterInfo.h"
+#include <optional>
 
 #include "probe.h"
 
-using namespace llvm;
-
-namespace {
+namespace commute {
 
 enum Edit : uint8_t { None, Map, Append, Drop };
 
@@ -22,40 +20,16 @@ struct Rule {
   std::array<uint8_t, 4> companions;
 };
 
-/// The subtargets that commute differently. Each is named after the feature that it adds to the one before.
-std::vector<Variant> levelsOf(const std::string &target) {
-  if (target == "x86")
-    return {{"", "i386-linux-gnu", "", "+sse"},
-            {"sse2", "x86_64-linux-gnu", "", ""},
-            {"sse4.1", "x86_64-linux-gnu", "", "+sse4.1"}};
-  if (target == "amdgpu")
-    return {{"", "amdgcn", "gfx700", ""},
-            {"gfx8-insts", "amdgcn", "gfx803", ""},
-            {"gfx9-insts", "amdgcn", "gfx900", ""},
-            {"gfx10-insts", "amdgcn", "gfx1010", ""},
-            {"gfx11-insts", "amdgcn", "gfx1100", ""},
-            {"gfx12-insts", "amdgcn", "gfx1200", ""}};
-  return {{"", target == "riscv" ? "riscv64-linux-gnu" : "aarch64-linux-gnu", "", target == "riscv" ? "+d,+v" : ""}};
-}
-
 /// The one immediate that commuting may depend on, and its valid values. LLVM's answers for others are undefined.
 struct Domain {
   unsigned operand, from, to;
 };
 
-std::optional<Domain> domainOf(const Probe &probe, const MachineInstr &plain) {
+std::optional<Domain> domainOnX86(const Probe &probe, const MachineInstr &plain) {
   const unsigned last = plain.getDesc().getNumOperands() - 1;
-  const unsigned type = plain.getDesc().operands()[last].OperandType;
-  StringRef name = probe.instructions->getName(plain.getOpcode());
-  const Triple &triple = probe.machine->getTargetTriple();
-  if (triple.isRISCV()) {
-    constexpr unsigned policyOperand = 80;
-    if (name.starts_with("PseudoCCMOV"))
-      return Domain{3, 0, 6};
-    return type == policyOperand ? std::optional(Domain{last, 0, 4}) : std::nullopt;
-  }
-  if (!triple.isX86() || !plain.getOperand(last).isImm() || type == MCOI::OPERAND_MEMORY)
+  if (!plain.getOperand(last).isImm() || plain.getDesc().operands()[last].OperandType == MCOI::OPERAND_MEMORY)
     return std::nullopt;
+  StringRef name = probe.instructions->getName(plain.getOpcode());
   unsigned width = 0;
   if ((name.consume_front("SHLD") || name.consume_front("SHRD")) && !name.consumeInteger(10, width))
     return Domain{last, 1, width};
@@ -65,11 +39,11 @@ std::optional<Domain> domainOf(const Probe &probe, const MachineInstr &plain) {
 /// An instance that may be commuted if any may. On AMDGPU its immediates differ, which shows those that move.
 MachineInstr &plainInstance(const Probe &probe, unsigned opcode) {
   MachineInstr &plain = probe.scratch(opcode);
-  const bool isGpu = probe.machine->getTargetTriple().isAMDGCN();
+  const bool isGpu = probe.triple().isAMDGCN();
   for (MachineOperand &operand : plain.explicit_operands()) {
     if (operand.isImm())
       operand.setImm(isGpu ? operand.getOperandNo() : 1);
-    const TargetRegisterClass *wanted = probe.instructions->getRegClass(plain.getDesc(), operand.getOperandNo());
+    const TargetRegisterClass *wanted = probe.classOf(plain.getDesc(), operand.getOperandNo());
     if (!isGpu || wanted == nullptr)
       continue;
     for (const TargetRegisterClass *subclass : probe.registers->regclasses()) {
@@ -87,21 +61,50 @@ struct Outcome {
   unsigned opcode;
   /// For each explicit operand, its value if it is an immediate.
   std::vector<std::optional<int64_t>> immediates;
+
+  bool operator==(const Outcome &other) const { return opcode == other.opcode && immediates == other.immediates; }
 };
 
 std::optional<Outcome> tryCommuting(const Probe &probe, const MachineInstr &plain, unsigned first, unsigned second) {
-  if (!probe.instructions->findCommutedOpIndices(plain, first, second))
-    return std::nullopt;
-  MachineInstr *trial = probe.function->CloneMachineInstr(&plain);
-  probe.function->front().push_back(trial);
   std::optional<Outcome> outcome;
-  if (probe.instructions->commuteInstruction(*trial, false, first, second) != nullptr) {
-    outcome = Outcome{trial->getOpcode(), {}};
-    for (const MachineOperand &operand : trial->explicit_operands())
-      outcome->immediates.push_back(operand.isImm() ? std::optional(operand.getImm()) : std::nullopt);
-  }
-  trial->eraseFromParent();
+  attempt([&] {
+    if (!probe.instructions->findCommutedOpIndices(plain, first, second))
+      return;
+    MachineInstr *trial = probe.function->CloneMachineInstr(&plain);
+    probe.function->front().push_back(trial);
+    if (probe.instructions->commuteInstruction(*trial, false, first, second) != nullptr) {
+      outcome = Outcome{trial->getOpcode(), {}};
+      for (const MachineOperand &operand : trial->explicit_operands())
+        outcome->immediates.push_back(operand.isImm() ? std::optional(operand.getImm()) : std::nullopt);
+    }
+    trial->eraseFromParent();
+  });
   return outcome;
+}
+
+/// The immediates whose value bears on commuting a pair. Any other is handed on as it is, and changes nothing else.
+std::vector<Domain> findDomains(const Probe &probe, MachineInstr &plain, const Rule &pair) {
+  // A predicate or a policy is among the first values, and an amount or a mask shows with any.
+  constexpr unsigned valueCount = 16;
+  std::vector<Domain> domains;
+  const std::optional<Outcome> usual = tryCommuting(probe, plain, pair.first, pair.second);
+  for (MachineOperand &operand : plain.explicit_operands()) {
+    if (!operand.isImm())
+      continue;
+    const unsigned index = operand.getOperandNo();
+    const int64_t original = operand.getImm();
+    const auto matters = [&](unsigned value) {
+      operand.setImm(value);
+      std::optional<Outcome> expected = usual;
+      if (expected && index < expected->immediates.size())
+        expected->immediates[index] = value;
+      return !(tryCommuting(probe, plain, pair.first, pair.second) == expected);
+    };
+    if (any_of(seq(valueCount), matters))
+      domains.push_back({index, 0, valueCount});
+    operand.setImm(original);
+  }
+  return domains;
 }
 
 /// Whether LLVM picks `partner` when it is free to choose what `operand` changes places with.
@@ -115,7 +118,7 @@ void describe(const Probe &probe, const MachineInstr &plain, const Outcome &outc
   rule.result = narrow<uint16_t>(outcome.opcode);
   rule.preferred = (prefers(probe, plain, rule.first, rule.second) ? 1 : 0) |
                    (prefers(probe, plain, rule.second, rule.first) ? 2 : 0);
-  if (!probe.machine->getTargetTriple().isAMDGCN())
+  if (!probe.triple().isAMDGCN())
     return;
   size_t count = 0;
   for (const auto &[index, value] : enumerate(outcome.immediates))
@@ -135,11 +138,12 @@ std::vector<int16_t> mapImmediate(const Probe &probe, MachineInstr &plain, const
     if (!outcome)
       continue;
     if (commutes && outcome->opcode != rule.result)
-      report_fatal_error("a commuted opcode depends on an immediate");
+      return {};
     commutes = true;
     describe(probe, plain, *outcome, rule);
     const bool dropped = domain.operand >= outcome->immediates.size();
-    values[value] = narrow<int16_t>(dropped ? 0 : outcome->immediates[domain.operand].value_or(refused));
+    const int64_t result = dropped ? 0 : outcome->immediates[domain.operand].value_or(refused);
+    values[value] = isUInt<8>(result) || isInt<8>(result) ? narrow<int16_t>(result) : refused;
     if (dropped || values[value] != static_cast<int>(value))
       rule.edit = dropped ? Drop : Map;
   }
@@ -150,8 +154,21 @@ std::vector<int16_t> mapImmediate(const Probe &probe, MachineInstr &plain, const
 
 std::optional<Rule> ruleFor(const Probe &probe, MachineInstr &plain, Rule rule, Pool<int16_t> &pool) {
   std::vector<int16_t> values;
-  if (const auto domain = domainOf(probe, plain)) {
+  std::optional<Domain> domain;
+  if (probe.triple().isX86()) {
+    domain = domainOnX86(probe, plain);
+  } else if (!probe.triple().isAMDGCN()) {
+    const std::vector<Domain> found = findDomains(probe, plain, rule);
+    // No rule can say what two immediates do together.
+    if (found.size() > 1)
+      return std::nullopt;
+    if (!found.empty())
+      domain = found[0];
+  }
+  if (domain) {
+    const int64_t original = plain.getOperand(domain->operand).getImm();
     values = mapImmediate(probe, plain, *domain, rule);
+    plain.getOperand(domain->operand).setImm(original);
     if (values.empty())
       return std::nullopt;
     rule.immediate = narrow<uint8_t>(domain->operand);
@@ -191,27 +208,28 @@ std::vector<Rule> rulesFor(const Probe &probe, unsigned opcode, Pool<int16_t> &p
   for (const auto &[position, first] : enumerate(sources))
     for (const uint8_t second : drop_begin(sources, position + 1)) {
       const Rule blank{narrow<uint16_t>(opcode), 0, 0, 0, first, second, 0, None, 0, 0, {}};
-      if (const auto rule = ruleFor(probe, plain, blank, pool))
-        rules.push_back(*rule);
+      attempt([&] {
+        if (const auto rule = ruleFor(probe, plain, blank, pool))
+          rules.push_back(*rule);
+      });
     }
   plain.eraseFromParent();
   return rules;
 }
 
-} // namespace
-
-TableFile extractCommuting(const std::string &target) {
-  Probes probes;
+/// Each of `levels` is named after the feature that it adds to the one before.
+void extract(const std::vector<Variant> &levels, TableFile &file) {
+  std::vector<std::unique_ptr<Probe>> probes;
   std::vector<std::string> features;
-  for (const Variant &level : levelsOf(target)) {
+  for (const Variant &level : levels) {
     probes.push_back(std::make_unique<Probe>(level));
     features.push_back(level.name);
   }
   std::vector<Rule> rules;
   Pool<int16_t> values;
   const TargetInstrInfo &info = *probes[0]->instructions;
-  for (unsigned opcode = 0; opcode < info.getNumOpcodes(); ++opcode) {
-    if (!info.get(opcode).isCommutable() || !isTargetSpecificOpcode(opcode) || commutesWrongly(info.getName(opcode)))
+  for (const unsigned opcode : probes[0]->ownOpcodes()) {
+    if (!info.get(opcode).isCommutable() || commutesWrongly(info.getName(opcode)))
       continue;
     std::map<std::string, size_t> positions;
     for (const auto &[level, probe] : enumerate(probes))
@@ -222,9 +240,9 @@ TableFile extractCommuting(const std::string &target) {
         rules[entry->second].levels |= 1U << level;
       }
   }
-  TableFile file;
-  file.addNames("level", features);
-  file.add("rules", rules);
-  file.add("values", values.records);
-  return file;
+  file.addNames("commute.level", features);
+  file.add("commute", rules);
+  file.add("commute.values", values.records);
 }
+
+} // namespace commute

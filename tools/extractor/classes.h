@@ -1,4 +1,6 @@
 // Register classes and banks: the records of `src/target/classes.rs`.
+#pragma once
+
 #include <algorithm>
 
 #include "llvm/CodeGen/RegisterBank.h"
@@ -6,9 +8,7 @@
 
 #include "probe.h"
 
-using namespace llvm;
-
-namespace {
+namespace classes {
 
 enum ClassFlag : uint8_t { Allocatable = 1, DisjointSubregisters = 2, CoveredBySubregisters = 4 };
 
@@ -23,15 +23,9 @@ struct ProjectionRecord {
   uint32_t index, classes;
 };
 
-struct VariantClassRecord {
-  uint16_t bits, spillBytes, spillAlignment, largestLegal;
+struct PriorityRecord {
+  uint8_t priority, global;
 };
-
-constexpr uint16_t noClass = 0xffff;
-
-uint16_t idOf(const TargetRegisterClass *found) {
-  return found != nullptr ? narrow<uint16_t>(found->getID()) : noClass;
-}
 
 struct ClassTables {
   const TargetRegisterInfo &info;
@@ -67,32 +61,44 @@ struct ClassTables {
   }
 };
 
-void addVariantClasses(const Probes &probes, TableFile &file) {
-  std::vector<VariantClassRecord> records;
-  for (const auto &probe : probes) {
-    const TargetRegisterInfo &info = *probe->registers;
-    for (const TargetRegisterClass *regClass : info.regclasses())
-      records.push_back({narrow<uint16_t>(info.getRegSizeInBits(*regClass).getKnownMinValue()),
-                         narrow<uint16_t>(info.getSpillSize(*regClass)),
-                         narrow<uint16_t>(regClass->isAllocatable() && info.getSpillSize(*regClass) != 0
-                                              ? info.getSpillAlign(*regClass).value()
-                                              : 1),
-                         idOf(info.getLargestLegalSuperClass(regClass, *probe->function))});
+/// For each class: its bits, the size and alignment of its slots, and its largest legal superclass.
+Words sizes(Probe &probe) {
+  const TargetRegisterInfo &info = *probe.registers;
+  Words words;
+  for (const TargetRegisterClass *regClass : info.regclasses()) {
+    const bool spills = regClass->isAllocatable() && info.getSpillSize(*regClass) != 0;
+    const TargetRegisterClass *largest = regClass;
+    attempt([&] { largest = info.getLargestLegalSuperClass(regClass, *probe.function); });
+    words.insert(words.end(), {narrow<uint16_t>(info.getRegSizeInBits(*regClass).getKnownMinValue()),
+                               narrow<uint16_t>(info.getSpillSize(*regClass)),
+                               narrow<uint16_t>(spills ? info.getSpillAlign(*regClass).value() : 1),
+                               idOf(largest != nullptr ? largest : regClass)});
   }
-  file.add("class.variants", records);
+  return words;
 }
 
-void addBanks(const RegisterBankInfo &banks, TableFile &file) {
-  std::vector<std::string> names(banks.getNumRegBanks());
+/// By class, the orders of allocation that are not that of its members.
+Words orders(Probe &probe) {
+  Lists lists;
+  for (const TargetRegisterClass *regClass : probe.registers->regclasses())
+    attempt([&] {
+      const ArrayRef<MCPhysReg> order = regClass->getRawAllocationOrder(*probe.function);
+      if (order != ArrayRef(regClass->begin(), regClass->end()))
+        lists.byKey[regClass->getID()] = order.vec();
+    });
+  return lists.words();
+}
+
+void addBanks(const RegisterBankInfo *banks, TableFile &file) {
+  std::vector<std::string> names(banks != nullptr ? banks->getNumRegBanks() : 0);
   for (unsigned bank = 0; bank < names.size(); ++bank)
-    names[bank] = StringRef(banks.getRegBank(bank).getName()).lower();
+    names[bank] = StringRef(banks->getRegBank(bank).getName()).lower();
   file.addNames("bank", names);
 }
 
-} // namespace
-
-void extractClasses(const Probes &probes, TableFile &file) {
-  ClassTables tables{*probes[0]->registers, {}, {}, {}};
+void extract(const Probe &probe, TableFile &file) {
+  ClassTables tables{*probe.registers, {}, {}, {}};
+  std::vector<PriorityRecord> priorities;
   std::vector<std::string> names;
   std::vector<std::string> lowerNames;
   std::vector<ClassRecord> records;
@@ -100,6 +106,7 @@ void extractClasses(const Probes &probes, TableFile &file) {
     names.emplace_back(tables.info.getRegClassName(regClass));
     lowerNames.push_back(StringRef(names.back()).lower());
     records.push_back(tables.record(*regClass));
+    priorities.push_back({regClass->AllocationPriority, narrow<uint8_t>(regClass->GlobalPriority)});
   }
   file.addNames("class", lowerNames);
   file.addNames("class.title", names);
@@ -107,6 +114,8 @@ void extractClasses(const Probes &probes, TableFile &file) {
   file.add("class.lists", tables.lists.records);
   file.add("class.sets", tables.sets.records);
   file.add("class.projections", tables.projections.records);
-  addVariantClasses(probes, file);
-  addBanks(*probes[0]->subtarget->getRegBankInfo(), file);
+  file.add("class.priorities", priorities);
+  addBanks(probe.subtarget->getRegBankInfo(), file);
 }
+
+} // namespace classes
