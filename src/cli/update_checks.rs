@@ -7,7 +7,7 @@ use rac_lit::{Lit, Process, Script};
 
 use super::{Failure, arguments, files, lit};
 use crate::mir::Source;
-use crate::workflow::update_checks::{Selection, is_generated, update};
+use crate::workflow::update_checks::{Selection, Updated, is_generated, update};
 
 const EPILOGUE: &str = "\
 A test remembers --only-spills and --filter, so later updates need no flags.
@@ -21,7 +21,7 @@ Example:
   updated test.mir
   $ rac lit test.mir";
 
-/// Write the CHECK lines of MIR tests from what their RUN lines print
+/// Write the CHECK lines of MIR and IR tests from what their RUN lines print
 #[derive(Parser)]
 #[command(after_help = EPILOGUE)]
 pub struct Flags {
@@ -72,7 +72,10 @@ fn update_one(
     let bytes = files::read(process, test)?;
     let old = decode(&name, &bytes)?;
     let mut script = runner.script(test, process).map_err(|error| failure(error.to_string()))?;
-    let new = update(test, old, &mut script, selection).map_err(failure)?;
+    let Updated { text: new, warnings } = update(test, old, &mut script, selection).map_err(failure)?;
+    for warning in warnings {
+        let _ = writeln!(process.stderr, "{program}: warning: {warning}");
+    }
     if new == old {
         return Ok(());
     }
@@ -96,7 +99,7 @@ pub fn refresh(test: &Path, script: &mut Script) -> Result<bool, String> {
     if !is_generated(&String::from_utf8_lossy(&old)) {
         return Ok(false);
     }
-    let new = update(test, decode(&test.display().to_string(), &old)?, script, None)?;
+    let new = update(test, decode(&test.display().to_string(), &old)?, script, None)?.text;
     let is_changed = new.as_bytes() != old;
     if is_changed {
         rac_support::replace_with(test, |file| file.write_all(new.as_bytes())).map_err(|error| error.to_string())?;

@@ -14,16 +14,29 @@ use super::selection::Selection;
 
 const SPILL: &str = "[0-9]+-byte (Folded )?(Spill|Reload)";
 
-static IS_SPILL: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!("# {SPILL}$")).expect("it is valid"));
-static LOOSENINGS: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
-    [
-        (r"^(\s*\w+\s)[^#]+#+ ((?:[xyz]mm\d+|mem)(?: \{%k\d\}(?: \{z\})?)? = .*)$", "${1}{{.*#+}} $2"),
-        (r"-?\d+\(%([er])[sb]p\)(.*(?:Spill|Reload))$", "{{[-0-9]+}}(%${1}{{[sb]}}p)$2"),
-        (r"([\s*])\d+\(%([er]sp)\)", "${1}{{[0-9]+}}(%$2)"),
-        (r"\.LCPI\d+_\d+", r"{{\.?LCPI[0-9]+_[0-9]+}}"),
-    ]
-    .map(|(pattern, replacement)| (Regex::new(pattern).expect("it is valid"), replacement))
+static IS_SPILL: LazyLock<Regex> = LazyLock::new(|| Regex::new(&format!("[#/;@] {SPILL}$")).expect("it is valid"));
+
+pub static SHUFFLE: LazyLock<Loosening> = LazyLock::new(|| {
+    loosening(r"^(\s*\w+\s)[^#]+#+ ((?:[xyz]mm\d+|mem)(?: \{%k\d\}(?: \{z\})?)? = .*)$", "${1}{{.*#+}} $2")
 });
+pub static SPILL_OFFSET: LazyLock<Loosening> =
+    LazyLock::new(|| loosening(r"-?\d+\(%([er])[sb]p\)(.*(?:Spill|Reload))$", "{{[-0-9]+}}(%${1}{{[sb]}}p)$2"));
+static STACK_OFFSET: LazyLock<Loosening> =
+    LazyLock::new(|| loosening(r"([\s*])\d+\(%([er]sp)\)", "${1}{{[0-9]+}}(%$2)"));
+pub static CONSTANT: LazyLock<Loosening> = LazyLock::new(|| loosening(r"\.?LCPI\d+_\d+", r"{{\.?LCPI[0-9]+_[0-9]+}}"));
+
+/// Some text of an instruction, and the FileCheck pattern that takes its place.
+pub struct Loosening(Regex, &'static str);
+
+pub fn loosening(text: &str, pattern: &'static str) -> Loosening {
+    Loosening(Regex::new(text).expect("it is valid"), pattern)
+}
+
+impl Loosening {
+    pub fn apply(&self, line: &str) -> String {
+        self.0.replace_all(line, self.1).into_owned()
+    }
+}
 
 /// The index of each function's label, its name, and its lines from the first block to the last instruction.
 pub fn functions<'o>(lines: &[&'o str]) -> impl Iterator<Item = (usize, &'o str, Range<usize>)> {
@@ -46,7 +59,7 @@ pub fn label_of(line: &str) -> &str {
 pub fn directives(section: &Section, selection: &Selection, style: Style) -> Vec<Directive> {
     let anchor = if section.label_is_ambiguous || style.anchored { "{{^}}" } else { "" };
     let mut directives = vec![Directive { suffix: "-LABEL", pattern: format!("{anchor}{}", literal(section.label)) }];
-    if selection.only_spills || !selection.filters.is_empty() {
+    if !selection.is_everything() {
         directives.extend(selected_lines(section, selection, style));
         return directives;
     }
@@ -66,9 +79,8 @@ fn indented(line: &str, padding: &str, style: Style) -> String {
 
 fn pattern(line: &str, style: Style) -> String {
     let text = literal(&if style.strict { line.trim().to_string() } else { single_spaced(line) });
-    let loosen =
-        |text: String, (regex, replacement): &(Regex, &str)| regex.replace_all(&text, *replacement).into_owned();
-    [style.start_of(line), &LOOSENINGS.iter().fold(text, loosen), style.end_of(line)].concat()
+    let loose = [&SHUFFLE, &SPILL_OFFSET, &STACK_OFFSET, &CONSTANT].iter().fold(text, |text, each| each.apply(&text));
+    [style.start_of(line), &loose, style.end_of(line)].concat()
 }
 
 /// Between the selected lines, any other of their sort is forbidden. The label before a spill says where it is.
@@ -76,7 +88,8 @@ fn selected_lines(section: &Section, selection: &Selection, style: Style) -> Vec
     let spills = selection.only_spills.then(|| ["{{", SPILL, "}}"].concat());
     let forbidden: Vec<_> = spills.into_iter().chain(selection.filters.iter().map(|filter| filter.pattern())).collect();
     let is_spill = |line: &str| selection.only_spills && IS_SPILL.is_match(line);
-    let is_label = |line: &str| line.starts_with(".LBB") || line.starts_with("# %bb.");
+    let is_label =
+        |line: &str| line.starts_with(".LBB") || line.trim_start_matches(['#', '/', ';', '@']).starts_with(" %bb.");
     let (mut patterns, mut follows_spill) = (Vec::new(), false);
     for block in section.body.chunk_by(|_, next| !is_label(next)) {
         let has_spill = block.iter().any(|line| is_spill(line));

@@ -1,13 +1,15 @@
-//! Writes the CHECK lines of a MIR test from what its RUN lines print.
+//! Writes the CHECK lines of a test from what its RUN lines print.
 //!
 //! `runs` gets the output that each FileCheck command reads, `output` cuts it into functions, `selection` picks the
 //! lines worth checking, `patterns` spells them as directives, `prefixes` shares those among the RUN lines, and
 //! `layout` puts them into the file. `assembly` does the work of `output` and `patterns` for assembly text. `header`
-//! is the note that marks a file as generated. The result is returned only once FileCheck has passed it.
+//! is the note that marks a file as generated. `ir` does the same for a test in IR. The result is
+//! returned only once FileCheck has passed it.
 
 mod assembly;
 mod documents;
 mod header;
+mod ir;
 mod layout;
 mod output;
 mod patterns;
@@ -23,16 +25,29 @@ use rustc_hash::FxHashMap;
 pub use header::is_generated;
 pub use selection::Selection;
 
-use header::Header;
+use header::{Header, LLC_SCRIPT, MIR_SCRIPT};
 use layout::TestText;
 use patterns::Directive;
 use runs::Run;
 
+pub struct Updated {
+    pub text: String,
+    /// Each starts with its place.
+    pub warnings: Vec<String>,
+}
+
 /// The text of the test `file` with fresh checks. Without a `selection`, the one in its header holds.
 /// An error is one message that starts with its place.
-pub fn update(file: &Path, text: &str, script: &mut Script, selection: Option<&Selection>) -> Result<String, String> {
+pub fn update(file: &Path, text: &str, script: &mut Script, selection: Option<&Selection>) -> Result<Updated, String> {
     let at_file = |message: String| format!("{}: {message}", file.display());
-    let header = Header::read(text, selection).map_err(at_file)?;
+    if file.extension().is_some_and(|extension| extension == "ll") {
+        return ir::update(file, text, script, &Header::read(text, selection, &[LLC_SCRIPT]).map_err(at_file)?);
+    }
+    let header = Header::read(text, selection, &[MIR_SCRIPT, LLC_SCRIPT]).map_err(at_file)?;
+    let mut flags = header.arguments.split_whitespace();
+    if let Some(flag) = flags.find(|flag| flag.starts_with('-') && !flag.starts_with("--version")) {
+        return Err(at_file(format!("'{flag}' in its UTC_ARGS is not supported")));
+    }
     let test = TestText::new(text).map_err(at_file)?;
     let runs = runs::collect(file, script)?;
     let checks = runs.iter().map(|run| checks_of(run, &test, &header).map_err(|cause| run.fault(file, &cause)));
@@ -42,7 +57,7 @@ pub fn update(file: &Path, text: &str, script: &mut Script, selection: Option<&S
     for (run, _) in runs.iter().zip(&checks).filter(|(_, checks)| !checks.is_empty()) {
         run.try_checks(&updated).map_err(|cause| run.fault(file, &cause))?;
     }
-    Ok(updated)
+    Ok(Updated { text: updated, warnings: Vec::new() })
 }
 
 /// The directives that one RUN line needs, by the position of their function in the test.

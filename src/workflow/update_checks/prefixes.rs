@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use super::Checks;
 use super::patterns::Directive;
-use super::runs::Run;
+use super::runs::{self, Run};
 
 pub struct Plan<'r> {
     /// The prefixes whose old directives go: those that only RUN lines with generated checks read.
@@ -33,7 +33,8 @@ pub fn share<'r>(runs: &'r [Run], checks: &'r [Checks], functions: &[&str]) -> R
                 .to_string(),
         );
     }
-    let mut prefixes = prefixes_of(runs);
+    let mut prefixes: Vec<_> =
+        runs::readers(runs).into_iter().map(|(name, readers)| Prefix { name, readers }).collect();
     prefixes.retain(|prefix| prefix.readers.iter().all(|&run| !checks[run].is_empty()));
     prefixes.sort_by_key(|prefix| Reverse(prefix.readers.len()));
     let groups_of = |(position, function): (usize, &&str)| {
@@ -48,19 +49,6 @@ pub fn share<'r>(runs: &'r [Run], checks: &'r [Checks], functions: &[&str]) -> R
     let mut unused: Vec<_> = prefixes.iter().filter(is_unused).map(|prefix| prefix.name).collect();
     unused.sort_unstable();
     Ok(Plan { owned: prefixes.iter().map(|prefix| prefix.name).collect(), groups, unused })
-}
-
-fn prefixes_of(runs: &[Run]) -> Vec<Prefix<'_>> {
-    let mut prefixes: Vec<Prefix> = Vec::new();
-    for (index, run) in runs.iter().enumerate() {
-        for name in &run.prefixes {
-            match prefixes.iter_mut().find(|prefix| prefix.name == name) {
-                Some(prefix) => prefix.readers.push(index),
-                None => prefixes.push(Prefix { name, readers: vec![index] }),
-            }
-        }
-    }
-    prefixes
 }
 
 /// Takes `prefixes` in their order. The error is a run that is left without its checks.

@@ -18,10 +18,22 @@ pub struct Run {
     /// Its arguments, less the check file and the input file.
     flags: Vec<String>,
     folder: PathBuf,
+    /// The words of the command that pipes into it.
+    producer: Vec<String>,
 }
 
 /// The commands of the test that lead up to a check run too, for the files that they write.
 pub fn collect(file: &Path, script: &mut Script) -> Result<Vec<Run>, String> {
+    collect_where(file, script, false)
+}
+
+/// Only those into which llc or rac pipes. Another command may need a tool that is not installed, so its failure
+/// counts only if it makes one of these fail.
+pub fn collect_from_llc(file: &Path, script: &mut Script) -> Result<Vec<Run>, String> {
+    collect_where(file, script, true)
+}
+
+fn collect_where(file: &Path, script: &mut Script, only_from_llc: bool) -> Result<Vec<Run>, String> {
     let pipelines = script.pipelines();
     let names_test = |word: &String| script.names_test(word);
     let checker_of = |commands: &[Vec<String>]| {
@@ -35,13 +47,38 @@ pub fn collect(file: &Path, script: &mut Script) -> Result<Vec<Run>, String> {
     let mut runs = Vec::new();
     for (index, (pipeline, &checker)) in pipelines.iter().zip(&checkers).enumerate().take(last + 1) {
         let commands = checker.unwrap_or_else(|| pipeline.commands.iter().take_while(|words| !judges(words)).count());
+        let producer = pipeline.commands[..commands].last().cloned().unwrap_or_default();
+        if only_from_llc && !(checker.is_some() && producer.first().is_some_and(|program| compiles(program))) {
+            if checker.is_none() {
+                _ = script.run(index, commands);
+            }
+            continue;
+        }
         let piped = script.run(index, commands).map_err(|error| error.to_string())?;
         if let Some(args) = checker.and_then(|checker| filecheck_arguments(&pipeline.commands[checker])) {
-            let run = Run::new(pipeline.line, args, piped, script);
+            let run = Run::new(pipeline.line, args, piped, script).map(|run| Run { producer, ..run });
             runs.push(run.map_err(|cause| format!("{}:{}: {cause}", file.display(), pipeline.line))?);
         }
     }
     Ok(runs)
+}
+
+/// Each prefix in the order of its first use, with the indexes of the runs that read it.
+pub fn readers(runs: &[Run]) -> Vec<(&str, Vec<usize>)> {
+    let mut prefixes: Vec<(&str, Vec<usize>)> = Vec::new();
+    for (index, run) in runs.iter().enumerate() {
+        for name in &run.prefixes {
+            match prefixes.iter_mut().find(|(known, _)| known == name) {
+                Some((_, readers)) => readers.push(index),
+                None => prefixes.push((name, vec![index])),
+            }
+        }
+    }
+    prefixes
+}
+
+fn compiles(word: &str) -> bool {
+    word.rsplit('/').next().is_some_and(|name| name == "rac" || name == "llc" || name.starts_with("llc-"))
 }
 
 fn is_filecheck(word: &str) -> bool {
@@ -64,9 +101,17 @@ fn judges(words: &[String]) -> bool {
 impl Run {
     fn new(line: usize, args: &[String], piped: Vec<u8>, script: &Script) -> Result<Run, String> {
         let folder = script.folder().to_path_buf();
-        let (prefixes, flags) = (Vec::new(), Vec::new());
-        let mut run =
-            Run { line, prefixes, allows_unused_prefixes: false, is_strict: false, input: piped, flags, folder };
+        let (prefixes, flags, producer) = Default::default();
+        let mut run = Run {
+            line,
+            prefixes,
+            allows_unused_prefixes: false,
+            is_strict: false,
+            input: piped,
+            flags,
+            folder,
+            producer,
+        };
         let mut args = args.iter().map(String::as_str);
         while let Some(arg) = args.next() {
             let (name, value) = arg.split_once('=').map_or((arg, None), |(name, value)| (name, Some(value)));
@@ -95,6 +140,14 @@ impl Run {
             run.prefixes.push("CHECK".to_string());
         }
         Ok(run)
+    }
+
+    /// The value that the command before FileCheck gives to `flag`.
+    pub fn producer_flag(&self, flag: &str) -> Option<&str> {
+        self.producer.iter().enumerate().find_map(|(at, word)| {
+            let (_, joined) = rac_support::flags::split(word).filter(|&(name, _)| name == flag)?;
+            joined.or(self.producer.get(at + 1).map(String::as_str))
+        })
     }
 
     pub fn fault(&self, file: &Path, cause: &str) -> String {

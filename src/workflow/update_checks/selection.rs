@@ -28,6 +28,10 @@ impl Selection {
         Ok(Selection { only_spills, filters: filters.iter().map(filter).collect::<Result<_, _>>()? })
     }
 
+    pub fn is_everything(&self) -> bool {
+        !self.only_spills && self.filters.is_empty()
+    }
+
     /// Reads what [`Selection::flags`] wrote.
     pub fn from_flags(flags: &str) -> Result<Selection, String> {
         let (mut only_spills, mut filters) = (false, Vec::new());
