@@ -1,18 +1,99 @@
-//! Whether llc makes a right program of a function when it takes it up after rac.
+//! Whether llc makes a right program of a function when it takes it up after rac, and what rac does so that it will.
 //!
-//! Two things can be missing: what llc knew of the function and MIR does not hold, and the work of the passes that llc
-//! runs between its rounds of allocation.
+//! llc knows more of a function than MIR holds. Some of that can be made up for; the rest is a *loss*.
 
 use rustc_hash::FxHashMap;
 
+use super::frame::protector;
 use super::units;
-use crate::mir::{Diagnostic, FrameFlags, Function, InstFlags, InstId, Operand};
-use crate::target::{Props, Stage};
+use crate::ir::names;
+use crate::mir::{Diagnostic, FrameFlags, FrameIndex, Function, InstFlags, InstId, Operand};
+use crate::target::{Opcode, Props, Stage};
 
-/// The first reason why it would not, at its place.
-pub fn loss(function: &Function) -> Option<Diagnostic> {
-    let has_frame = function.frame.flags.contains(FrameFlags::CALLEE_SAVED_INFO_VALID);
-    let stage = if has_frame { Stage::WithFrame } else { Stage::BeforeFrame };
+/// What llc's last run needs beside the functions.
+#[derive(Default)]
+pub struct Amendments {
+    pub flags: Vec<&'static str>,
+    /// Lines of assembly.
+    directives: Vec<String>,
+}
+
+impl Amendments {
+    pub fn add(&mut self, other: &Amendments) {
+        self.flags.extend(&other.flags);
+        self.flags.sort_unstable();
+        self.flags.dedup();
+        self.directives.extend_from_slice(&other.directives);
+    }
+
+    /// Moves the directives to the end of the IR of `mir`, which rac has printed.
+    pub fn with_directives(&mut self, mut mir: Vec<u8>) -> Vec<u8> {
+        let Some(end) = memchr::memmem::find(&mir, b"\n...\n") else { return mir };
+        let ir = String::from_utf8_lossy(&mir[..end]);
+        let first = ir.lines().skip(1).find(|line| !line.trim().is_empty()).unwrap_or("");
+        let margin = &first[..first.len() - first.trim_start().len()];
+        let line = |directive: String| format!("\n{margin}module asm {}", names::quote(directive.as_bytes()));
+        let lines: String = self.directives.drain(..).map(line).collect();
+        mir.splice(end..end, lines.into_bytes());
+        mir
+    }
+}
+
+/// Makes `function` fit for llc to read. If `is_last`, llc goes on to build its frame and to emit it.
+pub fn amend(function: &mut Function, is_last: bool) -> Amendments {
+    let mut amendments = Amendments::default();
+    let insts: Vec<InstId> = function.all_insts().collect();
+    for &inst in &insts {
+        // llc cannot read this flag, though it writes it. Only the merging of tails heeds it.
+        if function[inst].flags.contains(InstFlags::NO_MERGE) {
+            function[inst].flags -= InstFlags::NO_MERGE;
+            amendments.flags = vec!["-enable-tail-merge=false"];
+        }
+    }
+    if !is_last {
+        return amendments;
+    }
+    if function.frame.stack_protector.is_some() && !has_frame(function) {
+        sort_for_protector(function);
+        amendments.flags.push("-stack-symbol-ordering=false");
+    }
+    let returns = insts.into_iter().filter(|&inst| function.desc(inst).is(Props::RETURN));
+    let results = returns.flat_map(|inst| function.regs(inst)).filter_map(|operand| operand.reg.phys());
+    let mut passed = function.live_ins.iter().map(|&(reg, _)| reg).chain(results);
+    if let Some(mark) = passed.find_map(|reg| function.target.mark_for_passing(reg))
+        && !function.ir.signature_has(" private ")
+    {
+        let is_plain = function.name.chars().all(|each| each.is_ascii_alphanumeric() || "_.".contains(each));
+        let quote = if is_plain { "" } else { "\"" };
+        amendments.directives.push(format!("{mark} {quote}{}{quote}", function.name.trim_start_matches('\u{1}')));
+    }
+    amendments
+}
+
+/// MIR does not mark the arrays that must lie next to the guard. But llc can be told to lay the objects out in their
+/// order, from the guard down.
+fn sort_for_protector(function: &mut Function) {
+    let exposures = protector::exposures(function);
+    let mut objects: Vec<_> = std::mem::take(&mut function.frame.objects).into_iter().enumerate().collect();
+    objects.sort_by_key(|&(id, _)| exposures[id]);
+    let mut new_ids = vec![0; objects.len()];
+    for (new_id, (id, object)) in objects.into_iter().enumerate() {
+        new_ids[id] = new_id as u32;
+        function.frame.objects.push(object);
+    }
+    function.map_frame_indexes(|index| match index {
+        FrameIndex::Stack(id) => FrameIndex::Stack(new_ids[id as usize]),
+        FrameIndex::Fixed(_) => index,
+    });
+}
+
+fn has_frame(function: &Function) -> bool {
+    function.frame.flags.contains(FrameFlags::CALLEE_SAVED_INFO_VALID)
+}
+
+/// The first loss, at its place. The function has come to `stage`, unless it has a frame.
+pub fn loss(function: &Function, stage: Stage) -> Option<Diagnostic> {
+    let stage = if has_frame(function) && stage != Stage::BetweenRounds { Stage::WithFrame } else { stage };
     let message = |loss: &str| format!("{loss} (in function '{}')", function.name);
     if let Some(loss) = loss_of_whole(function, stage) {
         return Some(function.error(message(loss)));
@@ -26,10 +107,10 @@ fn loss_of_whole(function: &Function, stage: Stage) -> Option<&'static str> {
         return Some("MIR does not hold the table of landing pads, so no exception would be caught");
     }
     if stage == Stage::WithFrame {
-        return (!target.description.resumes_with_frame).then_some("MIR does not hold all that llc knows of a frame");
+        return (!target.description.resuming.keeps_frame).then_some("MIR does not hold all that llc knows of a frame");
     }
-    if frame.stack_protector.is_some() {
-        return Some("MIR does not mark the arrays that must lie next to the stack protector's guard");
+    if frame.stack_protector.is_some() && frame.objects.iter().any(|object| object.stack_id != "default") {
+        return Some("MIR does not mark the scalable objects that must lie next to the stack protector's guard");
     }
     if shares_a_base_register(function) {
         return Some("MIR does not say that stack objects are addressed from each other, so llc could part them");
@@ -43,8 +124,8 @@ fn loss_of_whole(function: &Function, stage: Stage) -> Option<&'static str> {
 
 fn loss_at(function: &Function, inst: InstId, stage: Stage) -> Option<&'static str> {
     let (target, opcode) = (&function.target, function[inst].opcode);
-    if function[inst].flags.contains(InstFlags::NO_MERGE) {
-        return Some("llc cannot read the flag nomerge, though it writes it");
+    if opcode == Opcode::INLINEASM_BR {
+        return Some("MIR does not say that the targets of an asm goto need their labels");
     }
     let annotations = function[inst].annotations.map_or("", |text| &function.texts[text]);
     if ["<mcsymbol >", "<mcsymbol \"\">"].iter().any(|nameless| annotations.contains(nameless)) {
@@ -58,7 +139,7 @@ fn loss_at(function: &Function, inst: InstId, stage: Stage) -> Option<&'static s
         let pointers = target.lowering().map(|lowering| [lowering.frame_pointer(), lowering.base_pointer()]);
         pointers.into_iter().flatten().all(|pointer| pointer.is_in(mask) || !function.reserved.contains(pointer))
     };
-    if stage == Stage::BeforeFrame && !units::mask(function, inst).is_none_or(spares_pointers) {
+    if stage != Stage::WithFrame && !units::mask(function, inst).is_none_or(spares_pointers) {
         return Some("MIR does not say that a call changes the register that addresses the frame");
     }
     let names = |name: &str| units::named(function, inst).any(|reg| target.reg_name(reg) == name);

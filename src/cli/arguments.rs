@@ -6,11 +6,11 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-use clap::Parser;
+use clap::{ArgMatches, Parser};
 use rac_lit::Process;
 use rustc_hash::FxHashMap;
 
-use super::{Failure, files, finish};
+use super::{Failure, files, finish, llc_flags};
 use crate::support::flags::for_clap;
 
 thread_local! {
@@ -39,15 +39,45 @@ pub fn parse<Flags: Parser + 'static>(process: &mut Process, args: &[OsString], 
     let matches = BUILT.with_borrow_mut(|built| {
         let build = || Flags::command().bin_name(process.name).no_binary_name(true).args_override_self(true);
         let command = built.entry((TypeId::of::<Flags>(), process.name.to_string())).or_insert_with(build);
-        let args = for_clap(command, args);
-        command.try_get_matches_from_mut(args)
+        matches(command, args, process.cwd)
     });
-    matches.and_then(|matches| Flags::from_arg_matches(&matches)).map_err(|error| {
-        let text = error.render().to_string();
-        let result =
-            if error.use_stderr() { Err(text) } else { files::write(process, Path::new("-"), [text.as_bytes()]) };
+    let flags = matches.and_then(|matches| Ok(Flags::from_arg_matches(&matches)?));
+    flags.map_err(|Unparsed { text, is_error, .. }| {
+        let result = if is_error { Err(text) } else { files::write(process, Path::new("-"), [text.as_bytes()]) };
         finish(process, result) * bad_usage
     })
+}
+
+/// An error, or the help that was asked for.
+struct Unparsed {
+    text: String,
+    is_error: bool,
+    has_unknown_flag: bool,
+}
+
+impl From<clap::Error> for Unparsed {
+    fn from(error: clap::Error) -> Unparsed {
+        let has_unknown_flag = error.kind() == clap::error::ErrorKind::UnknownArgument;
+        Unparsed { text: error.render().to_string(), is_error: error.use_stderr(), has_unknown_flag }
+    }
+}
+
+/// Only an input can tell whether an unknown flag is an error or llc's, so the flags carry that error along.
+fn matches(command: &mut clap::Command, args: &[OsString], cwd: &Path) -> Result<ArgMatches, Unparsed> {
+    let mut parse = |unknown: Option<&str>| {
+        let chosen = args.first().and_then(|name| command.find_subcommand(name)).unwrap_or(command);
+        let sorted =
+            if llc_flags::are_in(chosen) { llc_flags::sort(chosen, args, cwd, unknown) } else { Ok(args.to_vec()) };
+        let sorted = sorted.map_err(|text| Unparsed { text, is_error: true, has_unknown_flag: false })?;
+        let args = for_clap(command, &sorted);
+        Ok(command.try_get_matches_from_mut(args)?)
+    };
+    match parse(None) {
+        Err(first @ Unparsed { has_unknown_flag: true, .. }) if llc_flags::may_be_for_llc(args) => {
+            parse(Some(&first.text)).map_err(|_| first)
+        }
+        result => result,
+    }
 }
 
 /// A time limit.

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::arguments::{self, suggestion};
+use super::input::{self, Point};
 use super::pass_flags::TargetFlags;
 use super::{Failure, files, functions};
 use crate::mir::{Function, Source, TargetChoice};
@@ -66,14 +67,15 @@ pub fn run(process: &mut Process) -> u8 {
 
 /// Whether the status is 1.
 fn diff(process: &mut Process, flags: &Flags) -> Result<bool, Failure> {
-    let [old, new] = files::read_pair(process, [&flags.old, &flags.new])?;
-    let sources = [Source::new(&old.0, &old.1)?, Source::new(&new.0, &new.1)?];
-    let comparison = Comparison { program: process.name, flags, names: [&old.0, &new.0], sources: &sources };
+    let files = [&*flags.old, &flags.new].map(|file| (file, Point::AfterAllocation));
+    let ([old, new], choice) = input::read(process, &flags.target, files)?;
+    let sources = [old.source()?, new.source()?];
+    let comparison = Comparison { program: process.name, flags, names: [&old.name, &new.name], sources: &sources };
     let (text, fails) = match sources.each_ref().map(|source| decision_log::is_log(source.text())) {
-        [false, false] => comparison.of_mir(&flags.target.choice(process))?,
+        [false, false] => comparison.of_mir(&choice)?,
         [true, true] => comparison.of_logs()?,
         [is_old, _] => {
-            let (log, other) = if is_old { (&old.0, &new.0) } else { (&new.0, &old.0) };
+            let (log, other) = if is_old { (&old.name, &new.name) } else { (&new.name, &old.name) };
             return Err(comparison.error(format!("{log} is a decision log, but {other} is not")));
         }
     };

@@ -46,15 +46,6 @@ pub fn map(process: &mut Process, path: &Path) -> Result<Box<dyn Deref<Target = 
     Ok(Box::new(read(process, path)?))
 }
 
-/// The name for messages and the bytes of each.
-pub fn read_pair(process: &mut Process, paths: [&Path; 2]) -> Result<[(String, Vec<u8>); 2], Failure> {
-    if paths == [Path::new("-"); 2] {
-        return Err(format!("{}: error: only one of the two files can be stdin\n", process.name));
-    }
-    let mut named = |path| Ok::<_, Failure>((display_name(path), read(process, path)?));
-    Ok([named(paths[0])?, named(paths[1])?])
-}
-
 /// Whether `output` is `input` by its own name, and no link's. Who writes that wants the file changed in place.
 pub fn is_in_place(process: &Process, input: &Path, output: &Path) -> bool {
     input != Path::new("-") && process.cwd.join(input) == process.cwd.join(output)

@@ -2,7 +2,7 @@
 
 use rac_lit::{Lit, Process};
 
-use super::{Failure, audit, filecheck, finish, own_executable, run_pass, update_checks};
+use super::{Failure, audit, filecheck, finish, llc, own_executable, update_checks};
 
 pub fn run(process: &mut Process) -> u8 {
     match runner() {
@@ -14,7 +14,7 @@ pub fn run(process: &mut Process) -> u8 {
 pub fn runner() -> Result<Lit, Failure> {
     Ok(Lit::new(own_executable()?)
         .tool("rac", rac)
-        .tool("llc", run_pass::run)
+        .tool("llc", llc::run)
         .tool("FileCheck", filecheck::run)
         .updater(update_checks::refresh))
 }

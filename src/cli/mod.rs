@@ -10,8 +10,10 @@ mod explain;
 mod filecheck;
 mod files;
 mod functions;
+mod input;
 mod links;
 mod lit;
+mod llc;
 mod llc_flags;
 mod pass_flags;
 mod reduce;
@@ -81,7 +83,7 @@ const COMMANDS: &[Command] = &[
     },
     Command {
         name: "update-checks",
-        summary: "Write the CHECK lines of MIR tests from what their RUN lines print",
+        summary: "Write the CHECK lines of MIR and IR tests from what their RUN lines print",
         run: update_checks::run,
         flags: update_checks::Flags::command,
     },
@@ -137,7 +139,7 @@ const COMMANDS: &[Command] = &[
 
 /// What rac is when it is called through a link of that name.
 const LINKS: &[(&str, Tool)] = &[
-    ("llc", run_pass::run),
+    ("llc", llc::run),
     ("FileCheck", filecheck::run),
     ("lit", lit::run),
     ("llvm-lit", lit::run),

@@ -6,6 +6,7 @@ use clap::{ArgAction, Args};
 use rac_lit::Process;
 
 use super::arguments::suggestion;
+use super::llc_flags::LlcFlags;
 use super::refusal_flags::RefusalFlags;
 use super::registry;
 use crate::ir::Models;
@@ -45,6 +46,8 @@ pub struct TargetFlags {
     frame_pointer: Option<String>,
     #[command(flatten)]
     models: Models,
+    #[command(flatten)]
+    pub llc: LlcFlags,
 }
 
 /// What rac writes does not depend on the machine that it runs on.
@@ -194,13 +197,18 @@ impl Omissions {
 
 impl PassFlags {
     pub fn pipeline(&self) -> Result<Pipeline, String> {
+        self.pipeline_over(None)
+    }
+
+    /// With `rest`, llc has run the start of the stretch that the flags ask for, and that is what is left.
+    pub fn pipeline_over(&self, rest: Option<Stretch>) -> Result<Pipeline, String> {
         let chosen = |names: &[String], all: bool| -> Result<Vec<&'static str>, String> {
             let named = names.iter().map(|name| pass_named(name).map(|pass| pass.name));
             named.chain(registry::passes().filter(|_| all).map(|pass| Ok(pass.name))).collect()
         };
         let mut verify_after = chosen(&[], self.verify_machineinstrs)?;
         verify_after.extend(self.verify_coalescing.then_some("register-coalescer"));
-        let passes = if self.run_pass.is_empty() { self.stretch_of_pipeline()? } else { self.listed_passes()? };
+        let passes = if self.run_pass.is_empty() { self.stretch_of_pipeline(rest)? } else { self.listed_passes()? };
         if let Some(forced) = self.tuning.steering.all().next()
             && !passes.iter().any(|pass| pass.traits.contains(Traits::ALLOCATES))
         {
@@ -247,10 +255,9 @@ impl PassFlags {
         if self.is_stretch() { self.stretch().ok() } else { None }
     }
 
-    /// The flag that says where to start, and its value.
-    pub fn start_flag(&self) -> Option<(&'static str, &str)> {
-        let before = self.start_before.as_deref().map(|pass| ("start-before", pass));
-        before.or(self.start_after.as_deref().map(|pass| ("start-after", pass)))
+    /// The place of the first pass in `-run-pass` that has one.
+    pub fn first_listed(&self) -> Option<Bound> {
+        self.listed_passes().ok()?.into_iter().find_map(Bound::for_input_of)
     }
 
     fn stretch(&self) -> Result<Stretch, String> {
@@ -263,8 +270,8 @@ impl PassFlags {
         Ok(Stretch { start, stop, allocator: self.regalloc, optimizes: self.tuning.level > 0 })
     }
 
-    fn stretch_of_pipeline(&self) -> Result<Vec<&'static Pass>, String> {
-        let passes = self.stretch()?.passes()?;
+    fn stretch_of_pipeline(&self, rest: Option<Stretch>) -> Result<Vec<&'static Pass>, String> {
+        let passes = rest.map_or_else(|| self.stretch(), Ok)?.passes()?;
         Ok(passes.into_iter().filter(|pass| !self.omissions.omits(pass)).collect())
     }
 }

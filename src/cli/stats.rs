@@ -6,9 +6,9 @@ use clap::Parser;
 use rac_lit::Process;
 use serde::Serialize;
 
+use super::input::{self, Point};
 use super::pass_flags::TargetFlags;
 use super::{Failure, arguments, files, functions};
-use crate::mir::Source;
 use crate::workflow::overhead::Stats;
 use crate::workflow::table;
 
@@ -46,8 +46,8 @@ pub fn run(process: &mut Process) -> u8 {
 }
 
 fn report(process: &mut Process, flags: Flags) -> Result<(), Failure> {
-    let (name, bytes) = (files::display_name(&flags.file), files::read(process, &flags.file)?);
-    let (source, choice) = (Source::new(&name, &bytes)?, flags.target.choice(process));
+    let ([input], choice) = input::read(process, &flags.target, [(&flags.file, Point::AfterAllocation)])?;
+    let source = input.source()?;
     let functions = functions::map(&source, &choice, |function| Row {
         name: function.name.to_string(),
         stats: Stats::of(&function),

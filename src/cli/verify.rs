@@ -6,6 +6,7 @@ use clap::Parser;
 use rac_lit::Process;
 use serde_json::json;
 
+use super::input::{self, Point};
 use super::pass_flags::TargetFlags;
 use super::{Failure, arguments, files, functions};
 use crate::mir::{RegOperand, Source, TargetChoice};
@@ -50,9 +51,10 @@ pub fn run(process: &mut Process) -> u8 {
 }
 
 fn verify(process: &mut Process, flags: &Flags) -> Result<u8, Failure> {
-    let [before, after] = files::read_pair(process, [&flags.before, &flags.after])?;
-    let sources = [Source::new(&before.0, &before.1)?, Source::new(&after.0, &after.1)?];
-    let verdicts = judge(process.name, &sources, &flags.target.choice(process))?;
+    let files = [(&*flags.before, Point::BeforeAllocation), (&flags.after, Point::AfterAllocation)];
+    let ([before, after], choice) = input::read(process, &flags.target, files)?;
+    let sources = [before.source()?, after.source()?];
+    let verdicts = judge(process.name, &sources, &choice)?;
     let count = |word: &str| verdicts.iter().filter(|judged| judged.verdict.word() == word).count();
     let (proved, wrong, undecided) = (count("proved"), count("wrong"), count("undecided"));
     let report = Report::new(&sources, &verdicts);

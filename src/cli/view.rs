@@ -8,9 +8,11 @@ use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::arguments::{self, suggestion};
+use super::input::{self, Input, Point};
 use super::pass_flags::{PassFlags, TargetFlags};
-use super::{Failure, files, functions, llc_flags};
+use super::{Failure, files, functions};
 use crate::mir::{Function, Source, TargetChoice};
+use crate::pipeline::Stretch;
 use crate::workflow::view::{self, ColumnRegs, Shown};
 
 const EPILOGUE: &str = "\
@@ -49,14 +51,11 @@ impl Flags {
 }
 
 pub fn run(process: &mut Process) -> u8 {
-    match llc_flags::relevant(process.args, false) {
-        Ok(args) => arguments::run(process, &args, |process, flags| write_page(process, &flags)),
-        Err(failure) => super::finish(process, Err(failure)),
-    }
+    arguments::run(process, process.args, |process, flags| write_page(process, &flags))
 }
 
 fn write_page(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
-    let (program, choice) = (process.name, flags.target.choice(process));
+    let program = process.name;
     let failure = |message: String| format!("{program}: error: {message}\n");
     if flags.later.is_some() && flags.passes.names_passes() {
         return Err(failure("give either passes or a second file".to_string()));
@@ -64,13 +63,14 @@ fn write_page(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
     let paths: Vec<&Path> = [&flags.file].into_iter().chain(&flags.later).map(PathBuf::as_path).collect();
     files::keep_apart(process, paths.iter().copied(), [&*flags.output])?;
     let names: Vec<String> = paths.iter().map(|path| files::display_name(path)).collect();
-    let bytes: Vec<Vec<u8>> = paths.iter().map(|path| files::read(process, path)).collect::<Result<_, _>>()?;
-    let sources: Vec<Source> =
-        names.iter().zip(&bytes).map(|(name, bytes)| Source::new(name, bytes)).collect::<Result<_, _>>()?;
+    let first = if flags.passes.names_passes() { Point::Before(&flags.passes) } else { Point::BeforeAllocation };
+    let files: Vec<_> = paths.iter().copied().zip([first, Point::AfterAllocation]).collect();
+    let (inputs, choice) = input::read_each(process, &flags.target, &files)?;
+    let sources: Vec<Source> = inputs.iter().map(Input::source).collect::<Result<_, _>>()?;
     let mut versions: Vec<Vec<Function>> =
         sources.iter().map(|source| read(source, &choice, flags, program)).collect::<Result<_, _>>()?;
     let (shown, errors) = if flags.passes.names_passes() {
-        through_passes(process, flags, &sources[0], versions.remove(0)).map_err(failure)?
+        through_passes(process, flags, (&sources[0], inputs[0].rest), versions.remove(0)).map_err(failure)?
     } else {
         (side_by_side(&names, &versions).map_err(failure)?, Failure::new())
     };
@@ -102,10 +102,10 @@ fn read<'a>(
 fn through_passes(
     process: &mut Process,
     flags: &Flags,
-    source: &Source,
+    (source, rest): (&Source, Option<Stretch>),
     functions: Vec<Function>,
 ) -> Result<(Vec<Shown>, Failure), String> {
-    let mut pipeline = flags.passes.pipeline()?;
+    let mut pipeline = flags.passes.pipeline_over(rest)?;
     pipeline.records_decisions = true;
     pipeline.tuning.steering.check_functions(functions.iter().map(|function| &*function.name))?;
     let column_regs = ColumnRegs::new(functions[0].target);

@@ -17,6 +17,8 @@ pub struct IrFunction<'a> {
     is_unnamed: bool,
     /// Empty for C's.
     convention: &'a str,
+    /// All that stands before the name, which ends in the result's type.
+    opening: &'a str,
     parameters: &'a str,
     /// All that stands between the parameters and the body, with the groups that it names.
     attributes: Vec<Attribute<'a>>,
@@ -36,6 +38,7 @@ impl<'a> IrFunction<'a> {
                 convention = word;
             }
         }
+        let opening = &text[..text.len() - cursor.rest.len()];
         let is_unnamed = cursor.next().strip_prefix('@').is_some_and(names::is_number);
         let rest = cursor.rest.strip_prefix('(').unwrap_or("");
         let (parameters, rest) = rest.split_at(top_level(rest, b')').unwrap_or(rest.len()));
@@ -47,7 +50,7 @@ impl<'a> IrFunction<'a> {
         }
         let body = cursor.rest.get(1..).unwrap_or("");
         let (module, models) = (Some(module), Models::default());
-        IrFunction { module, models, is_unnamed, convention, parameters, attributes, body }
+        IrFunction { module, models, is_unnamed, convention, opening, parameters, attributes, body }
     }
 
     /// What stands in for the IR of a file that has none.
@@ -92,6 +95,10 @@ impl<'a> IrFunction<'a> {
             while !matches!(cursor.next(), "," | "") {}
         }
         list
+    }
+
+    pub fn signature_has(&self, word: &str) -> bool {
+        self.opening.contains(word) || self.parameters.contains(word)
     }
 
     pub fn has_parameter_attribute(&self, name: &str) -> bool {

@@ -12,6 +12,7 @@ mod extractor;
 mod llc;
 mod llc_compile;
 mod passes;
+pub mod resume;
 mod rustc;
 mod steps;
 mod store;

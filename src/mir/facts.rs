@@ -15,6 +15,10 @@ impl FunctionFacts for Function<'_> {
         self.ir.has_parameter_attribute(name)
     }
 
+    fn signature_has(&self, word: &str) -> bool {
+        self.ir.signature_has(word)
+    }
+
     fn calling_convention(&self) -> &str {
         self.target.convention_name(self.ir.calling_convention())
     }

@@ -57,6 +57,12 @@ pub struct Tuning {
     pub dataflow_edge_limit: u16,
     #[command(flatten)]
     pub steering: Steering,
+    /// The round of llc's allocation that `greedy` and its rewriter stand in for, unless that is the last.
+    #[arg(skip)]
+    pub round: Option<usize>,
+    /// How many of those rounds are over.
+    #[arg(skip)]
+    pub rounds_done: usize,
 }
 
 impl Default for Tuning {

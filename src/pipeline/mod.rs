@@ -3,5 +3,5 @@
 mod order;
 mod table;
 
-pub use order::{Allocator, Bound, Stretch, step_names};
-pub use table::PASSES;
+pub use order::{Allocator, Bound, Phase, Stretch, around_allocator, early_round, step_names};
+pub use table::{PASSES, has_pass};

@@ -71,6 +71,22 @@ const ORDER: &[(When, &str)] = &[
     ),
 ];
 
+const SLOT_SHARING: &str = "stack-slot-coloring";
+
+/// Those of `passes` that come before the allocator, and those from there that assign registers and spill slots.
+pub fn around_allocator(passes: &[&'static Pass]) -> (Vec<&'static Pass>, Vec<&'static Pass>) {
+    let (before, rest) =
+        passes.split_at(passes.iter().take_while(|pass| !pass.traits.contains(Traits::ALLOCATES)).count());
+    let assigns =
+        |pass: &&Pass| pass.traits.intersects(Traits::ALLOCATES | Traits::ENDS_ALLOCATED) || pass.name == SLOT_SHARING;
+    (before.to_vec(), rest.iter().copied().take_while(assigns).collect())
+}
+
+/// The passes for a round of allocation that is not the last. As in llc, `-regalloc` does not choose these.
+pub fn early_round() -> Vec<&'static Pass> {
+    steps().filter(|step| step.0 == When::With(Allocator::Greedy)).filter_map(|(_, name)| table::named(name)).collect()
+}
+
 fn steps() -> impl Iterator<Item = (When, &'static str)> {
     ORDER.iter().flat_map(|&(when, names)| names.split_ascii_whitespace().map(move |name| (when, name)))
 }
@@ -95,10 +111,20 @@ pub fn step_names() -> impl Iterator<Item = &'static str> {
 /// One end of a stretch.
 #[derive(Clone, Copy)]
 pub struct Bound {
-    name: &'static str,
+    pub name: &'static str,
+    /// How many runs of that pass come before it, as the command line says.
+    pub run: usize,
+    pub is_after: bool,
     when: When,
     /// How many steps come before it.
     position: usize,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Phase {
+    Before,
+    Allocation,
+    After,
 }
 
 impl Bound {
@@ -107,8 +133,8 @@ impl Bound {
         let (name, instance) = text.split_once(',').unwrap_or((text, "0"));
         let pass = table::named(name);
         let has = |traits| pass.is_some_and(|pass| pass.traits.contains(traits));
-        let (name, instance) = (pass.map_or(name, |pass| pass.name), instance.parse().ok()?);
-        let instance = if has(Traits::ONCE_FOR_ALL_KINDS) { 0 } else { instance };
+        let (name, run) = (pass.map_or(name, |pass| pass.name), instance.parse().ok()?);
+        let instance = if has(Traits::ONCE_FOR_ALL_KINDS) { 0 } else { run };
         let (position, (when, name)) = steps().enumerate().filter(|(_, step)| step.1 == name).nth(instance)?;
         // The allocators stand for each other, so each one's ends are those of all.
         // One that only assigns has not ended before its rewriter has.
@@ -117,11 +143,50 @@ impl Bound {
             (true, true) if !has(Traits::ASSIGNS) => allocation().end,
             _ => position + usize::from(is_after),
         };
-        Some(Bound { name, when, position })
+        Some(Bound { name, run, is_after, when, position })
+    }
+
+    /// Where a file must stand for `pass` to run on it, if the pass has a place.
+    pub fn for_input_of(pass: &Pass) -> Option<Bound> {
+        match pass.name {
+            "lower-inline-asm" | "split-vectors" => Some(Bound::after_ssa_optimization()),
+            "linear-scan" => Some(Bound::before_step(first(When::LeavingSsa))),
+            name => Bound::new(name, false),
+        }
+    }
+
+    /// Where rac's own passes start, but for those that work on input that llc does not write.
+    pub fn after_ssa_optimization() -> Bound {
+        Bound::before_step(first(When::Preparing))
+    }
+
+    fn before_step(position: usize) -> Bound {
+        let (when, name) = steps().nth(position).expect("it is a step's position");
+        let run = step_names().take(position).filter(|&earlier| earlier == name).count();
+        Bound { name, run, is_after: false, when, position }
+    }
+
+    /// The starts of all the steps from here on.
+    pub fn following(self) -> impl Iterator<Item = Bound> {
+        (self.position..steps().count()).map(Bound::before_step)
+    }
+
+    /// That of the pass which it names.
+    pub fn phase(self) -> Phase {
+        match self.when {
+            When::With(_) => Phase::Allocation,
+            _ if self.position <= allocation().start => Phase::Before,
+            _ => Phase::After,
+        }
+    }
+
+    pub fn is_end_of_allocation(self) -> bool {
+        self.position == allocation().end
     }
 }
 
 /// A stretch of the pipeline, as the command line asks for it.
+#[derive(Clone, Copy)]
 pub struct Stretch {
     pub start: Option<Bound>,
     pub stop: Option<Bound>,
@@ -163,18 +228,25 @@ impl Stretch {
         step_names().position(|name| name == step).is_some_and(|position| self.positions().contains(&position))
     }
 
-    /// Whether it includes the last of llc's optimizations of SSA form, all of which rac lacks.
-    pub fn includes_ssa_optimization(&self) -> bool {
-        self.positions().contains(&(first(When::Preparing) - 1))
-    }
-
     pub fn allocates(&self) -> bool {
         self.positions().contains(&allocation().start)
     }
 
-    /// Whether its first step is the one that follows the allocators.
-    pub fn starts_after_allocation(&self) -> bool {
-        self.positions().next() == Some(allocation().end)
+    /// Whether its allocator reads SSA form.
+    pub fn allocates_ssa(&self) -> bool {
+        self.allocates() && !self.runs(When::LeavingSsa, self.allocator())
+    }
+
+    /// Whether it goes on after registers and spill slots are assigned.
+    pub fn goes_past_allocation(&self) -> bool {
+        let last = Bound::new(SLOT_SHARING, true).expect("it is a step");
+        self.positions().end > last.position
+    }
+
+    /// The part of it that follows `start`, with the same allocator.
+    pub fn starting_at(&self, start: Bound) -> Stretch {
+        let start = self.stop.filter(|stop| stop.position < start.position).unwrap_or(start);
+        Stretch { start: Some(start), allocator: Some(self.allocator()), ..*self }
     }
 
     /// The one that was chosen, or that a bound names or prepares for, or the default of the level.

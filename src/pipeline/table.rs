@@ -96,6 +96,10 @@ pub const PASSES: &[Pass] = &[
     .is(Traits::TAKES_CONSTRAINT_STRINGS),
 ];
 
+pub fn has_pass(name: &str) -> bool {
+    named(name).is_some()
+}
+
 pub(super) fn named(name: &str) -> Option<&'static Pass> {
     PASSES.iter().find(|pass| pass.answers_to(name))
 }

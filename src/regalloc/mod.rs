@@ -10,6 +10,7 @@
 //! | Which slots may be shared? | `slot_sharing` |
 //! | How is a value copied, stored or loaded? | `spill_code`, `folding`, `stack_maps`, `lanes`, `in_memory` |
 //! | Which registers may it have? | `orders`, `high_bytes`, `undefined_reads`; also the `dedicated` round |
+//! | Is it allocated in this one of llc's rounds? | `round` |
 //! | What is written beside the code? | `live_ins`, `debug_values` |
 
 pub mod branches;
@@ -34,6 +35,7 @@ pub mod physical;
 pub mod placement;
 pub mod rematerialize;
 pub mod rewriter;
+mod round;
 mod shortage;
 pub mod slot_sharing;
 pub mod sole_defs;

@@ -1,7 +1,7 @@
 //! The facts about a target that no table has, and that are the same on every subtarget.
 
-use super::RegisterFile;
 use super::table_file::TableFile;
+use super::{RegisterFile, Resuming};
 
 pub struct Description {
     /// The name of its folder, which is LLVM's name for the target in lower case.
@@ -40,12 +40,8 @@ pub struct Description {
     pub register_flags: &'static [&'static str],
     /// Whether llc works out `maxCallFrameSize` as soon as it has read a function that lacks it.
     pub measures_calls_on_reading: bool,
-    /// The pass after which llc's pipeline has allocated all registers, as its `-start-after` names it.
-    pub last_rewriter: &'static str,
-    /// Whether MIR holds all that llc knows of a frame once it is built.
-    pub resumes_with_frame: bool,
-    /// Why llc can finish no function that rac has allocated.
-    pub loss_on_resuming: Option<&'static str>,
+    /// What it takes for llc to carry on from MIR.
+    pub resuming: Resuming,
     /// The starts of the names of opcodes that no allocator makes, each with the pass of llc that does.
     pub foreign_opcodes: &'static [(&'static str, &'static str)],
     /// Likewise for opcodes that no allocator removes.
@@ -73,9 +69,7 @@ impl Description {
             address_spaces: (0, 0),
             register_flags: &[],
             measures_calls_on_reading: false,
-            last_rewriter: "virtregrewriter",
-            resumes_with_frame: false,
-            loss_on_resuming: None,
+            resuming: Resuming::UNKNOWN,
             foreign_opcodes: &[],
             lowered_opcodes: &[],
         }

@@ -300,6 +300,12 @@ hooks! {
         fn loss_of_opcode(
             &self, target: &Subtarget, opcode: Opcode, stage: Stage, names: &dyn Fn(&str) -> bool
         ) -> Option<&'static str> { None }
+        /// Why llc would be wrong about the spills that an allocator has just made.
+        fn loss_in_spills(&self, target: &Subtarget, function: &dyn FunctionFacts) -> Option<&'static str> { None }
+        /// The round of llc's allocation, from 0, that takes a virtual register with this class and these flags.
+        fn round_of(&self, target: &Subtarget, class: ClassId, flags: u8) -> usize { 0 }
+        /// The directive that llc puts on a function which gets or returns `reg`, and forgets in MIR.
+        fn mark_for_passing(&self, target: &Subtarget, reg: PhysReg) -> Option<&'static str> { None }
         /// Whether the offset of an access counts in its own width, and not in bytes.
         fn scales_offset(&self, target: &Subtarget, opcode: Opcode) -> bool { false }
         /// The operand of a tail call that says how far it moves the stack.

@@ -59,7 +59,7 @@ pub use pieces::{Bits, RegisterFile, Whole};
 pub use registers::{MaskId, PhysReg, SubIdx, Unit};
 pub use reserved::Reserved;
 pub use restrictions::{HighBytes, Tiles};
-pub use resuming::Stage;
+pub use resuming::{Resuming, Stage};
 pub use spilling::{Piece, SpillForm, Transfer};
 pub use stack::FrameShape;
 pub use subtarget::{ModuleSettings, Subtarget};

@@ -46,6 +46,8 @@ pub trait FunctionFacts {
     fn has_parameter_attribute(&self, name: &str) -> bool;
     /// As LLVM prints it, such as `amdgpu_kernel`; `""` for C.
     fn calling_convention(&self) -> &str;
+    /// Whether the types of the parameters or of the result mention `word`.
+    fn signature_has(&self, word: &str) -> bool;
     /// The registers that a field of `machineFunctionInfo` names.
     fn info_registers(&self, key: &str) -> SmallVec<[PhysReg; 2]>;
     /// A field of `machineFunctionInfo`, by the keys that lead to it. Any but a plain value is `""`.

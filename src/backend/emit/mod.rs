@@ -43,6 +43,9 @@ pub struct Options {
     /// Keep private labels in the symbol table of an object
     #[arg(long)]
     save_temp_labels: bool,
+    /// Leave out the debug info, with which llc would have to write the code
+    #[arg(long)]
+    pub strip_debug: bool,
     /// Refused where it would change the text
     #[arg(long, hide = true)]
     show_mc_encoding: bool,
@@ -77,6 +80,9 @@ impl<'m, 'a> Emitter<'m, 'a> {
         limits::check_module(module, ir, models)?;
         if options.show_mc_encoding && format == Format::Text {
             return Err(limits::refusal("the comments of -show-mc-encoding"));
+        }
+        if !options.strip_debug && ir.list("!llvm.dbg.cu").next().is_some() {
+            return Err(limits::refusal("debug info; -strip-debug leaves it out"));
         }
         Ok(Emitter { module, program: Program::read(module, ir, models, options)?, format })
     }
@@ -113,11 +119,6 @@ impl<'m, 'a> Emitter<'m, 'a> {
                 bytes.map(|bytes| vec![bytes])
             }
         }
-    }
-
-    /// It is the one thing that the output may lack.
-    pub fn drops_debug_info(&self) -> bool {
-        self.program.ir.list_names().any(|name| name == "!llvm.dbg.cu")
     }
 
     fn part(&self, fill: impl FnOnce(&mut dyn Writer) -> Result<(), Diagnostic>) -> Result<Part, Diagnostic> {

@@ -13,7 +13,7 @@ mod debug_values;
 mod entry_and_exit;
 mod layout;
 mod probes;
-mod protector;
+pub(super) mod protector;
 pub mod shrink_wrap;
 mod survey;
 

@@ -8,8 +8,9 @@ use rac_lit::Process;
 use super::trials::{Subject, TrialFlags, Trials};
 use super::{BAD_INPUT, Exit};
 use crate::cli::files;
+use crate::cli::input::{self, Point};
 use crate::cli::pass_flags::TargetFlags;
-use crate::mir::{Module, Source};
+use crate::mir::{Module, Source, TargetChoice};
 use crate::workflow::bisect::mix::{Mixer, Parts};
 use crate::workflow::bisect::search::Verdict;
 
@@ -28,13 +29,17 @@ pub struct Flags {
     output: Option<PathBuf>,
     #[command(flatten)]
     trials: TrialFlags,
+    #[command(flatten)]
+    target: TargetFlags,
 }
 
 pub fn bisect(process: &mut Process, flags: &Flags) -> Result<(), Exit> {
     let inputs = [&*flags.good, &flags.bad].into_iter().chain(flags.trials.command_files());
     files::keep_apart(process, inputs, flags.output.as_deref())?;
-    let [(good, good_bytes), (bad, bad_bytes)] = files::read_pair(process, [&flags.good, &flags.bad])?;
-    let sources = [Source::new(&good, &good_bytes)?, Source::new(&bad, &bad_bytes)?];
+    let files = [&*flags.good, &flags.bad].map(|file| (file, Point::AfterAllocation));
+    let (inputs, choice) = input::read(process, &flags.target, files)?;
+    let sources = [inputs[0].source()?, inputs[1].source()?];
+    let [good, bad] = [&inputs[0].name, &inputs[1].name];
     let parts = [Parts::of(&sources[0])?, Parts::of(&sources[1])?];
     let mixer = Mixer::new(&parts[0], &parts[1]).map_err(|message| Exit::error(process, BAD_INPUT, message))?;
     let all: Vec<usize> = (0..mixer.suspects.len()).collect();
@@ -42,7 +47,7 @@ pub fn bisect(process: &mut Process, flags: &Flags) -> Result<(), Exit> {
         return Err(Exit::error(process, BAD_INPUT, format!("no function differs between {good} and {bad}")));
     }
     if !mixer.shares_ir {
-        check_foreign_ir(process, &mixer.mix(&all), [&good, &bad])?;
+        check_foreign_ir(process, &mixer.mix(&all), &choice, [good, bad])?;
     }
     let trials = Trials::new(process, &flags.trials)?;
     let candidate = trials.scratch_file("candidate.mir");
@@ -70,10 +75,15 @@ pub fn bisect(process: &mut Process, flags: &Flags) -> Result<(), Exit> {
 }
 
 /// A command would fail on a mixture that cannot be read, and blame the wrong function.
-fn check_foreign_ir(process: &mut Process, mixture: &str, [good, bad]: [&str; 2]) -> Result<(), Exit> {
-    let (source, choice) = (Source::new("the mixture", mixture.as_bytes())?, TargetFlags::default().choice(process));
+fn check_foreign_ir(
+    process: &mut Process,
+    mixture: &str,
+    choice: &TargetChoice,
+    [good, bad]: [&str; 2],
+) -> Result<(), Exit> {
+    let source = Source::new("the mixture", mixture.as_bytes())?;
     let difference = format!("the IR of {good} and {bad} differs outside its functions");
-    if let Err(errors) = Module::open(&source, &choice).and_then(|module| module.map_any_functions(drop)) {
+    if let Err(errors) = Module::open(&source, choice).and_then(|module| module.map_any_functions(drop)) {
         let advice = "make both from one MIR file, with -start-before or -run-pass";
         return Err(Exit::error(
             process,

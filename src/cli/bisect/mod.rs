@@ -7,7 +7,7 @@ mod trials;
 use clap::{Parser, Subcommand};
 use rac_lit::Process;
 
-use super::{Failure, arguments, llc_flags};
+use super::{Failure, arguments};
 
 /// Find the functions or the decisions that make a command fail
 ///
@@ -48,13 +48,7 @@ impl From<Failure> for Exit {
 }
 
 pub fn run(process: &mut Process) -> u8 {
-    let (own, command) = process.args.split_at(process.args.iter().take_while(|&arg| arg != "--").count());
-    let runs_passes = own.first().is_some_and(|what| what == "decisions");
-    let own = match llc_flags::relevant(own, runs_passes) {
-        Ok(own) => own,
-        Err(failure) => return super::finish(process, Err(failure)) * BAD_INPUT,
-    };
-    let result = match arguments::parse::<Flags>(process, &[&own, command].concat(), BAD_INPUT) {
+    let result = match arguments::parse::<Flags>(process, process.args, BAD_INPUT) {
         Ok(Flags { what: What::Functions(flags) }) => functions::bisect(process, &flags),
         Ok(Flags { what: What::Decisions(flags) }) => decisions::bisect(process, *flags),
         Err(status) => return status,

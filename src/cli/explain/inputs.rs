@@ -5,6 +5,7 @@ use std::path::Path;
 use rac_lit::Process;
 
 use super::{Done, Flags, check_wanted};
+use crate::cli::input::{self, Point};
 use crate::cli::{Failure, audit, files, functions, registry};
 use crate::llvm::CommandLine;
 use crate::mir::{Function, Module, Source, print};
@@ -13,14 +14,14 @@ use crate::support::command::Host;
 use crate::workflow::explain::{MirFile, Request, decisions};
 
 pub fn two_files(process: &mut Process, flags: &Flags, paths: [&Path; 2]) -> Result<Vec<Done>, Failure> {
-    let [before, after] = files::read_pair(process, paths)?;
-    let (sources, choice) =
-        ([Source::new(&before.0, &before.1)?, Source::new(&after.0, &after.1)?], flags.target.choice(process));
+    let files = [(paths[0], Point::BeforeAllocation), (paths[1], Point::AfterAllocation)];
+    let ([before, after], choice) = input::read(process, &flags.target, files)?;
+    let sources = [before.source()?, after.source()?];
     let file = MirFile::new(sources[1].text());
     let (module, functions) = functions::map_pairs(process.name, sources.each_ref(), &choice, |before, after| {
         flags.explain(before, after, Request { file: Some(&file), ..Request::default() })
     })?;
-    finish(process, flags, &module, &after.0, &functions)?;
+    finish(process, flags, &module, &after.name, &functions)?;
     Ok(functions)
 }
 
@@ -28,7 +29,8 @@ pub fn two_files(process: &mut Process, flags: &Flags, paths: [&Path; 2]) -> Res
 pub fn own_passes(process: &mut Process, flags: &Flags, path: &Path) -> Result<Vec<Done>, Failure> {
     let program = process.name;
     let failure = |message: &str| format!("{program}: error: {message}\n");
-    let mut pipeline = flags.passes.pipeline().map_err(|message| failure(&message))?;
+    let ([input], choice) = input::read(process, &flags.target, [(path, Point::Before(&flags.passes))])?;
+    let mut pipeline = flags.passes.pipeline_over(input.rest).map_err(|message| failure(&message))?;
     let allocating = decisions::allocating_passes(&pipeline.passes);
     let allocating = allocating.ok_or_else(|| failure("none of the passes is a register allocator"))?;
     pipeline.passes.truncate(allocating.end);
@@ -37,8 +39,7 @@ pub fn own_passes(process: &mut Process, flags: &Flags, path: &Path) -> Result<V
         pipeline.passes.extend(registry::named("virtregrewriter"));
     }
     pipeline.records_decisions = true;
-    let (name, bytes, choice) = (files::display_name(path), files::read(process, path)?, flags.target.choice(process));
-    let source = Source::new(&name, &bytes)?;
+    let (name, source) = (&input.name, input.source()?);
     let module = Module::open(&source, &choice).map_err(|errors| source.read_errors(&errors))?;
     let results = module.map_functions(|mut function| {
         if !flags.wants(&function.name) && flags.output.is_none() {
@@ -66,7 +67,7 @@ pub fn own_passes(process: &mut Process, flags: &Flags, path: &Path) -> Result<V
     }
     let steered = pipeline.tuning.steering.check_functions(functions.iter().map(|done| done.name.as_str()));
     steered.map_err(|message| failure(&message))?;
-    finish(process, flags, &module, &name, &functions)?;
+    finish(process, flags, &module, name, &functions)?;
     Ok(functions)
 }
 
@@ -74,6 +75,7 @@ pub fn own_passes(process: &mut Process, flags: &Flags, path: &Path) -> Result<V
 pub fn compiler(process: &mut Process, flags: &Flags) -> Result<Vec<Done>, Failure> {
     let (program, host) = (process.name, Host::of(process));
     let failure = |message: String| format!("{program}: error: {}\n", message.trim_end());
+    input::refuse_unknown_flags(&flags.target.llc)?;
     let mut stdin = || files::read(process, Path::new("-"));
     let compiles = CommandLine::read(&flags.command, host, &mut stdin).map_err(failure)?.compiles;
     if compiles.is_empty() {

@@ -10,7 +10,7 @@ use rac_lit::Process;
 
 use super::arguments::{self, suggestion};
 use super::pass_flags::{PassFlags, TargetFlags};
-use super::{Failure, files, llc_flags};
+use super::{Failure, files};
 use crate::mir::{Function, print};
 use crate::verify::equivalence::Verdict;
 use crate::workflow::debug_info::SourceLine;
@@ -127,13 +127,9 @@ impl Flags {
 }
 
 pub fn run(process: &mut Process) -> u8 {
-    let (own, command) = process.args.split_at(process.args.iter().take_while(|&word| word != "--").count());
-    let parsed =
-        llc_flags::relevant(own, false).map(|own| arguments::parse(process, &[&own, command].concat(), BAD_INPUT));
-    let result = match parsed {
-        Ok(Ok(flags)) => explain(process, &flags),
-        Ok(Err(status)) => return status,
-        Err(failure) => Err(failure),
+    let result = match arguments::parse(process, process.args, BAD_INPUT) {
+        Ok(flags) => explain(process, &flags),
+        Err(status) => return status,
     };
     result.unwrap_or_else(|failure| {
         let _ = process.stderr.write_all(failure.as_bytes());

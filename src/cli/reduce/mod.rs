@@ -13,9 +13,10 @@ use rac_lit::Process;
 use rac_support::Interrupt;
 use regex::{Regex, RegexBuilder};
 
+use super::input::{self, Point};
 use super::pass_flags::TargetFlags;
 use super::{Failure, arguments, files, finish};
-use crate::mir::{Module, Source, TargetChoice};
+use crate::mir::{Module, TargetChoice};
 use crate::support::command::{UserCommand, scratch_folder};
 use crate::workflow::reduce::{Candidate, Goal, Property, Search, Size, Stop};
 use report::Report;
@@ -89,9 +90,8 @@ pub fn run(process: &mut Process) -> u8 {
         Ok(flags) => flags,
         Err(status) => return status,
     };
-    let mut choice = flags.target.choice(process);
-    let outcome = match read_input(process, &flags, &mut choice) {
-        Ok(input) => reduce(process, &flags, input, &choice),
+    let outcome = match read_input(process, &flags) {
+        Ok((input, choice)) => reduce(process, &flags, input, &choice),
         Err(failure) => return finish(process, Err(failure)),
     };
     match outcome {
@@ -109,16 +109,16 @@ struct Input {
     printed: Candidate,
 }
 
-fn read_input(process: &mut Process, flags: &Flags, choice: &mut TargetChoice) -> Result<Input, Failure> {
+fn read_input(process: &mut Process, flags: &Flags) -> Result<(Input, TargetChoice), Failure> {
     let file = &*flags.file;
-    let input = (!files::is_in_place(process, file, &flags.output)).then_some(file);
-    files::keep_apart(process, input.into_iter().chain(flags.command.iter().map(Path::new)), [&*flags.output])?;
-    let (name, bytes) = (files::display_name(file), files::read(process, file)?);
-    let source = Source::new(&name, &bytes)?;
+    let ([input], mut choice) = input::read(process, &flags.target, [(file, Point::BeforeAllocation)])?;
+    let kept = (input.is_from_ir || !files::is_in_place(process, file, &flags.output)).then_some(file);
+    files::keep_apart(process, kept.into_iter().chain(flags.command.iter().map(Path::new)), [&*flags.output])?;
+    let source = input.source()?;
     // The command is most likely the llc that wrote the file, so every candidate keeps that syntax.
-    choice.syntax = choice.syntax.or(Module::open(&source, choice).ok().map(|module| module.written_by()));
-    let (printed, size) = Candidate::first(&source, choice)?;
-    Ok(Input { text: source.text().to_string(), size, printed })
+    choice.syntax = choice.syntax.or(Module::open(&source, &choice).ok().map(|module| module.written_by()));
+    let (printed, size) = Candidate::first(&source, &choice)?;
+    Ok((Input { text: source.text().to_string(), size, printed }, choice))
 }
 
 fn reduce(process: &mut Process, flags: &Flags, input: Input, choice: &TargetChoice) -> Result<(), Stop> {

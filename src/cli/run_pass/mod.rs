@@ -1,7 +1,7 @@
-//! The default command, and `llc`: read MIR, run passes, print MIR or emit code.
+//! The default command: read MIR or IR, run passes, print MIR or emit code.
 
-mod advice;
-mod attempt;
+mod handover;
+mod legs;
 mod timing;
 mod warnings;
 
@@ -11,29 +11,27 @@ use clap::{Parser, ValueEnum};
 use rac_lit::Process;
 
 use super::arguments::{self, suggestion};
+use super::input::{self, Ir, Point};
 use super::pass_flags::{PassFlags, TargetFlags};
-use super::{COMMANDS, Failure, files, finish, llc_flags, registry};
+use super::{COMMANDS, Failure, files, registry};
 use crate::backend::emit::{self, Emitter, Format};
-use crate::backend::{self, known};
-use crate::mir::{Diagnostic, Function, Module, Source, print};
-use crate::pass::{Outcome, Pipeline};
-use crate::workflow::decision_log;
-use attempt::Attempt;
-use timing::timing_report;
-use warnings::{unknown_target_names, unmet_names};
+use crate::mir::{Module, Source};
+use handover::Handover;
+use legs::{Halt, Report, Run};
+use warnings::unknown_target_names;
 
 /// A workbench for register allocation on LLVM MIR
 #[derive(Parser)]
 #[command(name = "rac", version, after_help = more_help(), override_usage = USAGE)]
 pub struct Flags {
-    /// The MIR file; `-` is stdin
+    /// The MIR or IR file; `-` is stdin
     #[arg(default_value = "-")]
     pub file: PathBuf,
     /// Where the output goes; `-` is stdout
     #[arg(short, value_name = "FILE", default_value = "-")]
     pub output: PathBuf,
-    /// The language of the input
-    #[arg(short = 'x', value_parser = ["mir"], hide = true)]
+    /// The language of the input, which its content tells anyway
+    #[arg(short = 'x', value_parser = ["mir", "ir"], hide = true)]
     language: Option<String>,
     /// What a pipeline that runs to its end writes; `null` is nothing, wherever it stops
     #[arg(long, value_name = "TYPE", default_value = "asm")]
@@ -66,16 +64,27 @@ enum FileType {
 }
 
 impl FileType {
-    fn format(self) -> Option<Format> {
+    /// llc's flag, unless that is its default.
+    fn flag(self) -> Option<&'static str> {
         match self {
-            FileType::Asm => Some(Format::Text),
-            FileType::Obj => Some(Format::Object),
-            FileType::Null => None,
+            FileType::Asm => None,
+            FileType::Obj => Some("-filetype=obj"),
+            FileType::Null => Some("-filetype=null"),
         }
     }
 }
 
 impl Flags {
+    /// That of the code, if the output is code.
+    fn format(&self) -> Option<Format> {
+        match self.filetype {
+            _ if !self.passes.runs_to_end() => None,
+            FileType::Asm => Some(Format::Text),
+            FileType::Obj => Some(Format::Object),
+            FileType::Null => None,
+        }
+    }
+
     /// What the name of the output should end in.
     pub fn extension(&self) -> &'static str {
         match (self.passes.runs_to_end(), self.filetype) {
@@ -96,68 +105,22 @@ const EPILOGUE: &str = "\
 
 Examples:
   rac run-pass=register-coalescer -debug-only=regalloc test.mir -o out.mir
-  rac -start-before=greedy test.mir -o test.s";
+  rac -start-before=greedy test.mir -o test.s
+  rac -regalloc=linear-scan test.ll -o test.s";
 
 fn more_help() -> String {
     let commands: String = COMMANDS.iter().map(|it| format!("  {:<15}{}\n", it.name, it.summary)).collect();
     format!("Commands:\n{commands}\n{EPILOGUE}")
 }
 
-/// What became of one function.
-struct Done {
-    name: String,
-    outcome: Outcome,
-    /// Its MIR, if that is the output.
-    text: Vec<u8>,
-    code: Option<emit::Part>,
-}
-
-impl Done {
-    fn new(mut function: Function, pipeline: &Pipeline, emitter: Option<&Emitter>, flags: &Flags) -> Done {
-        let mut outcome = match admit(&function, emitter, &flags.passes) {
-            Err(refusal) => Outcome { errors: vec![refusal], ..Outcome::default() },
-            Ok(()) => pipeline.run(&mut function),
-        };
-        let (mut text, mut code) = (Vec::new(), None);
-        if outcome.errors.is_empty() && flags.filetype != FileType::Null {
-            match emitter.map(|emitter| emitter.function(&function)) {
-                Some(Ok(part)) => code = Some(part),
-                Some(Err(error)) => outcome.errors.push(error),
-                None => text = print::function(&function, flags.simplify_mir),
-            }
-        }
-        Done { name: function.name.into_owned(), outcome, text, code }
-    }
-}
-
-/// Refuses a function that cannot be emitted, or that needs one of llc's passes that this run would pass over.
-fn admit(function: &Function, emitter: Option<&Emitter>, passes: &PassFlags) -> Result<(), Diagnostic> {
-    emitter.map_or(Ok(()), |emitter| emitter.admit(function))?;
-    let passes_over = |step| passes.as_stretch().is_some_and(|stretch| stretch.includes(step));
-    let Some(request) = known::requests(function).find(|request| passes_over(request.pass)) else {
-        return Ok(());
-    };
-    Err(backend::refusal(
-        function,
-        None,
-        &format!("{}, which the attribute {} asks for", request.work, request.attribute),
-    ))
-}
-
 /// Runs the default command with the arguments of `process`, and returns its exit status.
 pub fn run(process: &mut Process) -> u8 {
-    let args = match llc_flags::relevant(process.args, true) {
-        Ok(_) if process.args.is_empty() => vec!["--help".into()],
-        Ok(args) => args,
-        Err(failure) => return finish(process, Err(failure)),
-    };
-    arguments::run(
-        process,
-        &args,
-        |process, flags: Flags| {
-            if flags.list_passes { list_passes(process) } else { transform(process, &flags) }
-        },
-    )
+    let help = ["--help".into()];
+    let args = if process.args.is_empty() { &help } else { process.args };
+    arguments::run(process, args, |process, flags: Flags| match flags.list_passes {
+        true => input::refuse_unknown_flags(&flags.target.llc).and_then(|()| list_passes(process)),
+        false => transform(process, &flags),
+    })
 }
 
 fn list_passes(process: &mut Process) -> Result<(), Failure> {
@@ -169,59 +132,77 @@ fn list_passes(process: &mut Process) -> Result<(), Failure> {
 
 pub fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
     let pipeline = mistyped_command(process, &flags.file).map_or_else(|| flags.passes.pipeline(), Err);
-    let mut pipeline = pipeline.map_err(|message| format!("{}: error: {message}\n", process.name))?;
-    pipeline.records_decisions = flags.decisions.is_some();
+    pipeline.map_err(|message| format!("{}: error: {message}\n", process.name))?;
     files::keep_apart(process, [&*flags.file], flags.decisions.as_deref())?;
-    let writes_mir = !flags.passes.runs_to_end() && flags.filetype != FileType::Null;
-    let input = (!writes_mir || !files::is_in_place(process, &flags.file, &flags.output)).then_some(&*flags.file);
+    let bytes = files::map(process, &flags.file)?;
+    let is_ir = input::is_ir(&flags.file, &bytes);
+    let replaces_mir = !is_ir && !flags.passes.runs_to_end() && flags.filetype != FileType::Null;
+    let input = (!replaces_mir || !files::is_in_place(process, &flags.file, &flags.output)).then_some(&*flags.file);
     files::keep_apart(process, input, flags.decisions.as_deref().into_iter().chain([&*flags.output]))?;
-    let (name, bytes, choice) =
-        (files::display_name(&flags.file), files::map(process, &flags.file)?, flags.target.choice(process));
-    let source = Source::new(&name, &bytes)?;
+    let mut run = Run { process, flags, report: Report::default() };
+    let result = if is_ir { transform_ir(&mut run, &bytes) } else { transform_mir(&mut run, &bytes) };
+    run.flush().and(result)
+}
+
+fn transform_mir(run: &mut Run, bytes: &[u8]) -> Result<(), Failure> {
+    let flags = run.flags;
+    input::refuse_unknown_flags(&flags.target.llc)?;
+    let (name, choice, stretch) =
+        (files::display_name(&flags.file), flags.target.choice(run.process), flags.passes.as_stretch());
+    let source = Source::new(&name, bytes)?;
     let module = Module::open(&source, &choice).map_err(|errors| source.read_errors(&errors))?;
-    let attempt = Attempt {
-        source: &source,
-        module: &module,
-        passes: &flags.passes,
-        program: process.name,
-        args: process.args,
-        file: &flags.file,
-    };
-    let failure = |error| attempt.failure([&error].into_iter());
-    let format = flags.filetype.format().filter(|_| flags.passes.runs_to_end());
-    let mut log = unknown_target_names(&module, &choice, format.is_some())
-        .map_err(|message| format!("{}: error: {message}\n", process.name))?;
-    let emitter = format.map(|format| Emitter::new(&module, &flags.code, format)).transpose().map_err(failure)?;
-    let functions = module.map_functions(|function| Done::new(function, &pipeline, emitter.as_ref(), flags));
-    let functions = functions.map_err(|errors| source.read_errors(&errors))?;
-    let steered = pipeline.tuning.steering.check_functions(functions.iter().map(|done| done.name.as_str()));
-    steered.map_err(|message| format!("{}: error: {message}\n", process.name))?;
-    log.extend(functions.iter().map(|done| done.outcome.log.as_str()));
-    let errors = attempt.failure(functions.iter().flat_map(|done| &done.outcome.errors));
-    if errors.is_empty() {
-        log += &unmet_names(process.name, &pipeline, &functions);
-        if emitter.as_ref().is_some_and(Emitter::drops_debug_info) {
-            log += &format!("{name}: warning: debug info is dropped: rac emits none\n");
+    let warnings = check_target_names(run, &module)?;
+    run.report.log.clone_from(&warnings);
+    match (run.alone(&source, &module, stretch), stretch) {
+        (Ok(()), _) => Ok(()),
+        // A list of passes does not tell where in the pipeline the file stands.
+        (Err(Halt::Failed(failure)), _) | (Err(Halt::Refused(failure)), None) => Err(failure),
+        (Err(Halt::Refused(refusal)), Some(stretch)) => {
+            run.report = Report::default();
+            run.report.log = warnings;
+            Handover::new(run, stretch, &source, &module).resume(&source, &module).map_err(|failure| refusal + &failure)
         }
     }
-    if flags.time_passes {
-        log += &timing_report(&pipeline, &functions);
+}
+
+fn transform_ir(run: &mut Run, bytes: &[u8]) -> Result<(), Failure> {
+    let flags = run.flags;
+    let ir = Ir::open(run.process, &flags.target, &flags.file, bytes)?;
+    let source = ir.outline()?;
+    let outline = Module::open(&source, &ir.choice).map_err(|errors| source.read_errors(&errors))?;
+    // llc has the warnings.
+    check_target_names(run, &outline)?;
+    let stretch = flags.passes.as_stretch();
+    let attempt = match flags.format().and_then(|format| Emitter::new(&outline, &flags.code, format).err()) {
+        Some(error) => Err(run.halt(&source, &[&error])),
+        None if stretch.is_some_and(|stretch| handover::is_needed(flags, stretch, &outline)) => {
+            Err(Halt::Refused(Failure::new()))
+        }
+        None => alone_after_llc(run, &ir, &outline),
+    };
+    match (attempt, stretch) {
+        (Ok(()), _) => Ok(()),
+        (Err(Halt::Failed(failure)), _) | (Err(Halt::Refused(failure)), None) => Err(failure),
+        (Err(Halt::Refused(refusal)), Some(stretch)) => {
+            run.report = Report::default();
+            Handover::new(run, stretch, &source, &outline).compile(&ir, &outline).map_err(|failure| refusal + &failure)
+        }
     }
-    let _ = process.stderr.write_all(log.as_bytes());
-    if let Some(path) = &flags.decisions {
-        let text = decision_log::write(functions.iter().flat_map(|done| &done.outcome.decisions));
-        files::write(process, path, [&text[..]])?;
-    }
-    if !errors.is_empty() {
-        return Err(errors);
-    }
-    if let Some(emitter) = emitter {
-        let pieces = emitter.finish(&name, functions.into_iter().filter_map(|done| done.code).collect());
-        return files::write(process, &flags.output, pieces.map_err(failure)?.iter().map(Vec::as_slice));
-    }
-    let documents: Vec<_> = functions.iter().map(|done| (done.name.as_str(), &done.text[..])).collect();
-    let pieces = if flags.filetype == FileType::Null { Vec::new() } else { print::file(&module, &name, &documents) };
-    files::write(process, &flags.output, pieces.iter().map(|piece| &**piece))
+}
+
+/// llc brings the IR to rac's first pass, and rac does the rest.
+fn alone_after_llc(run: &mut Run, ir: &Ir, outline: &Module) -> Result<(), Halt> {
+    let mut relay = ir.relay(outline)?;
+    let (mir, rest) = ir.advance(&mut relay, Point::Before(&run.flags.passes))?;
+    run.report.log += &relay.log;
+    let source = Source::new(&ir.name, &mir)?;
+    let module = Module::open(&source, outline.choice).map_err(|errors| source.read_errors(&errors))?;
+    run.alone(&source, &module, rest)
+}
+
+fn check_target_names(run: &Run, module: &Module) -> Result<String, Failure> {
+    let warnings = unknown_target_names(module, module.choice, run.flags.format().is_some());
+    warnings.map_err(|message| format!("{}: error: {message}\n", run.process.name))
 }
 
 /// The error for a first argument that is no file, and close to the name of a command.

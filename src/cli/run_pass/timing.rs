@@ -3,12 +3,11 @@
 use std::fmt::Write;
 use std::time::Duration;
 
-use super::Done;
-use crate::pass::Pipeline;
+use crate::pass::{Outcome, Pipeline};
 
-pub(super) fn timing_report(pipeline: &Pipeline, functions: &[Done]) -> String {
+pub(super) fn timing_report(pipeline: &Pipeline, outcomes: &[&Outcome]) -> String {
     let seconds = |position: usize| {
-        functions.iter().filter_map(|done| done.outcome.times.get(position)).sum::<Duration>().as_secs_f64()
+        outcomes.iter().filter_map(|outcome| outcome.times.get(position)).sum::<Duration>().as_secs_f64()
     };
     let total: f64 = (0..pipeline.passes.len()).map(seconds).sum();
     let rule = format!("==={}===\n", "-".repeat(73));

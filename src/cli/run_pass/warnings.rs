@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::Done;
+use super::legs::Report;
 use crate::cli::arguments::suggestion;
 use crate::mir::{Module, TargetChoice};
 use crate::pass::Pipeline;
@@ -30,12 +30,12 @@ pub fn unknown_target_names(module: &Module, choice: &TargetChoice, emits: bool)
 }
 
 /// Warnings for the names on the command line that matched nothing, as a misspelled one would not.
-pub(super) fn unmet_names(program: &str, pipeline: &Pipeline, functions: &[Done]) -> String {
-    let met: rustc_hash::FxHashSet<&String> = functions.iter().flat_map(|done| &done.outcome.met_names).collect();
+pub(super) fn unmet_names(program: &str, pipeline: &Pipeline, report: &Report) -> String {
     let given = pipeline.refusals.names.union(&pipeline.refusals.allowed);
-    let mut decisions: Vec<_> = given.filter(|name| !met.contains(name)).map(|name| ("decision", name)).collect();
+    let mut decisions: Vec<_> =
+        given.filter(|name| !report.met_names.contains(*name)).map(|name| ("decision", name)).collect();
     decisions.sort();
     let named = pipeline.refusals.functions.iter().chain(&pipeline.watched);
-    let absent = named.filter(|&name| functions.iter().all(|done| done.name != *name)).map(|name| ("function", name));
+    let absent = named.filter(|&name| !report.functions.contains(name)).map(|name| ("function", name));
     absent.chain(decisions).map(|(what, name)| format!("{program}: warning: no {what} is named '{name}'\n")).collect()
 }

@@ -32,7 +32,7 @@ pub fn function(function: &Function, simplify: bool) -> Vec<u8> {
 }
 
 /// A whole file, in pieces. Each of `functions` is a name and what [`function`] printed.
-pub fn file<'p>(module: &Module<'p>, file_name: &str, functions: &[(&str, &'p [u8])]) -> Vec<Cow<'p, [u8]>> {
+pub fn file<'p>(module: &'p Module, file_name: &str, functions: &[(&str, &'p [u8])]) -> Vec<Cow<'p, [u8]>> {
     let ir = ir_document(module, file_name, &functions.iter().map(|&(name, _)| name).collect::<Vec<_>>());
     let documents = functions.iter().map(|&(_, document)| document);
     let Some(mut renumberer) = Renumberer::new(module) else {

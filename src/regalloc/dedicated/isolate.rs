@@ -1,4 +1,4 @@
-//! Taking just the dedicated values out of SSA form, for an allocator that starts from it. A physical register can
+//! Taking just the values of one round out of SSA form, for an allocator that starts from it. A physical register can
 //! stand in no phi, and in no tie to another register.
 
 use fixedbitset::FixedBitSet;
@@ -21,6 +21,9 @@ pub fn from_ssa(function: &mut Function, members: FixedBitSet, has_ordinary_copi
         }
         match isolator.function[inst].opcode {
             Opcode::PHI => isolator.lower_phi(inst),
+            Opcode::REG_SEQUENCE | Opcode::INSERT_SUBREG if isolator.has_only_members(inst) => {
+                isolator.lower_parts(inst)
+            }
             Opcode::REG_SEQUENCE | Opcode::INSERT_SUBREG | Opcode::EXTRACT_SUBREG => isolator.copy_around(inst)?,
             Opcode::SUBREG_TO_REG if is_ssa && has_ordinary_copies => isolator.copy_around(inst)?,
             _ => isolator.close_ties(inst),
@@ -39,6 +42,10 @@ struct Isolator<'i, 'a> {
 impl Isolator<'_, '_> {
     fn is_member(&self, operand: &RegOperand) -> bool {
         operand.reg.virt().is_some_and(|reg| self.members.contains(reg.index()))
+    }
+
+    fn has_only_members(&self, inst: InstId) -> bool {
+        self.function.regs(inst).all(|operand| self.is_member(operand) || operand.is_undef())
     }
 
     /// Copies `from` into all of `to`, or leaves that undefined if `from` is.
@@ -100,6 +107,25 @@ impl Isolator<'_, '_> {
             (operand.reg, operand.flags) = (local.into(), operand.flags - RegFlags::DEAD);
         }
         Ok(())
+    }
+
+    /// Both opcodes end in pairs of an input and the part of the result that it becomes.
+    fn lower_parts(&mut self, inst: InstId) {
+        let Reg::Virt(result) = self.function.reg_op(inst, 0).reg else { return };
+        let (rest, first) = match self.function[inst].opcode {
+            Opcode::INSERT_SUBREG => (self.function.reg_op(inst, 1), 2),
+            _ => (RegOperand::new(result, SubIdx::NONE, RegFlags::UNDEF), 1),
+        };
+        self.copy(result, rest, inst, Place::Before(inst));
+        for index in (first..self.function.ops(inst).len()).step_by(2) {
+            let (input, part) = (self.function.reg_op(inst, index), self.function.ops(inst)[index + 1].as_imm());
+            if !input.is_undef() {
+                self.copy(result, input, inst, Place::Before(inst));
+                let copy = self.function.previous(inst).expect("it was just inserted");
+                self.function.reg_op_mut(copy, 0).sub = SubIdx(part.unwrap_or(0) as u16);
+            }
+        }
+        self.function.remove(inst);
     }
 
     fn close_ties(&mut self, inst: InstId) {

@@ -13,11 +13,12 @@ pub mod steering;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use super::{Orders, in_memory, rewriter};
+use super::{Orders, in_memory, rewriter, round};
 use crate::analysis::live::{LiveIntervals, LiveRange, Value};
 use crate::mir::{Diagnostic, Function, InstId, Reg, RegFlags, VReg};
 use crate::pass::{Context, trace};
 use crate::target::{Opcode, PhysReg, Unit};
+pub use isolate::from_ssa as leave_ssa;
 pub use kinds::Configurations;
 use kinds::{Kind, Kinds};
 
@@ -27,10 +28,10 @@ pub fn is_needed(function: &Function) -> bool {
 
 pub fn run(function: &mut Function, context: &mut Context, tiles: Configurations) -> Result<(), Diagnostic> {
     let members = kinds::members(function);
-    if members.is_clear() {
+    if !members.ones().any(|reg| round::is_due(function, context.tuning.round, VReg::new(reg))) {
         return Ok(());
     }
-    isolate::from_ssa(function, members, false)?;
+    leave_ssa(function, members, false)?;
     // The registers from this number on stand for a spilled one at a single instruction.
     let mut first_local = usize::MAX;
     loop {

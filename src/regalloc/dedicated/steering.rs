@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use super::{Round, isolate, rewrite_values};
 use crate::mir::{Diagnostic, Function, InstId, VReg, print};
 use crate::pass::{Context, Forced, trace};
-use crate::regalloc::in_memory;
+use crate::regalloc::{in_memory, round};
 use crate::target::PhysReg;
 
 /// An item of the command line, with the first instruction that names its value.
@@ -26,6 +26,9 @@ impl Request<'_> {
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     let mut requests: Vec<Request> = Vec::new();
     for forced in context.tuning.steering.of(&function.name) {
+        if position(function, forced).is_some_and(|reg| round::is_of_other_round(function, context.tuning, reg)) {
+            continue;
+        }
         let request = find(function, forced, context.decisions.pass)?;
         match requests.iter().find(|earlier| earlier.reg == request.reg) {
             Some(earlier) if earlier.forced.register == forced.register => {}
@@ -49,8 +52,12 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     Ok(())
 }
 
+fn position(function: &Function, forced: &Forced) -> Option<VReg> {
+    function.vregs.position(|info| info.spelling == forced.value)
+}
+
 fn find<'r>(function: &Function, forced: &'r Forced, pass: &str) -> Result<Request<'r>, Diagnostic> {
-    let Some(reg) = function.vregs.position(|info| info.spelling == forced.value) else {
+    let Some(reg) = position(function, forced) else {
         return Err(function.error(format!("{forced}: the function has no %{}", forced.value)));
     };
     let names_it = |&inst: &InstId| !function[inst].opcode.is_debug() && function.mentions(inst, reg).next().is_some();

@@ -9,7 +9,7 @@ use super::variables::Layout;
 use super::{costs, spill, split};
 use crate::mir::{Diagnostic, Function, print};
 use crate::pass::{Decisions, trace};
-use crate::regalloc::Orders;
+use crate::regalloc::{Orders, round};
 use crate::target::{PhysReg, SubIdx};
 
 /// A live range that would have to evict more than this is split instead.
@@ -32,10 +32,11 @@ pub struct Allocator<'x, 'a, 'p> {
 type Victims = SmallVec<[RangeId; 8]>;
 
 impl Allocator<'_, '_, '_> {
-    pub fn run(&mut self) -> Result<(), Diagnostic> {
+    pub fn run(&mut self, round: Option<usize>) -> Result<(), Diagnostic> {
         self.assignment.ranges.reserve(self.assignment.variables.all.len() * 3 / 2);
         for variable in self.assignment.variables.all.indices() {
-            if !self.assignment.variables.all[variable].shape.spans.is_empty() {
+            let is_live = !self.assignment.variables.all[variable].shape.spans.is_empty();
+            if is_live && round::is_due(self.function, round, variable) {
                 let plan = if self.assignment.variables.all[variable].is_confined { Plan::FINAL } else { Plan::WHOLE };
                 let id = self.assignment.add_whole(variable, plan);
                 self.enqueue(id);

@@ -5,11 +5,16 @@ use super::survey;
 use crate::analysis::live::LiveIntervals;
 use crate::mir::{Diagnostic, Function, InstId, Reg, RegOperand};
 use crate::pass::Context;
+use crate::regalloc::round;
 use crate::target::Opcode;
 
-/// Refuses code that earlier passes must see first.
-pub fn check_input(function: &Function, pass: &str) -> Result<(), Diagnostic> {
-    let fault = function.all_insts().find_map(|inst| Some((inst, fault(function, inst)?)));
+/// Refuses code that earlier passes must see first. An early round looks only at what names its own registers.
+pub fn check_input(function: &Function, context: &Context) -> Result<(), Diagnostic> {
+    let (pass, tuning) = (context.decisions.pass, context.tuning);
+    let is_due =
+        |operand: &RegOperand| operand.reg.virt().is_some_and(|reg| round::is_due(function, tuning.round, reg));
+    let mut insts = function.all_insts().filter(|&inst| tuning.round.is_none() || function.regs(inst).any(is_due));
+    let fault = insts.find_map(|inst| Some((inst, fault(function, inst)?)));
     fault.map_or(Ok(()), |(inst, fault)| Err(function.error_at(inst, format!("{pass} cannot take {fault}"))))
 }
 

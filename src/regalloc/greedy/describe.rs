@@ -11,6 +11,7 @@ use super::variables::{Access, AccessId, Constant, Layout, Partner, Variable, Va
 use crate::analysis::live::LiveIntervals;
 use crate::analysis::points::{Position, Span, Spans, sorted};
 use crate::mir::{Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand, VReg};
+use crate::pass::Context;
 use crate::regalloc::physical::Writers;
 use crate::regalloc::rematerialize;
 use crate::regalloc::spill_code::first_recorded;
@@ -48,7 +49,7 @@ struct Walk<'w> {
 }
 
 impl Variables {
-    pub fn new(function: &Function, layout: &Layout, pass: &str) -> Result<Variables, Diagnostic> {
+    pub fn new(function: &Function, layout: &Layout, context: &Context) -> Result<Variables, Diagnostic> {
         let mut walk = Walk::new(function, layout);
         for &block in &function.layout {
             for inst in function.insts(block) {
@@ -56,7 +57,7 @@ impl Variables {
             }
         }
         if walk.is_suspect {
-            check_input(function, pass)?;
+            check_input(function, context)?;
         }
         let mut writers = Writers::knowing(std::mem::take(&mut walk.written));
         let mut all = IndexVec::with_capacity(function.vregs.len());

@@ -34,12 +34,19 @@ use variables::{Layout, Variables};
 
 use super::dedicated::{self, Configurations};
 use super::execution_mask::MaskChanges;
-use super::{Orders, early_reads, high_bytes, shortage};
+use super::{Orders, early_reads, high_bytes, round, shortage};
 use crate::analysis::Frequencies;
 use crate::mir::{BlockId, Diagnostic, Function, Properties, VReg};
 use crate::pass::Context;
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
+    if round::is_idle(function, context.tuning) {
+        return Ok(());
+    }
+    if context.tuning.round.is_some() && function.is(Properties::IS_SSA) {
+        // The last round may be one that needs the other registers in SSA form.
+        dedicated::leave_ssa(function, round::due(function, context.tuning), false)?;
+    }
     let narrowed = prepare(function, context)?;
     let (layout, mut assignment) = survey(function, context)?;
     for reg in narrowed {
@@ -58,10 +65,10 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         splitter,
         memory,
     };
-    allocator.run()?;
+    allocator.run(context.tuning.round)?;
     allocator.repair_hints();
     let Allocator { assignment, memory, .. } = allocator;
-    record_registers(function, &layout, &assignment, &orders)?;
+    record_registers(function, context.tuning.round, &layout, &assignment, &orders)?;
     if assignment.variables.all.iter().any(|variable| variable.is_cut) {
         finish::run(function, context, &layout, &assignment, memory)?;
         undefined::keep_from_early_clobbers(function, &orders);
@@ -75,7 +82,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
 pub fn prepare(function: &mut Function, context: &mut Context) -> Result<Vec<VReg>, Diagnostic> {
     early_reads::protect(function, context)?;
     if dedicated::is_needed(function) {
-        check::check_input(function, context.decisions.pass)?;
+        check::check_input(function, context)?;
         dedicated::run(function, context, Configurations::OneForAll)?;
     }
     let narrowed = high_bytes::constrain(function)?;
@@ -94,13 +101,14 @@ fn survey(function: &mut Function, context: &mut Context) -> Result<(Layout, Ass
         |&block: &BlockId| frequencies[block] * (points.blocks[block].end.0 - points.blocks[block].start.0) as f32;
     let mean_frequency = function.layout.iter().map(weighted).sum::<f32>() / points.end().0.max(1) as f32;
     let layout = Layout { live, masks, points, frequencies, mean_frequency };
-    let assignment = Assignment::new(Variables::new(function, &layout, context.decisions.pass)?, matrix);
+    let assignment = Assignment::new(Variables::new(function, &layout, context)?, matrix);
     Ok((layout, assignment))
 }
 
 /// A variable that is cut, or never live, is left only in `undef` operands, for which any register will do.
 fn record_registers(
     function: &mut Function,
+    round: Option<usize>,
     layout: &Layout,
     assignment: &Assignment,
     orders: &Orders,
@@ -110,7 +118,7 @@ fn record_registers(
             function.vregs[reg].hint = own.into();
             continue;
         }
-        let is_named = layout.live.mentions.count(reg) > 0;
+        let is_named = layout.live.mentions.count(reg) > 0 && round::is_due(function, round, reg);
         let Some((inst, ..)) = is_named.then(|| layout.live.mentions.operands(function, reg).next()).flatten() else {
             continue;
         };

@@ -100,7 +100,7 @@ impl Unsplit {
             let message = format!("{} has been neither assigned nor spilled", range.variable);
             return Err(function.error_at(self.assignment.anchor(id), message));
         }
-        record_registers(function, &self.layout, &self.assignment, &self.orders)?;
+        record_registers(function, None, &self.layout, &self.assignment, &self.orders)?;
         undefined::keep_from_early_clobbers(function, &self.orders);
         Ok(())
     }

@@ -11,13 +11,23 @@ mod walk;
 use rustc_hash::FxHashMap;
 use walk::Walk;
 
-use super::{greedy, live_ins};
+use super::{greedy, live_ins, round};
 use crate::analysis::live::LiveIntervals;
 use crate::mir::{Diagnostic, Function, InstId, Properties, Reg, VReg};
 use crate::pass::Context;
 use crate::target::PhysReg;
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
+    if round::is_idle(function, context.tuning) {
+        return Ok(());
+    }
+    if context.tuning.round.is_some() {
+        let due = round::due(function, context.tuning);
+        let assigned = due.ones().map(VReg::new).filter_map(|reg| Some((reg, function.vregs[reg].hint.phys()?)));
+        let assigned: FxHashMap<VReg, PhysReg> = assigned.collect();
+        let live = context.take_intervals(function)?;
+        return rewrite_some(function, live, &assigned);
+    }
     if !context.analyses.is_assigned {
         context.analyses.intervals = Some(greedy::checked_intervals(function, context)?);
     } else if context.decisions.is_tracing {

@@ -7,7 +7,7 @@ mod registers;
 
 use crate::target::table_file::include_tables;
 use crate::target::{
-    ClassId, Description, FunctionFacts, Hooks, ObjectFormat, Opcode, RegisterFile, ResumeHooks, Stage, Subtarget,
+    Description, FunctionFacts, Hooks, ObjectFormat, Opcode, RegisterFile, ResumeHooks, Resuming, Stage, Subtarget,
     System, Triple, TripleWords, WaveHooks, starts_with_any,
 };
 
@@ -22,6 +22,12 @@ static DESCRIPTION: Description = Description {
     stack_ids: &["scalable-vector", "scalable-predicate-vector", "noalloc"],
     measures_calls_on_reading: true,
     lowered_opcodes: &[("COALESCER_BARRIER", "aarch64-post-coalescer-pass")],
+    resuming: Resuming {
+        flags: &["-aarch64-min-jump-table-entries=4294967295"],
+        optional_passes: &["aarch64-post-coalescer-pass"],
+        shares_base_registers: true,
+        ..Resuming::STUDIED
+    },
     ..Description::new("aarch64", include_tables!())
 };
 
@@ -84,11 +90,8 @@ impl ResumeHooks for AArch64 {
         if has("sanitize_memtag") {
             return Some("MIR does not hold the base of a tagged stack");
         }
-        STREAMING.into_iter().any(has).then_some(SCALABLE)
-    }
-
-    fn loss_of_class(&self, target: &Subtarget, class: ClassId) -> Option<&'static str> {
-        matches!(target.class_name(class).get(..3), Some("zpr" | "ppr" | "pnr")).then_some(SCALABLE)
+        let passes_vectors = function.signature_has("<vscale") || function.signature_has("aarch64.svcount");
+        (passes_vectors || STREAMING.into_iter().any(has)).then_some(SCALABLE)
     }
 
     fn loss_of_opcode(

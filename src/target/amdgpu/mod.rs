@@ -9,7 +9,10 @@ mod three_address;
 mod waves;
 
 use crate::target::table_file::include_tables;
-use crate::target::{Description, Hooks, RegisterFile, ResumeHooks, Subtarget, System, Triple, TripleWords};
+use crate::target::{
+    ClassId, Description, FunctionFacts, Hooks, RegisterFile, ResumeHooks, Resuming, Subtarget, System, Triple,
+    TripleWords,
+};
 use gpu::is_wave32;
 
 pub struct Amdgpu;
@@ -37,10 +40,12 @@ static DESCRIPTION: Description = Description {
     stack_ids: &["sgpr-spill", "noalloc"],
     address_spaces: (5, 4),
     register_flags: &["WWM_REG"],
-    last_rewriter: "virtregrewriter,2",
-    loss_on_resuming: Some(
-        "llc saves SGPRs and whole-wave registers between its rounds of allocation, which rac makes one",
-    ),
+    resuming: Resuming {
+        rounds: 3,
+        loss_in_one_round: Some("llc saves SGPRs and whole-wave registers between its rounds of allocation"),
+        shares_base_registers: true,
+        ..Resuming::STUDIED
+    },
     foreign_opcodes: &[
         ("ENTER_STRICT_W", "si-wqm"),
         ("S_WQM_", "si-wqm"),
@@ -105,7 +110,28 @@ impl Hooks for Amdgpu {
     }
 }
 
-impl ResumeHooks for Amdgpu {}
+impl ResumeHooks for Amdgpu {
+    fn loss_of_frame(&self, target: &Subtarget, function: &dyn FunctionFacts, _: bool) -> Option<&'static str> {
+        let is_padded = target.has("user-sgpr-init16-bug") && is_wave32(target);
+        (is_padded && function.calling_convention() == "amdgpu_kernel")
+            .then_some("MIR does not count the user SGPRs that pad a kernel's on this processor")
+    }
+
+    fn loss_in_spills(&self, target: &Subtarget, function: &dyn FunctionFacts) -> Option<&'static str> {
+        let has_spills = ["hasSpilledSGPRs", "hasSpilledVGPRs"].iter().any(|key| function.info(&[key]) == Some("true"));
+        let pointers = function.info_registers("stackPtrOffsetReg");
+        (has_spills && pointers.iter().all(|&reg| target.reg_name(reg) == "sp_reg"))
+            .then_some("its spills have no stack pointer, since stackPtrOffsetReg is only a placeholder")
+    }
+
+    fn round_of(&self, target: &Subtarget, class: ClassId, flags: u8) -> usize {
+        match target.is_per_thread(class) {
+            false => 0,
+            true if flags != 0 => 1,
+            true => 2,
+        }
+    }
+}
 
 /// Those without a default are optional, or llc derives them from the function and the processor when it reads them.
 const INFO_FIELDS: &[(&str, &str)] = &[

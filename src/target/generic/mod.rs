@@ -8,7 +8,6 @@ pub struct Generic;
 
 static DESCRIPTION: Description = Description {
     stack_ids: &["scalable-vector", "wasm-local", "noalloc"],
-    loss_on_resuming: Some("rac does not know whether MIR holds all that this target's later passes need"),
     ..Description::new("generic", TableFile::EMPTY)
 };
 

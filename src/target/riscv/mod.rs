@@ -7,8 +7,8 @@ mod registers;
 
 use crate::target::table_file::include_tables;
 use crate::target::{
-    ClassId, Description, FunctionFacts, Hooks, Opcode, RegisterFile, ResumeHooks, Stage, Subtarget, Triple,
-    TripleWords, WaveHooks,
+    ClassId, Description, FunctionFacts, Hooks, Opcode, PhysReg, RegisterFile, ResumeHooks, Resuming, Stage, Subtarget,
+    Triple, TripleWords, WaveHooks,
 };
 
 pub struct RiscV;
@@ -24,7 +24,7 @@ static DESCRIPTION: Description = Description {
     abis: &["ilp32", "ilp32e", "ilp32f", "ilp32d", "lp64", "lp64e", "lp64f", "lp64d"],
     default_info: &[("varArgsFrameIndex", "0"), ("varArgsSaveSize", "0")],
     stack_ids: &["scalable-vector"],
-    last_rewriter: "virtregrewriter,1",
+    resuming: Resuming { rounds: 2, shares_base_registers: true, ..Resuming::STUDIED },
     foreign_opcodes: &[("PseudoVSETVL", "riscv-insert-vsetvli"), ("PseudoVSETIVL", "riscv-insert-vsetvli")],
     ..Description::new("riscv", include_tables!())
 };
@@ -57,22 +57,38 @@ impl ResumeHooks for RiscV {
         probes_allocas.then_some("MIR does not say that the whole frame must be probed before a dynamic alloca")
     }
 
-    fn loss_of_class(&self, target: &Subtarget, class: ClassId) -> Option<&'static str> {
-        target.class_name(class).starts_with('v').then_some(VECTORS)
+    fn round_of(&self, target: &Subtarget, class: ClassId, _: u8) -> usize {
+        usize::from(!target.members(class).first().is_some_and(|&reg| is_vector(target, reg)))
+    }
+
+    /// The dynamic linker must not bind such a function lazily, which would change vector registers.
+    fn mark_for_passing(&self, target: &Subtarget, reg: PhysReg) -> Option<&'static str> {
+        is_vector(target, reg).then_some(".variant_cc")
     }
 
     fn loss_of_opcode(
         &self,
         target: &Subtarget,
         opcode: Opcode,
-        _: Stage,
+        stage: Stage,
         names: &dyn Fn(&str) -> bool,
     ) -> Option<&'static str> {
         let name = target.opcode_name(opcode);
-        (name.starts_with("PseudoV") && !name.starts_with("PseudoVSET") && !names("vtype")).then_some(VECTORS)
+        match (stage, name.starts_with("PseudoV") && !name.starts_with("PseudoVSET")) {
+            (Stage::BeforeRounds, true) if names("vtype") => {
+                Some("this vector code has its vsetvli already, so start at the second round, as with greedy,1")
+            }
+            (Stage::BeforeRounds, _) => None,
+            (_, true) if !names("vtype") => {
+                Some("this vector code lacks vsetvli, which llc inserts between its rounds of allocation")
+            }
+            _ => None,
+        }
     }
 }
 
 impl WaveHooks for RiscV {}
 
-const VECTORS: &str = "llc inserts vsetvli for vector code between its rounds of allocation, which rac makes one";
+fn is_vector(target: &Subtarget, reg: PhysReg) -> bool {
+    target.reg_name(reg).strip_prefix('v').is_some_and(|rest| rest.starts_with(|each: char| each.is_ascii_digit()))
+}

@@ -14,8 +14,8 @@ pub use lowering::{Expansion, Inherited, Lowering, Part, StackEffect, Template, 
 
 use crate::target::table_file::include_tables;
 use crate::target::{
-    ClassId, Description, FunctionFacts, Hooks, ObjectFormat, Opcode, RegisterFile, ResumeHooks, Stage, Subtarget,
-    System, Triple, TripleWords, WaveHooks, starts_with_any,
+    ClassId, Description, FunctionFacts, Hooks, ObjectFormat, Opcode, RegisterFile, ResumeHooks, Resuming, Stage,
+    Subtarget, System, Triple, TripleWords, WaveHooks, starts_with_any,
 };
 
 pub struct X86;
@@ -29,7 +29,7 @@ static DESCRIPTION: Description = Description {
     awkward_registers: &["ah", "bh", "ch", "dh"],
     retargets_jump_tables: true,
     default_info: &[("amxProgModel", "None")],
-    resumes_with_frame: true,
+    resuming: Resuming { flags: &["-no-x86-call-frame-opt"], keeps_frame: true, ..Resuming::STUDIED },
     foreign_opcodes: &[("PLDTILECFGV", "x86-pre-tile-config")],
     ..Description::new("x86", include_tables!())
 };
@@ -121,4 +121,4 @@ impl ResumeHooks for X86 {
 
 impl WaveHooks for X86 {}
 
-const TILES: &str = "llc configures AMX tiles between its rounds of allocation, which rac makes one";
+const TILES: &str = "llc configures AMX tiles from its own allocator's assignment, which MIR does not hold";
