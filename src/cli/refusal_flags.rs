@@ -1,9 +1,10 @@
 //! The flags that refuse decisions.
 
 use clap::Args;
+use rustc_hash::FxHashSet;
 
 use super::registry;
-use crate::pass::Refusals;
+use crate::pass::{Pipeline, Refusals};
 
 #[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Decisions")]
@@ -86,4 +87,20 @@ fn split_names(list: &str) -> Vec<String> {
         }
     }
     names
+}
+
+/// Warnings for the names on the command line that matched nothing, as a misspelled one would not.
+pub fn unmet_names(
+    program: &str,
+    pipeline: &Pipeline,
+    met_names: &FxHashSet<String>,
+    functions: &FxHashSet<String>,
+) -> String {
+    let given = pipeline.refusals.names.union(&pipeline.refusals.allowed);
+    let mut decisions: Vec<_> =
+        given.filter(|name| !met_names.contains(*name)).map(|name| ("decision", name)).collect();
+    decisions.sort();
+    let named = pipeline.refusals.functions.iter().chain(&pipeline.watched);
+    let absent = named.filter(|&name| !functions.contains(name)).map(|name| ("function", name));
+    absent.chain(decisions).map(|(what, name)| format!("{program}: warning: no {what} is named '{name}'\n")).collect()
 }

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import quality
 import speed
+import spills
 import table
 from bench import Bench
 from commands import Failure
@@ -17,7 +18,7 @@ from programs import PROGRAMS
 from store import Store
 from toolchain import ROOT, Llvm, installed, release_rac, version
 
-SECTIONS = [*speed.SECTIONS, *quality.SECTIONS]
+SECTIONS = [*speed.SECTIONS, *quality.SECTIONS, spills.SECTION]
 
 
 def absolute(text: str) -> Path:
@@ -73,13 +74,15 @@ def report(bench: Bench, flags: argparse.Namespace) -> None:
             rows += section(bench, flags.rounds)
     if rows:
         print("\n" + table.markdown(speed.HEADER, rows), flush=True)
+    held_out = "held-out" in flags.programs
+    programs = [each for each in PROGRAMS if each.name in flags.programs or (held_out and each.held_out)]
     if counted := [name for name in quality.SECTIONS if name in flags.sections]:
-        held_out = "held-out" in flags.programs
-        programs = [each for each in PROGRAMS if each.name in flags.programs or (held_out and each.held_out)]
         results = quality.measure(bench, programs, counted)
         print("\n" + quality.summary(results, counted))
         if flags.functions:
             print("\n" + quality.worst_functions(results, flags.functions))
+    if spills.SECTION in flags.sections:
+        print("\n" + spills.summary(bench, programs))
 
 
 def main() -> None:

@@ -6,10 +6,11 @@ use rac_lit::Process;
 
 use super::{Done, Flags, check_wanted};
 use crate::cli::input::{self, Point};
+use crate::cli::refusal_flags::unmet_names;
 use crate::cli::{Failure, audit, files, functions, registry};
 use crate::llvm::CommandLine;
 use crate::mir::{Function, Module, Source, print};
-use crate::pass::Traits;
+use crate::pass::{Outcome, Traits};
 use crate::support::command::Host;
 use crate::workflow::explain::{MirFile, Request, decisions};
 
@@ -42,8 +43,8 @@ pub fn own_passes(process: &mut Process, flags: &Flags, path: &Path) -> Result<V
     let (name, source) = (&input.name, input.source()?);
     let module = Module::open(&source, &choice).map_err(|errors| source.read_errors(&errors))?;
     let results = module.map_functions(|mut function| {
-        if !flags.wants(&function.name) && flags.output.is_none() {
-            return (Done { name: function.name.to_string(), ..Done::default() }, Default::default());
+        if !flags.wants(&function.name) && flags.output.is_none() && pipeline.refusals.is_empty() {
+            return (Done { name: function.name.to_string(), ..Done::default() }, Outcome::default());
         }
         let (mut before, mut passed) = ((allocating.start == 0).then(|| function.clone()), 0);
         let outcome = pipeline.run_observed(&mut function, &mut |_, function, _| {
@@ -55,18 +56,21 @@ pub fn own_passes(process: &mut Process, flags: &Flags, path: &Path) -> Result<V
         let request = Request { decisions: &outcome.decisions, ..Request::default() };
         let before: Option<Function> = before.filter(|_| outcome.errors.is_empty());
         let done = before.map(|before| flags.explain(&before, &function, request)).unwrap_or_default();
-        (done, (outcome.log, outcome.errors))
+        (done, Outcome { decisions: Vec::new(), ..outcome })
     });
-    let (functions, remarks): (Vec<_>, Vec<_>) =
+    let (functions, outcomes): (Vec<Done>, Vec<Outcome>) =
         results.map_err(|errors| source.read_errors(&errors))?.into_iter().unzip();
-    let (logs, errors): (String, Vec<_>) = remarks.into_iter().unzip();
-    let _ = process.stderr.write_all(logs.as_bytes());
-    let errors: Failure = errors.iter().flatten().take(50).map(|error| source.error(error)).collect();
+    let log: String = outcomes.iter().map(|outcome| &*outcome.log).collect();
+    let _ = process.stderr.write_all(log.as_bytes());
+    let errors: Failure = outcomes.iter().flat_map(|it| &it.errors).take(50).map(|error| source.error(error)).collect();
     if !errors.is_empty() {
         return Err(errors);
     }
     let steered = pipeline.tuning.steering.check_functions(functions.iter().map(|done| done.name.as_str()));
     steered.map_err(|message| failure(&message))?;
+    let met = outcomes.into_iter().flat_map(|outcome| outcome.met_names).collect();
+    let names = functions.iter().map(|done| done.name.clone()).collect();
+    let _ = process.stderr.write_all(unmet_names(program, &pipeline, &met, &names).as_bytes());
     finish(process, flags, &module, name, &functions)?;
     Ok(functions)
 }
@@ -99,7 +103,7 @@ pub fn compiler(process: &mut Process, flags: &Flags) -> Result<Vec<Done>, Failu
     Ok(functions)
 }
 
-/// Writes the file of `-o`.
+/// Refuses files that cannot be what was meant, and writes the file of `-o`.
 fn finish<'a>(
     process: &mut Process,
     flags: &Flags,
@@ -108,6 +112,10 @@ fn finish<'a>(
     functions: &'a [Done],
 ) -> Result<(), Failure> {
     check_wanted(process.name, flags, functions)?;
+    if functions.iter().any(|done| done.had_spill_code) && !functions.iter().any(|done| done.had_virtual_registers) {
+        let advice = "give the MIR from before allocation first, and this file second";
+        return Err(format!("{}: error: the first file is allocated already; {advice}\n", process.name));
+    }
     if let Some(output) = flags.output.as_ref().filter(|_| functions.iter().all(|done| done.fault.is_none())) {
         let documents: Vec<_> = functions.iter().map(|done| (done.name.as_str(), &done.text[..])).collect();
         files::write(process, output, print::file(module, name, &documents).iter().map(|piece| &**piece))?;

@@ -84,6 +84,9 @@ struct Done {
     spills: Vec<Spill>,
     /// The status that it asks for, and why it is not explained.
     fault: Option<(u8, String)>,
+    /// In BEFORE.
+    had_spill_code: bool,
+    had_virtual_registers: bool,
     /// Its MIR, for `-o`.
     text: Vec<u8>,
 }
@@ -100,7 +103,9 @@ impl Flags {
     }
 
     fn explain(&self, before: &Function, after: &Function, request: Request) -> Done {
-        let mut done = Done { name: after.name.to_string(), ..Done::default() };
+        let had_virtual_registers = before.all_insts().any(|inst| before.regs(inst).any(|it| it.reg.virt().is_some()));
+        let mut done = Done { name: after.name.to_string(), had_virtual_registers, ..Done::default() };
+        done.had_spill_code = !had_virtual_registers && explain::has_spill_code(before);
         let mut improved = None;
         if self.wants(&after.name) && explain::has_spill_code(after) {
             match Allocation::prove(before, after) {

@@ -7,10 +7,10 @@ use rac_lit::Process;
 use rustc_hash::FxHashSet;
 
 use super::timing::timing_report;
-use super::warnings::unmet_names;
 use super::{FileType, Flags};
 use crate::backend::emit::{self, Emitter};
 use crate::backend::{self, known};
+use crate::cli::refusal_flags::unmet_names;
 use crate::cli::{Failure, files};
 use crate::mir::{Diagnostic, Function, Module, Source, print};
 use crate::pass::{Outcome, Pipeline, Record};
@@ -125,7 +125,7 @@ impl Run<'_, '_> {
 
     /// Ends a run that has succeeded.
     pub fn finish<'o>(&mut self, pipeline: &Pipeline, output: impl Iterator<Item = &'o [u8]>) -> Result<(), Failure> {
-        self.report.log += &unmet_names(self.process.name, pipeline, &self.report);
+        self.report.log += &unmet_names(self.process.name, pipeline, &self.report.met_names, &self.report.functions);
         self.flush()?;
         files::write(self.process, &self.flags.output, output)
     }

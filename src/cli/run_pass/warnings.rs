@@ -2,10 +2,8 @@
 
 use std::fmt::Write;
 
-use super::legs::Report;
 use crate::cli::arguments::suggestion;
 use crate::mir::{Module, TargetChoice};
-use crate::pass::Pipeline;
 
 /// llc's warnings for a processor or a feature that the target does not have. Code is never emitted for another
 /// processor than was asked for, so with `emits` the first is an error.
@@ -27,15 +25,4 @@ pub fn unknown_target_names(module: &Module, choice: &TargetChoice, emits: bool)
         }
     }
     Ok(warnings)
-}
-
-/// Warnings for the names on the command line that matched nothing, as a misspelled one would not.
-pub(super) fn unmet_names(program: &str, pipeline: &Pipeline, report: &Report) -> String {
-    let given = pipeline.refusals.names.union(&pipeline.refusals.allowed);
-    let mut decisions: Vec<_> =
-        given.filter(|name| !report.met_names.contains(*name)).map(|name| ("decision", name)).collect();
-    decisions.sort();
-    let named = pipeline.refusals.functions.iter().chain(&pipeline.watched);
-    let absent = named.filter(|&name| !report.functions.contains(name)).map(|name| ("function", name));
-    absent.chain(decisions).map(|(what, name)| format!("{program}: warning: no {what} is named '{name}'\n")).collect()
 }

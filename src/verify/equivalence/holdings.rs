@@ -376,11 +376,7 @@ impl<'t, 'p> Tracer<'t, 'p> {
             while start < end {
                 let stop = self.run_ends[start].min(end);
                 let next = match self.labels[stop - 1] {
-                    Label::Block(_) if stop < self.run_ends[start] => match self.labels[stop] {
-                        Label::Inst(first) => Some(first),
-                        Label::Block(_) => None,
-                    },
-                    Label::Block(_) => None,
+                    Label::Block(block) => function.blocks[block].first(),
                     Label::Inst(last) => function.next(last),
                 };
                 self.ranges.push(Holding { place, value, from: self.labels[start], until: next });

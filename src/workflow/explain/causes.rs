@@ -8,10 +8,10 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Allocation;
-use super::occupancy::Taken;
+use super::occupancy::{Call, Taken};
 use super::stays::Stay;
 use crate::analysis::Mentions;
-use crate::mir::{InstId, VReg};
+use crate::mir::{InstId, RegOperand, VReg};
 use crate::regalloc::Orders;
 use crate::target::{ClassId, PhysReg};
 use crate::workflow::lines::{self, DEF, EARLY, Point, Span, block_of};
@@ -162,6 +162,7 @@ impl<'c, 'f> Causes<'c, 'f> {
             return Obstacle { shortage, forbidden, narrowing: None };
         }
         let target = &self.allocation.after.target;
+        forbidden.sort_by_key(|&reg| target.pieces(reg)[0].whole.unit);
         let is_allowed = |&reg: &PhysReg| choice.registers.iter().any(|&allowed| target.overlap(allowed, reg));
         let allowed: Vec<PhysReg> = choice.bank.iter().copied().filter(is_allowed).collect();
         let narrowing = self.narrowing(stay.value.reg, &forbidden);
@@ -197,7 +198,12 @@ impl<'c, 'f> Causes<'c, 'f> {
             }
         }
         let (point, call) = best.expect("a stay that is read lasts until its load");
-        let preserved = registers.iter().filter(|reg| call.is_none_or(|call| reg.is_in(call.preserved)));
+        // A mask may list the link register, which the call itself writes.
+        let survives = |reg: PhysReg, call: &Call| {
+            let mut defs = allocation.after.regs(call.inst).filter(|it| it.is_def()).filter_map(|def| def.reg.phys());
+            reg.is_in(call.preserved) && !defs.any(|def| allocation.after.target.overlap(def, reg))
+        };
+        let preserved = registers.iter().filter(|&&reg| call.is_none_or(|call| survives(reg, call)));
         let registers = preserved.map(|&reg| (reg, allocation.occupancy.at(reg, point))).collect();
         Shortage { point, call: call.map(|call| call.inst), registers }
     }
@@ -234,12 +240,17 @@ impl<'c, 'f> Causes<'c, 'f> {
             let is_available = |&reg: &PhysReg| target.pieces(reg).iter().all(|piece| is_free(piece.whole.unit));
             self.orders.of(class).iter().any(is_available)
         };
-        let is_narrow = |&(inst, index, operand): &(InstId, usize, crate::mir::RegOperand)| match operand.sub.is_some()
-        {
-            true => before
-                .constrain_by_operand(inst, index, widest)
-                .is_some_and(|class| class != widest && !has_free(class)),
-            false => before.operand_class(inst, index).is_some_and(|class| !has_free(class)),
+        // Then no operand is to blame: the free registers make no tuple of any class.
+        if target.pieces(target.members(widest)[0]).len() > 1 && !has_free(widest) {
+            return None;
+        }
+        let is_narrow = |&(inst, index, operand): &(InstId, usize, RegOperand)| {
+            let demanded = if operand.sub.is_some() {
+                before.constrain_by_operand(inst, index, widest).filter(|&class| class != widest)
+            } else {
+                before.operand_class(inst, index)
+            };
+            demanded.is_some_and(|class| !has_free(class))
         };
         operands.find(is_narrow).map(|(inst, index, _)| (inst, index))
     }

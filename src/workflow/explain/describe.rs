@@ -1,6 +1,5 @@
 //! Putting a stay and its cause into the user's words: names as the files spell them, variables, and lines of source.
 
-use index_vec::IndexVec;
 use rustc_hash::FxHashMap;
 
 use super::causes::{Choice, Obstacle, Shortage, Vacancy};
@@ -8,7 +7,7 @@ use super::spills::{self, Access, Cause, Holder, Site};
 use super::stays::Stay;
 use super::{Allocation, MirFile};
 use crate::mir::print::{self, Label};
-use crate::mir::{BlockId, FrameIndex, Function, InstId, Operand, SymbolKind, VReg};
+use crate::mir::{FrameIndex, Function, InstId, Operand, SymbolKind, VReg};
 use crate::target::{PhysReg, SubIdx};
 use crate::verify::equivalence::Held;
 use crate::workflow::debug_info::{self, SourceLine, Variable};
@@ -24,7 +23,6 @@ const LISTED: usize = 8;
 pub struct Describer<'d, 'f> {
     allocation: &'d Allocation<'f>,
     file: Option<&'d MirFile<'d>>,
-    depths: IndexVec<BlockId, u32>,
     /// Of BEFORE and AFTER. llc takes the debug instructions out while it allocates, so either may lack them.
     variables: [Option<Variables<'f>>; 2],
     names: FxHashMap<(VReg, Option<InstId>), Option<String>>,
@@ -41,9 +39,9 @@ pub fn spelling(function: &Function, reg: VReg) -> String {
 }
 
 impl<'d, 'f> Describer<'d, 'f> {
-    pub fn new(allocation: &'d Allocation<'f>, file: Option<&'d MirFile>, depths: IndexVec<BlockId, u32>) -> Self {
+    pub fn new(allocation: &'d Allocation<'f>, file: Option<&'d MirFile>) -> Self {
         let variables = [allocation.before, allocation.after].map(Variables::new);
-        Describer { allocation, file, depths, variables, names: FxHashMap::default(), lines: Vec::new() }
+        Describer { allocation, file, variables, names: FxHashMap::default(), lines: Vec::new() }
     }
 
     /// The variables of the value that `stays` hold, and where it is computed.
@@ -93,7 +91,7 @@ impl<'d, 'f> Describer<'d, 'f> {
         Site {
             block: spelled.map_or_else(|| format!("bb.{}", block.raw()), str::to_string),
             opcode: inst.map(|inst| after.target.opcode_name(after[inst].opcode)),
-            loop_depth: self.depths[block],
+            loop_depth: self.allocation.depths[block],
             frequency: frequencies[block],
             source,
             mir_line: self.file.zip(offset).map(|(file, offset)| file.line_at(offset)),
@@ -169,10 +167,9 @@ impl<'d, 'f> Describer<'d, 'f> {
         let state = match holders.len() {
             1 if count == 1 => "it is taken".to_string(),
             taken if taken == count => format!("all {count} are taken"),
-            taken if taken + 1 == count && choice.width == 1 => {
-                "the one that is free there is needed elsewhere during the stay".to_string()
-            }
             taken if taken + choice.width > count => format!("{taken} are taken, where it needs {}", choice.width),
+            taken if choice.width > 1 => format!("of the {} that are free there no tuple stays free", count - taken),
+            taken if taken + 1 == count => "the one that is free there is needed elsewhere during the stay".to_string(),
             taken => format!("the {} that are free there are needed elsewhere during the stay", count - taken),
         };
         let supply = format!("{} of {kind}", counted(count, "register"));
@@ -181,7 +178,7 @@ impl<'d, 'f> Describer<'d, 'f> {
             Some(call) => format!("{}{place} preserves {supply}, and {state}.", callee(after, call)),
             None => {
                 let point = at.opcode.map_or(format!("the top of {}", at.block), str::to_string);
-                format!("The pressure is highest at {point}{place}. It has {supply} to choose from, and {state}.")
+                format!("The pressure is highest at {point}{place}. It may have {supply}, and {state}.")
             }
         };
         let (mut cause, mut forced_at) =

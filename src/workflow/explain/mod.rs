@@ -17,12 +17,13 @@ mod trials;
 
 use std::collections::BTreeMap;
 
-use rustc_hash::FxHashMap;
+use index_vec::IndexVec;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::lines::{self, Lines, Span};
 use super::overhead::{Overhead, slot_accesses};
 use crate::analysis::{Dominators, Frequencies, loop_depths};
-use crate::mir::{Function, VReg};
+use crate::mir::{BlockId, Function, VReg};
 use crate::pass::Record;
 use crate::verify::equivalence::{self, Holdings, SlotAccess, Storage, Verdict};
 use causes::Causes;
@@ -87,7 +88,7 @@ pub struct Allocation<'f> {
     pub lines: Lines,
     pub holdings: Holdings,
     occupancy: Occupancy<'f>,
-    dominators: Dominators,
+    depths: IndexVec<BlockId, u32>,
     frequencies: Frequencies,
 }
 
@@ -101,7 +102,8 @@ impl<'f> Allocation<'f> {
         let (lines, dominators) = (Lines::new(after), Dominators::new(after));
         let (occupancy, frequencies) =
             (Occupancy::new(after, &lines, &holdings.ranges), Frequencies::new(after, &dominators));
-        Ok(Allocation { before, after, lines, holdings, occupancy, dominators, frequencies })
+        let depths = loop_depths(after, &dominators);
+        Ok(Allocation { before, after, lines, holdings, occupancy, depths, frequencies })
     }
 
     /// What kind of spill code an access is, and what it adds to the score.
@@ -115,13 +117,14 @@ impl<'f> Allocation<'f> {
 
     /// The name of the variable of each value that has one.
     pub fn variables(&self) -> FxHashMap<VReg, String> {
-        let mut describer = Describer::new(self, None, loop_depths(self.after, &self.dominators));
-        let (mut asked, mut names) = (rustc_hash::FxHashSet::default(), FxHashMap::default());
+        let (mut describer, mut asked, mut names) =
+            (Describer::new(self, None), FxHashSet::default(), FxHashMap::default());
         for holding in &self.holdings.ranges {
-            let (Storage::Register(reg), Some(value)) = (holding.place, holding.value) else { continue };
-            if asked.insert(value.reg) {
-                let [_, end] = self.lines.span(self.after, holding.from, holding.until);
-                let [start, _] = self.lines.span(self.after, holding.from, None);
+            if let (Storage::Register(reg), Some(value)) = (holding.place, holding.value)
+                && asked.insert(value.reg)
+            {
+                // The last line above the one that reads it.
+                let [start, end] = self.lines.span(self.after, holding.from, holding.until);
                 let point = start.max(end.saturating_sub(4));
                 names.extend(describer.variable(value, reg, point).map(|name| (value.reg, name)));
             }
@@ -144,7 +147,7 @@ impl<'f> Allocation<'f> {
         }
         let in_registers = self.spans_in_registers(|reg| by_value.contains_key(&reg));
         let mut decisions = decisions::by_value(self.before, request.decisions, |reg| by_value.contains_key(&reg));
-        let mut describer = Describer::new(self, request.file, loop_depths(self.after, &self.dominators));
+        let mut describer = Describer::new(self, request.file);
         let mut spills = Vec::new();
         for (reg, indexes) in by_value {
             let mut described = Vec::new();

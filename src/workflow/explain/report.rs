@@ -22,16 +22,19 @@ pub fn render(spills: &[Spill], after: &str, is_whole: bool) -> String {
         report.text +=
             "These cost most. --function, --variable and --line show all of some values, and --all everything.\n";
     }
-    let total = |spills: &mut dyn Iterator<Item = &Spill>| {
-        spills.fold((0, 0.0), |(count, cost), spill| (count + 1, cost + spill.cost))
-    };
-    let by_cause = Cause::ALL.into_iter().filter_map(|cause| {
-        let (count, cost) = total(&mut spills.iter().filter(|spill| spill.cause == cause));
-        (count > 0).then(|| format!("{count} {} ({cost:.1})", cause.word()))
-    });
-    let ((count, cost), by_cause) = (total(&mut spills.iter()), by_cause.collect::<Vec<_>>().join(", "));
-    let details = if count > 0 { format!(", cost {cost:.1}: {by_cause}") } else { String::new() };
-    report.text + &counted(count, "spilled value") + &details + "\n"
+    report.text += &counted(spills.len(), "spilled value");
+    let mut by_cause = Vec::new();
+    for cause in Cause::ALL {
+        let costs: Vec<f64> = spills.iter().filter(|spill| spill.cause == cause).map(|spill| spill.cost).collect();
+        if !costs.is_empty() {
+            by_cause.push(format!("{} {} ({:.1})", costs.len(), cause.word(), costs.iter().sum::<f64>()));
+        }
+    }
+    if !spills.is_empty() {
+        let cost: f64 = spills.iter().map(|spill| spill.cost).sum();
+        report.text += &format!(", cost {cost:.1}: {}", by_cause.join(", "));
+    }
+    report.text + "\n"
 }
 
 struct Report<'r> {
@@ -68,10 +71,11 @@ impl Report<'_> {
 
     fn spill(&mut self, spill: &Spill) {
         let Spill { function, value, class, cost, .. } = spill;
-        let source = spill.source.as_ref().map_or(String::new(), |line| format!(", {line}"));
-        let subject = match &spill.variable {
-            Some(variable) => format!("{variable} ({value}:{class}{source})"),
-            None => format!("{value}:{class}{source}"),
+        let subject = match (&spill.variable, &spill.source) {
+            (Some(variable), Some(line)) => format!("{variable} ({value}:{class}, {line})"),
+            (Some(variable), None) => format!("{variable} ({value}:{class})"),
+            (None, Some(line)) => format!("{value}:{class} (computed at {line})"),
+            (None, None) => format!("{value}:{class}"),
         };
         let others = spill.other_variables.join(", ");
         let others = if others.is_empty() { others } else { format!("; also {others}") };

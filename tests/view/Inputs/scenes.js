@@ -26,9 +26,45 @@ function point(element, type = "mousemove") {
   element.dispatchEvent(new MouseEvent(type, { bubbles: true, clientX: x + width / 2, clientY: y + height / 2 }));
 }
 
-/** @type {(key: string, selector?: string) => void} */
-const press = (key, selector = "body") =>
-  void one(selector).dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+/** The keys go to what has the focus. @param {string[]} keys */
+function press(...keys) {
+  for (const key of keys) document.activeElement?.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true }));
+}
+
+/** Types into the search field, and leaves it again. @param {string} value */
+function search(value) {
+  press("/");
+  Object.assign(document.activeElement ?? {}, { value });
+  press("Enter");
+  const found = all("#found *").map((element) => element.textContent);
+  press("Escape");
+  return found;
+}
+
+/** @param {string} hash */
+function followLink(hash) {
+  history.replaceState(null, "", hash);
+  window.dispatchEvent(new HashChangeEvent("hashchange"));
+}
+
+/** @type {(inner: Element, outer: Element) => boolean} */
+function liesWithin(inner, outer) {
+  const [a, b] = [inner, outer].map((element) => element.getBoundingClientRect());
+  return a.left >= b.left - 1 && a.right <= b.right + 1 && a.top >= b.top - 1 && a.bottom <= b.bottom + 1;
+}
+
+/** The headings and controls that are cut off, or that the keyboard cannot reach. */
+function hindered() {
+  const controls = all("button, select, input, #scroller, #details, #story").filter((it) => it.checkVisibility());
+  const isReached = (/** @type {Element} */ control) => {
+    if (control instanceof HTMLElement && control.tabIndex >= 0) control.focus();
+    return document.activeElement === control && liesWithin(control, document.documentElement);
+  };
+  const isCut = (/** @type {Element} */ it) => !liesWithin(it, it.closest("svg") ?? one("#heads"));
+  const found = [...controls.filter((it) => !isReached(it)), ...all("#heads text, .summary span").filter(isCut)];
+  press("Escape");
+  return [found.length, ...found.map((element) => element.id || element.textContent)];
+}
 
 /** @type {(selector: string, value: string) => void} */
 const choose = (selector, value) => void Object.assign(one(selector), { value }).dispatchEvent(new Event("change"));
@@ -97,8 +133,12 @@ const scenes = {
     say("title", document.title);
     sayTexts("functions", "#function option");
     sayTexts("code", '[data-side="0"] code');
-    point(one('[data-side="0"] code', "%1 = COPY"));
+    point(one('[data-side="0"] code', "%2 = COPY"));
     sayTexts("details", "#details p");
+    search("<");
+    followLink("#function=<img src=x>");
+    followLink("#value=%25kept");
+    sayTexts("story", "#story p");
     say("injected elements", all("img, #injected, i").length);
     choose("#function", "1");
     say("rows of the empty function", all(".line").length);
@@ -107,11 +147,84 @@ const scenes = {
   large() {
     const isFew = () => all("#window *").length < 2000;
     say("few elements", isFew());
-    Object.assign(one("#search"), { value: "MOV32ri 4999" });
-    press("Enter", "#search");
+    search("MOV32ri 4999");
     sayTexts("found", ".current code");
-    const [line, frame] = [one(".line.current"), one("#scroller")].map((element) => element.getBoundingClientRect());
-    say("in sight", line.top >= frame.top && line.bottom <= frame.bottom, isFew());
+    say("in sight", liesWithin(one(".line.current"), one("#scroller")), isFew());
+    say("whole numbers", ...search("%1"), ...search("%12 ="));
+  },
+
+  story() {
+    sayTexts("spills", "#spills option");
+    press("s");
+    choose(`#${document.activeElement?.id}`, "%0");
+    press("Enter");
+    sayTexts("story", "#story p, #story li");
+    sayTexts("reached", '[data-side="1"] .current .kind');
+    say("outlined parts", all("rect.part").length);
+    const address = location.hash;
+    press("Escape", "Escape", "h");
+    sayTexts("peak", ".current .peak, #details .pressure");
+    say("without a value", location.hash.includes("value"));
+    press("ArrowDown", "ArrowDown", "ArrowRight", "ArrowRight");
+    sayTexts("cursor", ".cursor");
+    press("Enter");
+    sayTexts("by keyboard", "#story > p:first-child b");
+    point(one('[data-side="1"] span.def', "$xmm2"), "click");
+    sayTexts("by register", "#story > p:first-child b");
+    followLink(address);
+    sayTexts("by link", '#story > p:first-child b, [data-side="1"] .current .kind');
+    say("tag", ...search("reload root"));
+    followLink("#function=blend&value=%2599");
+    sayTexts("absent value", "#notice");
+    followLink("#function=<b>gone");
+    say("absent function", one("#notice").textContent, all(".line").length, location.hash.includes("blend"));
+    say("function", ...search("lend"), one("#notice").textContent, all(".line").length > 0);
+  },
+
+  tuples() {
+    sayTexts("code", ".line code");
+    followLink("#value=%250");
+    const headings = () => all("#heads text").map((text) => text.textContent ?? "");
+    say("lanes", ...headings().slice(1, 4));
+    point(all("span.virtual")[0]);
+    sayTexts("details", "#details p:first-child");
+    say("last in sight", headings().includes("vgpr63"));
+    Object.assign(one("#heads input:not([hidden])"), { value: 9999 }).dispatchEvent(new Event("input"));
+    say("last in sight", headings().includes("vgpr63"));
+    say("range", ...search("$vgpr[32:63]"));
+    say("hindered", ...hindered());
+  },
+
+  real() {
+    say("window", innerWidth, innerHeight <= 720);
+    press("End");
+    say("long", Number(one(".current").getAttribute("data-row")) > 2000, all("#window *").length < 5000);
+    const costs = all("#spills option").map((option) => Number.parseFloat(option.textContent ?? ""));
+    say(
+      "spills",
+      costs.length > 10,
+      costs.every((cost, at) => cost <= (costs[at - 1] ?? cost)),
+    );
+    choose("#spills", one("#spills option").getAttribute("value") ?? "");
+    sayTexts("cause", "#story .cause b");
+    say("at its slot", one('[data-side="1"] .current .chosen').textContent, all("rect.part").length > 0);
+    const [story, address] = [one("#story").textContent, location.hash];
+    press("h");
+    say("peak in sight", liesWithin(one(".current .peak"), one("#scroller")), liesWithin(one("#summit"), one("body")));
+    const canvas = one("canvas");
+    const pixels =
+      canvas instanceof HTMLCanvasElement && canvas.getContext("2d")?.getImageData(0, 0, 40, canvas.height);
+    const widths = new Set();
+    for (let y = 0; pixels && y < pixels.height; y++) {
+      widths.add(pixels.data.slice(160 * y, 160 * y + 160).filter((alpha, at) => at % 4 === 3 && alpha > 0).length);
+    }
+    say("peaks differ", widths.size > 5);
+    const line = one('[data-side="0"] .current code').textContent?.split(" ")[0] ?? "";
+    say("line in full", one("#details").textContent?.includes(line));
+    followLink("#");
+    followLink(address);
+    say("link", one("#story").textContent === story, location.hash === address);
+    say("hindered", ...hindered());
   },
 };
 
@@ -123,3 +236,5 @@ try {
 document.head.replaceChildren();
 document.body.replaceChildren(Object.assign(document.createElement("pre"), { id: "report" }));
 one("#report").append(`\n${report.join("\n")}\n`);
+// Only Firefox has it.
+Reflect.get(window, "dump")?.call(window, `${one("#report").outerHTML}\n`);
