@@ -2,6 +2,7 @@
 //!
 //! llc knows more of a function than MIR holds. Some of that can be made up for; the rest is a *loss*.
 
+use regex::bytes::Regex;
 use rustc_hash::FxHashMap;
 
 use super::frame::protector;
@@ -9,6 +10,9 @@ use super::units;
 use crate::ir::names;
 use crate::mir::{Diagnostic, FrameFlags, FrameIndex, Function, InstFlags, InstId, Operand};
 use crate::target::{Opcode, Props, Stage};
+
+/// Every target reaches all of a smaller block of objects from the stack pointer.
+const LEAST_BLOCK: u64 = 128;
 
 /// What llc's last run needs beside the functions.
 #[derive(Default)]
@@ -39,6 +43,12 @@ impl Amendments {
     }
 }
 
+/// `mir` with compile units that ask for no debug info. llc's own pass for this leaves MIR that it cannot read.
+pub fn without_debug_info(mir: &[u8]) -> Vec<u8> {
+    let kinds = Regex::new(r"(?m)^(\s*!\d+ = distinct !DICompileUnit\(.*\bemissionKind: )\w+").expect("it is valid");
+    kinds.replace_all(mir, b"${1}NoDebug").into_owned()
+}
+
 /// Makes `function` fit for llc to read. If `is_last`, llc goes on to build its frame and to emit it.
 pub fn amend(function: &mut Function, is_last: bool) -> Amendments {
     let mut amendments = Amendments::default();
@@ -49,6 +59,7 @@ pub fn amend(function: &mut Function, is_last: bool) -> Amendments {
             function[inst].flags -= InstFlags::NO_MERGE;
             amendments.flags = vec!["-enable-tail-merge=false"];
         }
+        name_listed_registers(function, inst);
     }
     if !is_last {
         return amendments;
@@ -68,6 +79,19 @@ pub fn amend(function: &mut Function, is_last: bool) -> Amendments {
         amendments.directives.push(format!("{mark} {quote}{}{quote}", function.name.trim_start_matches('\u{1}')));
     }
     amendments
+}
+
+/// Where a subtarget uses only a part of an implicit operand, llc prints the part, but reads only the whole.
+fn name_listed_registers(function: &mut Function, inst: InstId) {
+    let (target, desc) = (function.target, function.desc(inst));
+    for &listed in desc.implicit_defs().iter().chain(desc.implicit_uses()) {
+        let used = target.implicit_register(listed);
+        for operand in function.ops_mut(inst).iter_mut().filter_map(Operand::as_reg_mut) {
+            if operand.is_implicit() && operand.reg == used.into() {
+                operand.reg = listed.into();
+            }
+        }
+    }
 }
 
 /// MIR does not mark the arrays that must lie next to the guard. But llc can be told to lay the objects out in their
@@ -146,11 +170,16 @@ fn loss_at(function: &Function, inst: InstId, stage: Stage) -> Option<&'static s
     target.loss_of_opcode(opcode, stage, &names)
 }
 
+/// Whether `localstackalloc`, which is still to run, might do what [`shares_a_base_register`] looks for.
+pub fn has_large_frame(function: &Function) -> bool {
+    let objects = &function.frame.objects;
+    let padded = objects.iter().map(|object| object.size.saturating_add(object.alignment.saturating_sub(1)));
+    objects.len() > 1 && padded.fold(0, u64::saturating_add) >= LEAST_BLOCK
+}
+
 /// In a large frame, llc's `localstackalloc` fixes the order of the objects, puts the address of one in a register,
 /// and reaches others at their distances from it. That shows as an access outside the object whose address it uses.
 fn shares_a_base_register(function: &Function) -> bool {
-    /// Every target reaches all of a smaller block of objects from the stack pointer.
-    const LEAST_BLOCK: u64 = 128;
     let frame = &function.frame;
     if frame.local_frame_size < LEAST_BLOCK || frame.objects.iter().filter(|it| it.local_offset.is_some()).count() < 2 {
         return false;

@@ -74,10 +74,13 @@ impl Subtarget {
             "amdgpu_ps",
             "amdgpu_vs",
         ];
+        const WITHOUT_ROOTS: [&str; 3] = ["statepoint-example", "coreclr", "shadow-stack"];
         if self.description.resuming.is_studied && !PLAIN.contains(&function.calling_convention()) {
             Some("MIR does not hold all that its calling convention needs")
         } else if function.attribute("split-stack").is_some() {
             Some("MIR does not hold the size of the arguments, which a split stack must copy")
+        } else if function.attribute("gc").is_some_and(|name| !WITHOUT_ROOTS.contains(&name)) {
+            Some("MIR does not hold the roots that its garbage collector needs")
         } else if function.has_parameter_attribute("swiftasync") {
             Some("MIR does not say that the frame holds a Swift context")
         } else {

@@ -9,7 +9,7 @@ use crate::cli::input::Ir;
 use crate::llvm::resume::{Code, Entry, Relay};
 use crate::llvm::{Llc, PassRun, Stop};
 use crate::mir::{Diagnostic, Function, Module, Properties, Source, TargetChoice, print};
-use crate::pass::Pipeline;
+use crate::pass::{Forced, Pipeline, Tuning};
 use crate::pipeline::{self, Stretch};
 use crate::support::command::Host;
 use crate::target::{Resuming, Stage};
@@ -53,17 +53,11 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
         self.check_module(outline)?;
         let mut relay = self.safe(ir.relay(outline)?);
         let Entry { stop, rest, .. } = relay.route.entry(&self.stretch, true).map_err(|cause| self.refusal(&cause))?;
-        let failure = |cause: String| ir.failure(&cause);
         let doubt = self.doubt(&ir.llc, outline)?;
-        // MIR does not say that this pass has fixed the order of the stack objects. Code is right without it.
-        let skipped = PassRun { name: "localstackalloc".to_string(), number: 0 };
-        let skips = self.resuming.shares_base_registers && self.ends_in_llc() && relay.route.precedes(&skipped, &stop);
-        let first_stop = if skips { Stop::Before(skipped.clone()) } else { stop.clone() };
-        let mut mir = relay.advance(ir.code, None, Some(&first_stop), &[KEEPS_LABELS]).map_err(failure)?;
-        if skips {
-            mir = self.leg(&mir, None, Stage::BeforeRounds, false)?;
-            mir = self.advance(&mut relay, &mir, &Stop::After(skipped), &stop)?;
-        }
+        let mir = match self.without_base_registers(&mut relay, ir, &stop)? {
+            Some(mir) => mir,
+            None => relay.advance(ir.code, None, Some(&stop), &[KEEPS_LABELS]).map_err(|cause| ir.failure(&cause))?,
+        };
         if let Some(doubt) = doubt.filter(|_| self.ends_in_llc()) {
             // A loss that has a name is told by that name.
             self.leg(&mir, None, self.first_stage(0), false)?;
@@ -72,6 +66,25 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
             })?;
         }
         self.carry_on(relay, mir, rest, 0)
+    }
+
+    /// The MIR at `stop` of a compile that leaves out `localstackalloc`, if a frame is so large that the pass could fix
+    /// the order of its objects. MIR would not say so, and llc has no flag against it.
+    fn without_base_registers(&mut self, relay: &mut Relay, ir: &Ir, stop: &Stop) -> Result<Option<Vec<u8>>, Failure> {
+        let pass = PassRun { name: "localstackalloc".to_string(), number: 0 };
+        if !(self.resuming.shares_base_registers && self.ends_in_llc() && relay.route.precedes(&pass, stop)) {
+            return Ok(None);
+        }
+        let mir = relay.advance(ir.code, None, Some(&Stop::Before(pass.clone())), &[KEEPS_LABELS]);
+        let mir = mir.map_err(|cause| ir.failure(&cause))?;
+        let source = Source::new(&ir.name, &mir)?;
+        let are_large = Module::open(&source, &ir.choice)
+            .and_then(|module| module.map_functions(|function| resuming::has_large_frame(&function)));
+        if !are_large.map_err(|errors| source.read_errors(&errors))?.contains(&true) {
+            return Ok(None);
+        }
+        let mir = self.leg(&mir, None, Stage::BeforeRounds, false)?;
+        self.advance(relay, &mir, &Stop::After(pass), stop).map(Some)
     }
 
     /// `module` is the user's MIR.
@@ -154,7 +167,7 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
         let flags = self.run.flags;
         let stop = self.stretch.stop.map(|bound| relay.route.point(bound).ok_or("llc cannot stop at that pass"));
         if flags.code.strip_debug && stop.is_none() {
-            mir = relay.strip_debug_info(&mir)?;
+            mir = resuming::without_debug_info(&mir);
         }
         let mut words = self.amendments.flags.clone();
         words.extend(flags.filetype.flag().filter(|_| stop.is_none()));
@@ -183,7 +196,7 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
                     Some(format!("rac lacks llc's passes before detect-dead-lanes; {SAY_WHERE}"))
                 }
                 _ if is_last && is_allocated && has_variables() => Some("its registers are not allocated".to_string()),
-                _ => None,
+                _ => passes.filter(|it| it.tuning.round.is_some()).and_then(|it| renumbered(function, &it.tuning)),
             };
             let loss = loss.or_else(|| misfit.map(|misfit| function.error(misfit)));
             loss.map_or(Ok(()), |loss| Err(refusal_for(loss)))
@@ -246,6 +259,16 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
     fn refusal(&self, cause: &str) -> Failure {
         format!("{}: error: {CANNOT}: {cause}\n", self.name)
     }
+}
+
+/// Printing numbers the virtual registers densely, so a later round could take `-assign` for another value.
+fn renumbered(function: &Function, tuning: &Tuning) -> Option<String> {
+    let moves = |forced: &&Forced| {
+        let position = function.vregs.position(|info| info.spelling == forced.value && info.name.is_empty());
+        position.is_some_and(|reg| reg.index().to_string() != forced.value)
+    };
+    let forced = tuning.steering.of(&function.name).into_iter().find(moves)?;
+    Some(format!("{forced} needs registers that are numbered as `rac -run-pass=none` prints them"))
 }
 
 fn refusal_for(loss: Diagnostic) -> Diagnostic {

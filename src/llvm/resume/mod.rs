@@ -80,10 +80,6 @@ impl<'r> Relay<'r> {
         self.run(&[&format!("-run-pass={}", passes.join(","))], Code::Mir(mir))
     }
 
-    pub fn strip_debug_info(&mut self, mir: &[u8]) -> Result<Vec<u8>, String> {
-        self.run(&["-run-pass=mir-strip-debug", "-mir-strip-debugify-only=false"], Code::Mir(mir))
-    }
-
     /// Has llc compile `ir` once in one go, and once by way of its own allocation in MIR. The error says where the
     /// two part, and so what MIR has lost.
     pub fn try_out(&self, ir: Code, keeps_labels: &str) -> Result<(), String> {

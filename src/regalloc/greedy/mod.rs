@@ -34,7 +34,7 @@ use variables::{Layout, Variables};
 
 use super::dedicated::{self, Configurations};
 use super::execution_mask::MaskChanges;
-use super::{Orders, early_reads, high_bytes, round, shortage};
+use super::{Orders, early_reads, high_bytes, round, shortage, ssa};
 use crate::analysis::Frequencies;
 use crate::mir::{BlockId, Diagnostic, Function, Properties, VReg};
 use crate::pass::Context;
@@ -44,7 +44,8 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         return Ok(());
     }
     if context.tuning.round.is_some() && function.is(Properties::IS_SSA) {
-        // The last round may be one that needs the other registers in SSA form.
+        // The last round reads SSA form, so the other registers stay as near to that as they can.
+        ssa::phis::run(function, context)?;
         dedicated::leave_ssa(function, round::due(function, context.tuning), false)?;
     }
     let narrowed = prepare(function, context)?;

@@ -75,6 +75,9 @@ fn allocate(function: &mut Function, context: &mut Context) -> Result<(), Diagno
         return Err(function.error("linear-scan cannot allocate a function with exception funclets"));
     }
     ssa::unreachable::run(function, context)?;
+    if context.tuning.rounds_done > 0 && !function.is(Properties::IS_SSA) {
+        ssa::rebuild::run(function, context)?;
+    }
     dedicated::run(function, context, Configurations::OneForAll)?;
     high_bytes::constrain(function)?;
     dedicated::steering::run(function, context)?;

@@ -3,6 +3,7 @@
 pub(super) mod block_liveness;
 pub mod live_variables;
 pub mod phis;
+pub(super) mod rebuild;
 pub mod two_address;
 pub mod unreachable;
 

@@ -75,12 +75,15 @@ impl ResumeHooks for AArch64 {
         function: &dyn FunctionFacts,
         has_jump_tables: bool,
     ) -> Option<&'static str> {
-        const STREAMING: [&str; 6] = [
+        const STREAMING: [&str; 9] = [
             "aarch64_pstate_sm_enabled",
             "aarch64_pstate_sm_compatible",
             "aarch64_pstate_sm_body",
             "aarch64_new_za",
+            "aarch64_in_za",
+            "aarch64_out_za",
             "aarch64_inout_za",
+            "aarch64_preserves_za",
             "aarch64_za_state_agnostic",
         ];
         let has = |name: &str| function.attribute(name).is_some();

@@ -8,7 +8,7 @@ mod registers;
 use crate::target::table_file::include_tables;
 use crate::target::{
     ClassId, Description, FunctionFacts, Hooks, Opcode, PhysReg, RegisterFile, ResumeHooks, Resuming, Stage, Subtarget,
-    Triple, TripleWords, WaveHooks,
+    Triple, TripleWords, WaveHooks, starts_with_any,
 };
 
 pub struct RiscV;
@@ -74,7 +74,8 @@ impl ResumeHooks for RiscV {
         names: &dyn Fn(&str) -> bool,
     ) -> Option<&'static str> {
         let name = target.opcode_name(opcode);
-        match (stage, name.starts_with("PseudoV") && !name.starts_with("PseudoVSET")) {
+        let is_typed = name.strip_prefix("PseudoV").is_some_and(|rest| !starts_with_any(rest, "SET SPILL RELOAD"));
+        match (stage, is_typed) {
             (Stage::BeforeRounds, true) if names("vtype") => {
                 Some("this vector code has its vsetvli already, so start at the second round, as with greedy,1")
             }

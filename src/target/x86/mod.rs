@@ -108,6 +108,7 @@ impl ResumeHooks for X86 {
             _ if matches!(name.get(..7), Some("RDFLAGS" | "WRFLAGS")) => {
                 "MIR does not say that the flags are pushed, so llc would use the red zone"
             }
+            _ if name.starts_with("PLEA") => "MIR does not say that this register stands in for the base pointer",
             _ if name.starts_with("EH_SjLj_Setup") => "MIR does not say where __builtin_setjmp keeps the base pointer",
             _ => return None,
         })

@@ -58,31 +58,15 @@ impl Printer {
         functions
     }
 
-    /// How many of the lines below the label come before the body. `None` if they are not the usual ones.
+    /// How many of the lines below the label come before the body. `None` if all do.
     fn start(self, lines: &[&str]) -> Option<usize> {
         let count = |is_passed: &dyn Fn(&str) -> bool| lines.iter().take_while(|line| is_passed(line)).count();
         let start = match self {
-            Printer::X86 => {
-                const OPENING: [&str; 7] = [
-                    ".Lfunc_begin",
-                    "Lfunc_begin",
-                    ".cfi_startproc",
-                    ".cfi_personality",
-                    ".cfi_lsda",
-                    ".seh_proc",
-                    ".seh_handler",
-                ];
-                let start = count(&|line| opens_with(line, &OPENING) || line.contains("$local"));
-                return lines.get(start)?.starts_with('#').then_some(start);
-            }
-            Printer::Arm => {
-                let start = count(&|line| line.contains("$local"));
-                return opens_with(lines.get(start)?, &[".fnstart"]).then_some(start + 1);
-            }
+            Printer::X86 | Printer::RiscV => count(&|line| !line.starts_with('#')),
+            Printer::Arm => lines.iter().position(|line| opens_with(line, &[".fnstart"])).map_or(0, |at| at + 1),
             Printer::AArch64 | Printer::SystemZ => usize::from(opens_with(lines.first()?, &[".cfi_startproc"])),
             Printer::Amdgpu | Printer::ArmMachO => 0,
             Printer::PowerPc => count(&|line| !line.contains('#')),
-            Printer::RiscV => count(&|line| !line.starts_with('#')),
         };
         (start < lines.len()).then_some(start)
     }
