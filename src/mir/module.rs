@@ -26,8 +26,9 @@ pub struct Module<'a> {
     function_names: OnceLock<FxHashSet<Cow<'a, str>>>,
     /// By where its document starts, what rac calls each function that has no name.
     unnamed: OnceLock<FxHashMap<usize, String>>,
-    /// By the `target-cpu`, `tune-cpu` and `target-features` of a function. Long feature lists are slow to apply.
-    subtargets: Mutex<FxHashMap<[&'a str; 3], Subtarget>>,
+    /// By the `target-cpu`, `tune-cpu` and `target-features` of a function, and the features that its other attributes
+    /// give. Long feature lists are slow to apply.
+    subtargets: Mutex<FxHashMap<([&'a str; 3], String), Subtarget>>,
 }
 
 impl<'a> Module<'a> {
@@ -190,14 +191,15 @@ impl<'a> Module<'a> {
     /// As in llc, a function's own processor beats `-mcpu`, and `-mattr` beats its features.
     pub(super) fn subtarget(&self, function: &IrFunction<'a>) -> Result<Subtarget, Fault> {
         let key = ["target-cpu", "tune-cpu", "target-features"].map(|name| function.attribute(name).unwrap_or(""));
+        let key = (key, self.triple.arch.features_of_attributes(|name| function.attribute(name)));
         let mut cache = self.subtargets.lock().unwrap_or_else(|poisoned| poisoned.into_inner());
         if let Some(&known) = cache.get(&key) {
             return Ok(known);
         }
-        let [cpu, tune_cpu, features] = key;
+        let [cpu, tune_cpu, features] = key.0;
         let cpu = if cpu.is_empty() { &self.choice.cpu } else { cpu };
         let feature_lists = [features, &self.choice.features];
-        let mut subtarget = Subtarget::new(self.triple, cpu, tune_cpu, &feature_lists);
+        let mut subtarget = Subtarget::new(self.triple, cpu, tune_cpu, &[features, &self.choice.features, &key.1]);
         if let Some((item, reason)) = subtarget.unjudged_feature(&feature_lists) {
             let message = format!("rac cannot tell which registers a function has with the feature '{item}': {reason}");
             return Err(Fault::new(item, message));

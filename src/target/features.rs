@@ -30,6 +30,8 @@ pub(super) struct Tables {
     tunings: &'static [Features],
     /// By feature, the registers that it reserves on a surveyed target.
     pub reserves: Lists,
+    /// The attributes of a function that change a feature there, and each change, such as `+mips16`.
+    attributes: [Names; 2],
 }
 
 impl Tables {
@@ -41,6 +43,7 @@ impl Tables {
             cpus: file.section("cpu"),
             tunings: file.section("cpu.tuning"),
             reserves: Lists(file.section("feature.reserves")),
+            attributes: [file.names("attribute"), file.names("attribute.change")],
         }
     }
 
@@ -76,6 +79,13 @@ impl Tables {
 }
 
 impl Target {
+    /// The list of features that a function gets from attributes other than `target-features`.
+    pub fn features_of_attributes<'v>(&self, attribute: impl Fn(&str) -> Option<&'v str>) -> String {
+        let [names, changes] = self.features.attributes;
+        let holds = |(name, _): &(&str, &str)| attribute(name).is_some_and(|value| value != "false");
+        names.iter().zip(changes.iter()).filter(holds).map(|(_, change)| change).collect::<Vec<_>>().join(",")
+    }
+
     pub fn cpu_names(&self) -> &Names {
         &self.features.cpu_names
     }

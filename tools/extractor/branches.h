@@ -95,7 +95,7 @@ struct Reverser {
         branch.immediates[index] = value;
       return branch;
     };
-    if (reverse(with(0)) == Instance{})
+    if (desc.isBarrier() && reverse(with(0)) == Instance{})
       return {{id, 0, 0, 0, Jump, 0}};
     const std::optional<Instance> usual = opposite(with(1));
     const auto keeps = [&](int value) {

@@ -147,6 +147,13 @@ std::vector<int16_t> mapImmediate(const Probe &probe, MachineInstr &plain, const
     if (dropped || values[value] != static_cast<int>(value))
       rule.edit = dropped ? Drop : Map;
   }
+  // What LLVM makes of a value that is not valid is undefined, and shows in that commuting again does not undo it.
+  if (!probe.triple().isX86() && rule.edit == Map && rule.result == rule.opcode) {
+    const std::vector<int16_t> found = values;
+    for (size_t value = 0; value < found.size(); ++value)
+      if (static_cast<size_t>(found[value]) >= found.size() || static_cast<size_t>(found[found[value]]) != value)
+        values[value] = refused;
+  }
   if (rule.edit == None && is_contained(values, refused))
     rule.edit = Map;
   return commutes ? values : std::vector<int16_t>{};

@@ -67,6 +67,7 @@ std::vector<std::string> surveyTarget(const std::vector<std::string> &abis, Tabl
   const survey::Examples examples = survey::ask(probe, machines, traits, questions, table, file);
   const std::optional<Words> address = addCommon(probe, table, false, file);
   traits::addMachines(machines, traits, file);
+  extractApart(file, [&](TableFile &part) { traits::addAttributes(plain, traits, part); });
   branches::extract(examples.distinct, file);
   copies::extract(*probe.registers, examples.distinct, file);
   extractApart(file, [&](TableFile &part) { commute::extract({examples.richest}, part); });

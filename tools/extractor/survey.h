@@ -1,8 +1,9 @@
 // Finds out, for a target without a recipe, which traits bear on each topic, and asks for each combination of those.
 //
-// The survey starts from an architecture's default processor, its richest one and each other, and changes one trait at
-// a time. Where two subtargets answer differently though they agree in the traits known to matter, it walks from one to
-// the other until the answer changes, and so finds one more.
+// The survey starts from an architecture's processors, and changes one trait at a time in the default one and in the
+// richest. Where two subtargets answer differently though they agree in the traits known to matter, it walks from one
+// to the other until the answer changes, and so finds one more. A trait may matter only beside others, so each is also
+// changed in the fullest: the richest with every feature known to matter, as far as LLVM accepts them together.
 #pragma once
 
 #include <unordered_map>
@@ -16,7 +17,7 @@ using topics::Topic;
 using traits::Setting;
 
 /// Past these, a combination gets no answer, and rac refuses it.
-constexpr size_t mostTraits = 32, mostCases = 600;
+constexpr size_t mostTraits = 32, mostCases = 4000;
 
 class Survey {
 public:
@@ -24,39 +25,37 @@ public:
       : traits(traits), questions(questions), arch(machine.spellings[0]),
         base(traits::Traits::settingOf(machine.defaults)), richest(base) {}
 
-  /// Chooses the subtargets to start from. After the survey `earlier` of a like machine, those are the ones that it
-  /// learned something from.
-  void sample(const std::vector<Setting> &processors, const Survey *earlier) {
-    samples = {base};
-    if (earlier != nullptr) {
-      for (const Setting &setting : earlier->witnesses)
-        samples.push_back(setting);
-      richest = earlier->richest;
-      return;
-    }
+  void start(const std::vector<Setting> &processors) {
+    addNeighbours(base, traits.names.size());
+    append_range(samples, processors);
     for (const Setting &processor : processors)
       if (processor.count() > richest.count() && answers(processor) != nullptr)
         richest = processor;
-    for (unsigned trait = 0; trait < traits.names.size(); ++trait)
-      if (!traits.names[trait].empty() && !traits.onlyReserves(trait))
-        samples.push_back(traits.with(base, trait, !base[trait]));
-    samples.push_back(richest);
-    for (unsigned trait = 0; trait < traits.featureCount; ++trait)
-      if (!traits.onlyReserves(trait))
-        samples.push_back(traits.with(richest, trait, !richest[trait]));
-    append_range(samples, processors);
+    addNeighbours(richest, traits::firstWord);
+    fullest = richest;
+    for (const uint8_t topic : seq<uint8_t>(topics::Count))
+      for (const uint16_t trait : relevantTo(static_cast<Topic>(topic)))
+        if (const Setting more = traits.with(fullest, trait, true);
+            trait < traits::firstWord && answers(more) != nullptr)
+          fullest = more;
+    addNeighbours(fullest, traits.names.size());
+    findLikeWords();
+  }
+
+  /// Starts from what the survey of a like machine learned something from.
+  void follow(const Survey &earlier) {
+    samples = {base};
+    append_range(samples, earlier.witnesses);
+    richest = earlier.richest;
+    fullest = earlier.fullest;
+    likeWords = earlier.likeWords;
   }
 
   topics::Level explore(Topic topic) {
-    Words relevant;
-    std::map<uint32_t, Setting> cases;
-    while (const std::optional<unsigned> trait = tabulate(topic, relevant, cases)) {
-      if (relevant.size() == mostTraits)
-        return {};
-      relevant.push_back(*trait);
-    }
-    topics::Level level{relevant, {}};
-    for (const auto &[key, setting] : cases) {
+    topics::Level level{relevantTo(topic), {}};
+    if (level.relevant.size() > mostTraits)
+      return {};
+    for (const auto &[key, setting] : tabulate(topic, level.relevant)) {
       const std::string &answer = (*answers(setting))[topic];
       level.cases[key] = answer;
       examples.at(topic).try_emplace(answer, variant(setting));
@@ -82,11 +81,36 @@ public:
 
   Variant richestVariant() const { return variant(richest); }
 
+  std::vector<Variant> extremes() const { return {variant(base), variant(richest)}; }
+
   /// For each topic, a subtarget that gives each answer.
   std::array<std::map<std::string, Variant>, topics::Count> examples;
 
 private:
   Variant variant(const Setting &setting) const { return traits.variant(arch, base, setting); }
+
+  /// Samples `setting`, and each that differs from it in one of the traits below `end`.
+  void addNeighbours(const Setting &setting, size_t end) {
+    samples.push_back(setting);
+    for (unsigned trait = 0; trait < end; ++trait)
+      if (!traits.names[trait].empty() && !traits.onlyReserves(trait))
+        samples.push_back(traits.with(setting, trait, !setting[trait]));
+  }
+
+  /// Words that make the same difference to a topic, as Apple's systems do, are tried together with others only once.
+  void findLikeWords() {
+    for (const uint8_t topic : seq<uint8_t>(topics::Count)) {
+      std::map<Answers, unsigned> firsts;
+      for (unsigned word = traits::firstWord; word < traits.names.size(); ++word) {
+        Answers effect{StringRef(traits.names[word]).split(':').first.str()};
+        for (const Setting &setting : {base, fullest}) {
+          const Answers *found = answers(traits.with(setting, word, true));
+          effect.push_back(found != nullptr ? "+" + (*found)[topic] : "");
+        }
+        likeWords.at(topic)[word] = firsts.try_emplace(effect, word).first->second;
+      }
+    }
+  }
 
   /// By topic. Null if LLVM rejects the subtarget.
   const Answers *answers(const Setting &setting) {
@@ -107,39 +131,62 @@ private:
     return key;
   }
 
-  /// Fills `cases` with a subtarget for each key, or else returns a trait that `relevant` lacks.
-  std::optional<unsigned> tabulate(Topic topic, const Words &relevant, std::map<uint32_t, Setting> &cases) {
-    cases.clear();
-    std::vector<Setting> pending;
-    for (const Setting &sample : samples) {
+  /// The traits that account for every difference between the samples, or more than a key can hold.
+  Words relevantTo(Topic topic) {
+    Words relevant;
+    std::map<uint32_t, Setting> firsts;
+    for (size_t next = 0; next < samples.size() && relevant.size() <= mostTraits;) {
+      const Setting &sample = samples[next++];
       if (answers(sample) == nullptr)
         continue;
-      const auto [entry, fresh] = cases.try_emplace(keyOf(sample, relevant), sample);
-      if (fresh)
-        pending.push_back(sample);
-      else if ((*answers(sample))[topic] != (*answers(entry->second))[topic])
-        return culprit(topic, entry->second, sample);
+      const Setting &first = firsts.try_emplace(keyOf(sample, relevant), sample).first->second;
+      if ((*answers(sample))[topic] != (*answers(first))[topic]) {
+        relevant.push_back(culprit(topic, first, sample));
+        firsts.clear();
+        next = 0;
+      }
     }
-    std::set<uint32_t> rejected;
-    for (size_t next = 0; next < pending.size() && cases.size() < mostCases; ++next)
+    return relevant;
+  }
+
+  /// A subtarget that LLVM accepts, and that is like `wanted` in the `relevant` traits.
+  std::optional<Setting> standIn(Topic topic, const Words &relevant, const Setting &wanted) {
+    // A feature may need others that do not bear on the topic.
+    for (Setting candidate : {base, wanted, richest, fullest}) {
+      for (const uint16_t trait : relevant)
+        if (candidate[trait] != wanted[trait])
+          candidate = traits.with(candidate, trait, wanted[trait]);
+      if (keyOf(candidate, relevant) != keyOf(wanted, relevant))
+        continue;
+      for (const uint16_t trait : relevant)
+        if (trait >= traits::firstWord && wanted[trait])
+          candidate = traits.with(candidate, likeWords.at(topic).at(trait), true);
+      if (answers(candidate) != nullptr)
+        return candidate;
+    }
+    return std::nullopt;
+  }
+
+  /// A subtarget that answers for each key, outward from the samples.
+  std::map<uint32_t, Setting> tabulate(Topic topic, const Words &relevant) {
+    std::map<uint32_t, Setting> cases;
+    std::vector<Setting> reached;
+    for (const Setting &sample : samples)
+      if (answers(sample) != nullptr && cases.try_emplace(keyOf(sample, relevant), sample).second)
+        reached.push_back(sample);
+    std::set<uint32_t> tried;
+    for (size_t next = 0; next < reached.size() && cases.size() < mostCases; ++next)
       for (const uint16_t trait : relevant) {
-        const Setting wanted = traits.with(pending[next], trait, !pending[next][trait]);
+        const Setting wanted = traits.with(reached[next], trait, !reached[next][trait]);
         const uint32_t key = keyOf(wanted, relevant);
-        if (cases.count(key) != 0 || !rejected.insert(key).second)
+        if (cases.count(key) != 0 || !tried.insert(key).second)
           continue;
-        // A feature may need others that do not bear on the topic.
-        for (Setting candidate : {base, wanted, richest}) {
-          for (const uint16_t each : relevant)
-            if (candidate[each] != wanted[each])
-              candidate = traits.with(candidate, each, wanted[each]);
-          if (keyOf(candidate, relevant) == key && answers(candidate) != nullptr) {
-            cases[key] = candidate;
-            pending.push_back(candidate);
-            break;
-          }
+        if (const std::optional<Setting> found = standIn(topic, relevant, wanted)) {
+          cases[key] = *found;
+          reached.push_back(wanted);
         }
       }
-    return std::nullopt;
+    return cases;
   }
 
   /// A trait in which `from` and `to` differ, and with which the answer changes.
@@ -165,10 +212,12 @@ private:
   const traits::Traits &traits;
   const topics::Questions &questions;
   std::string arch;
-  Setting base, richest;
+  Setting base, richest, fullest;
   std::vector<Setting> samples;
   /// Pairs of subtargets that showed a trait to matter.
   std::vector<Setting> witnesses;
+  /// By topic, the first word that is like each.
+  std::array<std::map<unsigned, unsigned>, topics::Count> likeWords;
   std::unordered_map<Setting, Answers> known;
 };
 
@@ -190,7 +239,7 @@ std::vector<CallingConv::ID> conventionsOf(const Variant &variant) {
 
 /// Subtargets on which to ask what holds for the whole target.
 struct Examples {
-  /// One for each way to jump, which tells the sets of instructions apart, and each machine's richest.
+  /// One for each way to jump, which tells the sets of instructions apart, and the default and richest of each width.
   std::vector<Variant> distinct;
   Variant richest;
 };
@@ -211,13 +260,17 @@ Examples ask(const Probe &probe, const std::vector<traits::Machine> &machines, c
     }
     std::unique_ptr<Survey> &first = firsts.at(Triple(machine.spellings[0]).isArch64Bit() ? 1 : 0);
     auto survey = std::make_unique<Survey>(traits, machine, questions);
-    survey->sample(processors, first.get());
+    if (first == nullptr)
+      survey->start(processors);
+    else
+      survey->follow(*first);
     for (const uint8_t topic : seq<uint8_t>(topics::Count))
       table.add(static_cast<Topic>(topic), machine.spellings[0], survey->explore(static_cast<Topic>(topic)));
     jumps.merge(survey->examples[topics::Jump]);
     if (first == nullptr) {
       survey->addReservingFeatures(reserving);
-      examples.distinct.push_back(examples.richest = survey->richestVariant());
+      examples.richest = survey->richestVariant();
+      append_range(examples.distinct, survey->extremes());
       first = std::move(survey);
     }
   }

@@ -146,6 +146,37 @@ std::vector<Machine> findMachines() {
   return machines;
 }
 
+/// The attributes of a function that turn a feature on or off, each with the change, as in `+mips16`. A later one wins.
+void addAttributes(const Variant &plain, const Traits &traits, TableFile &file) {
+  std::vector<std::string> attributes;
+  std::vector<std::string> changes;
+  const auto tryOut = [&](Probe &probe, const std::string &attribute, const std::string &change) {
+    bool works = false;
+    attempt([&] {
+      Function &function = probe.define();
+      function.addFnAttr(attribute, "true");
+      const TargetSubtargetInfo &made = *probe.machine->getSubtargetImpl(function);
+      works = made.getFeatureBits() != probe.subtarget->getFeatureBits();
+    });
+    if (works) {
+      attributes.insert(attributes.begin(), attribute);
+      changes.insert(changes.begin(), change);
+    }
+    return works;
+  };
+  Probe probe(plain);
+  for (const std::string &feature : ArrayRef(traits.names).take_front(traits.featureCount)) {
+    tryOut(probe, "use-" + feature, "+" + feature);
+    if (tryOut(probe, feature, "+" + feature))
+      attempt([&] {
+        Probe with({"", plain.triple, "", "+" + feature});
+        tryOut(with, "no" + feature, "-" + feature);
+      });
+  }
+  file.addNames("attribute", attributes);
+  file.addNames("attribute.change", changes);
+}
+
 void addMachines(const std::vector<Machine> &machines, const Traits &traits, TableFile &file) {
   struct Record {
     subtargets::FeatureSet defaults, implied;
