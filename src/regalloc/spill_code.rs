@@ -152,7 +152,7 @@ pub(super) fn slot_access(function: &Function, slot: FrameIndex, flags: MemFlags
         ty: Some(Type::scalar(8 * bytes as u32)),
         pointer: Pointer::Frame(slot),
         base_alignment: function.frame[slot].alignment,
-        address_space: function.target.description.address_spaces.0,
+        address_space: function.target.address_spaces().0,
         ..MemOperand::default()
     }
 }

@@ -32,10 +32,6 @@ pub struct Description {
     pub allocation_fields: &'static [&'static str],
     /// The field that lists the registers whose inactive lanes the prologue must save.
     pub whole_wave_field: &'static str,
-    /// `isSupportedStackID`: the values of `stack-id` beside `default`.
-    pub stack_ids: &'static [&'static str],
-    /// `getAddressSpaceForPseudoSourceKind`: that of the stack, and that of tables such as the constant pool.
-    pub address_spaces: (u32, u32),
     /// `getVRegFlagValue`: the flags that a virtual register may carry in `registers:`.
     pub register_flags: &'static [&'static str],
     /// Whether llc works out `maxCallFrameSize` as soon as it has read a function that lacks it.
@@ -65,8 +61,6 @@ impl Description {
             default_info: &[],
             allocation_fields: &[],
             whole_wave_field: "",
-            stack_ids: &[],
-            address_spaces: (0, 0),
             register_flags: &[],
             measures_calls_on_reading: false,
             resuming: Resuming::UNKNOWN,

@@ -149,8 +149,6 @@ hooks! {
         fn finish_spill(
             &self, target: &Subtarget, form: SpillForm, function: &dyn FunctionFacts, value: Spilled
         ) -> Option<SpillForm> { Some(form) }
-        /// `storeRegToStackSlot`: the `stack-id` of a slot for `class`.
-        fn spill_stack_id(&self, target: &Subtarget, class: ClassId) -> &'static str { "default" }
         /// Whether a spill of `class` converts the value, so that a load of another width gets no part of it.
         fn spill_converts(&self, target: &Subtarget, class: ClassId) -> bool { false }
         /// How many bytes into a slot an address points, given its operands after the slot.
@@ -242,7 +240,9 @@ hooks! {
         /// `getMemOperandsWithOffsetWidth`: the offset of an access of `bits`, where `slot_offset` does not know it.
         fn displacement(&self, target: &Subtarget, opcode: Opcode, bits: u32, rest: &[Arg]) -> Option<i64> { None }
         /// The `stack-id` of the slots that `opcode` spills to or reloads from, or how it starts.
-        fn stack_of(&self, target: &Subtarget, opcode: Opcode) -> &'static str { "default" }
+        fn stack_of(&self, target: &Subtarget, opcode: Opcode) -> &'static str {
+            target.transfer(opcode).map_or("default", |transfer| transfer.stack_id())
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use bytemuck::{Pod, Zeroable};
 use smallvec::SmallVec;
 
+use super::stack::stack_id_name;
 use super::table_file::{Lists, TableFile, slice};
 use super::topics::Topic;
 use super::{Arg, ClassId, FunctionFacts, Opcode, PhysReg, SubIdx, Subtarget};
@@ -65,6 +66,7 @@ pub struct Transfer {
     pub slot: u8,
     operand_count: u8,
     pattern: u16,
+    stack_id: u16,
 }
 
 impl Transfer {
@@ -74,6 +76,11 @@ impl Transfer {
 
     pub fn stores(&self) -> bool {
         self.stores != 0
+    }
+
+    /// That of the slots that it uses.
+    pub(super) fn stack_id(&self) -> &'static str {
+        stack_id_name(self.stack_id)
     }
 }
 
@@ -93,9 +100,9 @@ impl Subtarget {
         self.class(outer).is_some_and(|outer| self.is_subclass(class, outer))
     }
 
-    /// The name of the opcode that spills `class`, or nothing.
-    pub(super) fn spill_name(&self, class: ClassId) -> &'static str {
-        self.plain_form(class, true, u64::MAX).map_or("", |form| self.opcode_name(form.opcode))
+    /// The `stack-id` of a slot for `class`.
+    pub fn spill_stack_id(&self, class: ClassId) -> &'static str {
+        self.listed_form(class, true, u64::MAX).map_or("default", |form| stack_id_name(form[2]))
     }
 
     /// How to store or load `reg` of `class`, whose flags in `registers:` are `flags`, at a slot with `alignment`.
@@ -109,15 +116,19 @@ impl Subtarget {
         self.finish_spill(self.plain_form(class, stores, alignment)?, function, Spilled { reg, class, flags })
     }
 
-    /// What the tables say: an opcode, a size and a pattern, by `4 * class + 2 * stores + is_unaligned`.
-    fn plain_form(&self, class: ClassId, stores: bool, alignment: u64) -> Option<SpillForm> {
+    /// An opcode, a size, a stack and a pattern. The tables have them by `4 * class + 2 * stores + is_unaligned`.
+    fn listed_form(&self, class: ClassId, stores: bool, alignment: u64) -> Option<&'static [u16]> {
         let forms = Lists(self.answer(Topic::Spills, self.spill_level(class, alignment))?);
         let key = 4 * usize::from(class.0) + 2 * usize::from(stores);
         let unaligned = forms.get(key + 1).filter(|_| alignment < self.spill_layout(class).1);
-        let [opcode, _, operands @ ..] = unaligned.or_else(|| forms.get(key))? else { return None };
+        unaligned.or_else(|| forms.get(key)).filter(|form| !form.is_empty())
+    }
+
+    fn plain_form(&self, class: ClassId, stores: bool, alignment: u64) -> Option<SpillForm> {
+        let form = self.listed_form(class, stores, alignment)?;
         Some(SpillForm {
-            opcode: Opcode(*opcode),
-            operands: pattern(operands).collect(),
+            opcode: Opcode(form[0]),
+            operands: pattern(&form[3..]).collect(),
             extra_use: None,
             class: None,
             is_scalable: false,

@@ -13,7 +13,24 @@ pub struct FrameShape {
     pub has_base_pointer: bool,
 }
 
+/// MIR's spelling of one of LLVM's `TargetStackID`.
+pub(super) fn stack_id_name(number: u16) -> &'static str {
+    let names = ["default", "sgpr-spill", "scalable-vector", "wasm-local", "scalable-predicate-vector"];
+    names.get(usize::from(number)).unwrap_or(&"noalloc")
+}
+
 impl Subtarget {
+    /// `isSupportedStackID`.
+    pub fn has_stack_id(&self, name: &str) -> bool {
+        name == "default" || self.settled(Topic::Stack)[6..].iter().any(|&number| stack_id_name(number) == name)
+    }
+
+    /// `getAddressSpaceForPseudoSourceKind`: that of the stack, and that of tables such as the constant pool.
+    pub fn address_spaces(&self) -> (u32, u32) {
+        let words = self.settled(Topic::Stack);
+        (words[4].into(), words[5].into())
+    }
+
     /// `getStackAlign`, as the tables have it.
     pub(super) fn listed_stack_alignment(&self) -> u64 {
         self.settled(Topic::Stack)[0].into()
@@ -26,7 +43,7 @@ impl Subtarget {
 
     /// Where a landing pad gets its exception: `getExceptionPointerRegister` and `getExceptionSelectorRegister`.
     pub fn exception_registers(&self) -> impl Iterator<Item = PhysReg> + Clone + use<> {
-        self.settled(Topic::Stack)[2..].iter().filter(|&&number| number != 0).map(|&number| PhysReg(number))
+        self.settled(Topic::Stack)[2..4].iter().filter(|&&number| number != 0).map(|&number| PhysReg(number))
     }
 
     /// The most that an object can be aligned to without realigning the stack, given the value of `alignstack`.

@@ -129,8 +129,8 @@ struct Reverser {
   }
 };
 
-/// An opcode has the rules of the first of `variants` that understands it.
-void extract(const std::vector<Variant> &variants, TableFile &file) {
+/// An opcode has the rules of the first of `variants` that understands it. Returns the conditional ones.
+std::set<unsigned> extract(const std::vector<Variant> &variants, TableFile &file) {
   std::map<unsigned, std::vector<Rule>> byOpcode;
   for (const Variant &variant : variants) {
     const Answers answers = apart([&] {
@@ -157,9 +157,14 @@ void extract(const std::vector<Variant> &variants, TableFile &file) {
       byOpcode[recordsOf<Rule>(answer)[0].opcode] = recordsOf<Rule>(answer);
   }
   std::vector<Rule> rules;
-  for (const auto &[opcode, own] : byOpcode)
+  std::set<unsigned> conditional;
+  for (const auto &[opcode, own] : byOpcode) {
     append_range(rules, own);
+    if (own[0].kind != Jump)
+      conditional.insert(opcode);
+  }
   file.add("branch", rules);
+  return conditional;
 }
 
 } // namespace branches

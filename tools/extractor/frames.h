@@ -4,32 +4,42 @@
 
 #include <array>
 
-#include "llvm/CodeGen/TargetFrameLowering.h"
+#include "llvm/CodeGen/PseudoSourceValue.h"
 #include "llvm/CodeGen/TargetLowering.h"
 
 #include "probe.h"
 
 namespace frames {
 
-/// The alignment of the stack, its pointer, and the two registers in which a landing pad gets its exception.
+/// The alignment of the stack, its pointer, the two registers in which a landing pad gets its exception, the address
+/// spaces of the stack and of the constant pool, and then each `stack-id` that the target has.
 Words stack(Probe &probe) {
   const TargetLowering &lowering = *probe.subtarget->getTargetLowering();
   Words words{narrow<uint16_t>(probe.subtarget->getFrameLowering()->getStackAlign().value()),
               narrow<uint16_t>(lowering.getStackPointerRegisterToSaveRestore().id()), 0, 0};
   attempt([&] { words[2] = narrow<uint16_t>(lowering.getExceptionPointerRegister(nullptr).id()); });
   attempt([&] { words[3] = narrow<uint16_t>(lowering.getExceptionSelectorRegister(nullptr).id()); });
+  for (const unsigned kind : {PseudoSourceValue::Stack, PseudoSourceValue::ConstantPool})
+    words.push_back(narrow<uint16_t>(probe.machine->getAddressSpaceForPseudoSourceKind(kind)));
+  for (const unsigned id : seq_inclusive<unsigned>(0, TargetStackID::NoAlloc))
+    attempt([&] {
+      const bool exists = id <= versions::lastStackId || id == TargetStackID::NoAlloc;
+      if (exists && probe.subtarget->getFrameLowering()->isSupportedStackID(static_cast<TargetStackID::Value>(id)))
+        words.push_back(id);
+    });
   return words;
 }
 
-/// The units of which some root lies in no register that is not among `reserved`.
+/// The units that lie only in registers that are among `reserved`.
 Words reservedUnits(const TargetRegisterInfo &info, const BitVector &reserved) {
   Words units;
-  for (unsigned unit = 0; unit < info.getNumRegUnits(); ++unit)
+  for (unsigned unit = 0; unit < info.getNumRegUnits(); ++unit) {
+    bool isReserved = true;
     for (MCRegUnitRootIterator root(static_cast<MCRegUnit>(unit), &info); root.isValid(); ++root)
-      if (reserved[*root] && all_of(info.superregs(*root), [&](MCPhysReg outer) { return reserved[outer]; })) {
-        units.push_back(narrow<uint16_t>(unit));
-        break;
-      }
+      isReserved &= all_of(info.superregs_inclusive(*root), [&](MCPhysReg outer) { return reserved[outer]; });
+    if (isReserved)
+      units.push_back(narrow<uint16_t>(unit));
+  }
   return units;
 }
 

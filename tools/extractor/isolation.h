@@ -22,7 +22,21 @@ namespace isolation {
 sigjmp_buf *innermost = nullptr;
 /// How often the processor's clock has struck since an attempt last began or ended.
 volatile std::sig_atomic_t idleTicks = 0;
-constexpr int tickMicroseconds = 100'000, tickLimit = 10;
+constexpr int tickMicroseconds = 10'000, tickLimit = 100;
+/// An endless loop may also allocate without end. In bytes: the size of the process when it began and at the first tick
+/// of the attempt, and the most that an attempt and a process may add.
+volatile long sizeAtStart = 0, sizeAtFirstTick = 0;
+constexpr long attemptGrowthLimit = 64L << 20, processGrowthLimit = 512L << 20;
+
+long residentBytes() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+#ifdef __APPLE__
+  return usage.ru_maxrss;
+#else
+  return usage.ru_maxrss * 1024;
+#endif
+}
 
 [[noreturn]] void giveUp() {
   if (innermost == nullptr)
@@ -31,9 +45,15 @@ constexpr int tickMicroseconds = 100'000, tickLimit = 10;
 }
 
 void onSignal(int number) {
-  if (number == SIGPROF)
-    idleTicks = idleTicks + 1;
-  if (number != SIGPROF || (innermost != nullptr && idleTicks > tickLimit))
+  if (number != SIGPROF)
+    giveUp();
+  const long size = residentBytes();
+  if (size - sizeAtStart > processGrowthLimit)
+    _exit(1);
+  if (idleTicks == 0)
+    sizeAtFirstTick = size;
+  idleTicks = idleTicks + 1;
+  if (innermost != nullptr && (idleTicks > tickLimit || size - sizeAtFirstTick > attemptGrowthLimit))
     giveUp();
 }
 
@@ -55,6 +75,7 @@ void catchFailures() {
   action.sa_flags = SA_NODEFER | SA_ONSTACK | SA_RESTART;
   for (const int number : {SIGABRT, SIGBUS, SIGFPE, SIGILL, SIGSEGV, SIGTRAP, SIGPROF})
     sigaction(number, &action, nullptr);
+  sizeAtStart = residentBytes();
   const itimerval ticks{{0, tickMicroseconds}, {0, tickMicroseconds}};
   setitimer(ITIMER_PROF, &ticks, nullptr);
   // For a wait that uses no processor time.

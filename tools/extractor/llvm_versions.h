@@ -3,6 +3,7 @@
 
 #include "llvm/CodeGen/MachineFunction.h"
 #include "llvm/CodeGen/MachineModuleInfo.h"
+#include "llvm/CodeGen/TargetFrameLowering.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetRegisterInfo.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
@@ -37,6 +38,8 @@ std::string tripleArgument(const Triple &triple) { return triple.str(); }
 #endif
 
 #if LLVM_VERSION_MAJOR >= 22
+constexpr unsigned lastStackId = TargetStackID::ScalablePredicateVector;
+
 MCSubtargetInfo *describeProcessor(const Target &target, const Triple &triple, StringRef cpu) {
   return target.createMCSubtargetInfo(triple, cpu, "");
 }
@@ -61,6 +64,8 @@ void spill(MachineBasicBlock &block, Register reg, int slot, const TargetRegiste
     info.loadRegFromStackSlot(block, block.end(), reg, slot, &regClass, Register());
 }
 #else
+constexpr unsigned lastStackId = TargetStackID::WasmLocal;
+
 MCSubtargetInfo *describeProcessor(const Target &target, const Triple &triple, StringRef cpu) {
   return target.createMCSubtargetInfo(triple.str(), cpu, "");
 }

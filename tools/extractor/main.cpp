@@ -27,10 +27,11 @@ bool registerTarget(StringRef name) {
 }
 
 /// What every target has. Returns the pattern of an address, as `spills::addTransfers` does.
-std::optional<Words> addCommon(Probe &probe, topics::Table &table, bool hasHooks, TableFile &file) {
+std::optional<Words> addCommon(Probe &probe, topics::Table &table, bool hasHooks, const std::vector<Variant> &examples,
+                               TableFile &file) {
   registers::extract(*probe.registers, table.alwaysReserved(*probe.registers), file);
   classes::extract(probe, file);
-  opcodes::extract(probe, file);
+  opcodes::extract(probe, branches::extract(examples, file), file);
   subtargets::extract(probe, file);
   if (hasHooks)
     table.forget(topics::Reserved);
@@ -44,8 +45,7 @@ void followRecipe(const recipes::Recipe &recipe, TableFile &file) {
   questions.conventions.push_back(CallingConv::C);
   topics::Table table;
   recipes::ask(recipe, questions, table);
-  const std::optional<Words> address = addCommon(probe, table, true, file);
-  branches::extract({recipe.variants[0]}, file);
+  const std::optional<Words> address = addCommon(probe, table, true, {recipe.variants[0]}, file);
   extractApart(file, [&](TableFile &part) { commute::extract(recipe.commuting, part); });
   // Of these targets, only x86 has memory forms of its arithmetic.
   if (probe.triple().isX86() && address) {
@@ -65,10 +65,9 @@ std::vector<std::string> surveyTarget(const std::vector<std::string> &abis, Tabl
   const topics::Questions questions{opcodes::modeExamples(*probe.instructions), survey::conventionsOf(plain), false};
   topics::Table table;
   const survey::Examples examples = survey::ask(probe, machines, traits, questions, table, file);
-  const std::optional<Words> address = addCommon(probe, table, false, file);
+  const std::optional<Words> address = addCommon(probe, table, false, examples.distinct, file);
   traits::addMachines(machines, traits, file);
   extractApart(file, [&](TableFile &part) { traits::addAttributes(plain, traits, part); });
-  branches::extract(examples.distinct, file);
   copies::extract(*probe.registers, examples.distinct, file);
   extractApart(file, [&](TableFile &part) { commute::extract({examples.richest}, part); });
   if (address)

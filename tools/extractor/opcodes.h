@@ -1,6 +1,8 @@
 // Opcodes and the names of operand flags: the records of `src/target/opcodes.rs`.
 #pragma once
 
+#include <set>
+
 #include "probe.h"
 
 namespace opcodes {
@@ -93,7 +95,8 @@ void addNamesOf(TableFile &file, const std::string &section, ArrayRef<std::pair<
   file.addNames(section, names);
 }
 
-void extract(const Probe &probe, TableFile &file) {
+/// Some targets call a branch a barrier though it is among the `conditional` ones, and so may fall through.
+void extract(const Probe &probe, const std::set<unsigned> &conditional, TableFile &file) {
   const TargetInstrInfo &info = *probe.instructions;
   const std::vector<uint64_t> probed = probedFlags(probe);
   std::vector<std::string> names;
@@ -105,10 +108,12 @@ void extract(const Probe &probe, TableFile &file) {
     const MCInstrDesc &desc = info.get(opcode);
     std::vector<uint16_t> registers(desc.implicit_defs().begin(), desc.implicit_defs().end());
     append_range(registers, desc.implicit_uses());
+    const uint64_t barrier = conditional.count(opcode) << MCID::Barrier;
+    const uint64_t flags = (desc.getFlags() & ~barrier) | probed[opcode];
     names.push_back(info.getName(opcode).str());
-    descOf.push_back(narrow<uint16_t>(descs.add(
-        {{desc.getFlags() | probed[opcode], desc.TSFlags, operands.add(operandsOf(desc)), implicit.add(registers),
-          desc.NumOperands, desc.NumDefs, desc.NumImplicitDefs, desc.NumImplicitUses}})));
+    descOf.push_back(
+        narrow<uint16_t>(descs.add({{flags, desc.TSFlags, operands.add(operandsOf(desc)), implicit.add(registers),
+                                     desc.NumOperands, desc.NumDefs, desc.NumImplicitDefs, desc.NumImplicitUses}})));
   }
   file.addNames("opcode", names);
   file.add("opcode", descOf);
@@ -116,7 +121,10 @@ void extract(const Probe &probe, TableFile &file) {
   file.add("opcode.operands", operands.records);
   file.add("opcode.implicit", implicit.records);
   file.add("opcode.shared", Words{TargetOpcode::GENERIC_OP_END});
-  addNamesOf(file, "flag.direct", info.getSerializableDirectMachineOperandTargetFlags());
+  // This is how llc prints a flag that the target has no name for. rac keeps the words, though llc cannot read them.
+  auto direct = info.getSerializableDirectMachineOperandTargetFlags().vec();
+  direct.insert(direct.end(), {{0, "<unknown>"}, {0, "<unknown target flag>"}});
+  addNamesOf(file, "flag.direct", ArrayRef(direct));
   addNamesOf(file, "flag.bit", info.getSerializableBitmaskMachineOperandTargetFlags());
   addNamesOf(file, "flag.memory", info.getSerializableMachineMemOperandTargetFlags());
   addNamesOf(file, "index", info.getSerializableTargetIndices());

@@ -4,8 +4,6 @@
 #include <optional>
 #include <set>
 
-#include "llvm/CodeGen/TargetFrameLowering.h"
-
 #include "probe.h"
 
 namespace spills {
@@ -53,8 +51,8 @@ bool fits(const Probe &probe, const MachineInstr &made, Register data, const Tar
          count_if(made.operands(), [](const MachineOperand &operand) { return operand.isFI(); }) == 1;
 }
 
-/// The opcode, the bytes and the pattern of the one instruction that does the job. With `hasHooks`, rac's own code for
-/// the target adds implicit operands and chooses the stack.
+/// The opcode, the bytes, the slot's `stack-id` and the pattern of the one instruction that does the job. With
+/// `hasHooks`, rac's own code for the target adds implicit operands.
 std::optional<Words> formOf(const Probe &probe, const TargetRegisterClass &regClass, bool stores, Align alignment,
                             bool hasHooks) {
   std::optional<Words> form;
@@ -68,11 +66,12 @@ std::optional<Words> formOf(const Probe &probe, const TargetRegisterClass &regCl
       return;
     const MachineInstr &made = block.front();
     const size_t listed = made.getDesc().implicit_defs().size() + made.getDesc().implicit_uses().size();
-    if (!hasHooks && (made.getNumImplicitOperands() != listed || frame.getStackID(slot) != TargetStackID::Default))
+    if (!hasHooks && made.getNumImplicitOperands() != listed)
       return;
     form = patternOf(made, reg);
     if (form)
-      form->insert(form->begin(), {narrow<uint16_t>(made.getOpcode()), narrow<uint16_t>(bytes)});
+      form->insert(form->begin(),
+                   {narrow<uint16_t>(made.getOpcode()), narrow<uint16_t>(bytes), frame.getStackID(slot)});
   });
   return form;
 }
@@ -116,7 +115,7 @@ Words forms(Probe &probe, bool hasHooks) {
 struct TransferRecord {
   uint16_t opcode, regClass, bytes;
   uint8_t stores, data, slot, operandCount;
-  uint16_t pattern;
+  uint16_t pattern, stackId;
 };
 
 /// Adds the forms of all subtargets by opcode. Returns the pattern of what follows the slot in every reload, if all
@@ -130,7 +129,7 @@ std::optional<Words> addTransfers(const std::vector<Words> &answers, TableFile &
     for (const auto &[key, form] : Lists::of(answer).byKey) {
       if (form.empty() || !seen.emplace(form, key / 4).second)
         continue;
-      const Words pattern(form.begin() + 2, form.end());
+      const Words pattern(form.begin() + 3, form.end());
       TransferRecord record{form[0],
                             narrow<uint16_t>(key / 4),
                             form[1],
@@ -138,7 +137,8 @@ std::optional<Words> addTransfers(const std::vector<Words> &answers, TableFile &
                             0,
                             0,
                             narrow<uint8_t>(pattern.size() / 2),
-                            narrow<uint16_t>(patterns.add(pattern))};
+                            narrow<uint16_t>(patterns.add(pattern)),
+                            form[2]};
       for (uint8_t index = 0; index < record.operandCount; ++index) {
         const uint16_t kind = pattern[2 * size_t{index}];
         record.data = kind == Data ? index : record.data;

@@ -161,7 +161,7 @@ impl<'a> Parser<'_, 'a> {
         if !STACK_IDS.contains(&id) {
             return self.note_unknown(Sort::Keyword, id, field.text(), "unknown enumerated scalar").map(|()| id);
         }
-        let is_supported = id == "default" || self.function.target.description.stack_ids.contains(&id);
+        let is_supported = self.function.target.has_stack_id(id);
         if is_supported { Ok(id) } else { fail(field.text(), "StackID is not supported by target") }
     }
 

@@ -120,7 +120,7 @@ impl<'a> Parser<'_, 'a> {
     /// With the address space that it implies.
     fn pointer(&mut self) -> Read<(Pointer<'a>, u32)> {
         let first = self.token.text;
-        let (stack, tables) = self.function.target.description.address_spaces;
+        let (stack, tables) = self.function.target.address_spaces();
         let found = match (self.token.kind, self.word()) {
             (Kind::IrValue, _) => self.ir_pointer()?,
             (Kind::Stack | Kind::FixedStack, _) => return Ok((Pointer::Frame(self.frame_index()?), stack)),

@@ -195,7 +195,7 @@ impl<'a> Parser<'_, 'a> {
         let target = self.function.target.target;
         let (first, mut direct, mut bits) = (self.token.text, 0, 0);
         loop {
-            let word = self.word();
+            let word = if self.at(b'<') { self.nameless_flag()? } else { self.word() };
             match (
                 target.direct_flag_names().find(word).filter(|_| (direct, bits) == (0, 0)),
                 target.bit_flag_names().find(word),
@@ -217,6 +217,18 @@ impl<'a> Parser<'_, 'a> {
                 return Ok((direct, bits));
             }
         }
+    }
+
+    /// What llc prints for a flag that its target has no name for, such as `<unknown>`. It stops at the last token.
+    fn nameless_flag(&mut self) -> Read<&'a str> {
+        let first = self.token.text;
+        self.advance()?;
+        while self.token.kind == Kind::Word {
+            self.advance()?;
+        }
+        let mut names = self.function.target.target.direct_flag_names().iter();
+        let known = names.find(|name| name.strip_suffix('>') == Some(self.since(first)));
+        Ok(if self.at(b'>') { known.unwrap_or("") } else { "" })
     }
 
     fn block_address(&mut self) -> Read<SymbolKind<'a>> {

@@ -36,14 +36,6 @@ impl InstructionHooks for AArch64 {
     fn spill_level(&self, _: &Subtarget, _: ClassId, _: u64) -> &'static str {
         "base"
     }
-
-    fn spill_stack_id(&self, target: &Subtarget, class: ClassId) -> &'static str {
-        match target.spill_name(class).get(..5) {
-            Some("STR_P") => "scalable-predicate-vector",
-            Some("STR_Z") => "scalable-vector",
-            _ => "default",
-        }
-    }
 }
 
 /// Whether two instructions can build `value`: two moves of 16 bits, or a bit pattern and one such move.

@@ -19,7 +19,6 @@ static DESCRIPTION: Description = Description {
         RegisterFile { clears: true, scalable: true, ..RegisterFile::plain("zpr") },
     ],
     forbids_any_overlap: true,
-    stack_ids: &["scalable-vector", "scalable-predicate-vector", "noalloc"],
     measures_calls_on_reading: true,
     lowered_opcodes: &[("COALESCER_BARRIER", "aarch64-post-coalescer-pass")],
     resuming: Resuming {

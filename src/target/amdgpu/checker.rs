@@ -46,8 +46,4 @@ impl CheckerHooks for Amdgpu {
     fn displacement(&self, _: &Subtarget, _: Opcode, _: u32, rest: &[Arg]) -> Option<i64> {
         if let [Arg::Phys(_), Arg::Imm(offset)] = *rest { Some(offset) } else { None }
     }
-
-    fn stack_of(&self, target: &Subtarget, opcode: Opcode) -> &'static str {
-        if target.is_named(opcode, &["SI_SPILL_S"]) { "sgpr-spill" } else { "default" }
-    }
 }

@@ -61,10 +61,6 @@ impl InstructionHooks for Amdgpu {
         }
     }
 
-    fn spill_stack_id(&self, target: &Subtarget, class: ClassId) -> &'static str {
-        if target.spill_name(class).starts_with("SI_SPILL_S") { "sgpr-spill" } else { "default" }
-    }
-
     fn finish_spill(
         &self,
         target: &Subtarget,

@@ -37,8 +37,6 @@ static DESCRIPTION: Description = Description {
         "wwmReservedRegs",
     ],
     whole_wave_field: "wwmReservedRegs",
-    stack_ids: &["sgpr-spill", "noalloc"],
-    address_spaces: (5, 4),
     register_flags: &["WWM_REG"],
     resuming: Resuming {
         rounds: 3,

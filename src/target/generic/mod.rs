@@ -6,10 +6,7 @@ use crate::target::{CheckerHooks, Description, Hooks, InstructionHooks, Register
 
 pub struct Generic;
 
-static DESCRIPTION: Description = Description {
-    stack_ids: &["scalable-vector", "wasm-local", "noalloc"],
-    ..Description::new("generic", TableFile::EMPTY)
-};
+static DESCRIPTION: Description = Description::new("generic", TableFile::EMPTY);
 
 impl Hooks for Generic {
     fn description(&self) -> &'static Description {

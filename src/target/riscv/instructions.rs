@@ -24,6 +24,8 @@ impl InstructionHooks for RiscV {
             format!("t{}, m{}", word(tail), word(mask))
         };
         match kind {
+            // Other releases number the kinds differently.
+            _ if !target.is_built_in() && target.llvm_major() != 22 => None,
             _ if VTYPE_OPERANDS.contains(&kind) => {
                 let multiplier = ["m1", "m2", "m4", "m8", "m?", "mf8", "mf4", "mf2"][value as usize & 7];
                 let alternate = if value & 0x100 != 0 { "alt" } else { "" };
@@ -47,11 +49,6 @@ impl InstructionHooks for RiscV {
 
     fn spill_level(&self, target: &Subtarget, _: ClassId, _: u64) -> &'static str {
         if target.triple.is_64_bit { "64" } else { "32" }
-    }
-
-    fn spill_stack_id(&self, target: &Subtarget, class: ClassId) -> &'static str {
-        let name = target.spill_name(class);
-        if name.starts_with("VS") || name.starts_with("PseudoVSPILL") { "scalable-vector" } else { "default" }
     }
 
     fn finish_spill(
