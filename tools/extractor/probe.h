@@ -36,6 +36,17 @@ uint16_t idOf(const TargetRegisterClass *found) {
   return found != nullptr ? narrow<uint16_t>(found->getID()) : noClass;
 }
 
+/// Ends an attempt that makes instructions without end, long before the limits on time and memory would.
+struct Watchdog : MachineFunction::Delegate {
+  int allowed = 200;
+
+  void MF_HandleInsertion(MachineInstr &) override {
+    if (--allowed == 0)
+      isolation::giveUp();
+  }
+  void MF_HandleRemoval(MachineInstr &) override {}
+};
+
 struct Probe {
   explicit Probe(const Variant &variant) : name(variant.name), module("probe", context) {
     const Triple triple(variant.triple);
@@ -110,11 +121,14 @@ struct Probe {
 
   /// Runs `ask` on an empty first block. False if LLVM failed.
   bool trial(function_ref<void(MachineBasicBlock &)> ask) const {
-    // A block in which LLVM failed may be past clearing.
+    Watchdog watchdog;
+    function->setDelegate(&watchdog);
     const bool returned = attempt([&] {
       ask(function->front());
       function->front().clear();
     });
+    function->resetDelegate(&watchdog);
+    // A block in which LLVM failed may be past clearing.
     if (!returned)
       function->push_front(function->CreateMachineBasicBlock());
     return returned;
