@@ -35,9 +35,9 @@ pub struct Flags {
     target: TargetFlags,
 }
 
-const WRONG: u8 = 1;
-const BAD_INPUT: u8 = 2;
-const UNDECIDED: u8 = 3;
+pub const WRONG: u8 = 1;
+pub const BAD_INPUT: u8 = 2;
+pub const UNDECIDED: u8 = 3;
 
 pub fn run(process: &mut Process) -> u8 {
     let flags = match arguments::parse::<Flags>(process, process.args, BAD_INPUT) {

@@ -111,6 +111,9 @@ fn finish<'a>(
     name: &str,
     functions: &'a [Done],
 ) -> Result<(), Failure> {
+    if functions.is_empty() && module.ir().is_none_or(|ir| !ir.compiled_functions().is_empty()) {
+        return Err(format!("{}: error: {name} has no machine function\n", process.name));
+    }
     check_wanted(process.name, flags, functions)?;
     if functions.iter().any(|done| done.had_spill_code) && !functions.iter().any(|done| done.had_virtual_registers) {
         let advice = "give the MIR from before allocation first, and this file second";

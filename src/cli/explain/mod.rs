@@ -10,6 +10,7 @@ use rac_lit::Process;
 
 use super::arguments::{self, suggestion};
 use super::pass_flags::{PassFlags, TargetFlags};
+use super::verify::{BAD_INPUT, UNDECIDED, WRONG};
 use super::{Failure, files};
 use crate::mir::{Function, print};
 use crate::verify::equivalence::Verdict;
@@ -66,10 +67,6 @@ pub struct Flags {
     #[command(flatten)]
     passes: PassFlags,
 }
-
-const WRONG: u8 = 1;
-const BAD_INPUT: u8 = 2;
-const UNDECIDED: u8 = 3;
 
 fn source_line(text: &str) -> Result<SourceLine, &'static str> {
     let parts = text.rsplit_once(':').filter(|(file, _)| !file.is_empty());

@@ -89,6 +89,9 @@ struct Need {
     stay: Option<u32>,
 }
 
+/// A need at the end of a node: the cell and first bit of BEFORE, and the cell, first bit and width of AFTER.
+type AtExit = (NodeId, Option<(u32, u32)>, [u32; 3]);
+
 /// One of the registers that a value passes through in a node of BEFORE.
 struct Alias {
     name: Option<Held>,
@@ -108,7 +111,7 @@ struct Tracer<'t, 'p> {
     anchors: Vec<Vec<(Moment, Position)>>,
     pending: Vec<Need>,
     /// The needs at the ends of nodes that have been met, each with its stay.
-    seen: FxHashMap<(NodeId, Option<(u32, u32)>, [u32; 3]), Option<u32>>,
+    seen: FxHashMap<AtExit, Option<u32>>,
     /// A union-find forest of stays.
     parents: Vec<u32>,
     stays: FxHashMap<(InstId, u32), u32>,
