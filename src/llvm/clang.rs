@@ -61,7 +61,7 @@ pub fn read<'h>(
             }
             let input = if stdin.is_some() { "<stdin>".to_string() } else { input.clone() };
             let job = Job { host, words: with_fixed_time(words), stdin, version: Version::in_banner(&banner) };
-            line.compiles.push(Compile { input, driver: Box::new(job) });
+            line.compiles.push(Compile { input, llc_input: None, driver: Box::new(job) });
         }
         outputs.push(output);
     }
@@ -119,9 +119,16 @@ impl Job<'_> {
         let program = Path::new(&words[0]);
         self.host.capture(program, &args, self.stdin.as_deref())?.succeeded(program).map_err(|it| without_lists(&it))
     }
+
+    /// The output of the job with another `action`.
+    fn write_instead(&self, action: &[&str]) -> Option<Vec<u8>> {
+        let others = self.words.iter().map(String::as_str).filter(|word| !matches!(*word, "-emit-obj" | "-S"));
+        let words: Vec<String> = others.chain(action.iter().copied()).map(String::from).collect();
+        Some(self.run(&words, None).ok()?.stdout)
+    }
 }
 
-impl Driver for Job<'_> {
+impl<'h> Driver<'h> for Job<'h> {
     /// The passes do not depend on the source, so an empty one will do, unless the flags need the real one.
     fn passes(&self) -> Result<PassList, String> {
         let on_nothing = [&self.words[..self.words.len() - 1], &["-w".to_string(), "/dev/null".to_string()]].concat();
@@ -132,6 +139,23 @@ impl Driver for Job<'_> {
     fn modules(&self, stop: &Stop) -> Result<Vec<Vec<u8>>, String> {
         let run = self.run(&self.words, Some(stop))?;
         Ok(vec![checked_stop(run.stdout, &run.stderr, stop)?])
+    }
+
+    /// Some passes follow the order in which values were given their uses, so that is kept.
+    fn ir(&self) -> Option<String> {
+        String::from_utf8(self.write_instead(&["-emit-llvm", "-emit-llvm-uselists"])?).ok()
+    }
+
+    fn of_ir(&self, ir: String) -> Option<Box<dyn Driver<'h> + 'h>> {
+        let [flags @ .., flag, _language, _input] = &self.words[..] else { return None };
+        // The parser of IR needs the names that this flag would drop.
+        let mut words: Vec<String> = flags.iter().filter(|word| *word != "-discard-value-names").cloned().collect();
+        words.extend(["-disable-llvm-passes", "-x", "ir", "-"].map(String::from));
+        (flag == "-x").then(|| Box::new(Job { words, stdin: Some(ir.into_bytes()), ..*self }) as _)
+    }
+
+    fn assembly(&self) -> Option<Vec<u8>> {
+        self.write_instead(&["-S", "-fno-verbose-asm"])
     }
 
     fn version(&self) -> Result<Version, String> {

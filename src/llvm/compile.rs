@@ -1,7 +1,7 @@
 //! One compile by llc, clang or rustc, which can be run again from its input to any point.
 
 use std::ffi::OsString;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::llc_compile::LlcCompile;
 use super::{Llc, PassList, Step, Stop, Version};
@@ -10,16 +10,30 @@ use super::{Llc, PassList, Step, Stop, Version};
 pub struct Compile<'c> {
     /// What the user calls the input.
     pub input: String,
-    pub(super) driver: Box<dyn Driver + 'c>,
+    /// The file that llc compiles, if it is llc and a file.
+    pub llc_input: Option<PathBuf>,
+    pub(super) driver: Box<dyn Driver<'c> + 'c>,
 }
 
 /// What differs from compiler to compiler.
-pub(super) trait Driver: Send + Sync {
+pub(super) trait Driver<'c>: Send + Sync {
     fn passes(&self) -> Result<PassList, String>;
     fn modules(&self, stop: &Stop) -> Result<Vec<Vec<u8>>, String>;
     fn version(&self) -> Result<Version, String>;
     fn llc_flags(&self) -> Vec<String>;
     fn flag_for(&self, stop: &Stop) -> String;
+
+    fn ir(&self) -> Option<String> {
+        None
+    }
+
+    fn of_ir(&self, _ir: String) -> Option<Box<dyn Driver<'c> + 'c>> {
+        None
+    }
+
+    fn assembly(&self) -> Option<Vec<u8>> {
+        None
+    }
 
     fn flags_to_reach(&self, stop: &Stop) -> Vec<String> {
         vec![stop.to_string()]
@@ -33,7 +47,24 @@ pub(super) trait Driver: Send + Sync {
 impl<'c> Compile<'c> {
     /// Each of `flags` is one word, as [`super::split_llc_words`] makes them. Those that name outputs are dropped.
     pub fn with_llc(llc: &'c Llc<'c>, flags: &[OsString], input: &Path) -> Compile<'c> {
-        Compile { input: input.display().to_string(), driver: Box::new(LlcCompile::new(llc, flags, input)) }
+        let driver = Box::new(LlcCompile::new(llc, flags, input));
+        Compile { input: input.display().to_string(), llc_input: Some(input.into()), driver }
+    }
+
+    /// The module as it enters the code generator. `None` if it is sure to be small, or the compiler cannot take it
+    /// back, as rustc cannot.
+    pub fn ir(&self) -> Option<String> {
+        self.driver.ir()
+    }
+
+    /// The same code generator with the same flags, on another module.
+    pub fn of_ir(&self, ir: String) -> Option<Compile<'c>> {
+        Some(Compile { input: self.input.clone(), llc_input: None, driver: self.driver.of_ir(ir)? })
+    }
+
+    /// What the compile ends with, as text without comments. `None` if it fails.
+    pub fn assembly(&self) -> Option<String> {
+        Some(String::from_utf8_lossy(&self.driver.assembly()?).into_owned())
     }
 
     /// llc runs the whole compile for this, so one that fails is an error.
@@ -44,11 +75,6 @@ impl<'c> Compile<'c> {
     /// The MIR at `stop`. llc and clang have one module, and rustc one for each codegen unit, always in the same order.
     pub fn modules(&self, stop: &Stop) -> Result<Vec<Vec<u8>>, String> {
         self.driver.modules(stop)
-    }
-
-    /// The MIR at `stop`, of a compile by llc or clang.
-    pub fn state(&self, stop: &Stop) -> Result<Vec<u8>, String> {
-        Ok(self.modules(stop)?.swap_remove(0))
     }
 
     pub fn version(&self) -> Result<Version, String> {

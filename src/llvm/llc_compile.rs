@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use rac_support::flags;
 
@@ -15,6 +16,7 @@ const TAKE_A_VALUE: &[&str] = &["o", "march", "mattr", "mcpu", "mtriple", "x", "
 /// These choose what llc writes and where. They do not change the code.
 const OUTPUTS: &[&str] = &[
     "o",
+    "asm-verbose",
     "debug-pass",
     "filetype",
     "info-output-file",
@@ -27,6 +29,9 @@ const OUTPUTS: &[&str] = &[
     "time-trace",
     "time-trace-file",
 ];
+
+/// A smaller file, even of bitcode, has too little code to be worth cutting.
+const LARGE_BYTES: u64 = 1 << 18;
 
 /// llc's flags, each as one word, and its inputs. Only llc knows which flags take a value, so a word after a flag is
 /// its value unless it `is_input`.
@@ -62,6 +67,10 @@ pub struct LlcCompile<'c> {
     stop: Vec<OsString>,
     /// What `-run-pass` names, analyses too.
     run_passes: Vec<String>,
+    /// IR to compile in the place of the input.
+    ir: Option<String>,
+    /// What the run that listed the passes wrote.
+    assembly: OnceLock<Vec<u8>>,
 }
 
 impl<'c> LlcCompile<'c> {
@@ -80,20 +89,39 @@ impl<'c> LlcCompile<'c> {
         if is_mir(input) && start.is_empty() && run_passes.is_empty() {
             start.push("-start-before=phi-node-elimination".into());
         }
-        LlcCompile { llc, input: input.into(), flags: kept, start, stop, run_passes }
+        LlcCompile {
+            llc,
+            input: input.into(),
+            flags: kept,
+            start,
+            stop,
+            run_passes,
+            ir: None,
+            assembly: OnceLock::new(),
+        }
     }
 
     /// Its output and its log.
-    fn run(&self, range: &[OsString], output: &str, stdin: Option<&str>) -> Result<(Vec<u8>, String), String> {
+    fn run(&self, range: &[OsString], stdin: Option<&str>) -> Result<(Vec<u8>, String), String> {
+        let stdin = stdin.or(self.ir.as_deref());
         let input = stdin.map_or(self.input.as_os_str(), |_| "-".as_ref());
-        let args = [&self.flags, range, &[LIST_PASSES.into(), "-o".into(), output.into(), input.into()]].concat();
+        let own = [LIST_PASSES, "-asm-verbose=false", "-o", "-"].map(OsString::from);
+        let args = [&self.flags, range, &own, &[input.into()]].concat();
         let run = self.llc.run(&args, stdin.map(str::as_bytes)).map_err(|error| without_lists(&error))?;
         Ok((run.stdout, run.stderr))
     }
 
     fn list(&self, range: &[OsString], stdin: Option<&str>) -> Result<PassList, String> {
-        let (_, log) = self.run(range, "/dev/null", stdin)?;
+        let (output, log) = self.run(range, stdin)?;
+        if self.is_large_and_whole() {
+            self.assembly.get_or_init(|| output);
+        }
         PassList::in_log(&log).ok_or_else(|| format!("'{}' does not list its passes", self.llc.path.display()))
+    }
+
+    fn is_large_and_whole(&self) -> bool {
+        let is_large = self.llc.host.cwd.join(&self.input).metadata().is_ok_and(|file| file.len() > LARGE_BYTES);
+        is_large && self.start.is_empty() && self.stop.is_empty() && self.run_passes.is_empty()
     }
 
     /// An empty module for the input's target, on which llc can run the passes that a MIR file has had already.
@@ -122,10 +150,10 @@ fn is_mir(input: &Path) -> bool {
     input.extension().is_some_and(|extension| extension == "mir")
 }
 
-impl Driver for LlcCompile<'_> {
+impl<'c> Driver<'c> for LlcCompile<'c> {
     fn passes(&self) -> Result<PassList, String> {
         if !self.run_passes.is_empty() {
-            self.run(&[run_pass_flag(&self.run_passes).into()], "/dev/null", None)?;
+            self.run(&[run_pass_flag(&self.run_passes).into()], None)?;
             return Ok(PassList::of(self.run_passes.iter().map(String::as_str).filter(|&name| name != "none")));
         }
         let passes = self.list(&[&self.start[..], &self.stop].concat(), None)?;
@@ -136,8 +164,25 @@ impl Driver for LlcCompile<'_> {
     }
 
     fn modules(&self, stop: &Stop) -> Result<Vec<Vec<u8>>, String> {
-        let (mir, log) = self.run(&[&self.start[..], &[self.flag_for(stop).into()]].concat(), "-", None)?;
+        let (mir, log) = self.run(&[&self.start[..], &[self.flag_for(stop).into()]].concat(), None)?;
         Ok(vec![checked_stop(mir, &log, stop)?])
+    }
+
+    fn ir(&self) -> Option<String> {
+        if !self.is_large_and_whole() {
+            return None;
+        }
+        let mir =
+            String::from_utf8(self.run(&["-stop-before=pre-isel-intrinsic-lowering".into()], None).ok()?.0).ok()?;
+        Some(mir.strip_prefix("--- |\n")?.split_once("\n...\n")?.0.to_string())
+    }
+
+    fn of_ir(&self, ir: String) -> Option<Box<dyn Driver<'c> + 'c>> {
+        Some(Box::new(LlcCompile { ir: Some(ir), ..LlcCompile::new(self.llc, &self.flags, &self.input) }))
+    }
+
+    fn assembly(&self) -> Option<Vec<u8>> {
+        self.assembly.get().cloned().or_else(|| Some(self.run(&[], None).ok()?.0))
     }
 
     fn version(&self) -> Result<Version, String> {

@@ -2,9 +2,6 @@
 //!
 //! Every error is one message without a prefix or a final newline. It may go on with the tool's own words.
 
-// The commands that use this layer are landing one by one.
-#![allow(dead_code, unused_imports)]
-
 mod clang;
 mod command_line;
 mod compile;

@@ -52,7 +52,11 @@ pub fn read<'h>(
     job.stdin = if input == "-" { Some(stdin()?) } else { None };
     job.input = input.clone();
     let input = if input == "-" { "<stdin>".to_string() } else { input };
-    Ok(CommandLine { compiles: vec![Compile { input, driver: Box::new(job) }], uses_stdout, has_stages: false })
+    Ok(CommandLine {
+        compiles: vec![Compile { input, llc_input: None, driver: Box::new(job) }],
+        uses_stdout,
+        has_stages: false,
+    })
 }
 
 /// The words, with the lines of each `@FILE` in its place.
@@ -171,7 +175,7 @@ impl Job<'_> {
     }
 }
 
-impl Driver for Job<'_> {
+impl<'h> Driver<'h> for Job<'h> {
     /// The passes do not depend on the source, so an empty crate will do.
     fn passes(&self) -> Result<PassList, String> {
         let scratch = scratch_folder(self.host.cwd, self.host.env)?;

@@ -69,11 +69,15 @@ impl PassList {
         self.single_steps().into_iter().filter(|step| step.is_round).collect()
     }
 
+    /// Where instruction selection starts.
+    fn selection(&self) -> Option<usize> {
+        self.0.iter().position(|pass| pass.name.ends_with("-isel") || pass.name == "irtranslator")
+    }
+
     /// The passes from instruction selection on that are in no step.
     pub fn outside_steps(&self) -> Vec<&PassRun> {
         let steps = self.single_steps();
-        let selects = |pass: &PassRun| pass.name.ends_with("-isel") || pass.name == "irtranslator";
-        let positions = self.0.iter().position(selects).unwrap_or(0)..self.0.len();
+        let positions = self.selection().unwrap_or(0)..self.0.len();
         positions.filter(|at| !steps.iter().any(|step| step.positions.contains(at))).map(|at| &self.0[at]).collect()
     }
 

@@ -7,10 +7,11 @@ use rac_lit::Process;
 use rac_support::Interrupt;
 use rayon::prelude::*;
 
-use super::{COULD_NOT_LOOK, Flags, records, rendered, report, target_of, with_jobs};
+use super::{COULD_NOT_LOOK, Flags, NO_STEP, records, rendered, report, target_of, with_jobs};
 use crate::cli::{call, files, own_executable};
 use crate::llvm::{CommandLine, Compile, Llc};
 use crate::support::command::Host;
+use crate::workflow;
 use crate::workflow::audit::{Audit, Keeper, Results};
 
 /// Called as `rac-audit`, for a build that takes a program and no arguments, as Cargo's `RUSTC_WRAPPER` does.
@@ -89,17 +90,15 @@ fn subject(words: &[OsString]) -> String {
 fn audit_all(line: &CommandLine, flags: &Flags, host: Host) -> Result<Results, u8> {
     let interrupt = flags.keep.as_ref().and_then(|_| Interrupt::watch().ok());
     let audit_one = |compile: &Compile| {
-        let choice = target_of(compile, flags.llvm, host)?;
-        let mut audit = Audit::run(compile, &choice)?.ok_or("the compile runs none of the passes that rac examines")?;
-        let mut results = Results::default();
-        if let Some((folder, interrupt)) = flags.keep.as_ref().zip(interrupt.as_ref()).filter(|_| audit.has_wrong()) {
-            match llc_for(compile, flags, host) {
-                Ok(llc) => Keeper::new(folder, &llc, interrupt).keep(&mut audit, None),
-                Err(message) => results = Results::of_error(&compile.input, &format!("--keep needs llc: {message}")),
+        let keep = |audit: &mut Audit| {
+            if let Some((folder, interrupt)) = flags.keep.as_ref().zip(interrupt.as_ref()) {
+                let llc = llc_for(compile, flags, host).map_err(|message| format!("--keep needs llc: {message}"))?;
+                Keeper::new(folder, &llc, interrupt).keep(audit);
             }
-        }
-        results.add(audit.into_results(""));
-        Ok::<_, String>(results)
+            Ok(())
+        };
+        workflow::audit::audit(compile, &target_of(compile, flags.llvm, host)?, "", &keep)?
+            .ok_or_else(|| NO_STEP.to_string())
     };
     let each: Vec<_> = line.compiles.par_iter().map(audit_one).collect();
     let mut all = Results::default();

@@ -11,16 +11,16 @@ use rac_support::Interrupt;
 use rayon::prelude::*;
 use walkdir::WalkDir;
 
-use super::{Flags, report, target_of, with_jobs};
+use super::{Flags, NO_STEP, report, target_of, with_jobs};
 use crate::cli::{files, own_executable};
 use crate::llvm::{Compile, Llc, Release};
 use crate::support::command::{Host, scratch_folder};
 use crate::support::shell_word;
-use crate::workflow::audit::{Audit, Keeper, LlcRun, Results, llc_runs};
+use crate::workflow;
+use crate::workflow::audit::{Keeper, LlcRun, Results, llc_runs};
 
 /// lit's folders for the files that tests read and write.
 const NOT_TESTS: [&str; 2] = ["Inputs", "Output"];
-const NO_STEP: &str = "the compile runs none of the passes that rac examines";
 
 struct Input {
     /// As the user would name it.
@@ -164,11 +164,12 @@ impl Auditor<'_> {
         let mut compile = Compile::with_llc(self.llc, flags, path);
         compile.input.clone_from(&input.name);
         let choice = target_of(&compile, self.llvm, self.llc.host)?;
-        let Some(mut audit) = Audit::run(&compile, &choice)? else { return Ok(None) };
-        if let Some(keeper) = &self.keeper {
-            keeper.keep(&mut audit, Some(path));
-        }
-        Ok(Some(audit.into_results(&spelled(flags))))
+        workflow::audit::audit(&compile, &choice, &spelled(flags), &|audit| {
+            if let Some(keeper) = &self.keeper {
+                keeper.keep(audit);
+            }
+            Ok(())
+        })
     }
 }
 

@@ -81,6 +81,7 @@ pub struct Flags {
     command: Vec<OsString>,
 }
 
+const NO_STEP: &str = "the compile runs none of the passes that rac examines";
 const COULD_NOT_LOOK: u8 = Status::CouldNotLook as u8;
 
 pub fn run(process: &mut Process) -> u8 {

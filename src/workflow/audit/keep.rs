@@ -28,8 +28,8 @@ pub struct Keeper<'k> {
 }
 
 /// One wrong function.
-struct Case<'c> {
-    audit: &'c Audit<'c>,
+struct Case<'c, 'a, 'd> {
+    audit: &'c Audit<'a, 'd>,
     id: FunctionId,
     step: &'c Step,
     fault: &'c Fault,
@@ -42,19 +42,19 @@ impl<'k> Keeper<'k> {
         Keeper { folder, llc, interrupt, is_own_suite: OnceLock::new() }
     }
 
-    /// Tells each wrong function of `audit` what was kept of it. `input` is the file that llc compiled, if it was llc.
-    pub fn keep(&self, audit: &mut Audit, input: Option<&Path>) {
+    /// Tells each wrong function of `audit` what was kept of it.
+    pub fn keep(&self, audit: &mut Audit) {
         let mut kept = Vec::new();
         for (&id, (step, fault)) in audit.faults.iter().filter(|(_, (_, fault))| fault.grade == Grade::Wrong) {
             let case = Case { audit, id, step, fault, name: file_name(audit, id, fault) };
-            kept.push((id, self.keep_one(&case, input).unwrap_or_else(|error| format!("nothing: {error}"))));
+            kept.push((id, self.keep_one(&case).unwrap_or_else(|error| format!("nothing: {error}"))));
         }
         for (id, words) in kept {
             audit.faults.get_mut(&id).expect("it has a fault").1.kept = Some(words);
         }
     }
 
-    fn keep_one(&self, case: &Case, input: Option<&Path>) -> Result<String, String> {
+    fn keep_one(&self, case: &Case) -> Result<String, String> {
         let is_own_suite = self.is_own_suite.get_or_init(|| self.make_suite()).clone()?;
         let llc = if is_own_suite { "llc".to_string() } else { run_line_words([self.llc.path.to_string_lossy()])? };
         let cause = match self.reduced_test(case, llc.trim_start(), is_own_suite) {
@@ -62,7 +62,7 @@ impl<'k> Keeper<'k> {
             Err(Stop::Interrupted(_)) => return Err("interrupted".to_string()),
             Err(Stop::Failed(cause)) => cause.lines().next().unwrap_or("").to_string(),
         };
-        let kept = match input {
+        let kept = match &case.audit.compile.llc_input {
             Some(input) => self.whole_test(case, llc.trim_start(), input)?,
             None => {
                 let save =
@@ -149,7 +149,7 @@ impl<'k> Keeper<'k> {
     }
 }
 
-impl Case<'_> {
+impl Case<'_, '_, '_> {
     fn state(&self, side: usize) -> &[u8] {
         &self.audit.states[[&self.step.before, &self.step.after][side]][self.id.0]
     }
@@ -177,13 +177,19 @@ fn flags_for(case: &Case, module: &Module) -> Vec<String> {
 fn checks_for(mir: &str) -> String {
     let mut checks = String::new();
     for body in mir.split("\nbody: ").skip(1) {
-        let lines = body.lines().skip(1).take_while(|line| line.is_empty() || line.starts_with(' '));
-        let lines: Vec<&str> = lines.map(str::trim_end).collect();
-        let end = lines.iter().rposition(|line| !line.is_empty()).map_or(0, |last| last + 1);
+        let lines: Vec<&str> = body.lines().skip(1).map(str::trim_end).collect();
+        let end = lines.iter().position(|line| *line == "...").map_or(lines.len(), |last| last + 1);
         for (number, line) in lines[..end].iter().enumerate() {
             let literal = if line.contains("{{") || line.contains("[[") { "{LITERAL}" } else { "" };
             let directive = format!("WRONG{}{literal}:", if number == 0 { "" } else { "-NEXT" });
-            checks += &format!("# {directive:<11}{}\n", if line.is_empty() { " {{^ *$}}" } else { line });
+            checks += &format!(
+                "# {directive:<11}{}\n",
+                match *line {
+                    "" => " {{^ *$}}",
+                    "..." => " {{^[.]+$}}",
+                    code => code,
+                }
+            );
         }
     }
     checks

@@ -4,18 +4,20 @@
 //! proved is the step taken apart, and only that function is checked again.
 
 mod keep;
+mod parts;
 mod place;
 mod results;
 mod run_lines;
 
 use std::cmp::Reverse;
+use std::collections::BTreeMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::verdicts::{Judged, Report};
-use crate::llvm::{Compile, Step, Stop};
+use crate::llvm::{Compile, PassList, Step, Stop};
 use crate::mir::{Diagnostic, Module, Source, TargetChoice};
 use crate::verify::equivalence::{self, Verdict};
 use crate::verify::machine;
@@ -34,8 +36,8 @@ type FunctionId = (usize, usize);
 type Task = (Step, Option<Vec<FunctionId>>);
 
 /// The verdicts on one compile, and the states that they rest on.
-pub struct Audit<'a> {
-    compile: &'a Compile<'a>,
+pub struct Audit<'a, 'c> {
+    compile: &'a Compile<'c>,
     choice: &'a TargetChoice,
     /// For each stop, the MIR of each module.
     states: FxHashMap<Stop, Vec<Vec<u8>>>,
@@ -46,17 +48,44 @@ pub struct Audit<'a> {
     not_examined: Vec<String>,
 }
 
-impl<'a> Audit<'a> {
-    /// `None` if the compile has no pass that can be examined. The error says why its states could not be seen.
-    pub fn run(compile: &'a Compile<'a>, choice: &'a TargetChoice) -> Result<Option<Audit<'a>>, String> {
-        let passes = compile.passes()?;
+/// The verdicts on `compile`, which `flags` tell from other compiles of the same file. `keep` is shown each audit that
+/// has a wrong function. `None` if no pass of the compile can be examined. The error says why it could not be seen.
+pub fn audit(
+    compile: &Compile,
+    choice: &TargetChoice,
+    flags: &str,
+    keep: &dyn Fn(&mut Audit) -> Result<(), String>,
+) -> Result<Option<Results>, String> {
+    let passes = compile.passes()?;
+    if passes.steps().is_empty() {
+        return Ok(None);
+    }
+    let parts = parts::split(compile);
+    let compiles = parts.as_deref().unwrap_or(std::slice::from_ref(compile));
+    let audits: Vec<_> = compiles.par_iter().with_max_len(1).map(|each| Audit::run(each, &passes, choice)).collect();
+    let (mut results, mut seen) = (Results::default(), FxHashSet::default());
+    let is_cut = parts.is_some();
+    for audit in audits {
+        let mut audit = audit?;
+        if let Some(message) = audit.has_wrong().then(|| keep(&mut audit)).and_then(Result::err) {
+            results.add(Results::of_error(&compile.input, &message));
+        }
+        let mut more = audit.into_results(flags, is_cut);
+        more.functions.retain(|function| !is_cut || seen.insert(function.name.clone()));
+        results.add(more);
+    }
+    Ok(Some(results))
+}
+
+impl<'a, 'c> Audit<'a, 'c> {
+    fn run(compile: &'a Compile<'c>, passes: &PassList, choice: &'a TargetChoice) -> Result<Self, String> {
         let mut tasks: Vec<Task> = passes.steps().into_iter().map(|step| (step, None)).collect();
-        let Some((first, _)) = tasks.first().cloned() else { return Ok(None) };
+        let first = tasks[0].0.before.clone();
         let not_examined = passes.outside_steps().into_iter().map(ToString::to_string).collect();
         let (states, faults) = Default::default();
         let mut audit = Audit { compile, choice, states, names: Vec::new(), faults, not_examined };
         audit.fetch(&tasks)?;
-        audit.names = audit.names_at(&first.before)?;
+        audit.names = audit.names_at(&first)?;
         while !tasks.is_empty() {
             audit.fetch(&tasks)?;
             let found: Result<Vec<_>, String> = tasks.par_iter().map(|task| audit.check(task)).collect();
@@ -72,19 +101,26 @@ impl<'a> Audit<'a> {
             tasks = finer;
         }
         audit.require_repeatable()?;
-        Ok(Some(audit))
+        audit.find_hidden_faults()?;
+        if !audit.has_wrong() {
+            audit.states.clear();
+        }
+        Ok(audit)
     }
 
-    pub fn has_wrong(&self) -> bool {
+    fn has_wrong(&self) -> bool {
         self.faults.values().any(|(_, fault)| fault.grade == Grade::Wrong)
     }
 
-    /// `flags` tell this compile from others of the same file.
-    pub fn into_results(mut self, flags: &str) -> Results {
+    fn into_results(mut self, flags: &str, is_part: bool) -> Results {
         let mut results = Results { not_examined: self.not_examined, ..Results::default() };
         for (module, names) in self.names.into_iter().enumerate() {
             for (position, name) in names.into_iter().enumerate() {
-                let fault = self.faults.remove(&(module, position)).map(|(_, fault)| fault);
+                let mut fault = self.faults.remove(&(module, position)).map(|(_, fault)| fault);
+                // The user cannot have the states of a part, and those of the whole have other lines.
+                for note in fault.iter_mut().flat_map(|fault| &mut fault.notes).filter(|_| is_part) {
+                    note.line = None;
+                }
                 results.functions.push(Function::new(name, &self.compile.input, flags, fault));
             }
         }
@@ -189,6 +225,19 @@ impl<'a> Audit<'a> {
                 self.faults.insert(id, (step.clone(), fault));
             }
         }
+    }
+
+    /// A later pass of the same step can undo a fault by luck. Where a pass is known to be at fault, its own states are
+    /// at hand, so all functions are checked on them.
+    fn find_hidden_faults(&mut self) -> Result<(), String> {
+        let wrong = self.faults.values().filter(|(_, fault)| fault.grade == Grade::Wrong);
+        let guilty: BTreeMap<usize, Step> = wrong.map(|(step, _)| (step.position(), step.clone())).collect();
+        for step in guilty.into_values() {
+            let mut faults = self.check(&(step.clone(), None))?;
+            faults.retain(|(_, fault)| fault.grade == Grade::Wrong);
+            self.blame(&step, faults);
+        }
+        Ok(())
     }
 
     /// Two states that come from different programs, as a macro can make them, show nothing about the passes between.

@@ -46,7 +46,7 @@ pub struct Error {
 
 #[derive(Serialize, Deserialize)]
 pub struct Function {
-    name: String,
+    pub name: String,
     verdict: Grade,
     file: String,
     #[serde(default, skip_serializing_if = "String::is_empty")]
@@ -76,7 +76,7 @@ pub struct Fault {
 pub struct Note {
     label: String,
     file: String,
-    line: Option<usize>,
+    pub line: Option<usize>,
     text: String,
 }
 

@@ -163,6 +163,18 @@ impl Entity<'_> {
         Some(Header { prefix, name, parameters, tail, body })
     }
 
+    /// Leaves a function its body, but no code is generated for it.
+    pub fn make_available_externally(&mut self) {
+        let Some(header) = self.header().filter(|header| !header.body.is_empty()) else { return };
+        let is_linkage = |word: &&str| LOCAL_LINKAGES.contains(word) || OTHER_LINKAGES.contains(word);
+        let is_local = words(header.prefix).any(|word| LOCAL_LINKAGES.contains(&word));
+        let prefix = is_local.then_some("dso_local").into_iter().chain(words(header.prefix).skip(1));
+        let prefix = spaced(prefix.filter(|word| !is_linkage(word)));
+        let tail = spaced(words(header.tail).filter(|word| !word.starts_with("comdat")));
+        let Header { name, parameters, body, .. } = header;
+        self.text = format!("define available_externally{prefix} @{name}({parameters}){tail} {body}").into();
+    }
+
     /// Turns a definition into a declaration, with what decides how its address is taken.
     pub fn declare(&mut self) {
         let is_local = words(&self.text).take(3).any(|word| LOCAL_LINKAGES.contains(&word));

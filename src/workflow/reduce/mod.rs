@@ -19,6 +19,7 @@ mod steps;
 mod test;
 
 pub use draft::{Candidate, Size};
+pub use ir::{Entity, Ir};
 pub use property::{Goal, Property};
 pub use search::{Event, Search, Stop};
 pub use test::{TestKind, run_line_words, verify_flags};
