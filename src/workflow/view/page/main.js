@@ -179,6 +179,7 @@ choosers.before.addEventListener("change", showStages);
 choosers.after.addEventListener("change", showStages);
 choosers.spill.addEventListener("change", () => choose(choosers.spill.value, true));
 search.addEventListener("input", closeResults);
+scroller.addEventListener("focus", closeResults);
 showsAll.addEventListener("change", drawRows);
 scroller.addEventListener("scroll", drawRows);
 visible.addEventListener("mousemove", (event) => state.isPinned || focusAt(event));
