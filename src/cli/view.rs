@@ -76,7 +76,7 @@ fn write_page(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
     };
     // A page gets passed on, and should not tell where its files lay.
     let title: Vec<&str> = names.iter().map(|name| name.rsplit('/').next().unwrap_or(name)).collect();
-    files::write(process, &flags.output, [view::page(&title.join(" → "), &shown).as_bytes()])?;
+    files::write(process, &flags.output, view::page(&title.join(" → "), &shown).iter().map(|piece| piece.as_bytes()))?;
     if errors.is_empty() { Ok(()) } else { Err(errors) }
 }
 

@@ -59,6 +59,19 @@ impl Lines {
         [start, until.map_or(end, |inst| self.point(inst))]
     }
 
+    /// For each point, how many of `spans` have it.
+    pub fn counts(&self, spans: impl IntoIterator<Item = Span>) -> Vec<u32> {
+        let mut counts = vec![0u32; 4 * self.labels.len() + 1];
+        for [start, end] in spans.into_iter().filter(|[start, end]| start < end) {
+            counts[start as usize] = counts[start as usize].wrapping_add(1);
+            counts[end as usize] = counts[end as usize].wrapping_sub(1);
+        }
+        for point in 1..counts.len() {
+            counts[point] = counts[point].wrapping_add(counts[point - 1]);
+        }
+        counts
+    }
+
     /// The lines that have a point in `span`.
     pub fn within(&self, [start, end]: Span) -> &[Label] {
         &self.labels[start as usize / 4..end.div_ceil(4) as usize]
@@ -82,4 +95,17 @@ pub fn merge(spans: &mut Vec<Span>) {
         }
         touches
     });
+}
+
+/// What is left of `spans` outside `holes`. Both are sorted and disjoint.
+pub fn without(spans: &[Span], holes: &[Span]) -> Vec<Span> {
+    let mut rest = Vec::new();
+    for &[mut start, end] in spans {
+        let first = holes.partition_point(|hole| hole[1] <= start);
+        for hole in holes[first..].iter().take_while(|hole| hole[0] < end).chain([&[end, end]]) {
+            rest.extend((start < hole[0]).then_some([start, hole[0]]));
+            start = hole[1];
+        }
+    }
+    rest
 }

@@ -112,6 +112,9 @@ struct Tracer<'t, 'p> {
     pending: Vec<Need>,
     /// The needs at the ends of nodes that have been met, each with its stay.
     seen: FxHashMap<AtExit, Option<u32>>,
+    /// The moves that have been followed, so that no chain of them is walked for each read along it. Each is the moment
+    /// at which it reads, the bits that it writes, and their name.
+    followed: FxHashSet<(Moment, [u32; 3], Option<VReg>)>,
     /// A union-find forest of stays.
     parents: Vec<u32>,
     stays: FxHashMap<(InstId, u32), u32>,
@@ -207,7 +210,7 @@ impl<'t, 'p> Tracer<'t, 'p> {
                 known.push((old.at, positions[new.inst]));
             }
         }
-        let (pending, seen, parents, stays, registers, ranges) = Default::default();
+        let (pending, seen, followed, parents, stays, registers, ranges) = Default::default();
         Tracer {
             rules,
             labels,
@@ -217,6 +220,7 @@ impl<'t, 'p> Tracer<'t, 'p> {
             anchors,
             pending,
             seen,
+            followed,
             parents,
             stays,
             registers,
@@ -281,6 +285,9 @@ impl<'t, 'p> Tracer<'t, 'p> {
             };
             shared = shared.min(write.span.end() - span.start);
             let Content::Copy { cell, start, at: earlier } = write.content else { break };
+            if !self.followed.insert((earlier, [span.cell, span.start, span.len], aliases[0].name.map(|it| it.reg))) {
+                break;
+            }
             (span, at, until) = (Span { cell, start: start + span.start - write.span.start, ..span }, earlier, from);
         }
         if shared < need.after.0.len {

@@ -1,20 +1,19 @@
 //! Which registers a stay in memory could have had, and what stood in the way if there is none.
 
-use std::cmp::Reverse;
 use std::rc::Rc;
 
 use fixedbitset::FixedBitSet;
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
 
 use super::Allocation;
 use super::occupancy::{Call, Taken};
 use super::stays::Stay;
+use super::tightness::Tightness;
 use crate::analysis::Mentions;
 use crate::mir::{InstId, RegOperand, VReg};
 use crate::regalloc::Orders;
 use crate::target::{ClassId, PhysReg};
-use crate::workflow::lines::{self, DEF, EARLY, Point, Span, block_of};
+use crate::workflow::lines::{self, Point, Span};
 
 /// The registers that could hold a value of some class and width.
 pub struct Choice {
@@ -58,14 +57,14 @@ pub struct Causes<'c, 'f> {
     mentions: Option<Mentions>,
     /// By class, and by how many registers of a tuple are needed.
     choices: FxHashMap<(ClassId, usize), Rc<Choice>>,
-    /// For some registers, how many of them are taken or clobbered at each point.
-    demands: FxHashMap<Vec<PhysReg>, Rc<[u16]>>,
+    /// By some registers, and by how many of them are needed.
+    tightness: FxHashMap<(Vec<PhysReg>, usize), Tightness>,
 }
 
 impl<'c, 'f> Causes<'c, 'f> {
     pub fn new(allocation: &'c Allocation<'f>) -> Causes<'c, 'f> {
-        let (choices, demands) = Default::default();
-        Causes { allocation, orders: Orders::unlimited(allocation.after), mentions: None, choices, demands }
+        let (choices, tightness) = Default::default();
+        Causes { allocation, orders: Orders::unlimited(allocation.after), mentions: None, choices, tightness }
     }
 
     pub fn choice(&mut self, stay: &Stay) -> Rc<Choice> {
@@ -113,20 +112,13 @@ impl<'c, 'f> Causes<'c, 'f> {
         self.choices.entry((class, width)).or_insert_with(make).clone()
     }
 
-    /// The masks of the calls that `stay` lasts through, each once.
-    fn masks(&self, stay: &Stay) -> SmallVec<[&'f [u32]; 2]> {
-        let mut masks = SmallVec::<[&[u32]; 2]>::new();
-        for call in self.allocation.occupancy.calls_in(&stay.spans) {
-            if !masks.iter().any(|&known| std::ptr::eq(known, call.preserved)) {
-                masks.push(call.preserved);
-            }
-        }
-        masks
-    }
-
     /// The registers of `choice` that are free for all of `stay`, the best first.
     pub fn vacancies(&self, stay: &Stay, choice: &Choice) -> Vec<(Vacancy, PhysReg)> {
-        let (occupancy, target, masks) = (&self.allocation.occupancy, &self.allocation.after.target, self.masks(stay));
+        let (occupancy, target, masks) = (
+            &self.allocation.occupancy,
+            &self.allocation.after.target,
+            self.allocation.occupancy.masks_in(&stay.spans),
+        );
         let vacancy = |reg: PhysReg| {
             masks.iter().all(|mask| reg.is_in(mask)).then_some(())?;
             let (mut vacancy, mut start) = (Vacancy::Unused, 0);
@@ -151,7 +143,7 @@ impl<'c, 'f> Causes<'c, 'f> {
 
     /// For a stay that has no vacancy. `own` is where its value is in a register as well.
     pub fn obstacle(&mut self, stay: &Stay, choice: &Choice, own: &[Span]) -> Obstacle {
-        let (occupancy, masks) = (&self.allocation.occupancy, self.masks(stay));
+        let (occupancy, masks) = (&self.allocation.occupancy, self.allocation.occupancy.masks_in(&stay.spans));
         let is_free = |&reg: &PhysReg| {
             masks.iter().all(|mask| reg.is_in(mask)) && occupancy.during(reg, &stay.spans).next().is_none()
         };
@@ -169,35 +161,17 @@ impl<'c, 'f> Causes<'c, 'f> {
         Obstacle { shortage: self.shortage(stay, &allowed, choice.width, own), forbidden, narrowing }
     }
 
-    /// Of the points at which fewer than `needed` of `registers` are free, the one that runs most often. If there is
-    /// none, a call goes before the other points, since it leaves the fewest registers to choose from.
+    /// The tightest point of `stay` for a value that needs `needed` of `registers`. Where the value is in a register
+    /// as well, as it is in `own`, nothing forces it into memory.
     fn shortage(&mut self, stay: &Stay, registers: &[PhysReg], needed: usize, own: &[Span]) -> Shortage {
-        let (allocation, demand) = (self.allocation, self.demand(registers));
-        let mut calls = allocation.occupancy.calls_in(&stay.spans).peekable();
-        let (mut own, mut highest, mut best) = (own.iter().peekable(), None, None);
-        for point in stay.spans.iter().flat_map(|&[start, end]| start..end) {
-            if point % 4 != EARLY && point % 4 != DEF {
-                continue;
-            }
-            while calls.next_if(|call| call.point < point).is_some() {}
-            while own.next_if(|span| span[1] <= point).is_some() {}
-            let clobbers = |preserved: &[u32]| registers.iter().any(|reg| !reg.is_in(preserved));
-            let call = calls.peek().copied().filter(|call| call.point == point && clobbers(call.preserved));
-            let (taken, is_in_memory) = (demand[point as usize], own.peek().is_none_or(|span| span[0] > point));
-            let is_full = usize::from(taken) + needed > registers.len();
-            let label = allocation.lines.label_at(point);
-            // Frequencies are not negative, so their bits sort as they do.
-            let frequency = allocation.frequencies[block_of(allocation.after, label)].to_bits();
-            let rank = (
-                (is_in_memory, is_full, if is_full { frequency } else { 0 }),
-                (call.is_some(), taken, frequency),
-                (point % 4 == DEF, Reverse(point)),
-            );
-            if Some(rank) > highest {
-                (highest, best) = (Some(rank), Some((point, call)));
-            }
-        }
-        let (point, call) = best.expect("a stay that is read lasts until its load");
+        let allocation = self.allocation;
+        let known = self.tightness.entry((registers.to_vec(), needed));
+        let tightness = known.or_insert_with(|| Tightness::new(allocation, registers, needed));
+        let tightest =
+            |spans: &[Span]| spans.iter().map(|&span| tightness.tightest(span)).reduce(|a, b| tightness.tighter(a, b));
+        let point = tightest(&lines::without(&stay.spans, own)).or_else(|| tightest(&stay.spans));
+        let point = point.expect("a stay that is read lasts until its load");
+        let call = allocation.occupancy.call_at(point).filter(|_| tightness.is_call(point));
         // A mask may list the link register, which the call itself writes.
         let survives = |reg: PhysReg, call: &Call| {
             let mut defs = allocation.after.regs(call.inst).filter(|it| it.is_def()).filter_map(|def| def.reg.phys());
@@ -206,28 +180,6 @@ impl<'c, 'f> Causes<'c, 'f> {
         let preserved = registers.iter().filter(|&&reg| call.is_none_or(|call| survives(reg, call)));
         let registers = preserved.map(|&reg| (reg, allocation.occupancy.at(reg, point))).collect();
         Shortage { point, call: call.map(|call| call.inst), registers }
-    }
-
-    fn demand(&mut self, registers: &[PhysReg]) -> Rc<[u16]> {
-        if let Some(known) = self.demands.get(registers) {
-            return known.clone();
-        }
-        let occupancy = &self.allocation.occupancy;
-        let mut changes = vec![0u16; 4 * self.allocation.lines.labels.len() + 1];
-        for &reg in registers {
-            let mut spans: Vec<Span> = occupancy.during(reg, &[[0, Point::MAX]]).map(|taken| taken.span).collect();
-            let clobbering = occupancy.calls.iter().filter(|call| !reg.is_in(call.preserved));
-            spans.extend(clobbering.map(|call| [call.point, call.point + 1]));
-            lines::merge(&mut spans);
-            for [start, end] in spans {
-                changes[start as usize] = changes[start as usize].wrapping_add(1);
-                changes[end as usize] = changes[end as usize].wrapping_sub(1);
-            }
-        }
-        for point in 1..changes.len() {
-            changes[point] = changes[point].wrapping_add(changes[point - 1]);
-        }
-        self.demands.entry(registers.to_vec()).or_insert(changes.into()).clone()
     }
 
     /// The first operand of `value` that can be in none of the `free` registers.

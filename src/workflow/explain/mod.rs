@@ -2,8 +2,9 @@
 //!
 //! The checker tells which value each register and slot holds at each point. From that, `occupancy` says which
 //! registers are taken, and `stays` cuts the spill code into the stays of values in memory. `causes` looks for a
-//! register that is free for all of a stay, or for what stood in the way. `trials` tests each free register by making
-//! the change, which `rewrite` does. `describe` puts the result into the types of `spills`, and `report` prints them.
+//! register that is free for all of a stay, or else asks `tightness` for the point that stood in the way. `trials` tests
+//! each free register by making the change, which `rewrite` does. `describe` puts the result into the types of `spills`,
+//! and `report` prints them.
 
 mod causes;
 pub mod decisions;
@@ -13,6 +14,7 @@ pub mod report;
 mod rewrite;
 pub mod spills;
 mod stays;
+mod tightness;
 mod trials;
 
 use std::collections::BTreeMap;

@@ -1,5 +1,7 @@
 //! Which physical registers are taken at each point of an allocated function, and by what.
 
+use std::collections::BTreeMap;
+
 use crate::mir::print::Label;
 use crate::mir::{Function, InstId, Operand, RegFlags};
 use crate::target::{Opcode, PhysReg};
@@ -27,6 +29,8 @@ pub struct Occupancy<'f> {
     by_unit: Vec<Vec<Taken>>,
     /// Every instruction with a register mask, in order.
     pub calls: Vec<Call<'f>>,
+    /// Their points.
+    by_mask: BTreeMap<&'f [u32], Vec<Point>>,
 }
 
 impl<'f> Occupancy<'f> {
@@ -68,7 +72,11 @@ impl<'f> Occupancy<'f> {
                 next.span[0] >= next.span[1]
             });
         }
-        Occupancy { function, by_unit, calls }
+        let mut by_mask: BTreeMap<_, Vec<Point>> = BTreeMap::new();
+        for call in &calls {
+            by_mask.entry(call.preserved).or_default().push(call.point);
+        }
+        Occupancy { function, by_unit, calls, by_mask }
     }
 
     /// What has a part of `reg` at some point of `spans`, which are sorted.
@@ -92,11 +100,17 @@ impl<'f> Occupancy<'f> {
         list[..list.partition_point(|taken| taken.span[0] < point)].last()
     }
 
-    /// The calls that a value lives across, if it lives in `spans`.
-    pub fn calls_in<'o>(&'o self, spans: &'o [Span]) -> impl Iterator<Item = &'o Call<'f>> {
-        spans.iter().flat_map(|&[start, end]| {
-            let first = self.calls.partition_point(|call| call.point <= start);
-            self.calls[first..].iter().take_while(move |call| call.point < end)
-        })
+    pub fn call_at(&self, point: Point) -> Option<&Call<'f>> {
+        self.calls.binary_search_by_key(&point, |call| call.point).ok().map(|index| &self.calls[index])
+    }
+
+    /// The masks of the calls that a value lives across, if it lives in `spans`.
+    pub fn masks_in(&self, spans: &[Span]) -> Vec<&'f [u32]> {
+        let is_crossed = |points: &[Point]| {
+            spans.iter().any(|&[start, end]| {
+                points.get(points.partition_point(|&point| point <= start)).is_some_and(|&point| point < end)
+            })
+        };
+        self.by_mask.iter().filter(|(_, points)| is_crossed(points)).map(|(&mask, _)| mask).collect()
     }
 }

@@ -4,15 +4,18 @@
 //! Virtual registers that are never live together share a column, and so do slots.
 
 use std::cmp::Reverse;
-use std::ops::Range;
+use std::collections::BTreeMap;
 
-use fixedbitset::FixedBitSet;
 use serde::Serialize;
 
 use super::column_regs::{ColumnReg, ColumnRegs};
 use super::tracks::{Kind, Track};
 use crate::mir::{Function, print};
 use crate::target::{ClassId, SubIdx};
+use crate::workflow::lines::{self, Point, Span};
+
+/// A track tries this many of the first columns and of the last, so that thousands of them take linear time.
+const SEARCHED_COLUMNS: usize = 256;
 
 #[derive(Serialize)]
 pub struct Column {
@@ -27,7 +30,7 @@ pub struct Column {
 }
 
 /// Sets the columns of `tracks`.
-pub fn lay_out(function: &Function, column_regs: &ColumnRegs, tracks: &mut [Track], lines: usize) -> Vec<Column> {
+pub fn lay_out(function: &Function, column_regs: &ColumnRegs, tracks: &mut [Track]) -> Vec<Column> {
     let mut columns = Vec::new();
     let mut banks: Vec<Option<ClassId>> = tracks.iter().filter(|it| it.kind == Kind::Virtual).map(bank_of).collect();
     banks.sort();
@@ -35,10 +38,10 @@ pub fn lay_out(function: &Function, column_regs: &ColumnRegs, tracks: &mut [Trac
     for bank in banks {
         let name = bank.map_or("generic", |bank| function.target.class_name(bank));
         let members = tracks.iter_mut().filter(|track| track.kind == Kind::Virtual && bank_of(track) == bank);
-        pack(members.collect(), lines, name, &mut columns);
+        pack(members.collect(), name, &mut columns);
     }
     add_registers(function, column_regs, tracks, &mut columns);
-    pack(tracks.iter_mut().filter(|track| track.kind == Kind::Slot).collect(), lines, "slots", &mut columns);
+    pack(tracks.iter_mut().filter(|track| track.kind == Kind::Slot).collect(), "slots", &mut columns);
     columns
 }
 
@@ -65,24 +68,29 @@ fn add_registers(function: &Function, column_regs: &ColumnRegs, tracks: &mut [Tr
 }
 
 /// Puts each track, the longest first, in the first of some new columns where it touches no other.
-fn pack(mut tracks: Vec<&mut Track>, lines: usize, name: &str, columns: &mut Vec<Column>) {
-    let spans = |track: &Track| -> Vec<Range<usize>> {
+fn pack(mut tracks: Vec<&mut Track>, name: &str, columns: &mut Vec<Column>) {
+    let spans = |track: &Track| {
         let all = track.strands.iter().flat_map(|strand| &strand.spans);
-        all.map(|&[start, end]| start as usize..end as usize + 1).collect()
+        let mut spans: Vec<Span> = all.map(|&[start, end]| [start, end + 1]).collect();
+        lines::merge(&mut spans);
+        spans
     };
-    tracks.retain(|track| !spans(track).is_empty());
-    tracks.sort_by_cached_key(|track| Reverse(spans(track).iter().map(Range::len).sum::<usize>()));
-    let mut taken: Vec<FixedBitSet> = Vec::new();
+    tracks.retain(|track| track.strands.iter().any(|strand| !strand.spans.is_empty()));
+    tracks.sort_by_cached_key(|track| Reverse(spans(track).iter().map(|[start, end]| end - start).sum::<Point>()));
+    // For each column, the end of each of its spans by the start.
+    let mut taken: Vec<BTreeMap<Point, Point>> = Vec::new();
     for track in &mut tracks {
         let (spans, width) = (spans(track), track.parts.len().max(1));
-        let is_free = |points: &FixedBitSet| spans.iter().all(|span| !points.contains_any_in_range(span.clone()));
+        let is_free = |column: &BTreeMap<Point, Point>| {
+            spans.iter().all(|&[start, end]| column.range(..end).next_back().is_none_or(|(_, &last)| last <= start))
+        };
         let fits = |&start: &usize| taken[start..].iter().take(width).all(is_free);
-        let start = (0..taken.len()).find(fits).unwrap_or(taken.len());
-        taken.resize_with(taken.len().max(start + width), || FixedBitSet::with_capacity(4 * lines + 1));
-        for points in &mut taken[start..start + width] {
-            for span in spans.iter() {
-                points.insert_range(span.clone());
-            }
+        let first = taken.len().min(SEARCHED_COLUMNS);
+        let mut searched = (0..first).chain(taken.len().saturating_sub(SEARCHED_COLUMNS).max(first)..taken.len());
+        let start = searched.find(fits).unwrap_or(taken.len());
+        taken.resize_with(taken.len().max(start + width), BTreeMap::new);
+        for column in &mut taken[start..start + width] {
+            column.extend(spans.iter().map(|&[start, end]| (start, end)));
         }
         track.columns = (start..start + width).map(|column| columns.len() + column).collect();
     }

@@ -13,6 +13,8 @@ mod stage;
 mod stories;
 mod tracks;
 
+use std::borrow::Cow;
+
 use regex::Regex;
 use serde::Serialize;
 
@@ -37,8 +39,8 @@ const SCRIPTS: [&str; 8] = [
 /// What the page shows of one function.
 pub struct Shown {
     summary: Summary,
-    /// Its stages, as JSON.
-    stages: String,
+    /// Each of its stages, as JSON.
+    stages: Vec<String>,
 }
 
 /// For the list of functions.
@@ -52,7 +54,9 @@ struct Summary {
 impl Shown {
     /// The function as it is, and after each pass that changes it or decides anything. A pass that fails ends the list.
     pub fn through(pipeline: &Pipeline, function: &mut Function, column_regs: &ColumnRegs) -> (Shown, Outcome) {
-        let mut stages = vec![Stage::new("input", function, column_regs, Matching::Origins { splits: 0..0 })];
+        // As text a stage is much smaller, so only the last is kept whole.
+        let (mut earlier, mut last) =
+            (Vec::new(), Stage::new("input", function, column_regs, Matching::Origins { splits: 0..0 }));
         let (mut splits, mut inst_count, mut decided) = (0..0, function.inst_count(), 0);
         let allocating = allocating_passes(&pipeline.passes).unwrap_or(usize::MAX..usize::MAX);
         let (mut unallocated, mut done) = ((allocating.start == 0).then(|| function.clone()), 0);
@@ -63,57 +67,62 @@ impl Shown {
             }
             let mut stage = Stage::new(pass.name, function, column_regs, Matching::Origins { splits: splits.clone() });
             stage.decisions = decisions[std::mem::replace(&mut decided, decisions.len())..].to_vec();
-            if !stage.decisions.is_empty() || stages.last().is_none_or(|last| !last.has_code_of(&stage)) {
-                stages.push(stage);
+            if !stage.decisions.is_empty() || !last.has_code_of(&stage) {
+                earlier.push(json(&std::mem::replace(&mut last, stage)));
             }
             done += 1;
             if done == allocating.start {
                 unallocated = Some(function.clone());
-            } else if let Some((before, stage)) =
-                unallocated.as_ref().zip(stages.last_mut()).filter(|_| done == allocating.end)
-            {
-                stage.tell_stories([before, function], decisions, column_regs);
+            } else if let Some(before) = unallocated.take_if(|_| done == allocating.end) {
+                last.tell_stories([&before, function], decisions, column_regs);
             }
         });
-        if let Some((last, error)) = stages.last_mut().zip(outcome.errors.first()) {
+        if let Some(error) = outcome.errors.first() {
             last.note = format!("error: {}", error.message);
         }
-        (Shown::new(function, &stages), outcome)
+        (Shown::new(function, earlier, &last), outcome)
     }
 
     /// One function as it stands in some files, each with a word for its file. Not empty.
     pub fn of_files(versions: &[(&str, &Function)], column_regs: &ColumnRegs) -> Shown {
-        let mut stages: Vec<Stage> = versions
-            .iter()
-            .map(|&(file, function)| Stage::new(file, function, column_regs, Matching::Opcodes))
-            .collect();
-        if let [(_, before), (_, after)] = *versions {
-            stages[1].tell_stories([before, after], &[], column_regs);
+        let stage = |&(file, function): &(&str, &Function)| Stage::new(file, function, column_regs, Matching::Opcodes);
+        let (latest, earlier) = versions.split_last().expect("some file has the function");
+        let (texts, mut last) = (earlier.iter().map(|version| json(&stage(version))).collect(), stage(latest));
+        if let [(_, before)] = *earlier {
+            last.tell_stories([before, latest.1], &[], column_regs);
         }
-        Shown::new(versions[0].1, &stages)
+        Shown::new(latest.1, texts, &last)
     }
 
-    fn new(function: &Function, stages: &[Stage]) -> Shown {
-        let score = stages.last().map_or(0.0, |stage| stage.stats.score);
-        Shown { summary: Summary { name: function.name.to_string(), score }, stages: json(&stages) }
+    fn new(function: &Function, mut stages: Vec<String>, last: &Stage) -> Shown {
+        stages.push(json(last));
+        Shown { summary: Summary { name: function.name.to_string(), score: last.stats.score }, stages }
     }
 }
 
 /// With no `<`, it can neither close the element that holds it nor open another.
 fn json(value: &impl Serialize) -> String {
-    serde_json::to_string(value).expect("plain fields are written to memory").replace('<', "\\u003c")
+    let text = serde_json::to_string(value).expect("plain fields are written to memory");
+    if text.contains('<') { text.replace('<', "\\u003c") } else { text }
 }
 
-pub fn page(title: &str, functions: &[Shown]) -> String {
-    let element = |id: &str, json: &str| format!("<script type=\"application/json\" id=\"{id}\">{json}</script>\n");
+/// In pieces, since a page may be large.
+pub fn page<'p>(title: &str, functions: &'p [Shown]) -> Vec<Cow<'p, str>> {
+    let opening = |id: &str| Cow::from(format!("<script type=\"application/json\" id=\"{id}\">"));
     let summaries: Vec<&Summary> = functions.iter().map(|shown| &shown.summary).collect();
-    let mut page = include_str!("page/page.html")
-        .replace("<style></style>", concat!("<style>\n", include_str!("page/page.css"), "</style>"));
-    page += &element("index", &json(&serde_json::json!({ "title": title, "functions": summaries })));
-    page.extend(
-        functions.iter().enumerate().map(|(number, shown)| element(&format!("function-{number}"), &shown.stages)),
-    );
+    let style = concat!("<style>\n", include_str!("page/page.css"), "</style>");
+    let index = json(&serde_json::json!({ "title": title, "functions": summaries }));
+    let head = include_str!("page/page.html").replace("<style></style>", style);
+    let mut pieces = vec![head.into(), opening("index"), index.into(), "</script>\n".into()];
+    for (number, shown) in functions.iter().enumerate() {
+        pieces.push(opening(&format!("function-{number}")));
+        for (position, stage) in shown.stages.iter().enumerate() {
+            pieces.extend([if position == 0 { "[" } else { "," }, stage].map(Cow::from));
+        }
+        pieces.push("]</script>\n".into());
+    }
     // A page that is one file can import nothing, so the modules share one scope.
     let imports = Regex::new(r"(?m)^import [^;]*;\n").expect("a pattern");
-    page + "<script type=\"module\">\n" + &imports.replace_all(&SCRIPTS.concat(), "") + "</script>\n"
+    pieces.push(format!("<script type=\"module\">\n{}</script>\n", imports.replace_all(&SCRIPTS.concat(), "")).into());
+    pieces
 }

@@ -9,7 +9,7 @@ use super::tracks::{Kind, Track};
 use crate::mir::print::Label;
 use crate::mir::{Function, Operand};
 use crate::target::ClassId;
-use crate::workflow::lines::{self, DEF, EARLY, Span};
+use crate::workflow::lines::{self, DEF, EARLY, Lines, Span};
 
 #[derive(Serialize)]
 pub struct Pressure {
@@ -17,9 +17,9 @@ pub struct Pressure {
     /// How many of its registers are not reserved.
     capacity: usize,
     /// For each line, how many are needed just before it or just after it, whichever is more.
-    demand: Vec<usize>,
+    demand: Vec<u32>,
     /// By line, how much of the demand is what a call clobbers. That counts only if a value lives across the call.
-    clobbered: BTreeMap<usize, usize>,
+    clobbered: BTreeMap<usize, u32>,
 }
 
 /// The registers that the call on a line preserves.
@@ -31,7 +31,8 @@ pub fn mask<'f>(function: &'f Function, label: Label) -> Option<&'f [u32]> {
         .find_map(|op| if let Operand::RegMask(mask) = *op { Some(function.mask(mask)) } else { None })
 }
 
-pub fn of_banks(function: &Function, column_regs: &ColumnRegs, tracks: &[Track], labels: &[Label]) -> Vec<Pressure> {
+pub fn of_banks(function: &Function, column_regs: &ColumnRegs, tracks: &[Track], lines: &Lines) -> Vec<Pressure> {
+    let labels = &lines.labels;
     let mut banks: BTreeMap<ClassId, Vec<(&Track, Span)>> = BTreeMap::new();
     for track in tracks {
         for (part, (column_reg, _)) in track.parts.iter().enumerate() {
@@ -47,10 +48,10 @@ pub fn of_banks(function: &Function, column_regs: &ColumnRegs, tracks: &[Track],
     let masks: BTreeSet<&[u32]> = labels.iter().filter_map(|&label| mask(function, label)).collect();
     let pressure = |(bank, spans): (ClassId, Vec<(&Track, Span)>)| {
         let usable = column_regs.of_bank(bank).map(|it| it.reg).filter(|&reg| !function.reserved.contains(reg));
-        let (usable, live): (Vec<_>, _) = (usable.collect(), counts(labels, spans.iter().map(|&(_, span)| span)));
-        let mut demand: Vec<usize> = live.chunks_exact(4).map(|at| at[EARLY as usize].max(at[DEF as usize])).collect();
+        let (usable, live): (Vec<_>, _) = (usable.collect(), lines.counts(spans.iter().map(|&(_, span)| span)));
+        let mut demand: Vec<u32> = live.chunks_exact(4).map(|at| at[EARLY as usize].max(at[DEF as usize])).collect();
         let inside = |&(_, [start, end]): &(&Track, Span)| [start + 1, end];
-        let (across, mut clobbered) = (counts(labels, spans.iter().map(inside)), BTreeMap::new());
+        let (across, mut clobbered) = (lines.counts(spans.iter().map(inside)), BTreeMap::new());
         for &preserved in &masks {
             // A call may preserve only the low half of a register, which is of no use to a wider value.
             let mut known = BTreeMap::new();
@@ -58,12 +59,12 @@ pub fn of_banks(function: &Function, column_regs: &ColumnRegs, tracks: &[Track],
             let wide = spans
                 .iter()
                 .filter(|(track, _)| track.class.is_some_and(|it| *known.entry(it).or_insert_with(|| is_lost(it))));
-            let wide = counts(labels, wide.map(inside));
-            let unpreserved = usable.iter().filter(|reg| !reg.is_in(preserved)).count();
+            let wide = lines.counts(wide.map(inside));
+            let unpreserved = usable.iter().filter(|reg| !reg.is_in(preserved)).count() as u32;
             for line in (0..labels.len()).filter(|&line| mask(function, labels[line]) == Some(preserved)) {
                 let point = 4 * line + DEF as usize;
                 let lost = if wide[point] > 0 {
-                    unpreserved.max((usable.len() + wide[point]).saturating_sub(across[point]))
+                    unpreserved.max((usable.len() as u32 + wide[point]).saturating_sub(across[point]))
                 } else {
                     unpreserved
                 };
@@ -76,17 +77,4 @@ pub fn of_banks(function: &Function, column_regs: &ColumnRegs, tracks: &[Track],
         Pressure { bank: function.target.class_name(bank), capacity: usable.len(), demand, clobbered }
     };
     banks.into_iter().map(pressure).collect()
-}
-
-/// For each point, how many of `spans` have it.
-fn counts(labels: &[Label], spans: impl Iterator<Item = Span>) -> Vec<usize> {
-    let mut counts = vec![0usize; 4 * labels.len() + 1];
-    for [start, end] in spans.filter(|[start, end]| start < end) {
-        counts[start as usize] = counts[start as usize].wrapping_add(1);
-        counts[end as usize] = counts[end as usize].wrapping_sub(1);
-    }
-    for point in 1..counts.len() {
-        counts[point] = counts[point].wrapping_add(counts[point - 1]);
-    }
-    counts
 }

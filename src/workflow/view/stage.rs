@@ -62,15 +62,16 @@ pub enum Matching {
 
 impl Stage {
     pub fn new(name: &str, function: &Function, column_regs: &ColumnRegs, matching: Matching) -> Stage {
-        let labels = Lines::new(function).labels;
+        let numbering = Lines::new(function);
+        let labels = &numbering.labels;
         let dominators = Rc::new(Dominators::new(function));
-        let mut tracks = Tracks::none(function, &labels, column_regs);
+        let mut tracks = Tracks::none(function, labels, column_regs);
         let fault = machine::verify_input(function).into_iter().next();
         let fault = fault.or_else(|| tracks.add_all(dominators.clone()).err());
         let Tracks { mut tracks, marks, .. } = tracks;
-        let columns = columns::lay_out(function, column_regs, &mut tracks, labels.len());
-        let mut lines = describe(function, &labels, &dominators, &matching);
-        for ((line, marks), label) in lines.iter_mut().zip(marks).zip(&labels) {
+        let columns = columns::lay_out(function, column_regs, &mut tracks);
+        let mut lines = describe(function, labels, &dominators, &matching);
+        for ((line, marks), label) in lines.iter_mut().zip(marks).zip(labels) {
             line.marks = marks;
             line.clobbers = pressure::mask(function, *label).map_or(Vec::new(), |mask| clobbers(mask, &columns));
         }
@@ -79,7 +80,7 @@ impl Stage {
             note: fault.map_or(String::new(), |fault| format!("no intervals: {}", fault.message)),
             stats: Stats::of(function),
             decisions: Vec::new(),
-            pressures: pressure::of_banks(function, column_regs, &tracks, &labels),
+            pressures: pressure::of_banks(function, column_regs, &tracks, &numbering),
             stories: None,
             untold: String::new(),
             lines,

@@ -1,5 +1,6 @@
 //! Where each virtual register, physical register and spill slot holds a value, and which lines touch it.
 
+use std::cell::RefCell;
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
@@ -67,11 +68,20 @@ pub struct Tracks<'t> {
     function: &'t Function<'t>,
     lines: &'t [Label],
     column_regs: &'t ColumnRegs,
+    /// By a register and some of its lanes. A wide tuple has hundreds of subregisters to search.
+    lane_names: RefCell<FxHashMap<(PhysReg, u64), String>>,
 }
 
 impl<'t> Tracks<'t> {
     pub fn none(function: &'t Function, lines: &'t [Label], column_regs: &'t ColumnRegs) -> Tracks<'t> {
-        Tracks { tracks: Vec::new(), marks: vec![Vec::new(); lines.len()], function, lines, column_regs }
+        Tracks {
+            tracks: Vec::new(),
+            marks: vec![Vec::new(); lines.len()],
+            function,
+            lines,
+            column_regs,
+            lane_names: RefCell::default(),
+        }
     }
 
     pub fn add_all(&mut self, dominators: Rc<Dominators>) -> Result<(), Diagnostic> {
@@ -122,7 +132,14 @@ impl<'t> Tracks<'t> {
         let mut strands = Vec::new();
         for part in 0..parts.len().max(1) {
             let own = if parts.len() > 1 { parts[part].1 } else { Lanes::ALL };
-            let name = |lanes: Lanes| example.map_or(String::new(), |example| lane_names(target, example, lanes & own));
+            let name = |lanes: Lanes| {
+                let Some(example) = example else { return String::new() };
+                let mut known = self.lane_names.borrow_mut();
+                known
+                    .entry((example, (lanes & own).0))
+                    .or_insert_with(|| lane_names(target, example, lanes & own))
+                    .clone()
+            };
             let lanes = subranges.iter().filter(|sub| own.overlaps(sub.lanes)).map(|sub| (name(sub.lanes), &sub.range));
             let whole =
                 subranges.is_empty().then(|| (if parts.len() > 1 { name(own) } else { String::new() }, &interval.main));

@@ -102,7 +102,7 @@ function* bars(side, first, end) {
   /** @type {(column: number, span: Span, place: number, places: number) => SVGElement | undefined} */
   const bar = (column, span, place, places) => {
     const [y, bottom] = span.map(height);
-    if (y >= bottom) return undefined;
+    if (y >= bottom || Math.abs(centreOf(side, column) - side.width / 2) > side.width) return undefined;
     const whole = pitchOf(side, column) * 0.62;
     const x = centreOf(side, column) - whole / 2 + (whole / places) * place;
     return svg("rect", { x, y, width: (whole / places) * (places > 1 ? 0.8 : 1), height: bottom - y });
