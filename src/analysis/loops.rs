@@ -43,6 +43,11 @@ impl Loops {
         Loops { enclosing, depths }
     }
 
+    /// How many loops `block` is in.
+    pub fn depth(&self, block: BlockId) -> usize {
+        self.depths[block] as usize
+    }
+
     /// The header of the innermost loop that `block` is in.
     pub fn header_of(&self, block: BlockId) -> Option<BlockId> {
         let outer = self.enclosing[block];
@@ -56,6 +61,7 @@ impl Loops {
 
     /// Whether `block` is in the loop of `header`, at any depth.
     pub fn contains(&self, header: BlockId, block: BlockId) -> bool {
-        self.headers_around(block).any(|found| found == header)
+        let steps = self.depth(block).checked_sub(self.depth(header));
+        steps.and_then(|steps| self.headers_around(block).nth(steps)) == Some(header)
     }
 }

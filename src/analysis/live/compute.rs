@@ -99,13 +99,19 @@ impl LiveIntervals {
 
     /// The subrange of `lanes`, or the main range. There, a def that keeps other lanes also reads.
     fn range_of(&mut self, function: &Function, reg: VReg, accesses: &[Access], lanes: Option<Lanes>) -> LiveRange {
-        let touching = accesses.iter().filter(|access| lanes.is_none_or(|lanes| access.lanes.overlaps(lanes)));
-        let mut range =
-            with_dead_defs(touching.clone().filter(|access| access.operand.is_def()).map(|access| access.slot));
-        let reads = touching.filter(|access| access.operand.reads() && (lanes.is_none() || access.operand.is_use()));
+        let (mut defs, mut reads) = (SmallVec::<[Slot; 16]>::new(), SmallVec::<[Slot; 16]>::new());
+        for access in accesses.iter().filter(|access| lanes.is_none_or(|lanes| access.lanes.overlaps(lanes))) {
+            if access.operand.is_def() {
+                defs.push(access.slot);
+            }
+            if access.operand.reads() && (lanes.is_none() || access.operand.is_use()) {
+                reads.push(access.slot);
+            }
+        }
+        let mut range = with_dead_defs(defs.into_iter());
         if !range.is_empty() {
             let undefs = undefs_of(function, reg, accesses, lanes.unwrap_or(Lanes::ALL));
-            self.extend(function, &mut range, reads.map(|access| access.slot), &undefs);
+            self.extend(function, &mut range, reads, &undefs);
         }
         range
     }
@@ -142,6 +148,9 @@ fn lane_groups(accesses: &[Access]) -> impl Iterator<Item = Lanes> {
     let uses = accesses.iter().filter(|access| access.operand.is_use() && access.operand.reads());
     let mut groups = SmallVec::<[Lanes; 8]>::new();
     for access in defs.chain(uses) {
+        if groups.contains(&access.lanes) {
+            continue;
+        }
         let mut missing = access.lanes;
         for index in (0..groups.len()).rev() {
             let shared = groups[index] & access.lanes;

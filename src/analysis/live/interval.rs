@@ -40,6 +40,14 @@ impl Interval {
         if !self.has_subranges() && self.main.is_live_at(slot) { Lanes::ALL } else { self.lanes_live_at(slot) }
     }
 
+    /// Whether any of `lanes` is live at `slot`.
+    pub fn is_any_live(&self, lanes: Lanes, slot: Slot) -> bool {
+        match self.has_subranges() {
+            true => self.subranges.iter().any(|sub| sub.lanes.overlaps(lanes) && sub.range.is_live_at(slot)),
+            false => lanes.any() && self.main.is_live_at(slot),
+        }
+    }
+
     pub fn remove_empty_subranges(&mut self) {
         self.subranges.retain(|sub| !sub.range.is_empty());
     }

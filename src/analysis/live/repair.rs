@@ -25,7 +25,7 @@ impl LiveIntervals {
             let is_missing = |(inst, _, operand): (InstId, usize, RegOperand)| {
                 let lanes = function.target.sub_lanes(operand.sub);
                 let is_read = operand.is_use() && operand.reads() && !function[inst].opcode.is_phi();
-                is_read && self.slots.get(inst).is_some_and(|slot| !self[reg].live_lanes(slot).overlaps(lanes))
+                is_read && self.slots.get(inst).is_some_and(|slot| !self[reg].is_any_live(lanes, slot))
             };
             if self[reg].has_subranges() && self.mentions.operands(function, reg).any(is_missing) {
                 self.repair(function, reg);
@@ -41,7 +41,7 @@ impl LiveIntervals {
             let Some(slot) = slots.get(inst).filter(|_| operand.reads()) else { return };
             let is_reached = match operand.is_def() {
                 true => interval.main.is_live_at(slot),
-                false => interval.live_lanes(slot).overlaps(target.sub_lanes(operand.sub)),
+                false => interval.is_any_live(target.sub_lanes(operand.sub), slot),
             };
             if !is_reached {
                 operand.flags |= RegFlags::UNDEF;
@@ -55,7 +55,7 @@ impl LiveIntervals {
     pub fn revive_defs(&mut self, function: &mut Function, reg: VReg) {
         let (interval, slots, target) = (&self.intervals[reg], &self.slots, function.target.target);
         self.mentions.update(function, reg, |inst, operand| {
-            let is_read = |slot: Slot| interval.live_lanes(slot.dead()).overlaps(target.sub_lanes(operand.sub));
+            let is_read = |slot: Slot| interval.is_any_live(target.sub_lanes(operand.sub), slot.dead());
             if operand.is(RegFlags::DEAD) && slots.get(inst).is_some_and(is_read) {
                 operand.flags -= RegFlags::DEAD;
             }

@@ -117,6 +117,10 @@ impl Coalescer<'_, '_, '_> {
             return true;
         }
         let (function, live) = (&*self.function, &self.live);
+        // Lanes cannot clash where the main ranges never meet. The trace shows them all the same.
+        if !self.context.decisions.is_tracing && !live[pair.kept.reg].main.overlaps_range(&live[pair.gone.reg].main) {
+            return true;
+        }
         let lane_ranges = |part: Part| -> SmallVec<[(Lanes, &LiveRange); 8]> {
             let (interval, target) = (&live[part.reg], &function.target);
             let whole = (target.sub_lanes(part.sub) & target.class_lanes(pair.class), &interval.main);
@@ -197,15 +201,21 @@ impl Coalescer<'_, '_, '_> {
     /// The partial defs of the kept register at which neither register has any other lane live.
     fn isolated_defs(&self, pair: &VirtualPair) -> Vec<(InstId, usize)> {
         let target = &self.function.target;
-        let live_lanes = |part: Part, slot: Slot| match self.live[part.reg].live_lanes(slot) {
-            Lanes::ALL => target.sub_lanes(part.sub) & target.class_lanes(pair.class),
-            lanes => target.widen_lanes(part.sub, lanes),
+        let has_others = |part: Part, written: Lanes, slot: Slot| {
+            let interval = &self.live[part.reg];
+            if !interval.has_subranges() {
+                let all = target.sub_lanes(part.sub) & target.class_lanes(pair.class);
+                return !written.contains(all) && interval.main.is_live_at(slot);
+            }
+            let mut others =
+                interval.subranges.iter().filter(|sub| !written.contains(target.widen_lanes(part.sub, sub.lanes)));
+            others.any(|sub| sub.range.is_live_at(slot))
         };
         let operands = self.live.mentions.operands(self.function, pair.kept.reg);
         let isolated = operands.filter(|&(inst, _, operand)| {
             let is_alone = |slot| {
                 let written = target.sub_lanes(target.compose(pair.kept.sub, operand.sub));
-                written.contains(live_lanes(pair.kept, slot) | live_lanes(pair.gone, slot))
+                !has_others(pair.kept, written, slot) && !has_others(pair.gone, written, slot)
             };
             operand.is_def() && operand.reads() && self.live.slots.get(inst).is_some_and(is_alone)
         });

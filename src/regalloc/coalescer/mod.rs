@@ -27,6 +27,10 @@ use crate::pass::{Context, trace};
 use crate::target::ClassId;
 use pair::{Move, Pair, VirtualPair};
 
+/// A register that more instructions name keeps its number in a join, whichever llc would keep, and is not searched for
+/// rivals of a copy. Doing either for each of its copies would take quadratic time.
+const GIANT: usize = 1000;
+
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
     refuse_unsupported(function)?;
     crate::regalloc::early_reads::protect(function, context)?;
@@ -146,9 +150,13 @@ impl Coalescer<'_, '_, '_> {
         if let Some(outcome) = self.remove_trivial(copy, moved, &pair) {
             return outcome;
         }
-        if !moved.is_partial()
-            && self.live[pair.gone.reg].main.segments.len() > self.live[pair.kept.reg].main.segments.len()
-        {
+        let [kept, gone] = [pair.kept.reg, pair.gone.reg];
+        let is_longer =
+            !moved.is_partial() && self.live[gone].main.segments.len() > self.live[kept].main.segments.len();
+        let [of_kept, of_gone] = [kept, gone].map(|reg| self.live.mentions.count(reg));
+        let keeps_giant = pair.gone.sub.is_none() && of_kept.max(of_gone) > GIANT;
+        let keeps_other = if keeps_giant { of_gone > of_kept } else { is_longer };
+        if keeps_other {
             pair.flip();
         }
         if let Some(outcome) =

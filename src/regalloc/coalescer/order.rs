@@ -4,7 +4,7 @@
 use std::cmp::Reverse;
 
 use super::pair::Move;
-use super::{Coalescer, Outcome};
+use super::{Coalescer, GIANT, Outcome};
 use crate::analysis::loop_depths;
 use crate::mir::{BlockId, InstId, Reg, VReg};
 use crate::pass::trace;
@@ -92,7 +92,9 @@ impl Coalescer<'_, '_, '_> {
     /// block the join of its source with a register that has more to gain.
     fn should_wait(&self, copy: InstId) -> bool {
         let is_terminal = |reg, copy| self.other_copies(reg, copy).next().is_none();
-        let Some((to, from)) = self.virtual_sides(copy).filter(|&(to, _)| is_terminal(to, copy)) else { return false };
+        let is_candidate =
+            |&(to, from): &(VReg, VReg)| self.live.mentions.count(from) <= GIANT && is_terminal(to, copy);
+        let Some((to, from)) = self.virtual_sides(copy).filter(is_candidate) else { return false };
         let mut neighbours =
             self.other_copies(from, copy).filter(|&other| self.function.parent(other) == self.function.parent(copy));
         neighbours.any(|other| {

@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 use super::queue::Queue;
 use super::ranges::{Assignment, Hints, Plan, RangeId, Rank, saving};
 use super::recolor::shortage_of;
-use super::variables::Layout;
+use super::variables::{Access, Layout, Partner};
 use super::{costs, spill, split};
 use crate::mir::{Diagnostic, Function, print};
 use crate::pass::{Decisions, trace};
@@ -125,6 +125,8 @@ impl Allocator<'_, '_, '_> {
                 .iter()
                 .map(|&victim| &self.assignment.ranges[victim])
                 .all(|victim| victim.saved == 0.0 && victim.rank == Rank::Normal)
+            && let cost = cost - self.saved_by(id, &victims)
+            && cost > saving(hints, reg) + 1e-4 * hints[0].1
             && self.evict(id, hinted, &victims, cost)
         {
             return;
@@ -135,6 +137,19 @@ impl Allocator<'_, '_, '_> {
         }
         let reason = if saving(hints, reg) > 0.0 { "it is hinted" } else { "it is free" };
         self.assign(id, reg, saving(hints, reg), reason);
+    }
+
+    /// What the copies between `id` and `others` cost. Evicting those from a hinted register takes the hint along.
+    fn saved_by(&self, id: RangeId, others: &[RangeId]) -> f32 {
+        let accesses = &self.assignment.variables.accesses;
+        let own = self.assignment.ranges[id].accesses.iter().map(|&access| &accesses[access]);
+        let joins = |copy: &&Access| match copy.partner {
+            Partner::Variable { access, .. } => accesses[access].range.is_some_and(|range| others.contains(&range)),
+            _ => false,
+        };
+        let gaps = self.assignment.neighbours(self.layout, id).filter(|(neighbour, _)| others.contains(neighbour));
+        let at_gaps = gaps.map(|(_, gap)| self.layout.frequencies[self.layout.points.block(gap)]);
+        costs::COPY * own.filter(joins).map(|copy| copy.frequency).chain(at_gaps).sum::<f32>()
     }
 
     /// Whether a live range without accesses costs less in `reg` than in memory.
@@ -165,12 +180,14 @@ impl Allocator<'_, '_, '_> {
         let length = self.assignment.ranges[id].length as f32 / 4.0 + costs::PADDING;
         let is_clobbered = self.assignment.matrix.clobber_test(&self.assignment.ranges[id].shape.spans);
         for reg in self.candidates(id, hints).filter(move |&reg| !is_clobbered(reg)) {
-            let bonus = saving(hints, reg) / length;
-            if let Some((damage, victims)) = self.victims(id, reg, least + bonus) {
-                (least, best) = (damage - bonus, Some((reg, victims)));
+            let hoped = saving(hints, reg);
+            let Some((damage, victims)) = self.victims(id, reg, least + hoped / length) else { continue };
+            let saved = if hoped > 0.0 { (hoped - self.saved_by(id, &victims)).max(0.0) } else { 0.0 };
+            if damage - saved / length < least {
+                (least, best) = (damage - saved / length, Some((reg, victims, saved)));
             }
         }
-        best.is_some_and(|(reg, victims)| self.evict(id, reg, &victims, saving(hints, reg)))
+        best.is_some_and(|(reg, victims, saved)| self.evict(id, reg, &victims, saved))
     }
 
     /// What `id` would have to evict from `reg`, with their total weight, if it may and that is below `limit`.

@@ -131,7 +131,7 @@ impl Matrix {
         self.target.units(reg).any(|unit| self.users[usize::from(unit.0)] > 0)
     }
 
-    fn clobbering(&self, reg: PhysReg) -> impl Iterator<Item = &Row> {
+    fn clobbering(&self, reg: PhysReg) -> impl Iterator<Item = &Row> + Clone {
         self.masks.iter().filter(move |(mask, _)| !reg.is_in(mask)).map(|(_, row)| row)
     }
 
@@ -206,7 +206,7 @@ impl Matrix {
     }
 
     /// The rows that tell where `reg` is taken.
-    pub fn rows_of(&self, reg: PhysReg) -> impl Iterator<Item = &Row> {
+    pub fn rows_of(&self, reg: PhysReg) -> impl Iterator<Item = &Row> + Clone {
         self.clobbering(reg).chain(self.target.units(reg).map(|unit| self.row(unit)))
     }
 

@@ -17,6 +17,10 @@ use crate::mir::{
 use crate::pass::{Context, Decisions, trace};
 use liveness::{Liveness, Slot};
 
+/// A slot tries this many of the first colors, and as many of the latest, which are the emptiest. Trying all would take
+/// quadratic time where thousands of values are live at once.
+const TRIED_COLORS: usize = 128;
+
 /// One slot of the result.
 struct Color<'a> {
     /// The id of one of the slots that it replaces, with its `stack-id`.
@@ -80,10 +84,13 @@ fn choose_colors<'a>(
         let is_whole_wave = function.target.execution_mask().is_some()
             && slot.accesses.iter().any(|access| function.target.spills_all_lanes(function[access.inst].opcode));
         let kind = SlotKind { stack_id: object.stack_id, is_whole_wave };
-        let has_room = |color: &Color| {
-            color.kind == kind && slot.segments.iter().all(|part| color.occupancy.owner(part).is_none())
+        let has_room = |&index: &usize| {
+            let color = &colors[index];
+            slot.segments.iter().all(|part| color.occupancy.owner(part).is_none()) && color.kind == kind
         };
-        let found = colors.iter().take_while(|_| !context.tuning.no_stack_slot_sharing).position(has_room);
+        let count = if context.tuning.no_stack_slot_sharing { 0 } else { colors.len() };
+        let latest = count.saturating_sub(TRIED_COLORS).max(TRIED_COLORS)..count;
+        let found = (0..count.min(TRIED_COLORS)).chain(latest).find(has_room);
         let reason = || format!("%stack.{} is never live together with some other slot", slot.id);
         let shared =
             found.filter(|_| context.decisions.allows_because(function, "share", slot.accesses[0].inst, None, reason));

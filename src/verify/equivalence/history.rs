@@ -132,6 +132,8 @@ struct Hop {
 
 /// A chain of moves is remembered beyond this many, so that no long one is walked twice.
 const SHORT_CHAIN: usize = 6;
+/// Of its steps one in this many is remembered. A later walk that joins it soon meets one of those.
+const REMEMBERED_STRIDE: usize = 8;
 
 pub struct History<'p> {
     program: &'p Program<'p>,
@@ -185,7 +187,7 @@ impl<'p> History<'p> {
         };
         for (depth, &(key, passed, only_zeros)) in path.iter().enumerate().rev() {
             len = len.min(passed);
-            if depth >= SHORT_CHAIN {
+            if depth >= SHORT_CHAIN && (depth - SHORT_CHAIN).is_multiple_of(REMEMBERED_STRIDE) {
                 self.traced.insert(key, (value, len));
             }
             if only_zeros {

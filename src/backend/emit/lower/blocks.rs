@@ -104,6 +104,10 @@ fn labelled_blocks(function: &Function) -> FixedBitSet {
     labelled
 }
 
+/// A header lists the loops around and inside its own, indented by their depth. Without a bound, that text would grow
+/// with the cube of the depth.
+const DEEPEST_LISTED: usize = 32;
+
 struct LoopNest {
     loops: Loops,
     /// For each header, those of the loops just inside its own.
@@ -126,8 +130,8 @@ impl LoopNest {
 
     fn describe(&self, block: BlockId, writer: &mut dyn Writer) {
         let Some(header) = self.loops.header_of(block) else { return };
-        let (number, depth) = (self.function_number, self.loops.headers_around(block).count());
-        if header != block {
+        let (number, depth) = (self.function_number, self.loops.depth(block));
+        if header != block || depth > DEEPEST_LISTED {
             return writer.comment(format_args!("  in Loop: Header=BB{number}_{} Depth={depth}", header.index()));
         }
         let parents: Vec<_> = self.loops.headers_around(block).skip(1).collect();
@@ -146,7 +150,9 @@ impl LoopNest {
         let mut pending: Vec<_> = inside(block, depth).collect();
         while let Some((child, level)) = pending.pop() {
             writer.comment(format_args!("{:1$}Child Loop BB{number}_{2} Depth {level}", "", 2 * level, child.index()));
-            pending.extend(inside(child, level));
+            if level < DEEPEST_LISTED {
+                pending.extend(inside(child, level));
+            }
         }
     }
 }

@@ -6,16 +6,22 @@
 use std::ops::Range;
 
 use super::graph::SplitGraph;
-use crate::analysis::points::Span;
-use crate::regalloc::greedy::row::{self, Row};
+use crate::analysis::points::{Point, Span};
+use crate::regalloc::greedy::row::{self, Row, Word};
 
 /// Site `n` is stretch `2n`, and the edge after it is `2n + 1`.
 pub type Stretch = usize;
+
+/// An edge with more words than this has one window for those between its ends, so that the work for a live range
+/// does not grow with the code that it merely passes.
+const LONG: u32 = 8;
 
 #[derive(Clone, Copy)]
 struct Window {
     /// Of the word in a row.
     index: usize,
+    /// The same, unless the window stands for a run of words that one edge covers whole.
+    last: usize,
     covered: u64,
     /// The last bit that each stretch has in this word.
     tops: u64,
@@ -28,6 +34,8 @@ pub struct Strip {
     windows: Vec<Window>,
     /// For each window, the stretch at each of its tops. Other entries are stale.
     stretches: Vec<[u32; 64]>,
+    /// The windows that stand for runs of words.
+    runs: Vec<usize>,
 }
 
 fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
@@ -41,14 +49,27 @@ fn ones(mut bits: u64) -> impl Iterator<Item = usize> {
 impl Strip {
     pub fn lay(&mut self, graph: &SplitGraph) {
         self.windows.clear();
-        let mut window = Window { index: usize::MAX, covered: 0, tops: 0, valued: 0 };
+        self.runs.clear();
+        let mut window = Window { index: usize::MAX, last: usize::MAX, covered: 0, tops: 0, valued: 0 };
         for (index, site) in graph.sites.iter().enumerate() {
             self.add(&mut window, 2 * index, site.span, site.spill_cost > 0.0);
             if site.has_edge {
-                self.add(&mut window, 2 * index + 1, graph.span(2 * index + 1), false);
+                self.add_edge(&mut window, 2 * index + 1, graph.span(2 * index + 1));
             }
         }
         self.windows.extend((window.covered != 0).then_some(window));
+    }
+
+    #[inline(always)]
+    fn add_edge(&mut self, window: &mut Window, stretch: Stretch, span: Span) {
+        if span.end.0.saturating_sub(span.start.0) <= 64 * LONG {
+            return self.add(window, stretch, span, false);
+        }
+        let (first_whole, past_whole) = (span.start.0.div_ceil(64), span.end.0 / 64);
+        self.add(window, stretch, Span::new(span.start, Point(64 * (first_whole + 1))), false);
+        window.last = past_whole as usize - 1;
+        self.runs.push(self.windows.len());
+        self.add(window, stretch, Span::new(Point(64 * past_whole), span.end), false);
     }
 
     /// `window` is the last, and not in the list yet.
@@ -56,7 +77,7 @@ impl Strip {
     fn add(&mut self, window: &mut Window, stretch: Stretch, span: Span, is_valued: bool) {
         row::each_word(span, |index, bits| {
             if window.index != index {
-                self.begin(std::mem::replace(window, Window { index, covered: 0, tops: 0, valued: 0 }));
+                self.begin(std::mem::replace(window, Window { index, last: index, covered: 0, tops: 0, valued: 0 }));
             }
             let top = 63 - bits.leading_zeros() % 64;
             window.covered |= bits;
@@ -81,11 +102,19 @@ impl Strip {
     }
 
     /// Fills the zeroed `hits` with the stretches in which any of `rows` is taken.
-    pub fn find_hits<'r>(&self, rows: impl Iterator<Item = &'r Row>, hits: &mut [u64]) {
-        for words in rows.map(Row::words).filter(|words| !words.is_empty()) {
+    pub fn find_hits<'r>(&self, rows: impl Iterator<Item = &'r Row> + Clone, hits: &mut [u64]) {
+        let rows = rows.map(Row::words).filter(|words| !words.is_empty());
+        for words in rows.clone() {
             for (hit, window) in hits.iter_mut().zip(&self.windows) {
                 let word = &words[window.index];
                 *hit |= word.fixed | word.held;
+            }
+        }
+        for &run in &self.runs {
+            let Window { index, last, .. } = self.windows[run];
+            let is_taken = |word: &Word| word.fixed | word.held != 0;
+            if hits[run] == 0 && rows.clone().any(|words| words[index..=last].iter().any(is_taken)) {
+                hits[run] = !0;
             }
         }
         for (hit, &Window { covered, tops, .. }) in hits.iter_mut().zip(&self.windows) {
@@ -96,7 +125,7 @@ impl Strip {
 
     /// The windows that `span` touches.
     pub fn windows_of(&self, span: Span) -> Range<usize> {
-        let first = self.windows.partition_point(|window| window.index < span.start.0 as usize / 64);
+        let first = self.windows.partition_point(|window| window.last < span.start.0 as usize / 64);
         first..first + self.windows[first..].iter().take_while(|window| window.index * 64 < span.end.0 as usize).count()
     }
 

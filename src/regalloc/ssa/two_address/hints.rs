@@ -24,6 +24,9 @@ pub struct Hints {
     last_number: u32,
     /// The copies that are accounted for.
     noted: FixedBitSet,
+    /// For a register with many mentions, the last instruction that was found to read it outside the current block.
+    /// The register of a phi with thousands of inputs is asked about in each of their blocks.
+    distant_readers: FxHashMap<VReg, InstId>,
 }
 
 impl Hints {
@@ -56,7 +59,7 @@ impl Hints {
 
     /// Whether a tie of `source` to `result` would need a copy even though `source` dies.
     pub fn disagree(&self, source: Reg, result: Reg, target: &Target) -> bool {
-        self.origin(source).zip(self.goal(result)).is_some_and(|(origin, goal)| !target.overlap(origin, goal))
+        self.goal(result).is_some_and(|goal| self.origin(source).is_some_and(|origin| !target.overlap(origin, goal)))
     }
 
     pub fn set_source(&mut self, reg: Reg, source: Reg) {
@@ -151,11 +154,21 @@ impl Rewriter<'_, '_, '_> {
 
     /// The instruction in which `reg` dies and the register that may take its place, if the current block has all
     /// its reads.
-    fn heir(&self, reg: VReg) -> Option<(InstId, Reg)> {
+    fn heir(&mut self, reg: VReg) -> Option<(InstId, Reg)> {
         let (function, mut last) = (&*self.function, None);
+        let is_distant = |&inst: &InstId| {
+            function.is_placed(inst)
+                && !self.index.is_current(function.parent(inst))
+                && function.mentions(inst, reg).any(|operand| operand.is_use() && !operand.is_undef())
+        };
+        let is_common = self.index.mentions.count(reg) > LONGEST_CHAIN;
+        if is_common && self.hints.distant_readers.get(&reg).is_some_and(is_distant) {
+            return None;
+        }
         for (inst, index, operand) in self.index.mentions.operands(function, reg) {
             if operand.is_use() && !operand.is_undef() {
                 if !self.index.is_current(function.parent(inst)) {
+                    self.hints.distant_readers.extend(is_common.then_some((reg, inst)));
                     return None;
                 }
                 last = if self.dies(inst, reg.into()) { Some((inst, index)) } else { last };

@@ -208,7 +208,7 @@ impl Rewriter<'_, '_, '_> {
 }
 
 /// How far chains of copies and ties are followed, which keeps the pass linear.
-const LONGEST_CHAIN: usize = 256;
+const LONGEST_CHAIN: usize = 128;
 
 /// The destination and the source of an instruction that the coalescer will see as a copy.
 fn copied(function: &Function, inst: InstId) -> Option<(Reg, Reg)> {
