@@ -145,14 +145,14 @@ impl LoopNest {
         }
         let inner = if self.children[block].is_empty() { "Inner " } else { "" };
         writer.comment(format_args!("=>{:1$}This {inner}Loop Header: Depth={depth}", "", 2 * depth - 2));
-        let inside =
-            |header: BlockId, level: usize| self.children[header].iter().rev().map(move |&child| (child, level + 1));
+        let inside = |header: BlockId, level: usize| {
+            let listed = if level < DEEPEST_LISTED { &self.children[header][..] } else { &[] };
+            listed.iter().rev().map(move |&child| (child, level + 1))
+        };
         let mut pending: Vec<_> = inside(block, depth).collect();
         while let Some((child, level)) = pending.pop() {
             writer.comment(format_args!("{:1$}Child Loop BB{number}_{2} Depth {level}", "", 2 * level, child.index()));
-            if level < DEEPEST_LISTED {
-                pending.extend(inside(child, level));
-            }
+            pending.extend(inside(child, level));
         }
     }
 }
