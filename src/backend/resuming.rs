@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::frame::protector;
 use super::units;
 use crate::ir::names;
-use crate::mir::{Diagnostic, FrameFlags, FrameIndex, Function, InstFlags, InstId, Operand};
+use crate::mir::{Diagnostic, FrameFlags, FrameIndex, FrameObject, Function, InstFlags, InstId, ObjectKind, Operand};
 use crate::target::{Opcode, Props, Stage};
 
 /// Every target reaches all of a smaller block of objects from the stack pointer.
@@ -106,7 +106,8 @@ fn sort_for_protector(function: &mut Function) {
         function.frame.objects.push(object);
     }
     function.map_frame_indexes(|index| match index {
-        FrameIndex::Stack(id) => FrameIndex::Stack(new_ids[id as usize]),
+        // A removed instruction may name a slot that has been shared away.
+        FrameIndex::Stack(id) => new_ids.get(id as usize).map_or(index, |&new_id| FrameIndex::Stack(new_id)),
         FrameIndex::Fixed(_) => index,
     });
 }
@@ -133,7 +134,8 @@ fn loss_of_whole(function: &Function, stage: Stage) -> Option<&'static str> {
     if stage == Stage::WithFrame {
         return (!target.description.resuming.keeps_frame).then_some("MIR does not hold all that llc knows of a frame");
     }
-    if frame.stack_protector.is_some() && frame.objects.iter().any(|object| object.stack_id != "default") {
+    let is_scalable_local = |object: &FrameObject| object.kind == ObjectKind::Default && object.stack_id != "default";
+    if frame.stack_protector.is_some() && frame.objects.iter().any(is_scalable_local) {
         return Some("MIR does not mark the scalable objects that must lie next to the stack protector's guard");
     }
     if shares_a_base_register(function) {
@@ -184,8 +186,9 @@ fn shares_a_base_register(function: &Function) -> bool {
     if frame.local_frame_size < LEAST_BLOCK || frame.objects.iter().filter(|it| it.local_offset.is_some()).count() < 2 {
         return false;
     }
-    // After allocation, spills and copies hide where an address goes.
-    if function.vregs.is_empty() {
+    // After allocation, spills and copies hide where an address goes. A protector has the objects sorted anew.
+    if function.vregs.is_empty() || frame.stack_protector.is_some() || !function.target.description.resuming.is_studied
+    {
         return true;
     }
     let is_access = |inst: InstId| function.desc(inst).is(Props::MAY_LOAD | Props::MAY_STORE);
@@ -193,6 +196,11 @@ fn shares_a_base_register(function: &Function) -> bool {
     for inst in function.all_insts().filter(|&inst| !is_access(inst)) {
         if let [Operand::Reg(result), Operand::Frame(object), Operand::Imm(offset), ..] = *function.ops(inst) {
             addresses.extend(result.reg.virt().map(|reg| (reg, (frame[object].size, offset))));
+        } else if !function[inst].opcode.is_debug()
+            && function.ops(inst).iter().any(|it| matches!(it, Operand::Frame(_)))
+        {
+            // An address of another form cannot be followed.
+            return true;
         }
     }
     let leaves_object = |inst: InstId, pair: &[Operand]| {

@@ -26,7 +26,7 @@ impl Resuming {
         loss_in_one_round: None,
         flags: &[],
         optional_passes: &[],
-        shares_base_registers: false,
+        shares_base_registers: true,
         keeps_frame: false,
     };
     pub const STUDIED: Resuming = Resuming { is_studied: true, ..Resuming::UNKNOWN };

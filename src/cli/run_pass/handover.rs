@@ -4,13 +4,13 @@
 use super::legs::{Halt, Run};
 use super::{FileType, Flags};
 use crate::backend::resuming::{self, Amendments};
-use crate::cli::Failure;
 use crate::cli::input::Ir;
 use crate::llvm::resume::{Code, Entry, Relay};
 use crate::llvm::{Llc, PassRun, Stop};
 use crate::mir::{Diagnostic, Function, Module, Properties, Source, TargetChoice, print};
 use crate::pass::{Forced, Pipeline, Tuning};
 use crate::pipeline::{self, Stretch};
+use crate::support::ErrorKind;
 use crate::support::command::Host;
 use crate::target::{Resuming, Stage};
 
@@ -20,6 +20,8 @@ const STUDIED_VERSION: u32 = 22;
 const KEEPS_LABELS: &str = "-save-temp-labels";
 /// A callee would save no registers, though its callers were allocated without knowing that.
 const KEEPS_CONVENTIONS: &str = "-enable-ipra=false";
+const CANNOT: &str = "llc cannot finish this file";
+const SAY_WHERE: &str = "say where the file stands with -start-before";
 
 /// Whether a stretch that starts from IR needs llc again, whatever the functions are. rac would not refuse it, but
 /// would allocate in one round, or pass over a flag that may be meant for llc's later passes.
@@ -48,7 +50,7 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
     }
 
     /// `outline` is that of `ir`.
-    pub fn compile(mut self, ir: &Ir, outline: &Module) -> Result<(), Failure> {
+    pub fn compile(mut self, ir: &Ir, outline: &Module) -> Result<(), Halt> {
         self.is_original = false;
         self.check_module(outline)?;
         let mut relay = self.safe(ir.relay(outline)?);
@@ -70,7 +72,7 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
 
     /// The MIR at `stop` of a compile that leaves out `localstackalloc`, if a frame is so large that the pass could fix
     /// the order of its objects. MIR would not say so, and llc has no flag against it.
-    fn without_base_registers(&mut self, relay: &mut Relay, ir: &Ir, stop: &Stop) -> Result<Option<Vec<u8>>, Failure> {
+    fn without_base_registers(&mut self, relay: &mut Relay, ir: &Ir, stop: &Stop) -> Result<Option<Vec<u8>>, Halt> {
         let pass = PassRun { name: "localstackalloc".to_string(), number: 0 };
         if !(self.resuming.shares_base_registers && self.ends_in_llc() && relay.route.precedes(&pass, stop)) {
             return Ok(None);
@@ -88,7 +90,7 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
     }
 
     /// `module` is the user's MIR.
-    pub fn resume(mut self, source: &Source, module: &Module) -> Result<(), Failure> {
+    pub fn resume(mut self, source: &Source, module: &Module) -> Result<(), Halt> {
         self.check_module(module)?;
         if let Some(loss) = self.resuming.loss_in_one_round.filter(|_| !self.stretch.allocates() && self.ends_in_llc())
         {
@@ -100,7 +102,7 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
             Err(cause) => {
                 let round = self.stretch.start.filter(|bound| bound.run > 0).map_or(0, |_| self.resuming.rounds - 1);
                 self.leg(source.text().as_bytes(), None, self.first_stage(round), false)?;
-                return Err(format!("note: rac has llc finish such a file, but {cause}\n"));
+                return Err(Halt::Refused(format!("note: rac has llc finish such a file, but {cause}\n")));
             }
         };
         if let Some(doubt) = self.doubt(&llc, module)? {
@@ -125,13 +127,7 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
     }
 
     /// `mir` stands at the start of `rest`, with the rounds before `first_round` behind it.
-    fn carry_on(
-        mut self,
-        mut relay: Relay,
-        mut mir: Vec<u8>,
-        rest: Stretch,
-        first_round: usize,
-    ) -> Result<(), Failure> {
+    fn carry_on(mut self, mut relay: Relay, mut mir: Vec<u8>, rest: Stretch, first_round: usize) -> Result<(), Halt> {
         let (rounds, mut pipeline) = (relay.route.round_count(), self.run.pipeline(Some(rest))?);
         if rounds != self.resuming.rounds {
             let known = self.resuming.rounds;
@@ -159,7 +155,7 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
         }
         self.run.report.log += &relay.log;
         let is_wanted = self.run.flags.filetype != FileType::Null;
-        self.run.finish(&pipeline, [&mir[..]].into_iter().filter(|_| is_wanted))
+        Ok(self.run.finish(&pipeline, [&mir[..]].into_iter().filter(|_| is_wanted))?)
     }
 
     /// llc's last run.
@@ -175,13 +171,13 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
         relay.advance(Code::Mir(&mir), Some(start), stop.transpose()?.as_ref(), &words)
     }
 
-    fn advance(&self, relay: &mut Relay, mir: &[u8], start: &Stop, stop: &Stop) -> Result<Vec<u8>, Failure> {
+    fn advance(&self, relay: &mut Relay, mir: &[u8], start: &Stop, stop: &Stop) -> Result<Vec<u8>, Halt> {
         relay.advance(Code::Mir(mir), Some(start), Some(stop), &[KEEPS_LABELS]).map_err(|cause| self.refusal(&cause))
     }
 
     /// Runs the passes, if any, on MIR that has come to `stage`, and prints it so that llc can read it. It is refused
     /// if llc's last passes would be wrong about it.
-    fn leg(&mut self, mir: &[u8], passes: Option<&Pipeline>, stage: Stage, is_last: bool) -> Result<Vec<u8>, Failure> {
+    fn leg(&mut self, mir: &[u8], passes: Option<&Pipeline>, stage: Stage, is_last: bool) -> Result<Vec<u8>, Halt> {
         let (name, choice, flags) = (self.name.clone(), self.choice.clone(), self.run.flags);
         let source = Source::new(&name, mir)?;
         let module = Module::open(&source, &choice).map_err(|errors| source.read_errors(&errors))?;
@@ -209,8 +205,7 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
             Ok((print::function(function, flags.simplify_mir && !ends_in_llc), amendments))
         };
         let idle = Pipeline { passes: Vec::new(), ..self.run.pipeline(Some(self.stretch))? };
-        let functions = self.run.leg(&source, &module, passes.unwrap_or(&idle), admit, produce);
-        let functions = functions.map_err(|(Halt::Failed(failure) | Halt::Refused(failure))| failure)?;
+        let functions = self.run.leg(&source, &module, passes.unwrap_or(&idle), admit, produce)?;
         for (_, (_, amendments)) in &functions {
             self.amendments.add(amendments);
         }
@@ -239,12 +234,12 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
         }
     }
 
-    fn check_module(&self, module: &Module) -> Result<(), Failure> {
+    fn check_module(&self, module: &Module) -> Result<(), Halt> {
         module.triple.loss_on_resuming().filter(|_| self.ends_in_llc()).map_or(Ok(()), |loss| Err(self.refusal(loss)))
     }
 
     /// Why the list of what MIR does not hold may be too short for this compile.
-    fn doubt(&self, llc: &Llc, module: &Module) -> Result<Option<String>, Failure> {
+    fn doubt(&self, llc: &Llc, module: &Module) -> Result<Option<String>, Halt> {
         let (version, triple) = (llc.version().map_err(|cause| self.refusal(&cause))?, &module.triple_text);
         let subject = match () {
             _ if version.major != STUDIED_VERSION => format!("with '{}', of LLVM {version}", llc.path.display()),
@@ -256,8 +251,8 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
         Ok(Some(format!("rac does not know what MIR loses {subject}")))
     }
 
-    fn refusal(&self, cause: &str) -> Failure {
-        format!("{}: error: {CANNOT}: {cause}\n", self.name)
+    fn refusal(&self, cause: &str) -> Halt {
+        Halt::Refused(format!("{}: error: {CANNOT}: {cause}\n", self.name))
     }
 }
 
@@ -272,8 +267,5 @@ fn renumbered(function: &Function, tuning: &Tuning) -> Option<String> {
 }
 
 fn refusal_for(loss: Diagnostic) -> Diagnostic {
-    Diagnostic::at(loss.offset, format!("{CANNOT}: {}", loss.message))
+    Diagnostic::at(loss.offset, Diagnostic::new(ErrorKind::Unsupported, format!("{CANNOT}: {}", loss.message)))
 }
-
-const CANNOT: &str = "llc cannot finish this file";
-const SAY_WHERE: &str = "say where the file stands with -start-before";

@@ -25,6 +25,16 @@ pub enum Halt {
     Refused(Failure),
 }
 
+impl Halt {
+    /// The message of a run that was made only because of `refusal`, which a second refusal needs as its context.
+    pub fn after(self, refusal: &str) -> Failure {
+        match self {
+            Halt::Failed(failure) => failure,
+            Halt::Refused(failure) => format!("{refusal}{failure}"),
+        }
+    }
+}
+
 impl From<Failure> for Halt {
     fn from(failure: Failure) -> Halt {
         Halt::Failed(failure)

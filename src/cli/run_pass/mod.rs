@@ -160,7 +160,7 @@ fn transform_mir(run: &mut Run, bytes: &[u8]) -> Result<(), Failure> {
         (Err(Halt::Refused(refusal)), Some(stretch)) => {
             run.report = Report::default();
             run.report.log = warnings;
-            Handover::new(run, stretch, &source, &module).resume(&source, &module).map_err(|failure| refusal + &failure)
+            Handover::new(run, stretch, &source, &module).resume(&source, &module).map_err(|halt| halt.after(&refusal))
         }
     }
 }
@@ -174,7 +174,9 @@ fn transform_ir(run: &mut Run, bytes: &[u8]) -> Result<(), Failure> {
     check_target_names(run, &outline)?;
     let stretch = flags.passes.as_stretch();
     let attempt = match flags.format().and_then(|format| Emitter::new(&outline, &flags.code, format).err()) {
-        Some(error) => Err(run.halt(&source, &[&error])),
+        Some(error) if outline.triple.has_backend() => Err(run.halt(&source, &[&error])),
+        // Who compiles IR for another target expects llc to emit it, so that needs no word.
+        Some(_) => Err(Halt::Refused(Failure::new())),
         None if stretch.is_some_and(|stretch| handover::is_needed(flags, stretch, &outline)) => {
             Err(Halt::Refused(Failure::new()))
         }
@@ -185,7 +187,7 @@ fn transform_ir(run: &mut Run, bytes: &[u8]) -> Result<(), Failure> {
         (Err(Halt::Failed(failure)), _) | (Err(Halt::Refused(failure)), None) => Err(failure),
         (Err(Halt::Refused(refusal)), Some(stretch)) => {
             run.report = Report::default();
-            Handover::new(run, stretch, &source, &outline).compile(&ir, &outline).map_err(|failure| refusal + &failure)
+            Handover::new(run, stretch, &source, &outline).compile(&ir, &outline).map_err(|halt| halt.after(&refusal))
         }
     }
 }

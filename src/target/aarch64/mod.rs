@@ -24,7 +24,6 @@ static DESCRIPTION: Description = Description {
     resuming: Resuming {
         flags: &["-aarch64-min-jump-table-entries=4294967295"],
         optional_passes: &["aarch64-post-coalescer-pass"],
-        shares_base_registers: true,
         ..Resuming::STUDIED
     },
     ..Description::new("aarch64", include_tables!())

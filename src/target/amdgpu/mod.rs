@@ -41,7 +41,6 @@ static DESCRIPTION: Description = Description {
     resuming: Resuming {
         rounds: 3,
         loss_in_one_round: Some("llc saves SGPRs and whole-wave registers between its rounds of allocation"),
-        shares_base_registers: true,
         ..Resuming::STUDIED
     },
     foreign_opcodes: &[

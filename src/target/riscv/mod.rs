@@ -23,7 +23,7 @@ static DESCRIPTION: Description = Description {
     least_vector_bits: 64,
     abis: &["ilp32", "ilp32e", "ilp32f", "ilp32d", "lp64", "lp64e", "lp64f", "lp64d"],
     default_info: &[("varArgsFrameIndex", "0"), ("varArgsSaveSize", "0")],
-    resuming: Resuming { rounds: 2, shares_base_registers: true, ..Resuming::STUDIED },
+    resuming: Resuming { rounds: 2, ..Resuming::STUDIED },
     foreign_opcodes: &[("PseudoVSETVL", "riscv-insert-vsetvli"), ("PseudoVSETIVL", "riscv-insert-vsetvli")],
     ..Description::new("riscv", include_tables!())
 };

@@ -29,7 +29,12 @@ static DESCRIPTION: Description = Description {
     awkward_registers: &["ah", "bh", "ch", "dh"],
     retargets_jump_tables: true,
     default_info: &[("amxProgModel", "None")],
-    resuming: Resuming { flags: &["-no-x86-call-frame-opt"], keeps_frame: true, ..Resuming::STUDIED },
+    resuming: Resuming {
+        flags: &["-no-x86-call-frame-opt"],
+        shares_base_registers: false,
+        keeps_frame: true,
+        ..Resuming::STUDIED
+    },
     foreign_opcodes: &[("PLDTILECFGV", "x86-pre-tile-config")],
     ..Description::new("x86", include_tables!())
 };
