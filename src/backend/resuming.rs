@@ -3,7 +3,7 @@
 //! llc knows more of a function than MIR holds. Some of that can be made up for; the rest is a *loss*.
 
 use regex::bytes::Regex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::frame::protector;
 use super::units;
@@ -124,6 +124,29 @@ pub fn loss(function: &Function, stage: Stage) -> Option<Diagnostic> {
         return Some(function.error(message(loss)));
     }
     function.all_insts().find_map(|inst| Some(function.error_at(inst, message(loss_at(function, inst, stage)?))))
+}
+
+/// The instructions that name a spill slot.
+pub fn spills<'f>(function: &'f Function) -> impl Iterator<Item = InstId> + 'f {
+    let is_slot =
+        |operand: &Operand| matches!(*operand, Operand::Frame(at) if function.frame[at].kind == ObjectKind::SpillSlot);
+    function
+        .all_insts()
+        .filter(move |&inst| !function[inst].opcode.is_debug() && function.ops(inst).iter().any(is_slot))
+}
+
+/// A loss in what an allocator has just added. Some targets note each sort of spill for their frames, as AVR and
+/// PowerPC do. Where that is not studied, only the opcodes are safe that llc's own allocation was `tried` with.
+pub fn loss_in_spills(function: &Function, tried: Option<&FxHashSet<Opcode>>) -> Option<Diagnostic> {
+    let message = |loss: &str| format!("{loss} (in function '{}')", function.name);
+    if let Some(loss) = function.target.loss_in_spills(function) {
+        return Some(function.error(message(loss)));
+    }
+    let tried = tried?;
+    let untried = spills(function).find(|&inst| !tried.contains(&function[inst].opcode))?;
+    let name = function.target.opcode_name(function[untried].opcode);
+    let loss = format!("MIR may not hold what a spill with {name} needs, and llc's own allocation has none to try");
+    Some(function.error_at(untried, message(&loss)))
 }
 
 fn loss_of_whole(function: &Function, stage: Stage) -> Option<&'static str> {

@@ -1,6 +1,8 @@
 //! A run that rac cannot make alone. llc runs the passes that rac lacks before allocation, between its rounds and
 //! after it.
 
+use rustc_hash::FxHashSet;
+
 use super::legs::{Halt, Run};
 use super::{FileType, Flags};
 use crate::backend::resuming::{self, Amendments};
@@ -12,7 +14,7 @@ use crate::pass::{Forced, Pipeline, Tuning};
 use crate::pipeline::{self, Stretch};
 use crate::support::ErrorKind;
 use crate::support::command::Host;
-use crate::target::{Resuming, Stage};
+use crate::target::{Opcode, Resuming, Stage};
 
 /// The release of LLVM for which [`resuming::loss`] lists what MIR does not hold.
 const STUDIED_VERSION: u32 = 22;
@@ -40,13 +42,24 @@ pub struct Handover<'h, 'r, 'p> {
     /// Whether that is still the user's file.
     is_original: bool,
     amendments: Amendments,
+    /// The opcodes that use spill slots in a compile that was tried out, if no others are known to be safe.
+    tried_spills: Option<FxHashSet<Opcode>>,
 }
 
 impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
     pub fn new(run: &'h mut Run<'r, 'p>, stretch: Stretch, source: &Source, module: &Module) -> Self {
         let (resuming, name) = (&module.triple.description().resuming, source.name.to_string());
         let choice = module.choice.clone();
-        Handover { run, stretch, resuming, choice, name, is_original: true, amendments: Amendments::default() }
+        Handover {
+            run,
+            stretch,
+            resuming,
+            choice,
+            name,
+            is_original: true,
+            amendments: Amendments::default(),
+            tried_spills: None,
+        }
     }
 
     /// `outline` is that of `ir`.
@@ -63,9 +76,14 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
         if let Some(doubt) = doubt.filter(|_| self.ends_in_llc()) {
             // A loss that has a name is told by that name.
             self.leg(&mir, None, self.first_stage(0), false)?;
-            relay.try_out(ir.code, KEEPS_LABELS).map_err(|cause| {
+            let theirs = relay.try_out(ir.code, KEEPS_LABELS).map_err(|cause| {
                 self.refusal(&format!("{doubt}, and llc does not take up its own MIR as it left it: {cause}"))
             })?;
+            if !self.resuming.is_studied {
+                let opcodes = |function: Function| resuming::spills(&function).map(|it| function[it].opcode).collect();
+                let opcodes: Vec<Vec<Opcode>> = self.survey(&theirs, opcodes)?;
+                self.tried_spills = Some(opcodes.into_iter().flatten().collect());
+            }
         }
         self.carry_on(relay, mir, rest, 0)
     }
@@ -79,10 +97,7 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
         }
         let mir = relay.advance(ir.code, None, Some(&Stop::Before(pass.clone())), &[KEEPS_LABELS]);
         let mir = mir.map_err(|cause| ir.failure(&cause))?;
-        let source = Source::new(&ir.name, &mir)?;
-        let are_large = Module::open(&source, &ir.choice)
-            .and_then(|module| module.map_functions(|function| resuming::has_large_frame(&function)));
-        if !are_large.map_err(|errors| source.read_errors(&errors))?.contains(&true) {
+        if !self.survey(&mir, |function| resuming::has_large_frame(&function))?.contains(&true) {
             return Ok(None);
         }
         let mir = self.leg(&mir, None, Stage::BeforeRounds, false)?;
@@ -101,7 +116,8 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
             Ok(llc) => llc,
             Err(cause) => {
                 let round = self.stretch.start.filter(|bound| bound.run > 0).map_or(0, |_| self.resuming.rounds - 1);
-                self.leg(source.text().as_bytes(), None, self.first_stage(round), false)?;
+                let checked = self.leg(source.text().as_bytes(), None, self.first_stage(round), false);
+                checked.map_err(|halt| Halt::Refused(halt.after("")))?;
                 return Err(Halt::Refused(format!("note: rac has llc finish such a file, but {cause}\n")));
             }
         };
@@ -197,9 +213,10 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
             let loss = loss.or_else(|| misfit.map(|misfit| function.error(misfit)));
             loss.map_or(Ok(()), |loss| Err(refusal_for(loss)))
         };
+        let tried_spills = self.tried_spills.as_ref();
         let produce = |function: &mut Function| {
-            if let Some(loss) = function.target.loss_in_spills(function).filter(|_| ends_in_llc) {
-                return Err(refusal_for(function.error(format!("{loss} (in function '{}')", function.name))));
+            if let Some(loss) = resuming::loss_in_spills(function, tried_spills).filter(|_| ends_in_llc) {
+                return Err(refusal_for(loss));
             }
             let amendments = resuming::amend(function, is_last);
             Ok((print::function(function, flags.simplify_mir && !ends_in_llc), amendments))
@@ -215,6 +232,13 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
             self.name += " (as llc has changed it)";
         }
         Ok(self.amendments.with_directives(text))
+    }
+
+    /// The answer to `ask` for each function of `mir`.
+    fn survey<Answer: Send>(&self, mir: &[u8], ask: impl Fn(Function) -> Answer + Sync) -> Result<Vec<Answer>, Halt> {
+        let source = Source::new(&self.name, mir)?;
+        let answers = Module::open(&source, &self.choice).and_then(|module| module.map_functions(ask));
+        Ok(answers.map_err(|errors| source.read_errors(&errors))?)
     }
 
     fn safe<'l>(&self, mut relay: Relay<'l>) -> Relay<'l> {

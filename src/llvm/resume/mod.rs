@@ -80,9 +80,9 @@ impl<'r> Relay<'r> {
         self.run(&[&format!("-run-pass={}", passes.join(","))], Code::Mir(mir))
     }
 
-    /// Has llc compile `ir` once in one go, and once by way of its own allocation in MIR. The error says where the
-    /// two part, and so what MIR has lost.
-    pub fn try_out(&self, ir: Code, keeps_labels: &str) -> Result<(), String> {
+    /// Has llc compile `ir` once in one go, and once by way of its own allocation in MIR, which is returned. The
+    /// error says where the two part, and so what MIR has lost.
+    pub fn try_out(&self, ir: Code, keeps_labels: &str) -> Result<Vec<u8>, String> {
         let point = self.route.after_allocation();
         let Stop::After(rewriter) = &point else { unreachable!("allocation ends with a pass") };
         let run = |flags: &[&str], code| {
@@ -99,7 +99,7 @@ impl<'r> Relay<'r> {
         };
         loop {
             match (direct.next(), resumed.next()) {
-                (None, None) => return Ok(()),
+                (None, None) => return Ok(mir),
                 (first, second) if first == second => {}
                 (first, second) => {
                     return Err(format!("it writes {} from IR, but {} from MIR", quoted(first), quoted(second)));
