@@ -79,6 +79,11 @@ impl Subtarget {
             // A class of tuples may use only the low bits of each element, as x86's pairs of masks do.
             let is_tuple = placed.len() > 1 && placed.iter().all(|(_, piece)| is_special(piece));
             let share = is_tuple.then(|| self.widest_class_bits(reg)).flatten().map(|bits| bits / placed.len() as u32);
+            if self.description.register_files.is_empty() {
+                for (index, piece) in &mut placed {
+                    self.correct_derived(*index, piece);
+                }
+            }
             placed
                 .into_iter()
                 .map(|(_, piece)| Bits { len: piece.len.min(share.unwrap_or(u32::MAX)), ..piece })
@@ -114,12 +119,31 @@ impl Subtarget {
     /// The classes that are not of tuples, the widest first, so that a register lies in the widest that has it. LLVM does
     /// not say what a write does to the bits above it. Its passes take them to stay, and so does this.
     fn derived_files(&self) -> Vec<RegisterFile> {
-        let is_tuple = |class| self.is_covered_by_subregs(class) && self.has_disjoint_subregs(class);
+        let is_tuple = |class| {
+            self.is_covered_by_subregs(class) && self.members(class).first().is_some_and(|&reg| self.has_elements(reg))
+        };
         let mut classes: Vec<ClassId> =
             self.all_classes().filter(|&class| !is_tuple(class) && self.class_bits(class) > 0).collect();
         classes.sort_by_key(|&class| Reverse((self.class_bits(class), self.members(class).len())));
         let file = |&class: &ClassId| RegisterFile { keeps: u32::MAX, ..RegisterFile::plain(self.class_name(class)) };
         classes.iter().map(file).collect()
+    }
+
+    /// Whether two subregisters of `reg` can hold a value each.
+    fn has_elements(&self, reg: PhysReg) -> bool {
+        self.subregs(reg).any(|(_, one)| self.subregs(reg).any(|(_, other)| !self.overlap(one, other)))
+    }
+
+    /// Corrects what the classes suggest of a `piece` that a register has at `index`.
+    fn correct_derived(&self, index: SubIdx, piece: &mut Bits) {
+        // SPARC's pairs have only the low half of each element.
+        if index.is_some() {
+            piece.len = piece.len.min(self.sub_bits(index).1.into());
+        }
+        // VE names each half of a register, but a write to one destroys the other.
+        if !self.has_elements(piece.whole.reg) {
+            piece.start = 0;
+        }
     }
 
     fn special(&self, unit: Unit) -> Whole {
