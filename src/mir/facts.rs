@@ -30,6 +30,18 @@ impl FunctionFacts for Function<'_> {
         values.filter_map(|value| if let Info::Register(reg) = value { Some(*reg) } else { None }).collect()
     }
 
+    fn unexplained_registers(&self) -> SmallVec<[PhysReg; 2]> {
+        let values = self.tables.info.iter().flat_map(|(_, value)| match value {
+            Info::List(items) => items,
+            _ => std::slice::from_ref(value),
+        });
+        let named = |value: &Info| match value {
+            Info::Scalar(text) => self.target.reg(text.trim_matches(['\'', '"']).strip_prefix('$')?),
+            _ => None,
+        };
+        values.filter_map(named).collect()
+    }
+
     fn info(&self, path: &[&str]) -> Option<&str> {
         let (mut fields, mut scalar) = (&self.tables.info[..], "");
         for key in path {

@@ -43,7 +43,7 @@ impl<'a> Module<'a> {
         Ok(Module {
             source,
             choice,
-            triple: triple.with_abi(settings.abi),
+            triple: triple.with_options(settings.abi, &choice.relocation_model(ir.as_deref())),
             triple_text,
             settings,
             ir,

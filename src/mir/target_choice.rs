@@ -5,6 +5,8 @@ use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
 use std::sync::Arc;
 
+use clap::ValueEnum;
+
 use super::read::Fault;
 use crate::ir::{Ir, Models};
 use crate::target::{ModuleSettings, Target, Triple, normalize_triple};
@@ -57,6 +59,12 @@ impl TargetChoice {
                 "unable to get target for '{text}': rac has {known}; `rac target add LLVM_CONFIG TARGET` adds another"
             )
         })
+    }
+
+    /// As the flag spells it. It is empty where neither a flag nor the module has one.
+    pub(super) fn relocation_model(&self, ir: Option<&Ir>) -> String {
+        let model = ir.map_or(self.models, |ir| self.models.or_those_of(ir)).relocation_model;
+        model.and_then(|model| model.to_possible_value()).map_or(String::new(), |value| value.get_name().into())
     }
 
     pub(super) fn module_settings(&self, abis: &[&'static str], ir: Option<&Ir>) -> Result<ModuleSettings, Fault> {

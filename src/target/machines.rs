@@ -24,7 +24,7 @@ pub(super) struct Tables {
     /// Every name that a triple has for a machine, and which that is.
     spellings: Names,
     owners: &'static [u16],
-    /// Such as `os:linux`, `env:gnu` and `abi:n32`.
+    /// Such as `os:linux`, `env:gnu`, `abi:n32` and `model:pic`.
     words: Names,
 }
 
@@ -78,10 +78,12 @@ impl Triple {
         self.description().abis.iter().copied().chain(surveyed).collect()
     }
 
-    /// The same with one of [`Triple::abis`], or with none.
-    pub fn with_abi(mut self, abi: &str) -> Triple {
-        let found = self.arch.machines.words_of("abi:").find(|&(_, known)| known == abi);
-        self.words[2] = found.map(|(number, _)| number);
+    /// The same with one of [`Triple::abis`] and a value of `-relocation-model`. Either may be empty.
+    pub fn with_options(mut self, abi: &str, relocation_model: &str) -> Triple {
+        for (place, kind, word) in [(2, "abi:", abi), (3, "model:", relocation_model)] {
+            let found = self.arch.machines.words_of(kind).find(|&(_, known)| known == word);
+            self.words[place] = found.map(|(number, _)| number);
+        }
         self
     }
 }

@@ -4,7 +4,7 @@
 //! dereferences to its target. No pass names an opcode or a register of a target.
 //!
 //! Each folder here is all of one target. The files beside them serve every target, and name none. The default of a hook
-//! reads the tables, so `generic`, which serves any target that is not built in, overrides none.
+//! reads the tables, so `generic`, which serves any target that is not built in, needs next to none.
 
 mod accesses;
 mod allocation;

@@ -31,8 +31,8 @@ pub struct Triple {
     pub arch: &'static Target,
     /// Its number among the machines of a surveyed target.
     pub(super) machine: Option<u16>,
-    /// The numbers that such a target has for the system, the environment and the ABI.
-    pub(super) words: [Option<u16>; 3],
+    /// The numbers that such a target has for the system, the environment, the ABI and the relocation model.
+    pub(super) words: [Option<u16>; 4],
     /// Whether the general registers have 64 bits.
     pub is_64_bit: bool,
     pub is_big_endian: bool,
@@ -166,7 +166,7 @@ impl Triple {
         let plain = Triple {
             arch: target,
             machine: None,
-            words: [None; 3],
+            words: [None; 4],
             is_64_bit: true,
             is_big_endian: false,
             ilp32: false,
@@ -176,7 +176,7 @@ impl Triple {
         };
         let triple = target.hooks.triple(words, plain)?;
         let [system, environment] = target.machines.system_and_environment(os, environment);
-        Some(Triple { words: [system, environment, None], ..triple })
+        Some(Triple { words: [system, environment, None, None], ..triple })
     }
 
     pub fn description(&self) -> &'static Description {

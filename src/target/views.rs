@@ -50,6 +50,8 @@ pub trait FunctionFacts {
     fn signature_has(&self, word: &str) -> bool;
     /// The registers that a field of `machineFunctionInfo` names.
     fn info_registers(&self, key: &str) -> SmallVec<[PhysReg; 2]>;
+    /// Every register that is the value of a field of `machineFunctionInfo` which the target does not know.
+    fn unexplained_registers(&self) -> SmallVec<[PhysReg; 2]>;
     /// A field of `machineFunctionInfo`, by the keys that lead to it. Any but a plain value is `""`.
     fn info(&self, path: &[&str]) -> Option<&str>;
     fn frame(&self) -> FrameFacts;

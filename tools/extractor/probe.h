@@ -22,8 +22,11 @@ using namespace llvm;
 /// A subtarget, as llc's flags would name it. The target's hooks choose a listed one by its `name`.
 struct Variant {
   std::string name, triple, cpu, features;
-  std::string abi = {};
+  std::string abi = {}, relocationModel = {};
 };
+
+/// As `-relocation-model` spells them, in the order of `Reloc::Model`.
+const std::vector<std::string> relocationModels{"static", "pic", "dynamic-no-pic", "ropi", "rwpi", "ropi-rwpi"};
 
 const Target *targetOf(Triple triple) {
   std::string error;
@@ -55,8 +58,11 @@ struct Probe {
       report_fatal_error(Twine("LLVM has no target for ") + variant.triple, false);
     TargetOptions options;
     options.MCOptions.ABIName = variant.abi;
-    machine.reset(target->createTargetMachine(versions::tripleArgument(triple), variant.cpu, variant.features, options,
-                                              std::nullopt));
+    std::optional<Reloc::Model> model;
+    if (const auto named = find(relocationModels, variant.relocationModel); named != relocationModels.end())
+      model = static_cast<Reloc::Model>(named - relocationModels.begin());
+    machine.reset(
+        target->createTargetMachine(versions::tripleArgument(triple), variant.cpu, variant.features, options, model));
     // The default handler would end the process on an error.
     context.setDiagnosticHandlerCallBack([](const DiagnosticInfo *, void *) {});
     module.setTargetTriple(versions::tripleArgument(triple));

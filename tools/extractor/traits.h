@@ -1,5 +1,5 @@
 // What tells the subtargets of a target apart: the architectures of its triples, and its traits. A trait is a feature,
-// or a word: a system, an environment or an ABI. These are the records of `src/target/machines.rs`.
+// or a word: a system, an environment, an ABI or a relocation model. These are the records of `src/target/machines.rs`.
 #pragma once
 
 #include <bitset>
@@ -50,6 +50,7 @@ struct Traits {
     addWords("os:", systems);
     addWords("env:", environments);
     addWords("abi:", allAbis);
+    addWords("model:", relocationModels);
   }
 
   static Setting settingOf(const subtargets::FeatureSet &set) {
@@ -78,7 +79,7 @@ struct Traits {
       if (setting[number])
         words[StringRef(names[number]).split(':').first] = StringRef(names[number]).split(':').second.str();
     const std::string triple = arch + "-unknown-" + words["os"] + (words["env"].empty() ? "" : "-") + words["env"];
-    return {arch, triple, "", join(changes, ","), words["abi"]};
+    return {arch, triple, "", join(changes, ","), words["abi"], words["model"]};
   }
 
 private:

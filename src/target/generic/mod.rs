@@ -1,8 +1,11 @@
-//! A target that has no code of its own. Every hook keeps its default, which reads the tables.
+//! A target that has no code of its own. The defaults of the hooks read its tables.
 
 use crate::target::asm::Rules;
 use crate::target::table_file::TableFile;
-use crate::target::{CheckerHooks, Description, Hooks, InstructionHooks, RegisterHooks, ResumeHooks, WaveHooks};
+use crate::target::{
+    CheckerHooks, Description, FunctionFacts, Hooks, InstructionHooks, RegisterHooks, Reserved, ResumeHooks, Subtarget,
+    WaveHooks,
+};
 
 pub struct Generic;
 
@@ -14,7 +17,16 @@ impl Hooks for Generic {
     }
 }
 
-impl RegisterHooks for Generic {}
+impl RegisterHooks for Generic {
+    /// A register that the function's own information names has some duty, as Hexagon's `stackAlignBaseReg` does.
+    fn reserve(&self, target: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {
+        reserved.add_surveyed(target, function);
+        for reg in function.unexplained_registers() {
+            reserved.add(reg);
+        }
+    }
+}
+
 impl InstructionHooks for Generic {}
 impl CheckerHooks for Generic {}
 impl WaveHooks for Generic {}

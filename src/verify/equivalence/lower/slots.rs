@@ -24,11 +24,10 @@ impl Lowering<'_, '_> {
     pub(super) fn slot(&self, inst: InstId, index: usize, bits: u32, scale: u32) -> Checked<Span> {
         let function = self.function;
         let args = &function.view(inst).args[..function.explicit_count(inst)];
-        let is_fixed = args
-            .iter()
-            .skip(index + 1)
-            .take(1)
-            .all(|arg| !matches!(*arg, Arg::Phys(reg) if !self.before.reserved.contains(reg)));
+        let is_data =
+            function.target.transfer(function[inst].opcode).is_some_and(|it| usize::from(it.data) == index + 1);
+        let is_fixed =
+            is_data || !matches!(args.get(index + 1), Some(&Arg::Phys(reg)) if !self.before.reserved.contains(reg));
         let offset = function.target.offset_in_slot(function[inst].opcode, bits, args, index).filter(|_| is_fixed);
         self.slot_at(inst, index, offset, bits).map(|span| Span { len: bits * scale, ..span })
     }
