@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use rac_lit::Process;
+use rustc_hash::FxHashSet;
 
 use super::{Done, Flags, check_wanted};
 use crate::cli::input::{self, Point};
@@ -12,6 +13,7 @@ use crate::llvm::CommandLine;
 use crate::mir::{Function, Module, Source, print};
 use crate::pass::{Outcome, Traits};
 use crate::support::command::Host;
+use crate::workflow::audit::parts;
 use crate::workflow::explain::{MirFile, Request, decisions};
 
 pub fn two_files(process: &mut Process, flags: &Flags, paths: [&Path; 2]) -> Result<Vec<Done>, Failure> {
@@ -88,15 +90,24 @@ pub fn compiler(process: &mut Process, flags: &Flags) -> Result<Vec<Done>, Failu
     let mut functions = Vec::new();
     for compile in &compiles {
         let choice = audit::target_of(compile, flags.target.llvm, host).map_err(failure)?;
-        for round in compile.passes().map_err(failure)?.rounds() {
-            let (before, after) = rayon::join(|| compile.modules(&round.before), || compile.modules(&round.after));
-            let names =
-                [&round.before, &round.after].map(|stop| format!("{} ({})", compile.input, compile.flag_for(stop)));
-            for (before, after) in before.map_err(failure)?.iter().zip(&after.map_err(failure)?) {
-                let sources = [Source::new(&names[0], before)?, Source::new(&names[1], after)?];
-                let explain = |before: &Function, after: &Function| flags.explain(before, after, Request::default());
-                functions.extend(functions::map_pairs(program, sources.each_ref(), &choice, explain)?.1);
+        let (rounds, parts) = (compile.passes().map_err(failure)?.rounds(), parts::split(compile));
+        let mut seen = FxHashSet::default();
+        for part in parts.as_deref().unwrap_or(std::slice::from_ref(compile)) {
+            let first = functions.len();
+            for round in &rounds {
+                let (before, after) = rayon::join(|| part.modules(&round.before), || part.modules(&round.after));
+                let names =
+                    [&round.before, &round.after].map(|stop| format!("{} ({})", compile.input, compile.flag_for(stop)));
+                for (before, after) in before.map_err(failure)?.iter().zip(&after.map_err(failure)?) {
+                    let sources = [Source::new(&names[0], before)?, Source::new(&names[1], after)?];
+                    let explain = |before: &Function, after: &Function| {
+                        (!seen.contains(&*after.name)).then(|| flags.explain(before, after, Request::default()))
+                    };
+                    let (_, done) = functions::map_pairs(program, sources.each_ref(), &choice, explain)?;
+                    functions.extend(done.into_iter().flatten());
+                }
             }
+            seen.extend(functions[first..].iter().map(|done: &Done| done.name.clone()));
         }
     }
     check_wanted(program, flags, &functions)?;

@@ -4,7 +4,7 @@
 //! proved is the step taken apart, and only that function is checked again.
 
 mod keep;
-mod parts;
+pub mod parts;
 mod place;
 mod results;
 mod run_lines;
