@@ -32,6 +32,9 @@ pub fn read<'h>(
     host: Host<'h>,
     stdin: &mut dyn FnMut() -> Result<Vec<u8>, String>,
 ) -> Result<CommandLine<'h>, String> {
+    if words.iter().any(|word| word == "-###" || word == "-fdriver-only") {
+        return Ok(CommandLine::default());
+    }
     let program = Path::new(&words[0]);
     let (jobs, banner) = if words.get(1).is_some_and(|word| word == "-cc1") {
         let job = words.iter().map(|word| word.to_string_lossy().into_owned()).collect();
@@ -46,16 +49,18 @@ pub fn read<'h>(
     for words in jobs {
         let has = |flag: &str| words.iter().any(|word| word == flag);
         let output = value_of(&words, "-o").unwrap_or("-").to_string();
-        if has("-cc1") && (has("-emit-llvm-bc") || has("-emit-llvm")) {
+        let Some(input) = words.last() else { return Err("rac cannot read a job that clang lists".to_string()) };
+        // Builds compile nothing to learn whether a flag is known.
+        let is_probe = input == "/dev/null";
+        if has("-cc1") && (has("-emit-llvm-bc") || has("-emit-llvm")) && !is_probe {
             if let Some(flag) = words.iter().find(|word| word.starts_with("-flto=")) {
                 return Err(format!("{flag} leaves code generation to the linker; build without it for an audit"));
             }
-        } else if has("-cc1") && (has("-emit-obj") || has("-S")) {
-            let input = words.last().expect("it has flags");
+        } else if has("-cc1") && (has("-emit-obj") || has("-S")) && !is_probe {
             line.uses_stdout |= output == "-" || output == "/dev/stdout";
             line.has_stages |= outputs.contains(input);
             let stdin = if input == "-" || input == "/dev/stdin" { Some(stdin()?) } else { None };
-            let is_stream = |file: std::fs::Metadata| !file.is_file() && input != "/dev/null";
+            let is_stream = |file: std::fs::Metadata| !file.is_file();
             if stdin.is_none() && host.cwd.join(input).metadata().is_ok_and(is_stream) {
                 return Err(format!("'{input}' is not a file, so it cannot be compiled again"));
             }

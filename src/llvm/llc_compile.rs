@@ -17,6 +17,8 @@ const TAKE_A_VALUE: &[&str] = &["o", "march", "mattr", "mcpu", "mtriple", "x", "
 const OUTPUTS: &[&str] = &[
     "o",
     "asm-verbose",
+    "debug",
+    "debug-only",
     "debug-pass",
     "filetype",
     "info-output-file",
@@ -25,7 +27,9 @@ const OUTPUTS: &[&str] = &[
     "print-after-all",
     "print-before",
     "print-before-all",
+    "simplify-mir",
     "split-dwarf-output",
+    "stats",
     "time-trace",
     "time-trace-file",
 ];

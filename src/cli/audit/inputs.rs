@@ -149,7 +149,8 @@ impl Auditor<'_> {
         for LlcRun { flags, input: path } in runs {
             let flags = [&flags, self.given].concat();
             let results = path.and_then(|path| self.compile(input, &flags, &path)).unwrap_or_else(|message| {
-                Some(Results::of_error(&input.name, &format!("with {}: {message}", spelled(&flags))))
+                let which = if flags.is_empty() { String::new() } else { format!("with {}: ", spelled(&flags)) };
+                Some(Results::of_error(&input.name, &(which + &message)))
             });
             has_looked |= results.is_some();
             all.add(results.unwrap_or_default());

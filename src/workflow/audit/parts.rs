@@ -32,7 +32,7 @@ static SHARED_USE_ORDER: LazyLock<Regex> =
 
 /// An assembler's local label, up to the number that counts through the whole module.
 static COUNTED_LABEL: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(\.L[A-Za-z_]+|(?-u:\b)L(?:BB|CPI|JTI|tmp|loh|func_[a-z]+))[0-9]+").expect("a pattern")
+    Regex::new(r"(\.L[A-Za-z_]*|(?:(?-u:\b)L|\$)(?:BB|CPI|JTI|tmp|loh|func_[a-z]+))[0-9]+").expect("a pattern")
 });
 
 /// Compiles that together make the very code that `compile` makes. Where two have a function, the first counts. `None`
