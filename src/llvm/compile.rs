@@ -23,6 +23,10 @@ pub(super) trait Driver<'c>: Send + Sync {
     fn llc_flags(&self) -> Vec<String>;
     fn flag_for(&self, stop: &Stop) -> String;
 
+    fn left_out(&self) -> Option<&'static str> {
+        None
+    }
+
     fn ir(&self) -> Option<String> {
         None
     }
@@ -75,6 +79,11 @@ impl<'c> Compile<'c> {
     /// The MIR at `stop`. llc and clang have one module, and rustc one for each codegen unit, always in the same order.
     pub fn modules(&self, stop: &Stop) -> Result<Vec<Vec<u8>>, String> {
         self.driver.modules(stop)
+    }
+
+    /// The code that [`Compile::modules`] has passed over, if it has.
+    pub fn left_out(&self) -> Option<&'static str> {
+        self.driver.left_out()
     }
 
     pub fn version(&self) -> Result<Version, String> {

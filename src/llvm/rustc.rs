@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use super::compile::Driver;
 use super::passes::LIST_PASSES;
@@ -28,7 +29,15 @@ pub fn read<'h>(
     let mut args = expanded(&words[1..], host)?;
     let toolchain = args.first().is_some_and(|first| first.starts_with('+')).then(|| args.remove(0));
     let (flags, input) = parse(args);
-    let mut job = Job { host, program: words[0].clone().into(), toolchain, flags, input: String::new(), stdin: None };
+    let mut job = Job {
+        host,
+        program: words[0].clone().into(),
+        toolchain,
+        flags,
+        input: String::new(),
+        stdin: None,
+        has_shim: false.into(),
+    };
     let only_answers = |(name, value): &Flag| match &**name {
         "--print" => !value.starts_with("link-args") && !value.starts_with("native-static-libs"),
         "-C" | "-W" | "-Z" => value == "help" || value.starts_with("unpretty") || value == "no-codegen",
@@ -109,6 +118,19 @@ fn split_option(option: &str) -> (String, &str) {
     (name.replace('_', "-"), value)
 }
 
+/// The unit that rustc adds to a program, whose few functions forward to the memory allocator. It is never optimized, so
+/// it has other passes than the crate, and would run past the crate's stops.
+fn is_allocator_shim(mir: &[u8]) -> bool {
+    let has = |text: &[u8], part: &str| memchr::memmem::find(text, part.as_bytes()).is_some();
+    let lines = mir.split(|&byte| byte == b'\n');
+    let mut definitions = lines.clone().filter(|line| line.starts_with(b"  define "));
+    let defines_marker = |line: &[u8]| {
+        has(line, "__rust_no_alloc_shim_is_unstable")
+            && (line.starts_with(b"  define ") || line.starts_with(b"  @") && !has(line, "external"))
+    };
+    definitions.all(|line| has(line, "__rust_")) && lines.clone().any(defines_marker)
+}
+
 struct Job<'h> {
     host: Host<'h>,
     program: PathBuf,
@@ -117,6 +139,7 @@ struct Job<'h> {
     flags: Vec<Flag>,
     input: String,
     stdin: Option<Vec<u8>>,
+    has_shim: AtomicBool,
 }
 
 impl Job<'_> {
@@ -202,6 +225,10 @@ impl<'h> Driver<'h> for Job<'h> {
             if may_be_code && path.is_file() {
                 let mir = rac_support::read(&path).map_err(failure)?;
                 if let Some(rest) = mir.strip_prefix(b"--- |\n") {
+                    if is_allocator_shim(rest) {
+                        self.has_shim.store(true, Ordering::Relaxed);
+                        continue;
+                    }
                     let name = rest.split(|&byte| byte == b'\n').next().unwrap_or_default().to_vec();
                     units.insert(name, mir);
                 }
@@ -211,6 +238,10 @@ impl<'h> Driver<'h> for Job<'h> {
             return Err(format!("rustc wrote no MIR with {}", self.flag_for(stop)));
         }
         Ok(units.into_values().collect())
+    }
+
+    fn left_out(&self) -> Option<&'static str> {
+        self.has_shim.load(Ordering::Relaxed).then_some("rustc's allocator shim")
     }
 
     fn version(&self) -> Result<Version, String> {

@@ -74,6 +74,7 @@ pub fn audit(
         more.functions.retain(|function| !is_cut || seen.insert(function.name.clone()));
         results.add(more);
     }
+    results.left_out.extend(compile.left_out().map(str::to_string));
     Ok(Some(results))
 }
 

@@ -33,6 +33,8 @@ pub struct Results {
     pub errors: Vec<Error>,
     /// Each pass once.
     pub(super) not_examined: Vec<String>,
+    /// Code that the compiler adds, and that has no verdict.
+    pub(super) left_out: BTreeSet<String>,
     /// The files in which no RUN line has a compile with a pass that can be examined.
     pub skipped: Vec<String>,
 }
@@ -102,6 +104,7 @@ impl Results {
     pub fn add(&mut self, more: Results) {
         self.functions.extend(more.functions);
         self.errors.extend(more.errors);
+        self.left_out.extend(more.left_out);
         self.skipped.extend(more.skipped);
         for pass in more.not_examined {
             if !self.not_examined.contains(&pass) {
@@ -148,7 +151,8 @@ impl Results {
     pub fn as_text(&self) -> String {
         let mut text: String = self.functions.iter().filter_map(Function::paragraph).collect();
         if !self.not_examined.is_empty() && !self.functions.is_empty() {
-            let _ = writeln!(text, "not examined: the passes on IR, and {}", self.not_examined.join(" "));
+            let code: String = self.left_out.iter().map(|name| format!("{name}, ")).collect();
+            let _ = writeln!(text, "not examined: {code}the passes on IR, and {}", self.not_examined.join(" "));
         }
         if !self.skipped.is_empty() {
             let files = counted(self.skipped.len(), "file");
