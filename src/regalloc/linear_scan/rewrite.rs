@@ -245,10 +245,30 @@ impl Rewriter<'_, '_, '_, '_> {
             }
             set_register(self.function.reg_op_mut(inst, index), assigned);
         }
-        for index in 0..if has_others { self.function.ops(inst).len() } else { 0 } {
-            self.assign_unread(inst, index)?;
+        if has_others {
+            self.follow_ties(inst);
+            for index in 0..self.function.ops(inst).len() {
+                self.assign_unread(inst, index)?;
+            }
         }
         Ok(wholes)
+    }
+
+    /// Two `undef` reads of one register must agree, as in `sbb r, r`. So where one is tied, the other follows it.
+    fn follow_ties(&mut self, inst: InstId) {
+        let function = &mut *self.function;
+        for index in 0..function.ops(inst).len() {
+            let Some(&free) = function.ops(inst)[index].as_reg() else { continue };
+            let is_twin = |other: &&RegOperand| other.is_undef() && (other.reg, other.sub) == (free.reg, free.sub);
+            let tie = function.regs(inst).filter(is_twin).filter(|other| other.is_use()).find_map(RegOperand::tied_to);
+            let def = tie.map(|def| function.reg_op(inst, def)).filter(|def| !def.is(RegFlags::EARLY_CLOBBER));
+            if let Some(reg) = def.and_then(|def| def.reg.phys())
+                && free.reg.virt().is_some()
+                && undefined_reads::is_free_to_choose(&free)
+            {
+                set_register(function.reg_op_mut(inst, index), reg);
+            }
+        }
     }
 
     /// A tied use gets the register of its def, and an undefined one any that is no early clobber.
