@@ -1,6 +1,6 @@
 //! What the constraint letters and register names of inline asm mean on each target.
 
-use super::{Arg, ClassId, PhysReg, Subtarget};
+use super::{Arg, ClassId, PhysReg, Subtarget, Target};
 
 /// An integer operand.
 #[derive(Clone, Copy, Default)]
@@ -252,7 +252,7 @@ impl Subtarget {
 
     /// Whether `reg` overlaps a register of the class `name`.
     pub(super) fn lies_in(&self, reg: PhysReg, name: &str) -> bool {
-        let class = self.class(name).expect("rules name classes of their own target");
+        let Some(class) = self.listed(name, Target::class) else { return false };
         let first = self.pieces(reg).first().map(|piece| piece.whole.reg);
         self.class_contains(class, reg) || first.is_some_and(|whole| self.class_contains(class, whole))
     }

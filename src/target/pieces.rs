@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 use smallvec::SmallVec;
 
 use super::topics::Topic;
-use super::{ClassId, PhysReg, SubIdx, Subtarget, Unit};
+use super::{ClassId, PhysReg, SubIdx, Subtarget, Target, Unit};
 
 /// Registers of one kind that are no tuples and lie in no wider register but a tuple.
 #[derive(Clone, Copy)]
@@ -101,7 +101,7 @@ impl Subtarget {
         let mut wholes = vec![None; self.unit_count()];
         let stated = self.description.register_files;
         for file in if stated.is_empty() { self.derived_files().leak() } else { stated } {
-            let class = self.class(file.class).expect("hooks name classes of their own target");
+            let Some(class) = self.listed(file.class, Target::class) else { continue };
             let bits = self.class_bits(class) << u32::from(file.scalable);
             for &reg in self.members(class) {
                 if self.units(reg).any(|unit| wholes[usize::from(unit.0)].is_some()) {

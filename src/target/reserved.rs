@@ -55,8 +55,7 @@ impl Reserved {
     /// A register that the tables' LLVM lacks needs no reserving.
     pub(super) fn add_named<'n>(&mut self, names: impl IntoIterator<Item = &'n str>) {
         for name in names {
-            debug_assert!(!self.target.is_built_in() || self.target.reg(name).is_some(), "no register {name}");
-            if let Some(reg) = self.target.reg(name) {
+            if let Some(reg) = self.target.listed(name, Target::reg) {
                 self.add(reg);
             }
         }
@@ -95,7 +94,7 @@ impl Reserved {
 
     /// Reserves the registers that come `steps` after `first` in a numbered run.
     pub(super) fn add_run(&mut self, first: &str, steps: Range<u16>) {
-        let first = self.target.known_reg(first);
+        let Some(first) = self.target.listed(first, Target::reg) else { return };
         for step in steps {
             self.add(PhysReg(first.0 + step));
         }
@@ -107,7 +106,7 @@ impl Reserved {
 
     /// Reserves the members of a class from its `first` on.
     pub(super) fn add_class_from(&mut self, class: &str, first: usize) {
-        let class = self.target.class(class).expect("hooks name classes of their own target");
+        let Some(class) = self.target.listed(class, Target::class) else { return };
         for &reg in self.target.members(class).iter().skip(first) {
             self.add(reg);
         }

@@ -105,8 +105,8 @@ impl Subtarget {
     }
 
     pub(super) fn has(&self, feature: &str) -> bool {
-        debug_assert!(!self.is_built_in() || self.feature_names().find(feature).is_some(), "no feature {feature}");
-        self.target.features.has(&self.features, feature)
+        let number = self.listed(feature, |target, name| target.feature_names().find(name));
+        number.is_some_and(|number| self.features.has(number.into()))
     }
 
     /// What goes with the first of the features in `choices` that it has, or else zero or nothing.
@@ -137,6 +137,13 @@ impl Subtarget {
 }
 
 impl Target {
+    /// What a hook means by `name`. The built-in tables have every such name, and those of another LLVM may not.
+    pub(super) fn listed<T>(&self, name: &str, find: fn(&Target, &str) -> Option<T>) -> Option<T> {
+        let found = find(self, name);
+        debug_assert!(found.is_some() || !self.is_built_in(), "the built-in tables lack {name}");
+        found
+    }
+
     /// A register that a hook knows its target to have in every release of LLVM.
     pub(super) fn known_reg(&self, name: &str) -> PhysReg {
         self.reg(name).unwrap_or_else(|| panic!("the target has no register {name}"))

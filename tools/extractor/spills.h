@@ -121,7 +121,7 @@ struct TransferRecord {
 /// Adds the forms of all subtargets by opcode. Returns the pattern of what follows the slot in every reload, if all
 /// have the register, the slot, and then the same.
 std::optional<Words> addTransfers(const std::vector<Words> &answers, TableFile &file) {
-  std::vector<TransferRecord> records;
+  std::multimap<uint16_t, TransferRecord> byOpcode;
   std::set<std::pair<Words, uint16_t>> seen;
   std::set<Words> reloads;
   Pool<uint16_t> patterns;
@@ -146,11 +146,12 @@ std::optional<Words> addTransfers(const std::vector<Words> &answers, TableFile &
       }
       if (pattern[(2 * record.data) + 1] != 0)
         continue;
-      records.push_back(record);
+      byOpcode.emplace(record.opcode, record);
       if (record.stores == 0)
         reloads.insert(pattern);
     }
-  stable_sort(records, [](const auto &a, const auto &b) { return a.opcode < b.opcode; });
+  std::vector<TransferRecord> records;
+  append_range(records, make_second_range(byOpcode));
   file.add("transfer", records);
   file.add("transfer.patterns", patterns.records);
   if (reloads.size() != 1 || (*reloads.begin())[2] != Slot)

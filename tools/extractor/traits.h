@@ -103,6 +103,7 @@ struct Machine {
   std::vector<std::string> spellings;
   /// What it has when no processor is named, and what it has whichever is.
   subtargets::FeatureSet defaults, implied;
+  bool isBigEndian;
 };
 
 /// Those of the one target that is registered, on which LLVM can make a function.
@@ -137,11 +138,12 @@ std::vector<Machine> findMachines() {
           always &= versions::describeProcessor(probe.machine->getTarget(), probe.triple(), cpu.Key)->getFeatureBits();
         });
       return Answers{bytesOf(std::vector{subtargets::closure(features, probe.subtarget->getFeatureBits()),
-                                         subtargets::closure(features, always)})};
+                                         subtargets::closure(features, always)}),
+                     probe.module.getDataLayout().isBigEndian() ? "big" : "little"};
     });
     if (!answers.empty()) {
       const auto sets = recordsOf<subtargets::FeatureSet>(answers[0]);
-      machines.push_back({spellings, sets[0], sets[1]});
+      machines.push_back({spellings, sets[0], sets[1], answers[1] == "big"});
     }
   }
   return machines;
@@ -192,10 +194,7 @@ void addMachines(const std::vector<Machine> &machines, const Traits &traits, Tab
     append_range(spellings, machine.spellings);
     owners.resize(spellings.size(), narrow<uint16_t>(names.size()));
     names.push_back(machine.spellings[0]);
-    // `Triple::isLittleEndian` does not know every architecture.
-    const Answers order =
-        apart([&] { return Answers(Probe({"", names.back(), "", ""}).module.getDataLayout().isBigEndian() ? 1 : 0); });
-    records.push_back({machine.defaults, machine.implied, triple.isArch64Bit(), !order.empty()});
+    records.push_back({machine.defaults, machine.implied, triple.isArch64Bit(), machine.isBigEndian});
   }
   file.addNames("machine", names);
   file.add("machine", records);

@@ -103,12 +103,16 @@ impl RegisterHooks for X86 {
         if !target.triple.is_64_bit {
             return None;
         }
-        let class = |name| target.class(name).expect("x86 has the class");
-        let names = [("gr8", "gr8_norex"), ("gr16", "gr16_norex"), ("gr32", "gr32_norex"), ("gr64", "gr64_norex")];
+        let width = |all, plain| target.class(all).zip(target.class(plain));
         Some(HighBytes {
-            class: class("gr8_abcd_h"),
+            class: target.class("gr8_abcd_h")?,
             index: target.sub_index("sub_8bit_hi")?,
-            widths: names.map(|(all, plain)| (class(all), class(plain))),
+            widths: [
+                width("gr8", "gr8_norex")?,
+                width("gr16", "gr16_norex")?,
+                width("gr32", "gr32_norex")?,
+                width("gr64", "gr64_norex")?,
+            ],
         })
     }
 
