@@ -28,7 +28,7 @@ Examples:
 #[derive(Parser)]
 #[command(after_help = EXAMPLES)]
 pub struct Flags {
-    /// A MIR file from rac or llc, or the file of -decisions; `-` is stdin
+    /// A MIR file from rac or llc, an IR file, or the file of -decisions; `-` is stdin
     old: PathBuf,
     /// Another file of the same sort
     new: PathBuf,

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use rac_lit::Process;
 
-use super::{Failure, files, finish, input, run_pass};
+use super::{Failure, files, finish, input, llc_flags, run_pass};
 use crate::llvm::Llc;
 use crate::support::command::{Ending, Host};
 use crate::support::flags::split;
@@ -38,11 +38,8 @@ pub fn run(process: &mut Process) -> u8 {
 fn named_input<'p>(process: &Process<'p>) -> Option<&'p Path> {
     let args = process.args;
     let words = args.iter().enumerate().filter(|&(at, _)| at == 0 || args[at - 1] != "-o");
-    let mut paths = words.map(|(_, word)| word).filter(|word| !word.as_encoded_bytes().starts_with(b"-"));
-    let is_file = |word: &&OsString| {
-        super::llc_flags::has_extension(word, &["mir", "ll", "bc"]) || process.cwd.join(word).exists()
-    };
-    paths.find(is_file).map(Path::new)
+    let plain = words.map(|(_, word)| word).filter(|word| !word.as_encoded_bytes().starts_with(b"-"));
+    plain.map(Path::new).find(|path| llc_flags::names_input(process.cwd, path))
 }
 
 /// A pipe can be read only once.

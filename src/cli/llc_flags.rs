@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Command};
 
+use crate::llvm::is_llc_value;
 use crate::support::flags::{argument, split, takes_word, truth};
 
 /// Each may be followed by `=` and a truth value.
@@ -130,10 +131,7 @@ pub fn sort(command: &Command, args: &[OsString], cwd: &Path, unknown: Option<&s
             }
             for_llc.extend(SWITCHES.contains(&name).then_some(arg));
         } else if unknown.is_some() {
-            let is_value = |word: &OsString| {
-                let is_input = has_extension(word, &["ll", "bc", "mir"]) || cwd.join(word).exists();
-                value.is_none() && !is_input && !word.as_encoded_bytes().starts_with(b"-")
-            };
+            let is_value = |word: &OsString| is_llc_value(&text, word, |path| names_input(cwd, path));
             for_llc.push(with_value(&arg, args.next_if(is_value).as_ref()));
         } else {
             own.push(arg);
@@ -150,8 +148,13 @@ fn with_value(flag: &OsString, value: Option<&OsString>) -> OsString {
     value.map_or_else(|| flag.clone(), |value| [flag, &"=".into(), value].into_iter().cloned().collect())
 }
 
-pub fn has_extension(word: &OsString, extensions: &[&str]) -> bool {
-    Path::new(word).extension().is_some_and(|extension| extensions.iter().any(|known| extension == *known))
+/// Whether a word that is no flag is an input, which need not exist, rather than a flag's value.
+pub fn names_input(cwd: &Path, word: &Path) -> bool {
+    has_extension(word, &["mir", "ll", "bc"]) || cwd.join(word).exists()
+}
+
+fn has_extension(word: impl AsRef<Path>, extensions: &[&str]) -> bool {
+    word.as_ref().extension().is_some_and(|extension| extensions.iter().any(|known| extension == *known))
 }
 
 /// A flag of one letter, perhaps with a number, as in `-o` and `-j4`.

@@ -18,7 +18,7 @@ use crate::workflow::table;
 #[derive(Parser)]
 #[command(after_help = "Example:\n  llc -run-pass=greedy,virtregrewriter test.mir -o - | rac stats")]
 pub struct Flags {
-    /// The MIR file, from rac or from llc; `-` is stdin
+    /// The MIR file, from rac or from llc, or an IR file; `-` is stdin
     #[arg(default_value = "-")]
     file: PathBuf,
     /// Print JSON

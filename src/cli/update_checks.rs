@@ -10,7 +10,8 @@ use crate::mir::Source;
 use crate::workflow::update_checks::{Selection, Updated, is_generated, update};
 
 const EPILOGUE: &str = "\
-A test remembers --only-spills and --filter, so later updates need no flags.
+A test remembers --only-spills and --filter, so later updates need no flags. In a .ll test, `llc`
+means $RAC_LLC or the llc on the PATH, and the checks are those of update_llc_test_checks.py.
 
 Exit status: 0 if every test is now up to date, 1 if one cannot be updated or --check finds one stale.
 

@@ -28,7 +28,7 @@ Examples:
 #[derive(Parser)]
 #[command(after_help = EPILOGUE)]
 pub struct Flags {
-    /// The MIR file; `-` is stdin
+    /// The MIR or IR file; `-` is stdin
     file: PathBuf,
     /// A later version of it, to show in place of the result of passes
     later: Option<PathBuf>,

@@ -37,23 +37,25 @@ const OUTPUTS: &[&str] = &[
 /// A smaller file, even of bitcode, has too little code to be worth cutting.
 const LARGE_BYTES: u64 = 1 << 18;
 
-/// llc's flags, each as one word, and its inputs. Only llc knows which flags take a value, so a word after a flag is
-/// its value unless it `is_input`.
+/// Only llc knows which flags take a value, so the word `next` after `flag` is its value unless it `is_input`.
+pub fn is_llc_value(flag: &str, next: &OsString, is_input: impl Fn(&Path) -> bool) -> bool {
+    let Some((name, None)) = flags::split(flag) else { return false };
+    let is_plain = !next.as_encoded_bytes().starts_with(b"-") && !is_input(Path::new(next));
+    TAKE_A_VALUE.contains(&name) || is_plain && !name.starts_with('O')
+}
+
+/// llc's flags, each as one word, and its inputs.
 pub fn split_llc_words(words: &[OsString], is_input: impl Fn(&Path) -> bool) -> (Vec<OsString>, Vec<PathBuf>) {
     let (mut joined, mut inputs) = (Vec::new(), Vec::new());
     let mut words = words.iter().peekable();
     while let Some(word) = words.next() {
         let text = word.to_string_lossy();
-        let Some((name, value)) = flags::split(&text).filter(|_| word != "-") else {
+        if flags::split(&text).is_none() || word == "-" {
             inputs.push(word.into());
             continue;
-        };
-        let is_value = |next: &&OsString| {
-            let is_plain = !next.as_encoded_bytes().starts_with(b"-") && !is_input(Path::new(next));
-            value.is_none() && (TAKE_A_VALUE.contains(&name) || is_plain && !name.starts_with('O'))
-        };
+        }
         let mut flag = word.clone();
-        if let Some(value) = words.next_if(is_value) {
+        if let Some(value) = words.next_if(|next| is_llc_value(&text, next, &is_input)) {
             flag.push("=");
             flag.push(value);
         }

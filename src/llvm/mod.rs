@@ -20,7 +20,7 @@ pub use command_line::CommandLine;
 pub use compile::Compile;
 pub use extractor::LlvmConfig;
 pub use llc::Llc;
-pub use llc_compile::split_llc_words;
+pub use llc_compile::{is_llc_value, split_llc_words};
 pub use passes::{PassList, PassRun, Stop};
 pub use steps::Step;
 pub use store::Store;

@@ -23,10 +23,6 @@ pub fn run(function: &mut Function, _: &mut Context) -> Result<(), Diagnostic> {
     if insts.is_empty() {
         return Ok(());
     }
-    if function.target.opcode(function.target.opcode_name(Opcode::INIT_UNDEF)).is_none() {
-        let version = function.target.label().version;
-        return Err(function.error_at(insts[0], format!("init-undef needs INIT_UNDEF, which LLVM {version} lacks")));
-    }
     let defs = sole_defs(function);
     let missing = function.target.tracks_lanes.then(|| dead_lanes::undefined_lanes(function, &defs));
     for inst in insts {
@@ -36,7 +32,7 @@ pub fn run(function: &mut Function, _: &mut Context) -> Result<(), Diagnostic> {
             match (used.reg, used.tied_to()) {
                 (Reg::None, Some(def)) => name_passthru(function, inst, def, index),
                 (Reg::Virt(reg), None) if has_early_clobber => {
-                    initialize(function, (inst, index), reg, defs[reg], missing.as_ref());
+                    initialize(function, (inst, index), reg, defs[reg], missing.as_ref())?;
                 }
                 _ => {}
             }
@@ -66,19 +62,25 @@ fn initialize(
     reg: VReg,
     def: Option<InstId>,
     missing: Option<&IndexVec<VReg, Lanes>>,
-) {
-    let Some(class) = function.class_of(reg) else { return };
+) -> Result<(), Diagnostic> {
+    let Some(class) = function.class_of(reg) else { return Ok(()) };
     let used = function.reg_op(inst, index);
     let lanes = missing.map_or(Lanes::NONE, |missing| missing[reg]);
-    let filled = if used.is_undef() || def.is_some_and(|def| function[def].opcode == Opcode::IMPLICIT_DEF) {
-        define(function, Opcode::INIT_UNDEF, class, inst)
-    } else if lanes.overlaps(function.operand_lanes(reg, used.sub)) {
-        fill_lanes(function, inst, (reg, class), lanes)
-    } else {
-        return;
+    let is_undefined = used.is_undef() || def.is_some_and(|def| function[def].opcode == Opcode::IMPLICIT_DEF);
+    if !is_undefined && !lanes.overlaps(function.operand_lanes(reg, used.sub)) {
+        return Ok(());
+    }
+    if function.target.opcode(function.target.opcode_name(Opcode::INIT_UNDEF)).is_none() {
+        let version = function.target.label().version;
+        return Err(function.error_at(inst, format!("init-undef needs INIT_UNDEF, which LLVM {version} lacks")));
+    }
+    let filled = match is_undefined {
+        true => define(function, Opcode::INIT_UNDEF, class, inst),
+        false => fill_lanes(function, inst, (reg, class), lanes),
     };
     let operand = function.reg_op_mut(inst, index);
     (operand.reg, operand.flags) = (filled.into(), operand.flags - RegFlags::UNDEF - RegFlags::KILL);
+    Ok(())
 }
 
 /// A register with the value of `reg`, in which `lanes` are defined too.

@@ -20,7 +20,7 @@ pub const EXAMPLE: &str = "rac bisect functions good.mir bad.mir -- ./build-and-
 #[derive(Args)]
 #[command(after_help = format!("Example:\n  {EXAMPLE}"))]
 pub struct Flags {
-    /// A MIR file on which COMMAND passes
+    /// A MIR or IR file on which COMMAND passes
     good: PathBuf,
     /// A MIR file with the same functions, on which it fails
     bad: PathBuf,

@@ -22,7 +22,7 @@ pub struct Flags {
 
 #[derive(Subcommand)]
 enum What {
-    Functions(functions::Flags),
+    Functions(Box<functions::Flags>),
     Decisions(Box<decisions::Flags>),
 }
 

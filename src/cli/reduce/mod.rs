@@ -38,7 +38,7 @@ Examples:
 #[derive(Parser)]
 #[command(after_help = EPILOGUE)]
 pub struct Flags {
-    /// The MIR file; `-` is stdin
+    /// The MIR or IR file; `-` is stdin
     file: PathBuf,
     /// Where the best file so far is kept
     #[arg(short, value_name = "SMALL")]

@@ -85,9 +85,9 @@ impl<'r> Relay<'r> {
     pub fn try_out(&self, ir: Code, keeps_labels: &str) -> Result<Vec<u8>, String> {
         let point = self.route.after_allocation();
         let Stop::After(rewriter) = &point else { unreachable!("allocation ends with a pass") };
-        let run = |flags: &[&str], code| {
-            run(self.llc, &self.flags, &[flags, &["-asm-verbose=false", keeps_labels]].concat(), code).map(|it| it.0)
-        };
+        // After a resume llc shares no spill slots, which is why rac does that.
+        let common = ["-asm-verbose=false", "-disable-ssc", keeps_labels];
+        let run = |flags: &[&str], code| run(self.llc, &self.flags, &[flags, &common].concat(), code).map(|it| it.0);
         let (direct, mir) = (run(&[], ir)?, run(&[&point.to_string()], ir)?);
         let resumed = run(&[&format!("-start-after={rewriter}")], Code::Mir(&mir))?;
         let [direct, resumed] = [&direct, &resumed].map(|text| String::from_utf8_lossy(text));

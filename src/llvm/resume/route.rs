@@ -121,7 +121,11 @@ impl Route {
     fn named(&self, bound: Bound) -> Option<usize> {
         let mut runs = self.positions(bound.phase()).filter(|&at| self.passes[at].name == bound.name);
         // rac's first passes are the last runs of theirs on SSA form; some targets have earlier ones.
-        if bound.phase() == Phase::Before && pipeline::has_pass(bound.name) { runs.last() } else { runs.nth(bound.run) }
+        if bound.phase() == Phase::Before && pipeline::has_pass(bound.name) {
+            runs.next_back()
+        } else {
+            runs.nth(bound.run)
+        }
     }
 
     /// How many passes come before `bound`.
