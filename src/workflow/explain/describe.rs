@@ -169,8 +169,8 @@ impl<'d, 'f> Describer<'d, 'f> {
             taken if taken == count => format!("all {count} are taken"),
             taken if taken + choice.width > count => format!("{taken} are taken, where it needs {}", choice.width),
             taken if choice.width > 1 => format!("of the {} that are free there no tuple stays free", count - taken),
-            taken if taken + 1 == count => "the one that is free there is needed elsewhere during the stay".to_string(),
-            taken => format!("the {} that are free there are needed elsewhere during the stay", count - taken),
+            taken if taken + 1 == count => format!("{} is free there, but not for the whole stay", free[0]),
+            taken => format!("{} are free there, but none for the whole stay", count - taken),
         };
         let supply = format!("{} of {kind}", counted(count, "register"));
         let mut reason = match *call {

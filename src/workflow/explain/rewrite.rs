@@ -7,7 +7,7 @@ use super::stays::Stay;
 use crate::mir::print::Label;
 use crate::mir::{FrameIndex, Function, Operand, Place, RegFlags};
 use crate::regalloc::debug_values;
-use crate::target::{Arg, Lanes, Opcode, PhysReg, SubIdx, Subtarget};
+use crate::target::{Arg, Bits, Lanes, Opcode, PhysReg, SubIdx, Subtarget};
 use crate::verify::equivalence::SlotAccess;
 use crate::workflow::lines::Lines;
 
@@ -130,7 +130,8 @@ fn on_register(function: &Function, access: &SlotAccess, reg: PhysReg) -> Option
         Some((!is_idle).then_some((Opcode::COPY, operands)))
     };
     let transfer = target.transfer(opcode).filter(|transfer| usize::from(transfer.slot) == slot);
-    let is_partial = access.bits < target.pieces(reg)[0].len && target.pieces(reg)[0].whole.file.clears;
+    let Bits { whole, len, .. } = target.pieces(reg)[0];
+    let extends = whole.file.clears && (access.bits < len || markers.clone().next().is_some());
     if let Some(load) = target.extending_load(opcode).filter(|_| slot == 1) {
         let mut operands = vec![ops[0], operand(part_for(load.opcode, 1)?, RegFlags::empty())];
         operands.extend(load.last.and_then(|last| match last {
@@ -143,7 +144,7 @@ fn on_register(function: &Function, access: &SlotAccess, reg: PhysReg) -> Option
     // A load of the low bits clears the others, which a `COPY` need not do.
     if let Some(fold) = target
         .unfolded(opcode, Some(slot))
-        .filter(|fold| fold.element.is_none() && (transfer.is_none() || is_partial && fold.loads && !fold.suffices))
+        .filter(|fold| fold.element.is_none() && (transfer.is_none() || extends && fold.loads && !fold.suffices))
         && let Some(part) = part_for(fold.opcode, fold.operand)
     {
         let mut operands = ops[..slot].to_vec();
