@@ -81,6 +81,8 @@ impl TargetFlags {
         let arch = self.march.as_deref().map(Triple::arch_of_flag);
         TargetChoice {
             syntax: None,
+            is_unoptimized: false,
+            is_to_finish: false,
             triple: self.mtriple.clone().unwrap_or_default(),
             arch: arch.unwrap_or_default().into(),
             abi: self.target_abi.clone().unwrap_or_default(),
@@ -196,6 +198,11 @@ impl Omissions {
 }
 
 impl PassFlags {
+    /// `choice`, with what these flags say of how the code is compiled.
+    pub fn complete(&self, choice: TargetChoice) -> TargetChoice {
+        TargetChoice { is_unoptimized: self.tuning.level == 0, is_to_finish: self.as_stretch().is_some(), ..choice }
+    }
+
     pub fn pipeline(&self) -> Result<Pipeline, String> {
         self.pipeline_over(None)
     }

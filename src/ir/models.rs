@@ -54,6 +54,11 @@ impl Models {
         self.relocation_model == Some(RelocationModel::Pic)
     }
 
+    /// Whether variables are found through a register that is set aside for that.
+    pub fn has_static_base(self) -> bool {
+        matches!(self.relocation_model, Some(RelocationModel::Rwpi | RelocationModel::RopiRwpi))
+    }
+
     /// Whether data may lie more than 2 GiB from the code.
     pub fn has_far_data(self) -> bool {
         matches!(self.code_model, Some(CodeModel::Medium | CodeModel::Large))

@@ -64,6 +64,9 @@ impl Function<'_> {
         self[inst].opcode = commutation.opcode;
         match commutation.immediate {
             Some(ImmediateEdit::Set { index, value }) => self.ops_mut(inst)[index] = Operand::Imm(value),
+            Some(ImmediateEdit::SetTwo { index, values }) => {
+                self.ops_mut(inst)[index..][..2].copy_from_slice(&values.map(Operand::Imm))
+            }
             Some(ImmediateEdit::Drop { index }) => self.remove_op(inst, index),
             Some(ImmediateEdit::Append { index, value }) => {
                 let mut operands = SmallVec::<[Operand; 8]>::from_slice(self.ops(inst));

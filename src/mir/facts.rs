@@ -61,8 +61,21 @@ impl FunctionFacts for Function<'_> {
             has_funclets: self.is(Properties::HAS_EH_FUNCLETS),
             unwinds_itself: self.properties.intersects(Properties::CALLS_EH_RETURN | Properties::CALLS_UNWIND_INIT),
             calls_eh_return: self.is(Properties::CALLS_EH_RETURN),
+            returns_twice: self.is(Properties::EXPOSES_RETURNS_TWICE),
             ..self.frame.facts()
         }
+    }
+
+    fn has_inline_asm(&self) -> bool {
+        self.insts.iter().any(|inst| inst.opcode.is_inline_asm())
+    }
+
+    fn pins(&self, reg: PhysReg) -> bool {
+        let mut named =
+            self.all_regs().filter(|operand| operand.reg.phys().is_some_and(|other| self.target.overlap(reg, other)));
+        named
+            .next()
+            .is_some_and(|first| [first].into_iter().chain(named).all(|operand| !operand.is(RegFlags::RENAMABLE)))
     }
 }
 

@@ -57,6 +57,8 @@ pub struct Constant<'a> {
     pub value: Cow<'a, str>,
     /// `None` leaves it to the type.
     pub alignment: Option<u64>,
+    /// The value is no IR, but the target's own description, such as ARM's `var-(LPC0+8)`.
+    pub is_target_specific: bool,
 }
 
 /// A value in `machineFunctionInfo`.

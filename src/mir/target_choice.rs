@@ -31,6 +31,10 @@ pub struct TargetChoice {
     /// Attributes for the functions that lack them, as IR text.
     pub attributes: String,
     pub models: Models,
+    /// `-O0`.
+    pub is_unoptimized: bool,
+    /// Whether the code is to be finished, and so is position-independent unless `models` say otherwise.
+    pub is_to_finish: bool,
     /// The major version of LLVM to print for, where the tables may be another's. The classes in inline asm then keep the
     /// numbers that they were read with.
     pub syntax: Option<u32>,
@@ -69,7 +73,11 @@ impl TargetChoice {
 
     pub(super) fn module_settings(&self, abis: &[&'static str], ir: Option<&Ir>) -> Result<ModuleSettings, Fault> {
         let flag = |name| ir.and_then(|ir| ir.flag(name));
+        let models = self.models;
         let mut settings = ModuleSettings {
+            is_unoptimized: self.is_unoptimized,
+            is_pic: models.is_pic() || self.is_to_finish && models.relocation_model.is_none(),
+            has_static_base: models.has_static_base(),
             has_debug_info: ir.is_some_and(|ir| ir.list("!llvm.dbg.cu").next().is_some()),
             ..ModuleSettings::default()
         };

@@ -5,7 +5,7 @@
 //! unknown instruction does what its operands suggest. Those are guesses, so no pass and no proof may take the function.
 
 use super::side_tables::Info;
-use super::{Diagnostic, Function, InstId, Reg, RegOperand, VReg, VRegKind};
+use super::{Diagnostic, Function, InstId, Reg, RegOperand, Symbol, VReg, VRegKind};
 use crate::target::{Names, Opcode, PhysReg};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,6 +111,11 @@ impl Function<'_> {
     #[inline]
     pub fn reg_name(&self, reg: PhysReg) -> &[u8] {
         self.name_in(self.target.reg_names(), Sort::Register, reg.0.into())
+    }
+
+    pub fn direct_flag_name(&self, symbol: &Symbol) -> Option<&[u8]> {
+        let number = symbol.direct_flag.checked_sub(1)?;
+        Some(self.name_in(self.target.direct_flag_names(), Sort::OperandFlags, number.into()))
     }
 
     /// A class, a bank or `_`.

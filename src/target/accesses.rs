@@ -1,5 +1,9 @@
 //! What an access to memory really touches, for the equivalence checker.
 
+use std::ops::Range;
+
+use smallvec::SmallVec;
+
 use super::{Arg, Opcode, Subtarget};
 
 /// An instruction that does the work of another on one element of a source, as a memory form does.
@@ -22,6 +26,46 @@ pub struct StridedTransfer {
     pub bytes: u32,
     /// The stride with which the rows fill the slot.
     pub row_bytes: i64,
+}
+
+/// An instruction that spills or reloads several registers, the first at the lowest address.
+pub struct ListTransfer {
+    pub slot: usize,
+    /// Those of these operands that are explicit.
+    pub registers: Range<usize>,
+    /// Of each.
+    pub bits: u32,
+}
+
+impl ListTransfer {
+    /// Two registers, and then the slot.
+    pub(super) fn pair(bits: u32) -> ListTransfer {
+        ListTransfer { slot: 2, registers: 0..2, bits }
+    }
+
+    /// Each register among `count` explicit operands, with how many less significant bits the access has.
+    pub fn places(&self, target: &Subtarget, count: usize) -> impl ExactSizeIterator<Item = (usize, u32)> + use<> {
+        let (Range { start, end }, bits) = (self.registers.start..self.registers.end.min(count), self.bits);
+        let is_reversed = target.triple.is_big_endian;
+        (start..end).map(move |index| (index, bits * if is_reversed { end - 1 - index } else { index - start } as u32))
+    }
+}
+
+/// What an instruction does with a spill slot, as another opcode does it with a register.
+pub struct SlotForm {
+    pub opcode: Opcode,
+    /// How many bits of the slot it touches. They are all that the opcode needs.
+    pub bits: u32,
+    pub operands: SmallVec<[SlotOperand; 6]>,
+}
+
+#[derive(Clone, Copy)]
+pub enum SlotOperand {
+    /// The instruction's own operand with this index.
+    Keep(usize),
+    NoReg,
+    Read,
+    Write,
 }
 
 /// What a memory form does with its operand, in terms of a register form.

@@ -42,6 +42,11 @@ pub enum ImmediateEdit {
         index: usize,
         value: i64,
     },
+    /// The operand at `index`, and the next.
+    SetTwo {
+        index: usize,
+        values: [i64; 2],
+    },
     /// The new opcode has one more explicit operand, its last.
     Append {
         index: usize,
@@ -65,6 +70,11 @@ pub struct Commutation {
 }
 
 impl Commutation {
+    /// Operands 1 and 2 change places under the same opcode.
+    pub(super) fn of_sources(opcode: Opcode, edit: ImmediateEdit) -> Commutation {
+        Commutation { pair: (1, 2), opcode, immediate: Some(edit), companions: [[0; 2]; 2], preferred: 3 }
+    }
+
     /// The pairs of immediates, such as source modifiers, that change places along with the registers.
     pub fn companions(&self) -> impl Iterator<Item = (usize, usize)> {
         self.companions.into_iter().filter(|&[a, b]| a != b).map(|[a, b]| (a.into(), b.into()))
@@ -128,12 +138,17 @@ impl Subtarget {
         opcode: Opcode,
         immediate: impl Fn(usize) -> Option<i64>,
     ) -> impl Iterator<Item = Commutation> {
-        let rules: &[Rule] = if self.desc(opcode).is(Props::COMMUTABLE) { self.commuting.rules } else { &[] };
-        rules[rules.partition_point(|rule| rule.opcode < opcode.0)..]
+        let commutes = self.desc(opcode).is(Props::COMMUTABLE);
+        let rules: &[Rule] = if commutes { self.commuting.rules } else { &[] };
+        let rules = &rules[rules.partition_point(|rule| rule.opcode < opcode.0)..];
+        let is_unlisted = commutes && rules.first().is_none_or(|rule| rule.opcode != opcode.0);
+        let other = is_unlisted.then(|| self.other_commutation(opcode, &immediate)).flatten();
+        rules
             .iter()
             .take_while(move |rule| rule.opcode == opcode.0)
             .filter(move |rule| self.is_among_levels(rule.levels))
             .filter_map(move |rule| rule.apply(self.commuting.values, &immediate))
+            .chain(other)
     }
 
     /// A subtarget is at the last level whose feature it has, or else at the first.

@@ -20,6 +20,8 @@ pub struct Description {
     pub least_vector_bits: u32,
     /// Whether an entry of a jump table may be given another block, as with `getJumpTableIndex`.
     pub retargets_jump_tables: bool,
+    /// Whether llc may exchange the operands of a comparison to fold one, and then changes the conditions that follow.
+    pub swaps_folded_compares: bool,
     /// The values of `target-abi`, if it changes the stack's alignment or the callee-saved registers in a way that
     /// only the hooks know.
     pub abis: &'static [&'static str],
@@ -56,6 +58,7 @@ impl Description {
             forbids_any_overlap: false,
             least_vector_bits: 128,
             retargets_jump_tables: false,
+            swaps_folded_compares: false,
             abis: &[],
             runtime_feature: None,
             default_info: &[],

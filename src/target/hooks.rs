@@ -8,10 +8,10 @@
 
 use super::asm::Rules;
 use super::{
-    Arg, Branch, ClassId, Definition, Description, ElementForm, ElementMove, ExtendingLoad, FunctionFacts, HighBytes,
-    IdleBranch, InfoField, InstView, Join, LaneLogic, MaskWrite, Meaning, Opcode, PhysReg, Props, Reach, Reserved,
-    Rewrite, SpillForm, Spilled, Stage, StridedTransfer, SubIdx, Subtarget, Tiles, Triple, TripleWords, Unfolded,
-    Unfolding, VectorWidths, Whole,
+    Arg, Branch, ClassId, Commutation, Definition, Description, ElementForm, ElementMove, ExtendingLoad, FunctionFacts,
+    HighBytes, IdleBranch, InfoField, InstView, Join, LaneLogic, ListTransfer, MaskWrite, Meaning, Opcode, PhysReg,
+    Props, Reach, Reserved, Rewrite, SlotForm, SpillForm, Spilled, Stage, StridedTransfer, SubIdx, Subtarget, Tiles,
+    Triple, TripleWords, Unfolded, Unfolding, VectorWidths, Whole,
 };
 
 pub(super) trait Hooks:
@@ -36,8 +36,8 @@ pub(super) trait Hooks:
         ("", "")
     }
 
-    /// What llc puts before the user's lists of features because of what they say.
-    fn implied_features(&self, _lists: &[&str]) -> &'static str {
+    /// What llc puts before the user's lists of features because of the triple, the processor, or what the lists say.
+    fn implied_features(&self, _: Triple, _cpu: &str, _lists: &[&str]) -> &'static str {
         ""
     }
 
@@ -129,6 +129,10 @@ hooks! {
         fn should_coalesce(&self, target: &Subtarget, join: &Join) -> bool { true }
         /// `analyzeBranch`: what a terminator does that the tables lack. `None` if it must stay as it is.
         fn other_branch(&self, target: &Subtarget, inst: &InstView) -> Option<Branch> { None }
+        /// `commuteInstruction`: a way to commute an opcode for which the tables have none, given its immediates by index.
+        fn other_commutation(
+            &self, target: &Subtarget, opcode: Opcode, immediate: &dyn Fn(usize) -> Option<i64>
+        ) -> Option<Commutation> { None }
         /// `convertToThreeAddress`: a replacement for `inst` that has no tied operand. It need not write what `inst`
         /// implicitly defines.
         fn three_address_form(&self, target: &Subtarget, inst: &InstView, definition: Definition) -> Option<Rewrite> {
@@ -213,14 +217,16 @@ hooks! {
         fn excludes_awkward_registers(&self, target: &Subtarget, inst: &InstView) -> bool { false }
         /// Whether a call must not find `reg` occupied: llc pops a register of the x87 stack only where it sees it die.
         fn is_on_register_stack(&self, target: &Subtarget, reg: PhysReg) -> bool { false }
-        /// How many bits each register has, if `opcode` spills or reloads its first two operands side by side.
-        fn pair_transfer(&self, target: &Subtarget, opcode: Opcode) -> Option<u32> { None }
+        /// What `opcode` does, if it spills or reloads several registers side by side.
+        fn list_transfer(&self, target: &Subtarget, opcode: Opcode) -> Option<ListTransfer> { None }
         /// How `opcode` spills or reloads a register row by row, if it does.
         fn strided_transfer(&self, target: &Subtarget, opcode: Opcode) -> Option<StridedTransfer> { None }
         /// What a load from a slot stands for, if it is more than a reload.
         fn extending_load(&self, target: &Subtarget, opcode: Opcode) -> Option<ExtendingLoad> { None }
         /// `foldMemoryOperandImpl`: a memory form that llc makes by a rule of its own, so that the table lacks it.
         fn unlisted_fold(&self, target: &Subtarget, memory: Opcode) -> Option<Unfolded> { None }
+        /// `foldMemoryOperandImpl`: what `inst` does with the slot in operand `slot`, if its shape is not that of a fold.
+        fn slot_form(&self, target: &Subtarget, inst: &InstView, slot: usize) -> Option<SlotForm> { None }
         /// The size of the memory operand of `opcode`, as its machine code has it.
         fn encoded_bits(&self, target: &Subtarget, opcode: Opcode) -> Option<u32> { None }
         /// Whether `opcode` touches only the elements that a mask selects.

@@ -55,6 +55,11 @@ impl Tables {
 }
 
 impl Triple {
+    /// Whether it names the system. Only for a surveyed target.
+    pub(super) fn is_on(&self, system: &str) -> bool {
+        self.arch.machines.words_of("os:").any(|(number, word)| word == system && self.words[0] == Some(number))
+    }
+
     /// The same on the machine that triples call `arch`, if the tables have one.
     pub(super) fn on_machine(self, arch: &str) -> Option<Triple> {
         let tables = &self.arch.machines;

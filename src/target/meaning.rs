@@ -13,6 +13,8 @@ pub enum Meaning {
     Sum(Sum),
     /// What this opcode computes, where an immediate stands for a register that holds it.
     WithImmediate(Opcode),
+    /// What this opcode computes or does, given the same operands. The immediate, if any, replaces the last of them.
+    Alias(Opcode, Option<i64>),
     /// Nothing: the instruction sets the flags as this opcode does when it is given the first operand twice.
     SelfTest(Opcode),
 }

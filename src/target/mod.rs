@@ -40,13 +40,16 @@ mod waves;
 
 mod aarch64;
 mod amdgpu;
+mod arm;
+mod powerpc;
 mod riscv;
+mod systemz;
 mod x86;
 
 use std::fmt;
 use std::sync::OnceLock;
 
-pub use accesses::{StridedTransfer, Unfolded};
+pub use accesses::{ListTransfer, SlotForm, SlotOperand, StridedTransfer, Unfolded};
 pub use branches::Branch;
 pub use classes::{BankId, ClassId, VectorWidths};
 pub use commute::{Commutation, ImmediateEdit};
@@ -81,7 +84,8 @@ use triple::{ObjectFormat, System, TripleWords, starts_with_any};
 use waves::LaneLogic;
 
 /// The built-in targets. A triple belongs to the first whose hooks accept it.
-const TARGETS: &[&dyn Hooks] = &[&x86::X86, &aarch64::AArch64, &riscv::RiscV, &amdgpu::Amdgpu];
+const TARGETS: &[&dyn Hooks] =
+    &[&x86::X86, &aarch64::AArch64, &riscv::RiscV, &amdgpu::Amdgpu, &arm::Arm, &powerpc::PowerPc, &systemz::SystemZ];
 
 /// The tables and the hooks of one target of one LLVM.
 pub struct Target {

@@ -122,6 +122,7 @@ bitflags::bitflags! {
         const MAY_LOAD = 1 << 19;
         const MAY_STORE = 1 << 20;
         const MAY_RAISE_FP_EXCEPTION = 1 << 21;
+        const PREDICABLE = 1 << 22;
         const NOT_DUPLICABLE = 1 << 23;
         const SIDE_EFFECTS = 1 << 24;
         const COMMUTABLE = 1 << 25;
@@ -217,6 +218,11 @@ impl Desc {
     /// The explicit operands, defs first.
     pub fn operands(self) -> &'static [OperandInfo] {
         slice(self.tables.operands, self.record.operands, self.record.operand_count)
+    }
+
+    /// The first of the operands that say under which condition the instruction runs.
+    pub(super) fn predicate(self) -> Option<usize> {
+        self.operands().iter().position(|info| info.flags & 2 != 0).filter(|_| self.is(Props::PREDICABLE))
     }
 
     pub fn def_count(self) -> usize {

@@ -152,13 +152,29 @@ impl Subtarget {
         Whole { reg, unit, bits: self.widest_class_bits(reg).unwrap_or(32), file: FILE }
     }
 
+    /// Where `inner` starts in `outer`. An index may serve registers of several widths, as SystemZ's `subreg_h32` does,
+    /// and its offset then counts from the narrowest register that holds `inner`.
+    fn offset_within(&self, outer: PhysReg, inner: PhysReg) -> u32 {
+        let index = self.index_of(outer, inner).unwrap_or_default();
+        let shares_index =
+            |&(_, middle): &(SubIdx, PhysReg)| middle != inner && self.index_of(middle, inner) == Some(index);
+        let middle = self.subregs(outer).find(shares_index).map(|(_, middle)| middle);
+        middle.map_or(self.sub_bits(index).0.into(), |middle| {
+            self.offset_within(outer, middle) + self.offset_within(middle, inner)
+        })
+    }
+
     /// The part of `reg` that lies in `whole`, and the index at which `reg` has it.
     fn piece_of(&self, reg: PhysReg, whole: Whole) -> (SubIdx, Bits) {
+        // PowerPC has two names for a general register of 64 bits, and neither is part of the other.
+        if !self.covers(whole.reg, reg) && !self.covers(reg, whole.reg) && self.units(reg).eq(self.units(whole.reg)) {
+            return (SubIdx::NONE, Bits { whole, start: 0, len: whole.bits });
+        }
         let parts = std::iter::once((SubIdx::NONE, reg)).chain(self.subregs(reg)).filter_map(|(index, part)| {
             let inner = self.index_of(whole.reg, part)?;
-            let (start, len) = self.sub_bits(inner);
-            let is_run = inner.is_some() && u32::from(start) + u32::from(len) <= whole.bits;
-            let (start, len) = if is_run { (start.into(), len.into()) } else { (0, whole.bits) };
+            let (start, len) = (self.offset_within(whole.reg, part), u32::from(self.sub_bits(inner).1));
+            let (start, len) =
+                if inner.is_some() && start + len <= whole.bits { (start, len) } else { (0, whole.bits) };
             Some((index, Bits { whole, start, len }))
         });
         let widest = parts.min_by_key(|&(index, piece)| (Reverse(piece.len), index));

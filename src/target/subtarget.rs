@@ -14,6 +14,12 @@ pub struct ModuleSettings {
     /// One of [`Triple::abis`], or nothing.
     pub abi: &'static str,
     pub has_debug_info: bool,
+    /// Whether the code is known to be position-independent.
+    pub is_pic: bool,
+    /// Whether it finds its variables through a register, as with `-relocation-model=rwpi`.
+    pub has_static_base: bool,
+    /// Whether llc is to finish the code at `-O0`.
+    pub is_unoptimized: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -51,7 +57,9 @@ impl Subtarget {
                 _ => features.add(&machine.implied),
             }
         }
-        for list in [default_features, target.hooks.implied_features(feature_lists)].iter().chain(feature_lists) {
+        for list in
+            [default_features, target.hooks.implied_features(triple, cpu, feature_lists)].iter().chain(feature_lists)
+        {
             target.features.apply(&mut features, list);
         }
         let mut items = feature_lists.iter().flat_map(|list| list.split(','));

@@ -41,7 +41,7 @@ pub struct Triple {
     pub(super) system: System,
     pub(super) format: ObjectFormat,
     /// A form of the architecture that only its hooks know, or 0 for the plain one.
-    pub(super) dialect: u8,
+    pub(super) dialect: u16,
 }
 
 /// The words of a triple that bear on a target.
@@ -53,6 +53,10 @@ pub struct TripleWords<'t> {
 }
 
 impl TripleWords<'_> {
+    pub(super) fn names_system(self) -> bool {
+        starts_with_any(self.system, SYSTEMS)
+    }
+
     /// The format that the environment names, or else the one that is usual on `system`.
     pub(super) fn native_format(self, system: System) -> ObjectFormat {
         match (format_in(self.environment), system) {

@@ -55,6 +55,9 @@ pub trait FunctionFacts {
     /// A field of `machineFunctionInfo`, by the keys that lead to it. Any but a plain value is `""`.
     fn info(&self, path: &[&str]) -> Option<&str>;
     fn frame(&self) -> FrameFacts;
+    fn has_inline_asm(&self) -> bool;
+    /// Whether the code names a part of `reg` for a purpose of its own: no allocator has given it to a value.
+    fn pins(&self, reg: PhysReg) -> bool;
 }
 
 /// What decides whether a function needs a frame pointer or a base pointer.
@@ -70,6 +73,8 @@ pub struct FrameFacts {
     /// It calls `eh.return` or `eh.unwind.init`.
     pub unwinds_itself: bool,
     pub calls_eh_return: bool,
+    /// It calls `setjmp` or the like.
+    pub returns_twice: bool,
     pub max_alignment: u64,
     /// `None` until it has been computed.
     pub max_call_frame_size: Option<u32>,

@@ -38,7 +38,7 @@ impl Overhead {
             let is_plain = if function.is_unknown(inst) {
                 looks_like_transfer(function, inst, access)
             } else {
-                target.transfer(opcode).is_some() || target.pair_transfer(opcode).is_some()
+                target.transfer(opcode).is_some() || target.list_transfer(opcode).is_some()
             };
             Some(match (is_plain, stores) {
                 (true, true) => Overhead::Spill,

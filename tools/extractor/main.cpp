@@ -45,7 +45,9 @@ void followRecipe(const recipes::Recipe &recipe, TableFile &file) {
   questions.conventions.push_back(CallingConv::C);
   topics::Table table;
   recipes::ask(recipe, questions, table);
-  const std::optional<Words> address = addCommon(probe, table, true, {recipe.variants[0]}, file);
+  // ARM's variants have different branches.
+  const std::vector<Variant> examples = probe.triple().isARM() ? recipe.variants : std::vector{recipe.variants[0]};
+  const std::optional<Words> address = addCommon(probe, table, true, examples, file);
   extractApart(file, [&](TableFile &part) { commute::extract(recipe.commuting, part); });
   // Of these targets, only x86 has memory forms of its arithmetic.
   if (probe.triple().isX86() && address) {

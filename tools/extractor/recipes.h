@@ -144,8 +144,39 @@ Recipe amdgpu() {
   return recipe;
 }
 
+Recipe arm() {
+  using namespace CallingConv;
+  const std::string arm = "armv7-none-eabi", thumb1 = "thumbv6m-none-eabi", thumb2 = "thumbv7m-none-eabi";
+  Recipe recipe;
+  recipe.variants =
+      cross({{"arm", arm}, {"thumb1", thumb1}, {"thumb2", thumb2}}, {{"", ""}, {"-stride", "+wide-stride-vfp"}});
+  append_range(recipe.variants,
+               cross({{"arm", arm}, {"thumb2", thumb2}}, {{"-mve", "+mve"}, {"-mve-stride", "+mve,+wide-stride-vfp"}}));
+  recipe.dataLayouts = cross({{"aapcs-elf", arm},
+                              {"aapcs-macho", "thumbv7m-apple-darwin"},
+                              {"aapcs-coff", "thumbv7-pc-windows"},
+                              {"aapcs-be-elf", "armebv7-none-eabi"},
+                              {"apcs-elf", "arm-unknown-netbsd"},
+                              {"apcs-macho", "armv7-apple-ios"},
+                              {"apcs-be-elf", "armeb-unknown-netbsd"},
+                              {"aapcs16-elf", "armv7k-apple-watchos"}});
+  recipe.platforms =
+      cross({{"base", arm}, {"base-m", thumb2}, {"darwin", "armv7-apple-ios"}, {"darwin-m", "thumbv7m-apple-darwin"}});
+  recipe.spills = {{"arm", "armv4t-none-eabi", "", "+vfp2"},
+                   {"arm-v5te", "armv5te-none-eabi", "", "+vfp2"},
+                   {"arm-neon", arm, "", "+neon"},
+                   {"thumb1", thumb1, "", ""},
+                   {"thumb2", thumb2, "", "+vfp2"},
+                   {"thumb2-neon", "thumbv7a-none-eabi", "", "+neon"},
+                   {"thumb2-mve", "thumbv8.1m.main-none-eabi", "", "+mve.fp"}};
+  recipe.commuting = {{"", arm, "", ""}};
+  recipe.conventions = {GHC, CXX_FAST_TLS, SwiftTail, CFGuard_Check};
+  return recipe;
+}
+
 std::optional<Recipe> of(StringRef target) {
-  const std::map<StringRef, Recipe (*)()> all{{"X86", x86}, {"AArch64", aarch64}, {"RISCV", riscv}, {"AMDGPU", amdgpu}};
+  const std::map<StringRef, Recipe (*)()> all{
+      {"X86", x86}, {"ARM", arm}, {"AArch64", aarch64}, {"RISCV", riscv}, {"AMDGPU", amdgpu}};
   const auto found = all.find(target);
   return found != all.end() ? std::optional(found->second()) : std::nullopt;
 }

@@ -69,10 +69,12 @@ struct Traits {
 
   /// The flags that give `setting` on the architecture `arch`, whose default processor has `defaults`.
   Variant variant(const std::string &arch, const Setting &defaults, const Setting &setting) const {
+    // A system may have a default processor of its own, as AIX has. With one, every feature is stated.
+    const bool hasWords = (setting >> firstWord).any();
     std::vector<std::string> changes;
     for (const bool adds : {false, true})
       for (unsigned number = 0; number < featureCount; ++number)
-        if (setting[number] == adds && defaults[number] != adds)
+        if (setting[number] == adds && (hasWords || defaults[number] != adds))
           changes.push_back((adds ? "+" : "-") + names[number]);
     std::map<StringRef, std::string> words{{"os", "unknown"}};
     for (unsigned number = firstWord; number < names.size(); ++number)

@@ -147,8 +147,11 @@ pub fn transform(process: &mut Process, flags: &Flags) -> Result<(), Failure> {
 fn transform_mir(run: &mut Run, bytes: &[u8]) -> Result<(), Failure> {
     let flags = run.flags;
     input::refuse_unknown_flags(&flags.target.llc)?;
-    let (name, choice, stretch) =
-        (files::display_name(&flags.file), flags.target.choice(run.process), flags.passes.as_stretch());
+    let (name, choice, stretch) = (
+        files::display_name(&flags.file),
+        flags.passes.complete(flags.target.choice(run.process)),
+        flags.passes.as_stretch(),
+    );
     let source = Source::new(&name, bytes)?;
     let module = Module::open(&source, &choice).map_err(|errors| source.read_errors(&errors))?;
     let warnings = check_target_names(run, &module)?;
@@ -167,7 +170,8 @@ fn transform_mir(run: &mut Run, bytes: &[u8]) -> Result<(), Failure> {
 
 fn transform_ir(run: &mut Run, bytes: &[u8]) -> Result<(), Failure> {
     let flags = run.flags;
-    let ir = Ir::open(run.process, &flags.target, &flags.file, bytes)?;
+    let mut ir = Ir::open(run.process, &flags.target, &flags.file, bytes)?;
+    ir.choice = flags.passes.complete(ir.choice);
     let source = ir.outline()?;
     let outline = Module::open(&source, &ir.choice).map_err(|errors| source.read_errors(&errors))?;
     // llc has the warnings.

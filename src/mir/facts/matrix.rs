@@ -75,6 +75,30 @@ fn menu(arch: &'static str) -> Menu {
                 amdgpu_gfx_whole_wave",
             attributes: r#""amdgpu-no-flat-scratch-init" "amdgpu-calls" "amdgpu-stack-objects""#,
         },
+        "arm" => Menu {
+            names: "armv7 thumbv7m arm thumb thumbv6m armv6m thumbv8.1m.main thumbv8m.base thumbv7 thumbv7em thumbv7s \
+                armv7k thumbv7k armv4t armv5e armv6 armv6zk armv6t2 armv7r armv7hl armv7ve armv8 armv8.2a armv8r \
+                armv9.1a armeb thumbebv7 armv7eb xscale",
+            usual_systems: "unknown-linux-gnueabihf none-eabi apple-ios apple-watchos pc-windows-msvc unknown-netbsd \
+                none-macho unknown-linux-android",
+            features: "thumb-mode thumb2 neon vfp2 vfp3d16 d32 mve reserve-r9 aapcs-frame-chain wide-stride-vfp v6",
+            conventions: "arm_aapcscc arm_aapcs_vfpcc arm_apcscc ghccc swifttailcc cxx_fast_tlscc",
+            attributes: r#""sign-return-address"="all" "cmse_nonsecure_entry""#,
+        },
+        "powerpc" => Menu {
+            names: "powerpc64le powerpc powerpc64 powerpcle ppc64le ppc64 ppc32 ppc",
+            usual_systems: "unknown-linux-gnu ibm-aix unknown-freebsd unknown-linux-musl unknown-unknown",
+            features: "altivec vsx spe crbits power9-vector paired-vector-memops mma pcrelative-memops",
+            conventions: "coldcc anyregcc fastcc",
+            attributes: "nounwind",
+        },
+        "systemz" => Menu {
+            names: "s390x systemz",
+            usual_systems: "unknown-linux-gnu ibm-zos",
+            features: "vector soft-float backchain high-word",
+            conventions: "ghccc anyregcc swiftcc",
+            attributes: r#""packed-stack""#,
+        },
         _ => panic!("{arch} has no menu"),
     }
 }
@@ -226,6 +250,8 @@ impl<'w> Matrix<'w> {
                 }
             }
         }
+        // A naked function has nothing to allocate, so these targets give it a frame pointer like any other.
+        attributes.retain(|word| word != "naked" || !matches!(self.arch, "arm" | "powerpc" | "systemz"));
         if self.arch == "amdgpu" {
             attributes.extend(self.gpu_limits());
         }
@@ -284,8 +310,8 @@ impl<'w> Matrix<'w> {
         }
         let sizes = [
             ("maxAlignment", "1 4 8 16 32 128"),
-            ("maxCallFrameSize", "0 0 16 255 256"),
-            ("localFrameSize", "0 255 256"),
+            ("maxCallFrameSize", "0 0 16 255 256 509 510 2046 2047"),
+            ("localFrameSize", "0 127 128 255 256"),
         ];
         for (key, values) in sizes {
             if self.rng.bool() {

@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 
 use super::matrix::{Case, Matrix, Words};
 use crate::mir::{Function, Module, Source, TargetChoice};
-use crate::target::{ClassId, PhysReg, Triple};
+use crate::target::{ClassId, FunctionFacts, PhysReg, Triple};
 
 fn output(command: &mut Command) -> String {
     let output = command.output().expect("the program starts");
@@ -74,12 +74,27 @@ fn differences(function: &Function, answer: &str, sample: usize) -> Vec<String> 
     compare("stack alignment", target.stack_alignment().to_string(), theirs("stack alignment"));
     let can_realign = target.can_realign_stack(function, &function.reserved);
     compare("can realign", u8::from(can_realign).to_string(), theirs("can realign"));
-    compare("callee-saved", names(function.callee_saved()), &names(&registers(theirs("callee-saved"))));
+    let is_arm = target.description.name == "arm";
+    // ARM saves its registers in an order that depends on the frame, which matters to no allocator. Whether PowerPC
+    // saves `x2` depends on the code model.
+    let saved = |mut regs: Vec<PhysReg>| {
+        regs.retain(|&reg| target.description.name != "powerpc" || target.reg_name(reg) != "x2");
+        if is_arm {
+            regs.sort();
+        }
+        names(&regs)
+    };
+    // On Windows, such a frame saves the registers of Swift's conventions too.
+    if !(is_arm && field(answer, "triple").is_some_and(|triple| triple.contains("win"))) {
+        compare("callee-saved", saved(function.callee_saved().to_vec()), &saved(registers(theirs("callee-saved"))));
+    }
     let orders: Vec<_> = answer.lines().filter_map(|line| line.strip_prefix("order ")?.split_once(':')).collect();
     for class in (0..target.class_names().count() as u16).map(ClassId) {
         let listed = orders.iter().find(|(number, _)| number.parse() == Ok(class.0)).map(|(_, list)| registers(list));
         let (ours, order) = (target.raw_order(class), listed.as_deref().unwrap_or(target.members(class)));
-        if !std::ptr::eq(ours, order) && ours != order {
+        // For size, llc hands out the same registers of ARM in another order.
+        let is_for_size = is_arm && function.attribute("minsize").is_some();
+        if !std::ptr::eq(ours, order) && ours != order && !is_for_size {
             compare(target.class_name(class), names(ours), &names(order));
         }
     }
@@ -186,4 +201,19 @@ fn riscv_has_the_registers_that_llvm_gives_it() {
 #[test]
 fn amdgpu_has_the_registers_that_llvm_gives_it() {
     compare_with_llvm("amdgpu");
+}
+
+#[test]
+fn arm_has_the_registers_that_llvm_gives_it() {
+    compare_with_llvm("arm");
+}
+
+#[test]
+fn powerpc_has_the_registers_that_llvm_gives_it() {
+    compare_with_llvm("powerpc");
+}
+
+#[test]
+fn systemz_has_the_registers_that_llvm_gives_it() {
+    compare_with_llvm("systemz");
 }

@@ -270,7 +270,7 @@ impl Header<'_, '_> {
             if let Some(alignment) = constant.alignment {
                 yaml.field("alignment", number(alignment));
             }
-            yaml.flag("isTargetSpecific", false);
+            yaml.flag("isTargetSpecific", constant.is_target_specific);
         });
     }
 

@@ -120,10 +120,7 @@ impl Printer<'_, '_> {
     fn symbol(&mut self, symbol: &Symbol) {
         let (function, target) = (self.function, &self.function.target);
         if symbol.direct_flag != 0 || symbol.bit_flags != 0 {
-            let direct = symbol
-                .direct_flag
-                .checked_sub(1)
-                .map(|flag| function.name_in(target.direct_flag_names(), Sort::OperandFlags, flag.into()));
+            let direct = function.direct_flag_name(symbol);
             let bits = target.bit_flag_names().iter().enumerate().filter(|(bit, _)| symbol.bit_flags >> bit & 1 != 0);
             let mut separator = Separator("target-flags(", ", ");
             for name in direct.into_iter().chain(bits.map(|(_, name)| name.as_bytes())) {

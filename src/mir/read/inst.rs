@@ -205,7 +205,9 @@ impl<'a> Parser<'_, 'a> {
         if desc.is(Props::CALL) {
             return Ok(());
         }
-        let defs = desc.implicit_defs().iter().map(|&reg| (reg, true));
+        // Where the flags are an optional def, llc's selector drops the implicit one, and then llc cannot read its file.
+        let defs = if desc.is(Props::HAS_OPTIONAL_DEF) { &[] } else { desc.implicit_defs() };
+        let defs = defs.iter().map(|&reg| (reg, true));
         for (listed, is_def) in defs.chain(desc.implicit_uses().iter().map(|&reg| (reg, false))) {
             let mut written = self
                 .operands

@@ -27,10 +27,14 @@ impl<'a> Parser<'_, 'a> {
             let [id, value, alignment, specific] =
                 self.fields(entry, ["id", "value", "alignment", "isTargetSpecific"], 1)?;
             let (id, value) = (id.unwrap_or(entry), value.map_or_else(|| entry.require("value"), Ok)?);
-            if specific.map_or(Ok(false), Node::boolean)? {
+            let is_target_specific = specific.map_or(Ok(false), Node::boolean)?;
+            // llc prints such an entry, but could not read what a pass makes of the function.
+            if is_target_specific && !self.takes_unknown {
                 return fail(value.text(), "Can't parse target-specific constant pool entries yet");
             }
-            let Some((spelling, natural)) = literals::constant(value.string()?) else {
+            let constant =
+                if is_target_specific { Some((value.string()?, None)) } else { literals::constant(value.string()?) };
+            let Some((spelling, natural)) = constant else {
                 return fail(value.raw()?, "expected type");
             };
             let alignment = alignment.map(Node::alignment).transpose()?.or(natural);
@@ -38,7 +42,7 @@ impl<'a> Parser<'_, 'a> {
             if !self.scope.constants.insert(id.number()?, constants.len() as u32) {
                 return fail(id.text(), format!("redefinition of constant pool item '%const.{}'", id.text()));
             }
-            constants.push(Constant { value: spelling, alignment });
+            constants.push(Constant { value: spelling, alignment, is_target_specific });
         }
         Ok(())
     }

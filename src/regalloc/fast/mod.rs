@@ -17,7 +17,7 @@ use smallvec::SmallVec;
 use super::dedicated::{self, Configurations};
 use super::execution_mask::{is_per_lane, mask_write};
 use super::{Orders, first_recorded, high_bytes, placement, shortage, spill_code};
-use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Place, Properties, RegFlags, VReg, print};
+use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Place, Properties, Reg, RegFlags, VReg, print};
 use crate::pass::{Context, Decisions, trace};
 use crate::target::{Opcode, PhysReg, Props, SubIdx};
 use search::Plan;
@@ -90,12 +90,14 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
 
 /// Whether `inst` reads a tied operand from another register than it writes.
 fn open_tie(function: &Function, inst: InstId) -> bool {
-    function.regs(inst).filter(|operand| operand.is_use() && operand.reads()).any(|operand| {
-        let def = operand.tied_to().map(|def| function.reg_op(inst, def));
-        def.is_some_and(|def| {
-            (def.reg, def.sub) != (operand.reg, operand.sub) && def.reg.virt().or(operand.reg.virt()).is_some()
-        })
-    })
+    function.regs(inst).filter(|operand| operand.is_use() && operand.reads() && operand.reg != Reg::None).any(
+        |operand| {
+            let def = operand.tied_to().map(|def| function.reg_op(inst, def));
+            def.is_some_and(|def| {
+                (def.reg, def.sub) != (operand.reg, operand.sub) && def.reg.virt().or(operand.reg.virt()).is_some()
+            })
+        },
+    )
 }
 
 /// Refuses what the allocator cannot do.

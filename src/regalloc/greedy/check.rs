@@ -36,7 +36,8 @@ fn fault(function: &Function, inst: InstId) -> Option<&'static str> {
 
 #[inline]
 pub fn is_untied(function: &Function, inst: InstId, operand: &RegOperand) -> bool {
-    let other = operand.tied_to().map(|index| function.reg_op(inst, index));
+    // A tied source that does not matter may have no register.
+    let other = operand.tied_to().map(|index| function.reg_op(inst, index)).filter(|other| other.reg != Reg::None);
     other.is_some_and(|other| operand.reg.virt().is_some() && (other.reg, other.sub) != (operand.reg, operand.sub))
 }
 

@@ -1,13 +1,13 @@
 //! What the equivalence checker must know of AArch64 beyond the tables.
 
 use super::AArch64;
-use crate::target::{Arg, CheckerHooks, FunctionFacts, Opcode, PhysReg, Subtarget, Whole};
+use crate::target::{Arg, CheckerHooks, FunctionFacts, ListTransfer, Opcode, PhysReg, Subtarget, Whole};
 
 impl CheckerHooks for AArch64 {
-    fn pair_transfer(&self, target: &Subtarget, opcode: Opcode) -> Option<u32> {
+    fn list_transfer(&self, target: &Subtarget, opcode: Opcode) -> Option<ListTransfer> {
         match target.opcode_name(opcode) {
-            "STPWi" | "LDPWi" => Some(32),
-            "STPXi" | "LDPXi" => Some(64),
+            "STPWi" | "LDPWi" => Some(ListTransfer::pair(32)),
+            "STPXi" | "LDPXi" => Some(ListTransfer::pair(64)),
             _ => None,
         }
     }

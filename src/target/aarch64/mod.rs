@@ -119,8 +119,8 @@ impl WaveHooks for AArch64 {}
 const SCALABLE: &str = "MIR does not hold what SVE and SME code must save";
 
 /// The dialect Arm64EC does without the registers that x86-64 has no room for.
-const EMULATION_COMPATIBLE: u8 = 1;
+const EMULATION_COMPATIBLE: u16 = 1;
 /// Lightweight fault isolation keeps its sandbox's addresses in registers.
-const SANDBOXED: u8 = 2;
+const SANDBOXED: u16 = 2;
 /// Beside any of those: the system keeps `$x18` for itself.
-const PLATFORM_REGISTER: u8 = 4;
+const PLATFORM_REGISTER: u16 = 4;

@@ -79,7 +79,7 @@ impl Hooks for Amdgpu {
     }
 
     /// A list that asks for a size of wave turns off the processor's own.
-    fn implied_features(&self, lists: &[&str]) -> &'static str {
+    fn implied_features(&self, _: Triple, _: &str, lists: &[&str]) -> &'static str {
         let names = |text: &str| lists.iter().any(|list| list.contains(text));
         match (names("+wavefrontsize"), names("wavefrontsize32"), names("wavefrontsize64")) {
             (true, true, false) => "-wavefrontsize64",

@@ -127,8 +127,10 @@ fn heads_that_run<'f>(function: &'f Function, block: BlockId) -> impl Iterator<I
 fn listed_units<'f>(function: &'f Function, block: BlockId) -> impl Iterator<Item = Unit> + 'f {
     let target = function.target.target;
     function.blocks[block].live_ins.iter().flat_map(move |&(reg, lanes)| {
+        // Nothing can write the parts that have no name without writing one that has.
+        let is_whole = target.unit_lanes(reg).all(|(unit, own)| own.overlaps(lanes) || target.is_artificial(unit));
         let is_listed = move |&(unit, own): &(Unit, Lanes)| {
-            own.is_empty() || own.overlaps(lanes) || is_listed_by_position(target, reg, lanes, unit)
+            is_whole || own.is_empty() || own.overlaps(lanes) || is_listed_by_position(target, reg, lanes, unit)
         };
         target.unit_lanes(reg).filter(is_listed).map(|(unit, _)| unit)
     })

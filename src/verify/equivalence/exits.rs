@@ -29,7 +29,9 @@ pub struct Exits {
 /// The target of an unconditional jump that does nothing else.
 pub fn jump_target(function: &Function, inst: InstId) -> Option<BlockId> {
     let is_jump = function.desc(inst).props().contains(Props::BRANCH | Props::BARRIER);
-    if let (true, [Operand::Block(target)]) = (is_jump, function.ops(inst)) { Some(*target) } else { None }
+    let (true, [Operand::Block(target), rest @ ..]) = (is_jump, function.ops(inst)) else { return None };
+    // Where every instruction has a condition, that of a jump is "always".
+    (rest.is_empty() || function.view(inst).args.into_iter().eq(function.target.jump_operands())).then_some(*target)
 }
 
 /// The label at which the unwinder enters a landing pad. Other labels come in pairs, round a call. A pad of Windows'

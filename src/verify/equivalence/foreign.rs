@@ -3,10 +3,11 @@
 use rustc_hash::FxHashMap;
 
 use super::dominance::NodeId;
+use super::literals::spill_slot;
 use super::program::{Kind, Op, Program};
 use super::verdict::{Finding, Side, Verdict};
 use crate::mir::{Function, InstId, MemOperand, Operand, Pointer, Reg};
-use crate::target::Opcode;
+use crate::target::{Opcode, Props};
 
 const ADVICE: &str = "compare the states just before and after the allocator";
 
@@ -17,7 +18,25 @@ pub fn overrule(verdict: Box<Verdict>, sign: Option<Finding>) -> Box<Verdict> {
 
 /// Instructions that only another pass adds or removes.
 pub fn in_instructions(functions: [&Function; 2]) -> Option<Finding> {
-    in_opcodes(functions).or_else(|| in_last_restores(functions)).or_else(|| in_tile_configuration(functions))
+    in_opcodes(functions)
+        .or_else(|| in_last_restores(functions))
+        .or_else(|| in_tile_configuration(functions))
+        .or_else(|| in_swapped_compares(functions))
+}
+
+/// A comparison with a spill slot, in a function whose conditions are not what they were.
+fn in_swapped_compares(functions: [&Function; 2]) -> Option<Finding> {
+    let after = Some(functions[1]).filter(|after| after.target.description.swaps_folded_compares)?;
+    let names_slot = |inst: InstId| after.ops(inst).iter().any(|operand| spill_slot(after, operand).is_some());
+    let compare = after.all_insts().find(|&inst| after.desc(inst).is(Props::COMPARE) && names_slot(inst))?;
+    let flags = after.desc(compare).implicit_defs().first()?;
+    let [old, new] = functions.map(|function| {
+        let readers = function.all_insts().filter(|&inst| function.desc(inst).implicit_uses().contains(flags));
+        readers.map(|inst| immediates(function, inst).last()).collect::<Vec<_>>()
+    });
+    let reason =
+        "a comparison with a spill slot may have had its operands exchanged, and the conditions after it reversed";
+    (old != new).then(|| Finding::new(reason).at(Side::After, after, compare))
 }
 
 /// Once the tiles have registers, a pass stores their shapes in the object from which the configuration is loaded.

@@ -33,6 +33,10 @@ impl Form {
             Some(ImmediateEdit::Set { index, value }) => {
                 *form.inputs.get_mut(index)? = Input::Literal(Operand::Imm(value))
             }
+            Some(ImmediateEdit::SetTwo { index, values }) => form
+                .inputs
+                .get_mut(index..index + 2)?
+                .copy_from_slice(&values.map(|value| Input::Literal(Operand::Imm(value)))),
             Some(ImmediateEdit::Append { value, .. }) => {
                 form.inputs.push(Input::Literal(Operand::Imm(value)));
                 form.origins.push(u8::MAX);

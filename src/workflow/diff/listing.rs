@@ -6,8 +6,7 @@ use std::ops::Range;
 
 use crate::analysis::{Frequencies, edge_probabilities};
 use crate::mir::{
-    BlockId, FrameIndex, Function, InstId, MaskRef, Operand, Reg, RegFlags, RegOperand, Sort, SymbolKind, TextKind,
-    print,
+    BlockId, FrameIndex, Function, InstId, MaskRef, Operand, Reg, RegFlags, RegOperand, SymbolKind, TextKind, print,
 };
 use crate::target::{Opcode, Props};
 use crate::workflow::overhead::{self, Overhead, Stats};
@@ -156,9 +155,7 @@ fn hash_content(function: &Function, operand: &Operand, hasher: &mut DefaultHash
         Operand::Text(kind, text) if kind != TextKind::Metadata => function.texts[text].hash(hasher),
         Operand::Symbol(symbol) => {
             let symbol = &function.symbols[symbol];
-            let name =
-                |flag: u16| function.name_in(function.target.direct_flag_names(), Sort::OperandFlags, flag.into());
-            (symbol.offset, symbol.direct_flag.checked_sub(1).map(name), symbol.bit_flags).hash(hasher);
+            (symbol.offset, function.direct_flag_name(symbol), symbol.bit_flags).hash(hasher);
             match &symbol.kind {
                 SymbolKind::Constant(index) => {
                     function.tables.constants.get(*index as usize).map(|constant| &constant.value).hash(hasher);

@@ -153,10 +153,11 @@ fn on_register(function: &Function, access: &SlotAccess, reg: PhysReg) -> Option
         operands.extend(&ops[slot + target.address_len()..]);
         return Some(smallvec![(fold.opcode, operands)]);
     }
-    if let Some(bits) = target.pair_transfer(opcode) {
-        return Some(
-            [copy(0, access.start, bits)?, copy(1, access.start + bits, bits)?].into_iter().flatten().collect(),
-        );
+    if let Some(list) = target.list_transfer(opcode) {
+        let places = list.places(target, function.explicit_count(inst));
+        let copies: Option<Vec<_>> =
+            places.map(|(index, start)| copy(index, access.start + start, list.bits)).collect();
+        return Some(copies?.into_iter().flatten().collect());
     }
     let data = transfer.map(|transfer| transfer.data.into()).or(target.scalar_load_bits(opcode).map(|_| 0))?;
     Some(copy(data, access.start, access.bits)?.into_iter().collect())

@@ -151,7 +151,7 @@ pub fn annotations(function: &mut Function, picker: &mut Picker) {
 /// Zero takes the place of an entry of the constant pool, and of a number that is moved or compared.
 /// Other immediates are encodings, of which LLVM's verifier accepts only some.
 pub fn constants(function: &mut Function, picker: &mut Picker) {
-    for constant in &mut function.tables.constants {
+    for constant in function.tables.constants.iter_mut().filter(|constant| !constant.is_target_specific) {
         let zero = format!("{} zeroinitializer", words(&constant.value).next().unwrap_or(""));
         if zero.len() < constant.value.len() && !zero.starts_with("ptr") && picker.takes() {
             constant.value = zero.into();

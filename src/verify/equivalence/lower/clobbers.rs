@@ -62,12 +62,18 @@ impl Clobbers {
     }
 }
 
-/// The bits of `whole` above those that are preserved.
+/// The bits of `whole` above those that are preserved, or below them where a narrower register is its upper part.
 fn lost_bits(target: &Subtarget, whole: Whole, is_preserved: impl Fn(PhysReg) -> bool) -> Option<Span> {
     let regs = target.subregs(whole.reg).map(|(_, reg)| reg).chain([whole.reg]).filter(|&reg| is_preserved(reg));
-    let low = regs.flat_map(|reg| target.pieces(reg)).filter(|piece| piece.start == 0);
-    let start = low.map(|piece| piece.len).max().unwrap_or(0);
-    (start < whole.bits).then(|| Span { cell: whole.unit.0.into(), start, len: whole.bits - start })
+    let (mut start, mut end) = (0, whole.bits);
+    for piece in regs.flat_map(|reg| target.pieces(reg)) {
+        if piece.start == 0 {
+            start = start.max(piece.len);
+        } else if piece.start + piece.len == whole.bits {
+            end = end.min(piece.start);
+        }
+    }
+    (start < end).then(|| Span { cell: whole.unit.0.into(), start, len: end - start })
 }
 
 /// Whether implicit def `index` only tells liveness that an earlier def is part of a wider register.

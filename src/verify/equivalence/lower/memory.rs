@@ -4,7 +4,9 @@ use super::Lowering;
 use super::moves::CLEARED;
 use super::operations::kind_of_load;
 use crate::mir::{InstId, Operand, Reg, RegFlags};
-use crate::target::{Arg, ExtendingLoad, Opcode, Props, StridedTransfer, SubIdx, Transfer, Unfolded};
+use crate::target::{
+    Arg, ExtendingLoad, ListTransfer, Opcode, Props, SlotForm, SlotOperand, StridedTransfer, SubIdx, Transfer, Unfolded,
+};
 use crate::verify::equivalence::cells::{ANY_WIDTH, Span};
 use crate::verify::equivalence::literals::{pool_entry, spill_slot, uniform_constant};
 use crate::verify::equivalence::program::{Content, Input, Inputs, Load, Moment, Output};
@@ -31,11 +33,8 @@ impl Lowering<'_, '_> {
             target.transfer(target.on_enabled_lanes(opcode)).filter(|transfer| is_at(transfer.slot))
         {
             self.spill_or_reload(inst, transfer)?;
-        } else if let Some(bits) = target.pair_transfer(opcode).filter(|_| is_at(2)) {
-            let both = self.slot(inst, index, 2 * bits, 1)?;
-            self.side_defs(inst, None);
-            self.move_through_slot(&self.input(inst, 0), Span { len: bits, ..both });
-            self.move_through_slot(&self.input(inst, 1), both.skip(bits));
+        } else if let Some(list) = target.list_transfer(opcode).filter(|list| is_at(list.slot as u8)) {
+            self.list_transfer(inst, &list)?;
         } else if let Some(transfer) = target.strided_transfer(opcode).filter(|transfer| is_at(transfer.slot as u8)) {
             self.strided_transfer(inst, &transfer)?;
         } else if let Some(fold) = target.unfolded(opcode, Some(index)).filter(|_| is_at(index as u8)) {
@@ -43,6 +42,8 @@ impl Lowering<'_, '_> {
             let source = self.folded_source(span, &fold);
             let middle = fold.stores.then_some(Input::Store(span)).into_iter().chain(fold.loads.then_some(source));
             self.operation(inst, fold.opcode, self.unfolded(inst, &fold, middle));
+        } else if let Some(form) = target.slot_form(&function.view(inst), index) {
+            self.slot_form(inst, &form, index, slots.next())?;
         } else if let Some(bits) = target.scalar_load_bits(opcode).filter(|_| is_at(1)) {
             let span = self.slot(inst, index, bits, 1)?;
             self.fill_with_scalar(inst, span, self.at);
@@ -63,6 +64,50 @@ impl Lowering<'_, '_> {
         let is_converted = self.has_formats && self.function.target.converts(transfer.opcode());
         let span = if is_converted { self.in_format(span, transfer.stores()) } else { span };
         self.move_through_slot(&data, span);
+        Ok(())
+    }
+
+    fn list_transfer(&mut self, inst: InstId, list: &ListTransfer) -> Checked {
+        let (function, count) = (self.function, self.function.explicit_count(inst));
+        let places = list.places(&function.target, count);
+        let bits = list.bits * places.len() as u32;
+        let address = &function.view(inst).args[..if list.slot == 0 { list.registers.start } else { count }];
+        let offset = function.target.offset_in_slot(function[inst].opcode, bits, address, list.slot);
+        let all = self.slot_at(inst, list.slot, offset, bits)?;
+        self.side_defs(inst, None);
+        for (index, start) in places {
+            self.move_through_slot(&self.input(inst, index), Span { len: list.bits, ..all.skip(start) });
+        }
+        Ok(())
+    }
+
+    /// `other` is a second slot, which only a move from memory to memory has.
+    fn slot_form(&mut self, inst: InstId, form: &SlotForm, slot: usize, other: Option<usize>) -> Checked {
+        let span = self.slot(inst, slot, form.bits, 1)?;
+        let input = |&operand: &SlotOperand| match operand {
+            SlotOperand::Keep(index) => self.input(inst, index),
+            SlotOperand::NoReg => Input::Literal(Operand::reg(Reg::None, SubIdx::NONE, RegFlags::empty())),
+            SlotOperand::Read => Input::Memory { span, at: self.at, suffices: true },
+            SlotOperand::Write => Input::Store(span),
+        };
+        let inputs: Inputs = form.operands.iter().map(input).collect();
+        let is_load = self.function.target.transfer(form.opcode).is_some_and(|transfer| !transfer.stores());
+        let source = match other {
+            None if is_load => {
+                let load = Some(Load { bits: form.bits, alignment: 1 });
+                let op = self.push_op(inst, form.opcode, &inputs[1..], load, kind_of_load(self.function, inst));
+                let loaded = Span { cell: self.program.cells.loaded(), start: 0, len: form.bits };
+                self.write(loaded, Content::Result { op, output: Output::Explicit(0), start: 0 });
+                loaded
+            }
+            None => {
+                self.operation(inst, form.opcode, inputs);
+                return Ok(());
+            }
+            Some(other) if is_load => self.slot(inst, other, form.bits, 1)?,
+            Some(_) => return self.finding("an instruction names two spill slots").undecided(),
+        };
+        self.transfer(&Input::Store(span), &Input::Memory { span: source, at: self.now(), suffices: false }, None);
         Ok(())
     }
 

@@ -219,6 +219,9 @@ impl Lowering<'_, '_> {
                 _ => rest,
             };
             self.write(Span { start: span.len, len: whole.bits - span.len, ..span }, content);
+        } else if span.len < named {
+            // The class has fewer bits than its registers, but the write is to all of the one named.
+            self.write(Span { start: span.end(), len: named - span.len, ..span }, Content::Undefined);
         }
     }
 

@@ -52,6 +52,12 @@ impl Lowering<'_, '_> {
             Some(Meaning::Constant(value)) => constant = Some(value),
             Some(Meaning::SelfTest(test)) => (opcode, inputs[1]) = (test, inputs[0]),
             Some(Meaning::WithImmediate(general)) => opcode = general,
+            Some(Meaning::Alias(other, last)) => {
+                opcode = other;
+                if let Some((input, value)) = inputs.last_mut().zip(last) {
+                    *input = Input::Literal(Operand::Imm(value));
+                }
+            }
             Some(Meaning::Sum(_)) | None => {}
         }
         self.compute(inst, opcode, &inputs, kind(self.function, inst, opcode), constant);

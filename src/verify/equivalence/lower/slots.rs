@@ -50,7 +50,9 @@ impl Lowering<'_, '_> {
         if self.side == Side::After {
             self.check_memory_operands(inst, id, span)?;
         }
-        Ok(span)
+        // The bits of a cell count from the least significant, which a big-endian machine has in the last byte.
+        let last = u32::try_from(8 * object.size).ok().filter(|_| function.target.triple.is_big_endian);
+        Ok(last.map_or(span, |bits| Span { start: bits - span.end().next_multiple_of(8), ..span }))
     }
 
     fn check_stack_id(&self, inst: InstId, id: u32, object: &FrameObject, span: Span) -> Checked {
