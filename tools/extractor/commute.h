@@ -137,7 +137,13 @@ std::vector<int16_t> mapImmediate(const Probe &probe, MachineInstr &plain, const
     const auto outcome = tryCommuting(probe, plain, rule.first, rule.second);
     if (!outcome)
       continue;
-    if (commutes && outcome->opcode != rule.result)
+    // Another immediate may change only at some values of this one, as the mask of PowerPC's RLWIMI does.
+    const auto changes = [&](const MachineOperand &operand) {
+      const unsigned index = operand.getOperandNo();
+      return operand.isImm() && index != domain.operand && index < outcome->immediates.size() &&
+             outcome->immediates[index] != operand.getImm();
+    };
+    if ((commutes && outcome->opcode != rule.result) || any_of(plain.explicit_operands(), changes))
       return {};
     commutes = true;
     describe(probe, plain, *outcome, rule);
