@@ -122,7 +122,14 @@ fn describe(function: &Function, labels: &[Label], dominators: &Dominators, matc
             (Label::Inst(inst), Matching::Origins { .. }) => function[inst].origin.to_string(),
             (Label::Block(block), Matching::Opcodes) => block.to_string(),
             (Label::Inst(inst), Matching::Opcodes) => {
-                let (block, opcode) = (function.parent(inst), function.opcode_name(inst));
+                // An instruction that reads or writes a slot stands beside its register form.
+                let fold = (kind == "fold" && !function.is_unknown(inst))
+                    .then(|| function.target.folds_into(function[inst].opcode).next());
+                let (opcode, kind) = match fold.flatten() {
+                    Some(fold) => (function.target.opcode_name(fold.register_form()).as_bytes(), ""),
+                    None => (function.opcode_name(inst), kind),
+                };
+                let block = function.parent(inst);
                 let count: &mut u32 = counts.entry((block, opcode, kind)).or_default();
                 *count += 1;
                 format!("{block} {} {kind} {count}", String::from_utf8_lossy(opcode))
