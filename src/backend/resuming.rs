@@ -136,7 +136,7 @@ pub fn spills<'f>(function: &'f Function) -> impl Iterator<Item = InstId> + 'f {
 }
 
 /// A loss in what an allocator has just added. Some targets note each sort of spill for their frames, as AVR and
-/// PowerPC do. Where that is not studied, only the opcodes are safe that llc's own allocation was `tried` with.
+/// PowerPC do. There, only the opcodes are safe that llc's own allocation was `tried` with.
 pub fn loss_in_spills(function: &Function, tried: Option<&FxHashSet<Opcode>>) -> Option<Diagnostic> {
     let message = |loss: &str| format!("{loss} (in function '{}')", function.name);
     if let Some(loss) = function.target.loss_in_spills(function) {

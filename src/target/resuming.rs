@@ -5,6 +5,8 @@ use super::{FunctionFacts, Subtarget, System, Triple};
 pub struct Resuming {
     /// Whether the hooks name all that MIR loses on this target. If not, each compile has to be tried out.
     pub is_studied: bool,
+    /// Whether llc may note each sort of spill outside MIR, so that a trial without that sort says nothing of it.
+    pub notes_spills: bool,
     /// How many rounds of allocation llc has; the hook `round_of` sorts the registers into them.
     pub rounds: usize,
     /// Why llc cannot finish a function that may have been allocated in one round.
@@ -22,6 +24,7 @@ pub struct Resuming {
 impl Resuming {
     pub const UNKNOWN: Resuming = Resuming {
         is_studied: false,
+        notes_spills: true,
         rounds: 1,
         loss_in_one_round: None,
         flags: &[],
@@ -29,7 +32,7 @@ impl Resuming {
         shares_base_registers: true,
         keeps_frame: false,
     };
-    pub const STUDIED: Resuming = Resuming { is_studied: true, ..Resuming::UNKNOWN };
+    pub const STUDIED: Resuming = Resuming { is_studied: true, notes_spills: false, ..Resuming::UNKNOWN };
 }
 
 impl Triple {

@@ -79,7 +79,7 @@ impl<'h, 'r, 'p> Handover<'h, 'r, 'p> {
             let theirs = relay.try_out(ir.code, KEEPS_LABELS).map_err(|cause| {
                 self.refusal(&format!("{doubt}, and llc does not take up its own MIR as it left it: {cause}"))
             })?;
-            if !self.resuming.is_studied {
+            if self.resuming.notes_spills {
                 let opcodes = |function: Function| resuming::spills(&function).map(|it| function[it].opcode).collect();
                 let opcodes: Vec<Vec<Opcode>> = self.survey(&theirs, opcodes)?;
                 self.tried_spills = Some(opcodes.into_iter().flatten().collect());

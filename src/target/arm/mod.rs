@@ -6,7 +6,9 @@ mod triples;
 
 use crate::target::asm::Rules;
 use crate::target::table_file::include_tables;
-use crate::target::{Description, Hooks, RegisterFile, ResumeHooks, Subtarget, Triple, TripleWords, WaveHooks};
+use crate::target::{
+    Description, Hooks, RegisterFile, ResumeHooks, Resuming, Subtarget, Triple, TripleWords, WaveHooks,
+};
 use triples::Abi;
 
 pub struct Arm;
@@ -15,6 +17,7 @@ static DESCRIPTION: Description = Description {
     register_files: &[RegisterFile::plain("gpr"), RegisterFile { keeps: 32, ..RegisterFile::plain("dpr") }],
     abis: &["apcs", "apcs-gnu", "aapcs", "aapcs-linux", "aapcs-vfp", "aapcs16"],
     default_info: &[("isLRSpilled", "false")],
+    resuming: Resuming { notes_spills: false, ..Resuming::UNKNOWN },
     ..Description::new("arm", include_tables!())
 };
 

@@ -5,12 +5,17 @@ mod instructions;
 
 use crate::target::asm::Rules;
 use crate::target::table_file::include_tables;
-use crate::target::{Description, FunctionFacts, Hooks, RegisterHooks, Reserved, ResumeHooks, Subtarget, WaveHooks};
+use crate::target::{
+    Description, FunctionFacts, Hooks, RegisterHooks, Reserved, ResumeHooks, Resuming, Subtarget, WaveHooks,
+};
 
 pub struct SystemZ;
 
-static DESCRIPTION: Description =
-    Description { swaps_folded_compares: true, ..Description::new("systemz", include_tables!()) };
+static DESCRIPTION: Description = Description {
+    swaps_folded_compares: true,
+    resuming: Resuming { notes_spills: false, ..Resuming::UNKNOWN },
+    ..Description::new("systemz", include_tables!())
+};
 
 impl Hooks for SystemZ {
     fn description(&self) -> &'static Description {
