@@ -33,18 +33,18 @@ impl Hooks for PowerPc {
 
 impl RegisterHooks for PowerPc {
     fn reserve(&self, target: &Subtarget, function: &dyn FunctionFacts, reserved: &mut Reserved) {
-        reserved.add_surveyed(target, function);
+        // 32-bit code keeps the address of the GOT in `r30`, or else its base pointer. llc goes by its flag, whatever
+        // the module's "PIC Level" is.
+        let is_pic = target.module.is_pic || function.pins(target.known_reg("r30")) && !function.realigns_stack(target);
+        let mut as_compiled = *target;
+        as_compiled.triple = target.triple.with_options(target.module.abi, if is_pic { "pic" } else { "" });
+        reserved.add_surveyed(&as_compiled, function);
         // MIR does not say whether the function uses the TOC, but it does if it names the register.
         if function.has_inline_asm() || function.pins(target.known_reg("r2")) {
             reserved.add_named(["r2"]);
         }
         if function.frame().returns_twice {
             reserved.add_named(["r31"]);
-        }
-        // The address of the GOT takes the place of the base pointer.
-        let is_elf32 = !target.triple.is_64_bit && !target.triple.is_on("aix");
-        if is_elf32 && (target.module.is_pic || function.pins(target.known_reg("r30"))) {
-            reserved.add_named(["r30"].into_iter().chain(function.realigns_stack(target).then_some("r29")));
         }
     }
 }

@@ -18,17 +18,17 @@ pub fn overrule(verdict: Box<Verdict>, sign: Option<Finding>) -> Box<Verdict> {
 
 /// Instructions that only another pass adds or removes.
 pub fn in_instructions(functions: [&Function; 2]) -> Option<Finding> {
-    in_opcodes(functions)
-        .or_else(|| in_last_restores(functions))
-        .or_else(|| in_tile_configuration(functions))
-        .or_else(|| in_swapped_compares(functions))
+    in_opcodes(functions).or_else(|| in_last_restores(functions)).or_else(|| in_tile_configuration(functions))
 }
 
-/// A comparison with a spill slot, in a function whose conditions are not what they were.
-fn in_swapped_compares(functions: [&Function; 2]) -> Option<Finding> {
+/// A comparison with a spill slot that `verdict` points at, or any in a function whose conditions have changed.
+pub fn in_swapped_compares(functions: [&Function; 2], verdict: &Verdict) -> Option<Finding> {
     let after = Some(functions[1]).filter(|after| after.target.description.swaps_folded_compares)?;
     let names_slot = |inst: InstId| after.ops(inst).iter().any(|operand| spill_slot(after, operand).is_some());
-    let compare = after.all_insts().find(|&inst| after.desc(inst).is(Props::COMPARE) && names_slot(inst))?;
+    let mut compares = after.all_insts().filter(|&inst| after.desc(inst).is(Props::COMPARE) && names_slot(inst));
+    let place = verdict.finding()?.notes.iter().find(|note| note.label == "after").and_then(|note| note.offset);
+    let blamed = compares.clone().find(|&inst| Some(after[inst].source_offset as usize) == place);
+    let compare = blamed.or_else(|| compares.next())?;
     let flags = after.desc(compare).implicit_defs().first()?;
     let [old, new] = functions.map(|function| {
         let readers = function.all_insts().filter(|&inst| function.desc(inst).implicit_uses().contains(flags));
@@ -36,7 +36,7 @@ fn in_swapped_compares(functions: [&Function; 2]) -> Option<Finding> {
     });
     let reason =
         "a comparison with a spill slot may have had its operands exchanged, and the conditions after it reversed";
-    (old != new).then(|| Finding::new(reason).at(Side::After, after, compare))
+    (blamed.is_some() || old != new).then(|| Finding::new(reason).at(Side::After, after, compare))
 }
 
 /// Once the tiles have registers, a pass stores their shapes in the object from which the configuration is loaded.

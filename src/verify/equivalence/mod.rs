@@ -99,7 +99,10 @@ fn judge(functions: [&Function; 2], inspect: Inspector) -> Verdict {
     {
         return Verdict::Proved;
     }
-    *foreign::overrule(verdict, foreign::in_instructions(functions))
+    {
+        let sign = foreign::in_instructions(functions).or_else(|| foreign::in_swapped_compares(functions, &verdict));
+        *foreign::overrule(verdict, sign)
+    }
 }
 
 fn prove(functions: [&Function; 2], inspect: Inspector) -> Checked {

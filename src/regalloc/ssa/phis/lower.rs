@@ -280,7 +280,15 @@ impl Lowering<'_, '_, '_> {
             Some(def) => {
                 let bits = function.class_of(carrier).map_or(0, |class| function.target.class_bits(class));
                 let Some((opcode, mask)) = function.target.terminator_copy(bits).zip(self.execution_mask) else {
-                    return Err(function.error_at(def, "cannot copy the result of a terminator into a phi"));
+                    // Nothing can follow the terminator, as at the end of a hardware loop, so it writes the carrier.
+                    let is_shared = function.all_insts().any(|inst| inst != phi && reads(function, inst, input.reg));
+                    if is_shared || input.sub.is_some() {
+                        return Err(function.error_at(def, "cannot copy the result of a terminator into a phi"));
+                    }
+                    for operand in function.regs_mut(def).filter(|operand| operand.reg == input.reg) {
+                        operand.reg = carrier.into();
+                    }
+                    return Ok(());
                 };
                 let copy = function.create_whole(opcode, &operands, phi);
                 function.push_op(copy, Operand::reg(mask, SubIdx::NONE, RegFlags::IMPLICIT));
