@@ -89,7 +89,12 @@ impl<'r> Relay<'r> {
         let common = ["-asm-verbose=false", "-disable-ssc", keeps_labels];
         let run = |flags: &[&str], code| run(self.llc, &self.flags, &[flags, &common].concat(), code).map(|it| it.0);
         let (direct, mir) = (run(&[], ir)?, run(&[&point.to_string()], ir)?);
-        let resumed = run(&[&format!("-start-after={rewriter}")], Code::Mir(&mir))?;
+        let resumed = run(&[&format!("-start-after={rewriter}")], Code::Mir(&mir)).map_err(|said| {
+            // What else it says is a listing or a stack trace, of a file that the user has never seen.
+            let finding =
+                said.lines().find(|line| line.contains("error: ") || line.starts_with("*** Bad machine code"));
+            finding.map_or(said.clone(), |finding| format!("it says '{}'", finding.trim_matches(['*', ' '])))
+        })?;
         let [direct, resumed] = [&direct, &resumed].map(|text| String::from_utf8_lossy(text));
         // The caller restores these marks.
         let is_code = |line: &&str| !line.trim_start().starts_with(".variant_cc");
