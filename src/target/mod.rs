@@ -38,14 +38,6 @@ mod triple;
 mod views;
 mod waves;
 
-mod aarch64;
-mod amdgpu;
-mod arm;
-mod powerpc;
-mod riscv;
-mod systemz;
-mod x86;
-
 use std::fmt;
 use std::sync::OnceLock;
 
@@ -83,9 +75,26 @@ use three_address::Definition;
 use triple::{ObjectFormat, System, TripleWords, starts_with_any};
 use waves::LaneLogic;
 
-/// The built-in targets. A triple belongs to the first whose hooks accept it.
-const TARGETS: &[&dyn Hooks] =
-    &[&x86::X86, &aarch64::AArch64, &riscv::RiscV, &amdgpu::Amdgpu, &arm::Arm, &powerpc::PowerPc, &systemz::SystemZ];
+/// Declares the module of each target, and lists its hooks. `cargo fmt` does not see a module that a macro declares, so
+/// format those with `rustfmt src/target/*/mod.rs`.
+macro_rules! built_in {
+    ($($folder:ident::$hooks:ident,)*) => {
+        $(mod $folder;)*
+
+        /// A triple belongs to the first whose hooks accept it.
+        const TARGETS: &[&dyn Hooks] = &[$(&$folder::$hooks),*];
+    };
+}
+
+built_in! {
+    x86::X86,
+    aarch64::AArch64,
+    riscv::RiscV,
+    amdgpu::Amdgpu,
+    arm::Arm,
+    powerpc::PowerPc,
+    systemz::SystemZ,
+}
 
 /// The tables and the hooks of one target of one LLVM.
 pub struct Target {

@@ -104,8 +104,9 @@ bool attempt(llvm::function_ref<void()> ask) {
 
 using Answers = std::vector<std::string>;
 
-/// What `ask` answers in a process of its own, where no damage outlasts it. Nothing, if it fails.
-Answers apart(llvm::function_ref<Answers()> ask) {
+/// Runs `ask` in a process of its own, where no damage outlasts it. Each answer that it gives to its argument is added
+/// to `answers`, out of the reach of later damage. Returns whether it came to its end.
+bool collect(Answers &answers, llvm::function_ref<void(llvm::function_ref<void(const std::string &)>)> ask) {
   int ends[2];
   const pid_t child = pipe(ends) == 0 ? fork() : -1;
   if (child < 0)
@@ -113,13 +114,10 @@ Answers apart(llvm::function_ref<Answers()> ask) {
   if (child == 0) {
     close(ends[0]);
     isolation::catchFailures();
-    Answers answers;
-    const bool answered = attempt([&] { answers = ask(); });
-    llvm::raw_fd_ostream out(ends[1], false);
-    for (const std::string &answer : answers)
-      out << answer.size() << ' ' << answer;
-    out.flush();
-    _exit(answered ? 0 : 1);
+    const auto send = [&](const std::string &answer) {
+      llvm::raw_fd_ostream(ends[1], false, true) << std::to_string(answer.size()) + ' ' + answer;
+    };
+    _exit(attempt([&] { ask(send); }) ? 0 : 1);
   }
   close(ends[1]);
   std::string received;
@@ -129,9 +127,32 @@ Answers apart(llvm::function_ref<Answers()> ask) {
   close(ends[0]);
   int status = 1;
   waitpid(child, &status, 0);
-  Answers answers;
-  llvm::StringRef rest = status == 0 ? llvm::StringRef(received) : "";
-  for (size_t size = 0; !rest.consumeInteger(10, size); rest = rest.substr(size + 1))
+  llvm::StringRef rest = received;
+  for (size_t size = 0; !rest.consumeInteger(10, size) && size < rest.size(); rest = rest.substr(size + 1))
     answers.push_back(rest.substr(1, size).str());
+  return status == 0;
+}
+
+/// What `ask` answers in a process of its own. Nothing, if it fails.
+Answers apart(llvm::function_ref<Answers()> ask) {
+  Answers answers;
+  const bool ended = collect(answers, [&](const auto &send) {
+    for (const std::string &answer : ask())
+      send(answer);
+  });
+  return ended ? answers : Answers();
+}
+
+/// The answers to `count` questions, of which one that fails may first damage memory. Its answer is empty, and a new
+/// process goes on with the next.
+Answers eachApart(size_t count, llvm::function_ref<std::string(size_t)> ask) {
+  Answers answers;
+  const auto askRest = [&](const auto &send) {
+    for (size_t number = answers.size(); number < count; ++number)
+      send(ask(number));
+  };
+  while (answers.size() < count)
+    if (!collect(answers, askRest) && answers.size() < count)
+      answers.emplace_back();
   return answers;
 }

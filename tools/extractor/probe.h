@@ -39,12 +39,14 @@ uint16_t idOf(const TargetRegisterClass *found) {
   return found != nullptr ? narrow<uint16_t>(found->getID()) : noClass;
 }
 
-/// Ends an attempt that makes instructions without end, long before the limits on time and memory would.
+/// Ends an attempt that makes instructions without end, long before the limits on time and memory would, or that makes
+/// one from what lies beyond the table of opcodes.
 struct Watchdog : MachineFunction::Delegate {
   int allowed = 200;
 
-  void MF_HandleInsertion(MachineInstr &) override {
-    if (--allowed == 0)
+  void MF_HandleInsertion(MachineInstr &made) override {
+    const TargetInstrInfo &info = *made.getMF()->getSubtarget().getInstrInfo();
+    if (--allowed == 0 || made.getOpcode() >= info.getNumOpcodes() || &info.get(made.getOpcode()) != &made.getDesc())
       isolation::giveUp();
   }
   void MF_HandleRemoval(MachineInstr &) override {}

@@ -56,7 +56,7 @@ bool fits(const Probe &probe, const MachineInstr &made, Register data, const Tar
 std::optional<Words> formOf(const Probe &probe, const TargetRegisterClass &regClass, bool stores, Align alignment,
                             bool hasHooks) {
   std::optional<Words> form;
-  probe.trial([&](MachineBasicBlock &block) {
+  const bool returned = probe.trial([&](MachineBasicBlock &block) {
     MachineFrameInfo &frame = probe.function->getFrameInfo();
     const unsigned bytes = probe.registers->getSpillSize(regClass);
     const int slot = frame.CreateSpillStackObject(bytes, alignment);
@@ -73,6 +73,8 @@ std::optional<Words> formOf(const Probe &probe, const TargetRegisterClass &regCl
       form->insert(form->begin(),
                    {narrow<uint16_t>(made.getOpcode()), narrow<uint16_t>(bytes), frame.getStackID(slot)});
   });
+  if (!returned)
+    isolation::giveUp();
   return form;
 }
 
@@ -87,27 +89,36 @@ void allowEveryForm(const Probe &probe) {
   attempt([&] { probe.function->getRegInfo().freezeReservedRegs(); });
 }
 
-/// The forms by `4 * class + 2 * stores + isUnaligned`. That for a slot that is aligned only as the stack is, and so
-/// less than its class likes, is left out where it is no other.
+/// The forms by `2 * stores + isUnaligned`. That for a slot that is aligned only as the stack is, and so less than its
+/// class likes, is left out where it is no other.
+Lists formsOf(const Probe &probe, const TargetRegisterClass &regClass, bool hasHooks) {
+  Lists lists;
+  if (!regClass.isAllocatable() || probe.registers->getSpillSize(regClass) == 0)
+    return lists;
+  const Align liked = probe.registers->getSpillAlign(regClass);
+  const Align ofStack = probe.subtarget->getFrameLowering()->getStackAlign();
+  for (const bool stores : {false, true}) {
+    const size_t key = stores ? 2 : 0;
+    const std::optional<Words> usual = formOf(probe, regClass, stores, liked, hasHooks);
+    if (!usual)
+      continue;
+    lists.byKey[key] = *usual;
+    if (const auto other = ofStack < liked ? formOf(probe, regClass, stores, ofStack, hasHooks) : usual; other != usual)
+      lists.byKey[key + 1] = other.value_or(Words());
+  }
+  return lists;
+}
+
+/// Those of each class, from `4 * class` on.
 Words forms(Probe &probe, bool hasHooks) {
   allowEveryForm(probe);
-  const Align ofStack = probe.subtarget->getFrameLowering()->getStackAlign();
+  const Answers answers = eachApart(probe.registers->getNumRegClasses(), [&](size_t number) {
+    return bytesOf(formsOf(probe, *probe.registers->getRegClass(number), hasHooks).words());
+  });
   Lists lists;
-  for (const TargetRegisterClass *regClass : probe.registers->regclasses()) {
-    if (!regClass->isAllocatable() || probe.registers->getSpillSize(*regClass) == 0)
-      continue;
-    const Align liked = probe.registers->getSpillAlign(*regClass);
-    for (const bool stores : {false, true}) {
-      const size_t key = (4 * regClass->getID()) + (stores ? 2 : 0);
-      const std::optional<Words> usual = formOf(probe, *regClass, stores, liked, hasHooks);
-      if (!usual)
-        continue;
-      lists.byKey[key] = *usual;
-      if (const auto other = ofStack < liked ? formOf(probe, *regClass, stores, ofStack, hasHooks) : usual;
-          other != usual)
-        lists.byKey[key + 1] = other.value_or(Words());
-    }
-  }
+  for (size_t number = 0; number < answers.size(); ++number)
+    for (const auto &[key, form] : Lists::of(recordsOf<uint16_t>(answers[number])).byKey)
+      lists.byKey[(4 * number) + key] = form;
   return lists.words();
 }
 
