@@ -29,7 +29,7 @@ impl CheckerHooks for RiscV {
     }
 
     fn can_copy(&self, target: &Subtarget, from: (Whole, u32), to: (Whole, u32)) -> bool {
-        target.can_copy_if(from, to, |ends| matches!(ends, [("fpr128", _), ("gpr", _)]))
+        target.can_copy_if(from, to, |ends| matches!(ends, [("fpr128" | "fpr64", _), ("gpr", _)]))
     }
 
     fn element_move(&self, target: &Subtarget, inst: &InstView) -> Option<ElementMove> {

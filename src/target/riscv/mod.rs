@@ -17,6 +17,7 @@ static DESCRIPTION: Description = Description {
     register_files: &[
         RegisterFile::plain("gpr"),
         RegisterFile { boxes: true, ..RegisterFile::plain("fpr128") },
+        RegisterFile { boxes: true, ..RegisterFile::plain("fpr64") },
         RegisterFile::plain("vr"),
     ],
     forbids_any_overlap: true,

@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::verdict::{Checked, Finding, Side};
 use crate::mir::inline_asm::{self, Extra};
-use crate::mir::{BlockFlags, BlockId, Function, InstId, Operand, SymbolKind};
+use crate::mir::{BlockFlags, BlockId, Function, InstId, Operand, RegFlags, RegOperand, SymbolKind};
 use crate::target::{Branch, Opcode, Props};
 
 /// A call that may unwind, or an `asm goto`: the instructions after it do not run on the way to its targets.
@@ -26,12 +26,20 @@ pub struct Exits {
     pub unnamed: SmallVec<[BlockId; 1]>,
 }
 
-/// The target of an unconditional jump that does nothing else.
+/// The target of an unconditional jump that does nothing else. It may clobber what the assembler needs to make it
+/// longer.
 pub fn jump_target(function: &Function, inst: InstId) -> Option<BlockId> {
     let is_jump = function.desc(inst).props().contains(Props::BRANCH | Props::BARRIER);
     let (true, [Operand::Block(target), rest @ ..]) = (is_jump, function.ops(inst)) else { return None };
+    let only_clobbers = rest.iter().all(|operand| operand.as_reg().is_some_and(|def| is_scratch(function, def)));
     // Where every instruction has a condition, that of a jump is "always".
-    (rest.is_empty() || function.view(inst).args.into_iter().eq(function.target.jump_operands())).then_some(*target)
+    (only_clobbers || function.view(inst).args.into_iter().eq(function.target.jump_operands())).then_some(*target)
+}
+
+/// Whether `operand` is a def that gives no value to the code after it, as of a scratch register or the program counter.
+fn is_scratch(function: &Function, operand: &RegOperand) -> bool {
+    let is_unread = |reg| operand.is(RegFlags::DEAD) || function.reserved.contains(reg);
+    operand.is_def() && operand.is_implicit() && operand.reg.phys().is_some_and(is_unread)
 }
 
 /// The label at which the unwinder enters a landing pad. Other labels come in pairs, round a call. A pad of Windows'
@@ -113,7 +121,11 @@ impl Exits {
         if opcode.is_unindexed() {
             return Ok(());
         }
-        let defines = |inst| function.regs(inst).any(|operand| operand.is_def());
+        // What a branch clobbers counts as lost on every way out of the block, as it does for llc.
+        let defines = |inst: InstId| {
+            let is_clobber = |def| function.desc(inst).is(Props::BRANCH) && is_scratch(function, def);
+            function.regs(inst).any(|def| def.is_def() && !is_clobber(def))
+        };
         if self.default.is_some() {
             return if defines(inst) { Err("a register is written after an unconditional jump") } else { Ok(()) };
         }

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::dominance::NodeId;
+use super::exits::landing_label;
 use super::literals::spill_slot;
 use super::program::{Kind, Op, Program};
 use super::verdict::{Finding, Side, Verdict};
@@ -18,7 +19,10 @@ pub fn overrule(verdict: Box<Verdict>, sign: Option<Finding>) -> Box<Verdict> {
 
 /// Instructions that only another pass adds or removes.
 pub fn in_instructions(functions: [&Function; 2]) -> Option<Finding> {
-    in_opcodes(functions).or_else(|| in_last_restores(functions)).or_else(|| in_tile_configuration(functions))
+    in_opcodes(functions)
+        .or_else(|| in_last_restores(functions))
+        .or_else(|| in_tile_configuration(functions))
+        .or_else(|| in_landing_pads(functions[0]))
 }
 
 /// A comparison with a spill slot that `verdict` points at, or any in a function whose conditions have changed.
@@ -37,6 +41,18 @@ pub fn in_swapped_compares(functions: [&Function; 2], verdict: &Verdict) -> Opti
     let reason =
         "a comparison with a spill slot may have had its operands exchanged, and the conditions after it reversed";
     (blamed.is_some() || old != new).then(|| Finding::new(reason).at(Side::After, after, compare))
+}
+
+/// Code above the label of a landing pad never runs, so what BEFORE means by it cannot be told.
+fn in_landing_pads(before: &Function) -> Option<Finding> {
+    let mut pads = before.layout.iter().copied().filter(|&block| before.blocks[block].is_landing_pad());
+    let stray = pads.find_map(|pad| {
+        let label = landing_label(before, pad)?;
+        let mut above = before.insts(pad).take_while(|&inst| inst != label);
+        above.find(|&inst| !before[inst].opcode.is_phi() && !before.desc(inst).is(Props::META))
+    })?;
+    let reason = "an earlier pass has put an instruction above the label of a landing pad, where it never runs";
+    Some(Finding::new(reason).at(Side::Before, before, stray))
 }
 
 /// Once the tiles have registers, a pass stores their shapes in the object from which the configuration is loaded.

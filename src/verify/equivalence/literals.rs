@@ -137,6 +137,7 @@ pub fn uniform_constant(function: &Function, operand: &Operand, bits: u32) -> Op
         _ if size < bits => None,
         "zeroinitializer" | "0.000000e+00" | "0xH0000" | "0xL00000000000000000000000000000000" => Some(0),
         "splat (i32 -1)" => Some(-1),
-        _ => None,
+        // Older versions spell out each element.
+        _ => value.strip_prefix('<')?.strip_suffix('>')?.split(", ").all(|element| element == "i32 -1").then_some(-1),
     }
 }

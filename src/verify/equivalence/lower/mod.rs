@@ -199,8 +199,9 @@ impl<'f> Lowering<'_, 'f> {
             let is_header = opcode == Opcode::BUNDLE && function.bundle(inst).nth(1).is_some();
             if opcode.is_debug_value() || opcode == Opcode::DBG_PHI {
                 self.program.debug_values.push((inst, self.at));
-            } else if !(opcode.is_unindexed() || opcode.is_phi() || is_header || jump_target(function, inst).is_some())
-            {
+            } else if jump_target(function, inst).is_some() {
+                self.side_defs(inst, None);
+            } else if !(opcode.is_unindexed() || opcode.is_phi() || is_header) {
                 if self.waves.is_some() { self.instruction_with_lanes(inst)? } else { self.instruction(inst)? }
             }
             for &span in self.doubts.into_iter().flat_map(|doubts| doubts.after(inst)) {
