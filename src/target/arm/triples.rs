@@ -42,12 +42,9 @@ pub fn parse(words: TripleWords, plain: Triple) -> Option<Triple> {
     let is_old = |release: &str| release.split('.').next().and_then(|major| major.parse().ok()).unwrap_or(0) < 3;
     let is_old_ios = matches!(version, "v6" | "v6j" | "v6k") && release.is_some_and(is_old);
     let is_m_profile = version.ends_with('m') || version.contains("m.");
+    let is_plain_eabi = words.environment.starts_with("eabi") && !words.environment.starts_with("eabihf");
     let has_old_abi = match format {
-        ObjectFormat::MachO => {
-            !is_m_profile
-                && words.names_system()
-                && !(words.environment.starts_with("eabi") && !words.environment.starts_with("eabihf"))
-        }
+        ObjectFormat::MachO => !is_m_profile && words.names_system() && !is_plain_eabi,
         _ => {
             words.system.starts_with("netbsd")
                 && !starts_with_any(words.environment, "eabi gnueabi musleabi android ohos")
