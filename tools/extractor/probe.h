@@ -102,7 +102,10 @@ struct Probe {
   const Triple &triple() const { return machine->getTargetTriple(); }
 
   const TargetRegisterClass *classOf(const MCInstrDesc &desc, unsigned index) const {
-    return versions::operandClass(*function, desc, index);
+    const TargetRegisterClass *found = versions::operandClass(*function, desc, index);
+    // Before 22, a target that names no class for pointers answers with garbage.
+    const bool isByMode = index < desc.getNumOperands() && versions::hasClassByMode(desc.operands()[index]);
+    return !isByMode || is_contained(registers->regclasses(), found) ? found : nullptr;
   }
 
   /// A new instruction at the end of the first block: fresh virtual registers where the opcode takes registers,

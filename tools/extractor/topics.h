@@ -122,6 +122,9 @@ public:
 
   /// Answers are numbered from the first topic on, so rac can keep what it derives from `Sizes` in a short array.
   void write(TableFile &file) const {
+    for (const uint8_t topic : seq<uint8_t>(Reserved))
+      if (answersTo(static_cast<Topic>(topic)).empty())
+        report_fatal_error(Twine("LLVM gives no steady answer to topic ") + Twine(unsigned{topic}), false);
     struct LevelRecord {
       uint32_t relevant, cases;
       uint16_t relevantCount, caseCount;
