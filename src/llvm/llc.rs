@@ -45,7 +45,12 @@ impl<'h> Llc<'h> {
 
     /// The error is that it could not be run, or that it failed, with what it said.
     pub fn run(&self, args: &[impl AsRef<OsStr>], stdin: Option<&[u8]>) -> Result<Captured, String> {
-        self.host.capture(&self.path, args, stdin)?.succeeded(&self.path)
+        // llc quotes the line that it cannot read, in which the mark is invisible.
+        let explain = |error: String| match error.contains("\n\u{feff}") {
+            true => format!("{error}\nnote: the file starts with a byte-order mark, which llc does not accept"),
+            false => error,
+        };
+        self.host.capture(&self.path, args, stdin)?.succeeded(&self.path).map_err(explain)
     }
 }
 

@@ -107,8 +107,18 @@ impl Reserved {
     /// Reserves the members of a class from its `first` on.
     pub(super) fn add_class_from(&mut self, class: &str, first: usize) {
         let Some(class) = self.target.listed(class, Target::class) else { return };
-        for &reg in self.target.members(class).iter().skip(first) {
-            self.add(reg);
+        let (target, rest) = (self.target, self.target.members(class).get(first..).unwrap_or_default());
+        let Some((&low, &high)) = rest.first().zip(rest.last()) else { return };
+        // A GPU has a thousand of them for each function, and their units are numbered in a row.
+        let units = |reg| target.units(reg).map(|unit| usize::from(unit.0));
+        let run = units(low).min().unwrap_or(0)..units(high).max().map_or(0, |last| last + 1);
+        if run.len() == rest.len() * units(low).count() {
+            debug_assert!(rest.iter().all(|&reg| units(reg).all(|unit| run.contains(&unit))));
+            self.units.insert_range(run);
+        } else {
+            for &reg in rest {
+                self.add(reg);
+            }
         }
     }
 }
