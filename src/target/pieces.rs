@@ -104,7 +104,8 @@ impl Subtarget {
             let Some(class) = self.listed(file.class, Target::class) else { continue };
             let bits = self.class_bits(class) << u32::from(file.scalable);
             for &reg in self.members(class) {
-                if self.units(reg).any(|unit| wholes[usize::from(unit.0)].is_some()) {
+                let is_taken = self.units(reg).any(|unit| wholes[usize::from(unit.0)].is_some());
+                if is_taken || stated.is_empty() && self.aliases_several(reg) {
                     continue;
                 }
                 let whole = self.units(reg).next().map(|unit| Whole { reg, unit, bits, file });
@@ -127,6 +128,14 @@ impl Subtarget {
         classes.sort_by_key(|&class| Reverse((self.class_bits(class), self.members(class).len())));
         let file = |&class: &ClassId| RegisterFile { keeps: u32::MAX, ..RegisterFile::plain(self.class_name(class)) };
         classes.iter().map(file).collect()
+    }
+
+    /// Whether `reg` is a tuple in all but name: several registers are its aliases, though not its subregisters. So it
+    /// is with Hexagon's `$p3_0` and the four predicates.
+    fn aliases_several(&self, reg: PhysReg) -> bool {
+        let mut aliases =
+            self.units(reg).flat_map(|unit| self.unit_roots(unit)).filter(|&root| !self.covers(reg, root));
+        aliases.next().is_some_and(|first| aliases.any(|other| other != first))
     }
 
     /// Whether two subregisters of `reg` can hold a value each.

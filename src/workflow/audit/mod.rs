@@ -39,6 +39,8 @@ type Task = (Step, Option<Vec<FunctionId>>);
 pub struct Audit<'a, 'c> {
     compile: &'a Compile<'c>,
     choice: &'a TargetChoice,
+    /// The stop before the first step.
+    first: Stop,
     /// For each stop, the MIR of each module.
     states: FxHashMap<Stop, Vec<Vec<u8>>>,
     /// For each module.
@@ -84,9 +86,9 @@ impl<'a, 'c> Audit<'a, 'c> {
         let first = tasks[0].0.before.clone();
         let not_examined = passes.outside_steps().into_iter().map(ToString::to_string).collect();
         let (states, faults) = Default::default();
-        let mut audit = Audit { compile, choice, states, names: Vec::new(), faults, not_examined };
+        let mut audit = Audit { compile, choice, first, states, names: Vec::new(), faults, not_examined };
         audit.fetch(&tasks)?;
-        audit.names = audit.names_at(&first)?;
+        audit.names = audit.names_at(&audit.first)?;
         while !tasks.is_empty() {
             audit.fetch(&tasks)?;
             let found: Result<Vec<_>, String> = tasks.par_iter().map(|task| audit.check(task)).collect();
@@ -156,7 +158,25 @@ impl<'a, 'c> Audit<'a, 'c> {
     }
 
     /// The functions that the step does not prove.
-    fn check(&self, (step, chosen): &Task) -> Result<Vec<(FunctionId, Fault)>, String> {
+    ///
+    /// The coalescer may leave lanes that only LLVM's live intervals know to be undefined, and an allocator then reuses
+    /// them. MIR does not show that, so a round is not wrong where its result is proved from the first state.
+    fn check(&self, task @ (step, _): &Task) -> Result<Vec<(FunctionId, Fault)>, String> {
+        let mut faults = self.compare(task)?;
+        let is_wrong = |(_, fault): &&(FunctionId, Fault)| fault.grade == Grade::Wrong;
+        let wrong: Vec<FunctionId> = faults.iter().filter(is_wrong).map(|(id, _)| *id).collect();
+        if step.is_round && step.before != self.first && !wrong.is_empty() {
+            let mut so_far = step.clone();
+            so_far.before = self.first.clone();
+            let unproved = self.compare(&(so_far, Some(wrong)))?;
+            let unproved: FxHashSet<FunctionId> = unproved.into_iter().map(|(id, _)| id).collect();
+            faults.retain(|(id, fault)| fault.grade != Grade::Wrong || unproved.contains(id));
+        }
+        Ok(faults)
+    }
+
+    /// The functions that the step's own two states do not prove.
+    fn compare(&self, (step, chosen): &Task) -> Result<Vec<(FunctionId, Fault)>, String> {
         let (before, after) = (&self.states[&step.before], &self.states[&step.after]);
         if before.len() != self.names.len() || after.len() != self.names.len() {
             return Err(NOT_REPEATABLE.to_string());
