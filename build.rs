@@ -1,5 +1,5 @@
 //! Links `rac` at a fixed address. A position-independent executable patches some 25,000 pointers as it starts, which
-//! is a fifth of the time that a small file takes.
+//! is about a tenth of the time that a small file takes.
 
 fn main() {
     let setting = |name| std::env::var(name).unwrap_or_default();
