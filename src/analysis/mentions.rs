@@ -3,7 +3,7 @@
 use index_vec::IndexVec;
 use smallvec::SmallVec;
 
-use crate::mir::{Function, InstId, Reg, RegOperand, VReg};
+use crate::mir::{Function, InstId, Operand, Reg, RegOperand, VReg};
 
 /// A list has no instruction twice. It may keep instructions that have been removed or no longer name the
 /// register, so only additions need to be told: with [`Mentions::add`], [`Mentions::note`] or [`Mentions::take`].
@@ -57,11 +57,21 @@ impl Mentions {
     }
 
     #[inline]
+    fn listed(&self, reg: VReg) -> &[InstId] {
+        self.0.get(reg).map_or(&[], |list| list)
+    }
+
+    #[inline]
     fn list(&mut self, reg: VReg) -> &mut SmallVec<[InstId; 4]> {
         if reg.index() >= self.0.len() {
-            self.0.resize(reg.index() + 1, SmallVec::new());
+            self.grow_to(reg);
         }
         &mut self.0[reg]
+    }
+
+    #[cold]
+    fn grow_to(&mut self, reg: VReg) {
+        self.0.resize(reg.index() + 1, SmallVec::new());
     }
 
     /// Empties the list of `reg`, and returns the instructions that do name it.
@@ -70,18 +80,42 @@ impl Mentions {
         std::mem::take(self.list(reg))
     }
 
+    /// Makes every operand of `from` name another register, `to`.
+    pub fn rename(&mut self, function: &mut Function, from: VReg, to: VReg) {
+        let insts = std::mem::take(self.list(from));
+        let list = self.list(to);
+        for &inst in &insts {
+            if !function.is_placed(inst) {
+                continue;
+            }
+            let (mut named_from, mut named_to) = (false, false);
+            for operand in function.ops_mut(inst) {
+                if let Operand::Reg(RegOperand { reg: Reg::Virt(reg), .. }) = operand {
+                    named_to |= *reg == to;
+                    if *reg == from {
+                        (*reg, named_from) = (to, true);
+                    }
+                }
+            }
+            if named_from && !named_to {
+                list.push(inst);
+            }
+        }
+    }
+
     /// Drops the instructions that no longer name `reg`.
     pub fn prune(&mut self, function: &Function, reg: VReg) {
         self.list(reg).retain(|&mut inst| function.is_placed(inst) && function.mentions(inst, reg).next().is_some());
     }
 
     /// The instructions that may name `reg`, debug instructions included.
+    #[inline]
     pub fn candidates<'m>(
         &'m self,
         function: &'m Function,
         reg: VReg,
     ) -> impl DoubleEndedIterator<Item = InstId> + Clone + 'm {
-        self.0.get(reg).into_iter().flatten().copied().filter(|&inst| function.is_placed(inst))
+        self.listed(reg).iter().copied().filter(|&inst| function.is_placed(inst))
     }
 
     /// Each operand that names `reg`, with its instruction and index. Debug instructions are left out.
@@ -102,7 +136,7 @@ impl Mentions {
 
     /// Calls `change` on each operand that names `reg`, debug instructions included.
     pub fn update(&self, function: &mut Function, reg: VReg, mut change: impl FnMut(InstId, &mut RegOperand)) {
-        for &inst in self.0.get(reg).into_iter().flatten() {
+        for &inst in self.listed(reg) {
             if function.is_placed(inst) {
                 for operand in function.mentions_mut(inst, reg) {
                     change(inst, operand);

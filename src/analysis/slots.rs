@@ -67,6 +67,7 @@ impl SlotIndexes {
     }
 
     /// `None` at a block's start, and where an instruction has been removed.
+    #[inline]
     pub fn inst_at(&self, slot: Slot) -> Option<InstId> {
         if slot.base().0.is_multiple_of(GRID) {
             self.grid.get(slot.entry())?.0
@@ -119,6 +120,7 @@ impl SlotIndexes {
     }
 
     /// Call it while `inst` is still in its block. The next instruction of its bundle takes over its entry.
+    #[inline]
     pub fn remove(&mut self, function: &Function, inst: InstId) {
         let Some(slot) = self.get(inst) else { return };
         self.of_inst[inst] = Slot::NONE;
@@ -139,6 +141,7 @@ impl SlotIndexes {
         print::listing(function, Some(&margin))
     }
 
+    #[inline]
     fn set_entry(&mut self, slot: Slot, inst: Option<InstId>) {
         if slot.0.is_multiple_of(GRID) {
             self.grid[slot.entry()].0 = inst;

@@ -82,7 +82,8 @@ impl Function<'_> {
         let number = |block: BlockId| numbers[block].expect("a kept block");
         for inst in self.insts.indices() {
             if self.is_placed(inst) {
-                self.links[inst].block = numbers[self.parent(inst)];
+                let number = numbers[self.parent(inst)];
+ self.links[inst].set_block(number);
             }
             if self.is_placed(inst) {
                 self.retarget(inst, number);
@@ -96,7 +97,7 @@ impl Function<'_> {
             *table = table.iter().filter_map(|&block| numbers[block]).collect();
         }
         let links = &self.links;
-        self.tables.call_sites.retain(|site| links[site.call].block.is_some());
-        self.tables.called_globals.retain(|site| links[site.call].block.is_some());
+        self.tables.call_sites.retain(|site| links[site.call].block().is_some());
+        self.tables.called_globals.retain(|site| links[site.call].block().is_some());
     }
 }

@@ -15,7 +15,7 @@ use super::{
     VReg,
 };
 use crate::ir::IrFunction;
-use crate::target::{BankId, ClassId, Lanes, PhysReg, Reserved, SubIdx, Subtarget};
+use crate::target::{BankId, ClassId, Lanes, PhysReg, Reserved, SlotRecipe, SubIdx, Subtarget};
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -143,6 +143,8 @@ pub struct Function<'a> {
     pub(super) custom_masks: Vec<Vec<u32>>,
     /// How many instructions have been derived from each instruction of the input.
     pub(super) derived_counts: FxHashMap<(u32, u32), u32>,
+    /// Those that have been asked for, by class and alignment.
+    slot_recipes: Vec<((ClassId, u64), SlotRecipe)>,
 }
 
 impl<'a> Function<'a> {
@@ -177,6 +179,7 @@ impl<'a> Function<'a> {
             memory: Vec::new(),
             custom_masks: Vec::new(),
             derived_counts: FxHashMap::default(),
+ slot_recipes: Vec::new(),
         }
     }
 
@@ -197,6 +200,17 @@ impl<'a> Function<'a> {
         }
     }
 
+    /// How a register of `class` is moved to and from a slot with `alignment`.
+    #[inline]
+    pub fn slot_recipe(&mut self, class: ClassId, alignment: u64) -> SlotRecipe {
+        if let Some(&(_, recipe)) = self.slot_recipes.iter().find(|(key, _)| *key == (class, alignment)) {
+            return recipe;
+        }
+        let recipe = self.target.slot_recipe(class, alignment);
+        self.slot_recipes.push(((class, alignment), recipe));
+        recipe
+    }
+
     pub fn new_vreg(&mut self, class: ClassId) -> VReg {
         self.vregs.push(VRegInfo { kind: VRegKind::Class(class), ..VRegInfo::default() })
     }
@@ -207,6 +221,7 @@ impl<'a> Function<'a> {
     }
 
     /// `None` for a generic register.
+    #[inline]
     pub fn class_of(&self, reg: VReg) -> Option<ClassId> {
         if let VRegKind::Class(class) = self.vregs[reg].kind { Some(class) } else { None }
     }

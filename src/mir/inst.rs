@@ -103,6 +103,11 @@ impl Inst {
     pub fn is_inside_bundle(&self) -> bool {
         self.flags.contains(InstFlags::BUNDLED_WITH_PREVIOUS)
     }
+
+    /// Whether it shares a bundle with any other instruction.
+    pub fn is_bundled(&self) -> bool {
+        self.flags.intersects(InstFlags::BUNDLED_WITH_PREVIOUS | InstFlags::BUNDLED_WITH_NEXT)
+    }
 }
 
 impl Index<InstId> for Function<'_> {
@@ -129,14 +134,17 @@ impl<'a> Function<'a> {
         self.insts.len()
     }
 
+    #[inline]
     pub fn desc(&self, inst: InstId) -> Desc {
         self.target.desc(self[inst].opcode)
     }
 
+    #[inline]
     pub fn ops(&self, inst: InstId) -> &[Operand] {
         &self.operands[widen(&self.insts[inst].operands)]
     }
 
+    #[inline]
     pub fn ops_mut(&mut self, inst: InstId) -> &mut [Operand] {
         &mut self.operands[widen(&self.insts[inst].operands)]
     }
@@ -164,10 +172,12 @@ impl<'a> Function<'a> {
     }
 
     /// Operand `index`, which the verifier has found to be a register.
+    #[inline]
     pub fn reg_op(&self, inst: InstId, index: usize) -> RegOperand {
         *self.ops(inst)[index].as_reg().expect("a register operand")
     }
 
+    #[inline]
     pub fn reg_op_mut(&mut self, inst: InstId, index: usize) -> &mut RegOperand {
         self.ops_mut(inst)[index].as_reg_mut().expect("a register operand")
     }
@@ -199,12 +209,13 @@ impl<'a> Function<'a> {
     /// A new instruction, in no block yet, that takes its origin and debug location from `parent`.
     /// It gets the ties and early clobbers of its descriptor, but not the implicit operands.
     pub fn create(&mut self, opcode: Opcode, operands: &[Operand], parent: InstId) -> InstId {
-        let (flags, original) = (InstFlags::empty(), self[parent].clone());
-        let inst = self.derive(Inst { opcode, flags, annotations: None, operands: 0..0, memory: 0..0, ..original });
-        self.set_ops(inst, operands);
-        for operand in self.regs_mut(inst) {
+        let start = self.operands.len();
+        self.operands.extend_from_slice(operands);
+        for operand in self.operands[start..].iter_mut().filter_map(Operand::as_reg_mut) {
             operand.tie = 0;
         }
+        let (flags, operands) = (InstFlags::empty(), start as u32..self.operands.len() as u32);
+        let inst = self.derive(Inst { opcode, flags, annotations: None, operands, memory: 0..0, ..self[parent] });
         self.apply_descriptor(inst);
         inst
     }
@@ -224,14 +235,14 @@ impl<'a> Function<'a> {
 
     /// A copy of `original`, in no block yet.
     pub fn duplicate(&mut self, original: InstId) -> InstId {
-        self.derive(self[original].clone())
+        let (copy, start) = (self[original].clone(), self.operands.len() as u32);
+        self.operands.extend_from_within(widen(&copy.operands));
+        self.derive(Inst { operands: start..self.operands.len() as u32, ..copy })
     }
 
-    /// Adds `copy`, with operands of its own, as one more instruction that stems from its origin.
+    /// Adds `copy`, which has operands of its own, as one more instruction that stems from its origin.
+    #[inline]
     fn derive(&mut self, mut copy: Inst) -> InstId {
-        let start = self.operands.len() as u32;
-        self.operands.extend_from_within(widen(&copy.operands));
-        copy.operands = start..self.operands.len() as u32;
         copy.flags -= InstFlags::BUNDLED_WITH_PREVIOUS | InstFlags::BUNDLED_WITH_NEXT;
         copy.debug_number = 0;
         let derived = self.derived_counts.entry((copy.origin.block, copy.origin.index)).or_default();
@@ -240,8 +251,9 @@ impl<'a> Function<'a> {
         self.push_inst(copy)
     }
 
+    #[inline]
     pub(super) fn push_inst(&mut self, inst: Inst) -> InstId {
-        self.links.push(Link::default());
+        self.links.push(Link::UNPLACED);
         self.insts.push(inst)
     }
 

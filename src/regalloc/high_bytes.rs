@@ -13,6 +13,9 @@ use crate::target::{ClassId, HighBytes, Opcode, Props, SubIdx};
 pub fn constrain(function: &mut Function) -> Result<Vec<VReg>, Diagnostic> {
     let mut narrowed = Vec::new();
     let Some(bytes) = function.target.high_bytes() else { return Ok(narrowed) };
+    if !may_have_high_byte(function, &bytes) {
+        return Ok(narrowed);
+    }
     let mut pending: Vec<InstId> = function.all_insts().filter(|&inst| has_high_byte(function, &bytes, inst)).collect();
     while let Some(inst) = pending.pop() {
         match plain_classes(function, &bytes, inst) {
@@ -28,6 +31,23 @@ pub fn constrain(function: &mut Function) -> Result<Vec<VReg>, Diagnostic> {
     Ok(narrowed)
 }
 
+/// A quick test that spares most functions the walk.
+fn may_have_high_byte(function: &Function, bytes: &HighBytes) -> bool {
+    let members = function.target.members(bytes.class).iter().copied();
+    let highest = members.max().map_or(Reg::None, Reg::Phys);
+    let is_suspect = |operand: &RegOperand| match operand.reg {
+        Reg::Virt(_) => operand.sub == bytes.index,
+        _ => !operand.is_implicit() && operand.reg != Reg::None && operand.reg <= highest && is_high(function, bytes, operand),
+    };
+    function.all_regs().any(is_suspect)
+        || function.may_have(|inst| takes_sub_index(inst.opcode))
+        || function.vregs.indices().any(|reg| function.class_of(reg) == Some(bytes.class))
+}
+
+fn takes_sub_index(opcode: Opcode) -> bool {
+    matches!(opcode, Opcode::INSERT_SUBREG | Opcode::EXTRACT_SUBREG | Opcode::REG_SEQUENCE)
+}
+
 #[inline]
 fn is_high(function: &Function, bytes: &HighBytes, operand: &RegOperand) -> bool {
     !operand.is_implicit()
@@ -41,8 +61,7 @@ fn is_high(function: &Function, bytes: &HighBytes, operand: &RegOperand) -> bool
 #[inline]
 fn has_high_byte(function: &Function, bytes: &HighBytes, inst: InstId) -> bool {
     let opcode = function[inst].opcode;
-    if matches!(opcode, Opcode::INSERT_SUBREG | Opcode::EXTRACT_SUBREG | Opcode::REG_SEQUENCE)
-        && function.ops(inst).contains(&Operand::Imm(bytes.index.0.into()))
+    if takes_sub_index(opcode) && function.ops(inst).contains(&Operand::Imm(bytes.index.0.into()))
     {
         return true;
     }

@@ -18,7 +18,7 @@ pub struct Orders {
     is_saved: Vec<Cell<Option<bool>>>,
     /// The most registers that an order has.
     limit: usize,
-    by_class: Vec<OnceCell<Box<[PhysReg]>>>,
+    by_class: Vec<OnceCell<Vec<PhysReg>>>,
 }
 
 impl Orders {
@@ -39,18 +39,27 @@ impl Orders {
             saved_units,
             is_saved: vec![Cell::new(None); target.reg_names().count()],
             limit: usize::MAX,
-            by_class: vec![OnceCell::new(); target.class_names().count()],
+            by_class: (0..target.class_names().count()).map(|_| OnceCell::new()).collect(),
         }
     }
 
     /// The unreserved registers of `class`. Those that the function would have to save come last.
+    #[inline]
     pub fn of(&self, class: ClassId) -> &[PhysReg] {
+        let order = self.whole(class);
+        &order[..order.len().min(self.limit)]
+    }
+
+    #[inline]
+    fn whole(&self, class: ClassId) -> &[PhysReg] {
         self.by_class[usize::from(class.0)].get_or_init(|| {
-            let usable = self.target.raw_order(class).iter().copied().filter(|&reg| !self.reserved.contains(reg));
-            let (saved, mut order): (SmallVec<[_; 32]>, SmallVec<[_; 32]>) =
-                usable.partition(|&reg| self.is_callee_saved(reg));
+            let raw = self.target.raw_order(class);
+            let (mut order, mut saved) = (Vec::with_capacity(raw.len()), SmallVec::<[PhysReg; 32]>::new());
+            for &reg in raw.iter().filter(|&&reg| !self.reserved.contains(reg)) {
+                if self.is_callee_saved(reg) { saved.push(reg) } else { order.push(reg) }
+            }
             order.extend_from_slice(&saved);
-            order[..order.len().min(self.limit)].into()
+            order
         })
     }
 
@@ -58,10 +67,7 @@ impl Orders {
     /// its order the members that not every instruction can encode, such as `$ah` on x86-64.
     #[inline]
     pub fn admits(&self, class: ClassId, reg: PhysReg) -> bool {
-        let order = self.target.raw_order(class);
-        self.target.class_contains(class, reg)
-            && !self.reserved.contains(reg)
-            && (order.len() == self.target.members(class).len() || order.contains(&reg))
+        self.whole(class).contains(&reg)
     }
 
     /// Whether `reg` overlaps a callee-saved register.

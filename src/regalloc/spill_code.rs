@@ -17,7 +17,8 @@ pub fn new_slot(function: &mut Function, class: ClassId) -> FrameIndex {
     if alignment > target.stack_alignment() && !target.can_realign_stack(function, &function.reserved) {
         alignment = target.stack_alignment();
     }
-    let (kind, stack_id, frame) = (ObjectKind::SpillSlot, target.spill_stack_id(class), &mut function.frame);
+    let stack_id = function.slot_recipe(class, alignment).stack_id;
+    let (kind, frame) = (ObjectKind::SpillSlot, &mut function.frame);
     frame.max_alignment = frame.max_alignment.max(alignment);
     frame.objects.push(FrameObject { kind, size, alignment, stack_id, ..FrameObject::default() });
     FrameIndex::Stack(frame.objects.len() as u32 - 1)
@@ -81,11 +82,13 @@ fn transfer(
 ) -> Result<InstId, Diagnostic> {
     let stores = !flags.contains(RegFlags::DEF);
     let register = (reg.phys(), class, register_flags);
-    let Some(form) = function.target.spill_form(function, register, stores, function.frame[slot].alignment) else {
+    let recipe = function.slot_recipe(class, function.frame[slot].alignment);
+    let Some(form) = function.target.spill_form(function, register, stores, &recipe) else {
         let (name, class) = (&function.name, function.target.class_name(class));
         return Err(function.error_at(origin, format!("a register of class {class} cannot be spilled in '{name}'")));
     };
-    let operands = transfer_operands(function, &form, reg, flags, slot);
+    let mut operands = SmallVec::new();
+    add_operands(function, &form, (reg, flags), slot, &mut operands);
     let inst = function.create(form.opcode, &operands, origin);
     // Code must not depend on whether a debug instruction stands beside it.
     if !form.has_location || function[origin].opcode.is_debug() {
@@ -101,7 +104,7 @@ fn transfer(
         function.set_info_flag(key);
     }
     if let Reg::Virt(reg) = reg {
-        let data = form.operands.iter().position(|piece| matches!(piece, Piece::Data(_)));
+        let data = form.operands().position(|piece| matches!(piece, Piece::Data(_)));
         let data = data.expect("a spill names its register");
         let narrowed = function.class_of(reg).and_then(|own| match form.class {
             Some(wanted) => function.target.common_subclass(own, wanted),
@@ -114,30 +117,35 @@ fn transfer(
     Ok(inst)
 }
 
-fn transfer_operands(
+#[inline]
+fn add_operands(
     function: &Function,
     form: &SpillForm,
-    reg: Reg,
-    flags: RegFlags,
+    (reg, flags): (Reg, RegFlags),
     slot: FrameIndex,
-) -> SmallVec<[Operand; 8]> {
+    operands: &mut SmallVec<[Operand; 8]>,
+) {
     let target = &function.target;
     let data = |sub: SubIdx| match reg {
         Reg::Phys(reg) => Operand::reg(target.subreg(reg, sub).unwrap_or(reg), SubIdx::NONE, flags),
         _ if sub.is_some() && flags.contains(RegFlags::DEF) => Operand::reg(reg, sub, flags | RegFlags::UNDEF),
         _ => Operand::reg(reg, sub, flags),
     };
-    let operand = |piece: &Piece| match *piece {
+    let operand = |piece: Piece| match piece {
         Piece::Data(sub) => data(sub),
         Piece::Slot => Operand::Frame(slot),
         Piece::Fixed(arg) => Operand::of_arg(arg).expect("the tables fix only numbers and physical registers"),
     };
-    let mut operands: SmallVec<[Operand; 8]> = form.operands.iter().map(operand).collect();
+    for piece in form.operands() {
+        operands.push(operand(piece));
+    }
     let desc = target.desc(form.opcode);
-    let defs = desc.implicit_defs().iter().map(|&reg| (reg, RegFlags::DEF));
-    let uses = desc.implicit_uses().iter().chain(&form.extra_use).map(|&reg| (reg, RegFlags::empty()));
-    operands.extend(defs.chain(uses).map(|(reg, flags)| Operand::reg(reg, SubIdx::NONE, flags | RegFlags::IMPLICIT)));
-    operands
+    for &reg in desc.implicit_defs() {
+        operands.push(Operand::reg(reg, SubIdx::NONE, RegFlags::DEF | RegFlags::IMPLICIT));
+    }
+    for &reg in desc.implicit_uses().iter().chain(&form.extra_use) {
+        operands.push(Operand::reg(reg, SubIdx::NONE, RegFlags::IMPLICIT));
+    }
 }
 
 /// `slot`, and the operands that follow it in an address.
@@ -146,6 +154,7 @@ pub(super) fn slot_address(slot: FrameIndex, rest: impl Iterator<Item = Arg>) ->
 }
 
 /// The memory operand for the first `bytes` of `slot`.
+#[inline]
 pub(super) fn slot_access(function: &Function, slot: FrameIndex, flags: MemFlags, bytes: u64) -> MemOperand<'static> {
     MemOperand {
         flags,

@@ -55,7 +55,7 @@ pub use registers::{MaskId, PhysReg, SubIdx, Unit};
 pub use reserved::Reserved;
 pub use restrictions::{HighBytes, Tiles};
 pub use resuming::{Resuming, Stage};
-pub use spilling::{Piece, SpillForm, Transfer};
+pub use spilling::{Piece, SlotRecipe, SpillForm, Transfer};
 pub use stack::FrameShape;
 pub use subtarget::{ModuleSettings, Subtarget};
 pub use table_file::{Label, Names, TableFile};

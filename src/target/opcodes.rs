@@ -355,6 +355,7 @@ impl Target {
 }
 
 impl Subtarget {
+    #[inline]
     pub fn desc(&self, opcode: Opcode) -> Desc {
         let tables = &self.target.opcodes;
         match tables.desc_of.get(usize::from(opcode.0)) {
@@ -364,6 +365,7 @@ impl Subtarget {
     }
 
     /// The class that the descriptor demands of an operand, if any.
+    #[inline]
     pub fn operand_class(&self, operand: &OperandInfo) -> Option<ClassId> {
         let mut class = operand.class;
         if operand.flags & 1 != 0 {

@@ -191,6 +191,7 @@ impl Target {
         subs.iter().map(move |sub| (SubIdx(sub.index), PhysReg(reg.0.wrapping_add(sub.delta))))
     }
 
+    #[inline]
     pub fn subreg(&self, reg: PhysReg, index: SubIdx) -> Option<PhysReg> {
         if index.is_none() {
             return Some(reg);
@@ -225,12 +226,14 @@ impl Target {
     }
 
     /// Each unit of `reg` in ascending order, with the lanes of `reg` that it holds.
+    #[inline]
     pub fn unit_lanes(&self, reg: PhysReg) -> impl Iterator<Item = (Unit, Lanes)> + Clone + use<> {
         let record = self.registers.record(reg);
         let units = slice(self.registers.unit_lanes, record.units, record.unit_count);
         units.iter().map(move |unit| (Unit(record.first_unit + unit.delta as u16), Lanes(unit.lanes)))
     }
 
+    #[inline]
     pub fn units(&self, reg: PhysReg) -> impl Iterator<Item = Unit> + Clone + use<> {
         self.unit_lanes(reg).map(|(unit, _)| unit)
     }
@@ -277,6 +280,7 @@ impl Target {
     }
 
     /// The index of subregister `inner` of subregister `outer`.
+    #[inline]
     pub fn compose(&self, outer: SubIdx, inner: SubIdx) -> SubIdx {
         if outer.is_none() {
             return inner;

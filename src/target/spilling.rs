@@ -1,7 +1,6 @@
 //! How a spill or a reload is written. The records come from `tools/extractor/spills.h`.
 
 use bytemuck::{Pod, Zeroable};
-use smallvec::SmallVec;
 
 use super::stack::stack_id_name;
 use super::table_file::{Lists, TableFile, slice};
@@ -29,9 +28,12 @@ pub(super) fn pattern(words: &'static [u16]) -> impl ExactSizeIterator<Item = Pi
 }
 
 /// One instruction that spills or reloads.
+#[derive(Clone, Copy)]
 pub struct SpillForm {
     pub opcode: Opcode,
-    pub operands: SmallVec<[Piece; 6]>,
+    pub(super) pattern: &'static [u16],
+    /// The index of an explicit operand that is not as the tables have it, and what it is.
+    pub(super) changed: Option<(usize, Arg)>,
     /// An implicit use beyond the descriptor's.
     pub extra_use: Option<PhysReg>,
     /// The class that the register must have, if that is narrower than the descriptor says.
@@ -41,6 +43,25 @@ pub struct SpillForm {
     /// The field of `machineFunctionInfo` that a spill makes true.
     pub info_flag: Option<&'static str>,
     pub has_location: bool,
+}
+
+impl SpillForm {
+    /// The explicit ones.
+    pub fn operands(&self) -> impl Iterator<Item = Piece> + use<> {
+        let changed = self.changed;
+        pattern(self.pattern).enumerate().map(move |(index, piece)| match changed {
+            Some((at, arg)) if at == index => Piece::Fixed(arg),
+            _ => piece,
+        })
+    }
+}
+
+/// How the tables say to move a register of one class to and from a slot of one alignment.
+#[derive(Clone, Copy)]
+pub struct SlotRecipe {
+    pub stack_id: &'static str,
+    /// A load, and a store.
+    forms: [Option<SpillForm>; 2],
 }
 
 /// What is spilled or reloaded.
@@ -105,15 +126,21 @@ impl Subtarget {
         self.listed_form(class, true, u64::MAX).map_or("default", |form| stack_id_name(form[2]))
     }
 
-    /// How to store or load `reg` of `class`, whose flags in `registers:` are `flags`, at a slot with `alignment`.
+    /// It takes a search of the tables, so a caller with many spills keeps it.
+    pub fn slot_recipe(&self, class: ClassId, alignment: u64) -> SlotRecipe {
+        let forms = [false, true].map(|stores| self.plain_form(class, stores, alignment));
+        SlotRecipe { stack_id: self.spill_stack_id(class), forms }
+    }
+
+    /// How to store or load `reg` of `class`, whose flags in `registers:` are `flags`.
     pub fn spill_form(
         &self,
         function: &dyn FunctionFacts,
         (reg, class, flags): (Option<PhysReg>, ClassId, u8),
         stores: bool,
-        alignment: u64,
+        recipe: &SlotRecipe,
     ) -> Option<SpillForm> {
-        self.finish_spill(self.plain_form(class, stores, alignment)?, function, Spilled { reg, class, flags })
+        self.finish_spill(recipe.forms[usize::from(stores)]?, function, Spilled { reg, class, flags })
     }
 
     /// An opcode, a size, a stack and a pattern. The tables have them by `4 * class + 2 * stores + is_unaligned`.
@@ -128,7 +155,8 @@ impl Subtarget {
         let form = self.listed_form(class, stores, alignment)?;
         Some(SpillForm {
             opcode: Opcode(form[0]),
-            operands: pattern(&form[3..]).collect(),
+            pattern: &form[3..],
+ changed: None,
             extra_use: None,
             class: None,
             is_scalable: false,

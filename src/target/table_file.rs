@@ -160,8 +160,18 @@ impl Names {
         self.ends.len() - 1
     }
 
+    #[inline]
     pub fn bytes(&self, number: usize) -> &'static [u8] {
         &self.text[self.ends[number] as usize..self.ends[number + 1] as usize]
+    }
+
+    /// `N` bytes that start with the name, and its length, if there is such a name and it is no longer. Copying a fixed
+    /// number of bytes is several times quicker.
+    #[inline]
+    pub fn padded<const N: usize>(&self, number: usize) -> Option<(&'static [u8; N], usize)> {
+        let &[start, end] = self.ends.get(number..number + 2)? else { return None };
+        let length = (end - start) as usize;
+        Some((self.text.get(start as usize..)?.first_chunk()?, length)).filter(|_| length <= N)
     }
 
     pub fn get(&self, number: usize) -> &'static str {

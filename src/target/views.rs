@@ -30,7 +30,9 @@ type OpcodeTest<'t> = &'t dyn Fn(Opcode) -> bool;
 
 /// A copy whose registers the coalescer is about to merge.
 pub struct Join<'a> {
-    pub copy: &'a InstView,
+    pub opcode: Opcode,
+    /// Whether it names a subregister on both sides.
+    pub is_between_parts: bool,
     /// The class of the register that disappears, and where it will lie in the merged one.
     pub source: (ClassId, SubIdx),
     pub destination: (ClassId, SubIdx),

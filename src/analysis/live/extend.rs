@@ -24,10 +24,12 @@ enum Reach {
 pub struct BlockState {
     /// What reaches the block's end, once a successor has asked.
     out: Option<Reach>,
-    /// If the range must enter the block, how far.
-    live_until: Option<Slot>,
+    /// If the range must enter the block, how far. Otherwise zero, where no block ends.
+    live_until: Slot,
     value_in: Option<Value>,
     has_phi: bool,
+    /// Of a fresh range: it has a segment in the block.
+    has_segment: bool,
     /// For the searches of `shrink.rs`.
     pub seen_start: bool,
     pub seen_end: bool,
@@ -40,15 +42,25 @@ pub struct Scratch {
     epoch: u32,
     entered: Vec<BlockId>,
     added: Vec<Segment>,
+    /// Each block's place in the layout.
+    positions: IndexVec<BlockId, u32>,
+    /// For sorting. It is all zero between uses.
+    marks: Vec<u64>,
 }
 
 impl Scratch {
     pub fn new(function: &Function) -> Scratch {
+        let (count, mut positions) = (function.blocks.len(), index_vec![0; function.blocks.len()]);
+        for (&block, position) in function.layout.iter().zip(0..) {
+            positions[block] = position;
+        }
         Scratch {
-            states: index_vec![(0, BlockState::default()); function.blocks.len()],
+            states: index_vec![(0, BlockState::default()); count],
             epoch: 0,
-            entered: Vec::new(),
-            added: Vec::new(),
+            entered: Vec::with_capacity(count),
+            added: Vec::with_capacity(count),
+            positions,
+            marks: vec![0; count / 64 + 1],
         }
     }
 
@@ -57,19 +69,39 @@ impl Scratch {
         self.entered.clear();
     }
 
+    #[inline]
     pub fn state(&mut self, block: BlockId) -> &mut BlockState {
         let (stamp, state) = &mut self.states[block];
-        if std::mem::replace(stamp, self.epoch) != self.epoch {
-            *state = BlockState::default();
+        if *stamp != self.epoch {
+            (*stamp, *state) = (self.epoch, BlockState::default());
         }
         state
     }
 
+    #[inline]
     fn enter(&mut self, block: BlockId, until: Slot) {
-        let earlier = self.state(block).live_until;
-        self.state(block).live_until = earlier.max(Some(until));
-        if earlier.is_none() {
+        let state = self.state(block);
+        let earlier = state.live_until;
+        state.live_until = earlier.max(until);
+        if earlier == Slot::default() {
             self.entered.push(block);
+        }
+    }
+}
+
+/// Puts distinct `blocks` in the order of `all`, in which `place` finds each. Setting bits beats comparing.
+#[inline]
+fn sort_like(blocks: &mut Vec<BlockId>, all: &[BlockId], place: impl Fn(BlockId) -> u32, marks: &mut [u64]) {
+    let (mut first, mut last) = (usize::MAX, 0);
+    for place in blocks.drain(..).map(|block| place(block) as usize) {
+        marks[place / 64] |= 1 << (place % 64);
+        (first, last) = (first.min(place / 64), last.max(place / 64));
+    }
+    for index in first..last + 1 {
+        let mut bits = std::mem::take(&mut marks[index]);
+        while bits != 0 {
+            blocks.push(all[64 * index + bits.trailing_zeros() as usize]);
+            bits &= bits - 1;
         }
     }
 }
@@ -85,25 +117,28 @@ impl LiveIntervals {
         undefs: &[Slot],
     ) {
         self.scratch.reset();
-        let mut search = Search {
-            function,
-            slots: &self.slots,
-            dominators: &self.dominators,
-            scratch: &mut self.scratch,
-            range,
-            undefs,
-        };
-        for point in points {
-            search.reach(search.slots.block_at(point.just_before()), point);
+        self.search(function, range, undefs, false).run(points);
+    }
+
+    /// Likewise, for a range none of whose segments leaves its block.
+    pub(super) fn extend_fresh(&mut self, function: &Function, range: &mut LiveRange, points: impl Iterator<Item = Slot>) {
+        self.scratch.reset();
+        for segment in &range.segments {
+            self.scratch.state(self.slots.block_at(segment.start)).has_segment = true;
         }
-        if search.scratch.entered.is_empty() {
-            return;
-        }
-        let sole_value = search.walk_back();
-        if sole_value.is_none() {
-            search.place_values();
-        }
-        search.add_segments(sole_value);
+        self.search(function, range, &[], true).run(points);
+    }
+
+    #[inline]
+    fn search<'s>(
+        &'s mut self,
+        function: &'s Function,
+        range: &'s mut LiveRange,
+        undefs: &'s [Slot],
+        is_fresh: bool,
+    ) -> Search<'s> {
+        let (slots, dominators, scratch) = (&self.slots, &*self.dominators, &mut self.scratch);
+        Search { function, slots, dominators, scratch, range, undefs, is_fresh }
     }
 }
 
@@ -114,11 +149,37 @@ struct Search<'s> {
     scratch: &'s mut Scratch,
     range: &'s mut LiveRange,
     undefs: &'s [Slot],
+    /// The blocks that have a segment are marked.
+    is_fresh: bool,
 }
 
 impl Search<'_> {
+    #[inline]
+    fn run(mut self, points: impl IntoIterator<Item = Slot>) {
+        for point in points {
+            self.reach(self.slots.block_at(point.just_before()), point);
+        }
+        if self.scratch.entered.is_empty() {
+            return;
+        }
+        let sole_value = self.walk_back();
+        if sole_value.is_none() {
+            self.place_values();
+        }
+        self.add_segments(sole_value);
+    }
+
     /// Stretches the last segment in `block` before `point` up to it, or notes that the range must enter the block.
+    #[inline(always)]
     fn reach(&mut self, block: BlockId, point: Slot) -> Reach {
+        if self.is_fresh && !self.scratch.state(block).has_segment {
+            self.scratch.enter(block, point);
+            return Reach::Through;
+        }
+        self.stretch(block, point)
+    }
+
+    fn stretch(&mut self, block: BlockId, point: Slot) -> Reach {
         let (start, segments) = (self.slots.start(block), &mut self.range.segments);
         let last = segments
             .partition_point(|segment| segment.start < point)
@@ -165,16 +226,22 @@ impl Search<'_> {
     }
 
     fn place_values(&mut self) {
-        self.scratch
-            .entered
-            .sort_unstable_by_key(|&block| u64::from(self.dominators.rank(block)) << 32 | u64::from(block.raw()));
-        let mut changed = true;
-        while std::mem::take(&mut changed) {
+        let (dominators, Scratch { entered, marks, .. }) = (self.dominators, &mut *self.scratch);
+        if dominators.reverse_postorder().len() == self.function.layout.len() {
+            sort_like(entered, dominators.reverse_postorder(), |block| dominators.rank(block), marks);
+        } else {
+            entered.sort_unstable_by_key(|&block| (dominators.rank(block), block));
+        }
+        // A block has seen the last word of the predecessors that come before it, so only a late change needs a new round.
+        let mut is_open = true;
+        while std::mem::take(&mut is_open) {
             for index in 0..self.scratch.entered.len() {
                 let block = self.scratch.entered[index];
-                if !self.scratch.state(block).has_phi {
+                if !self.scratch.states[block].1.has_phi {
                     let value = self.value_entering(block);
-                    changed |= std::mem::replace(&mut self.scratch.state(block).value_in, value) != value;
+                    let is_earlier = |&next: &BlockId| dominators.rank(next) <= dominators.rank(block);
+                    is_open |= std::mem::replace(&mut self.scratch.states[block].1.value_in, value) != value
+                        && self.function.blocks[block].succs.iter().any(is_earlier);
                 }
             }
         }
@@ -182,10 +249,20 @@ impl Search<'_> {
 
     /// Of values whose defs all dominate the block, the lowest def is the true one: the others are left over from
     /// an earlier round.
+    #[inline]
     fn value_entering(&mut self, block: BlockId) -> Option<Value> {
-        let (mut lowest, mut needs_phi) = (None, false);
-        for &pred in &self.function.blocks[block].preds {
-            let state = *self.scratch.state(pred);
+        let (mut lowest, mut needs_phi, preds) = (None, false, &self.function.blocks[block].preds[..]);
+        if let &[pred] = preds
+            && pred != block
+            && self.dominators.is_reachable(pred)
+            && block != self.function.layout[0]
+            && let BlockState { out: Some(Reach::Through), value_in, .. } = self.scratch.states[pred].1
+        {
+            // What enters the only predecessor dominates that, and so this block too.
+            return value_in;
+        }
+        for &pred in preds {
+            let state = &self.scratch.states[pred].1;
             needs_phi |= state.out == Some(Reach::Undefined);
             let Some(value) = (match state.out {
                 Some(Reach::Value(value)) => Some(value),
@@ -194,6 +271,9 @@ impl Search<'_> {
             }) else {
                 continue;
             };
+            if lowest.is_some_and(|(_, _, known)| known == value) {
+                continue;
+            }
             let def = self.range.def(value);
             let home = self.slots.block_at(def);
             needs_phi |= home == block || !self.dominators.dominates(home, block);
@@ -205,17 +285,17 @@ impl Search<'_> {
     }
 
     fn add_segments(&mut self, sole_value: Option<Value>) {
-        let Scratch { states, entered, added, .. } = self.scratch;
+        let Scratch { states, entered, added, positions, marks, .. } = self.scratch;
+        sort_like(entered, &self.function.layout, |block| positions[block], marks);
         added.clear();
-        added.extend(entered.iter().filter_map(|&block| {
-            let state = &states[block].1;
-            Some(Segment {
-                start: self.slots.start(block),
-                end: state.live_until?,
-                value: sole_value.or(state.value_in)?,
-            })
-        }));
-        added.sort_unstable_by_key(|segment| segment.start);
+        for &block in entered.iter() {
+            let (start, BlockState { live_until: end, value_in, .. }) = (self.slots.start(block), states[block].1);
+            let Some(value) = sole_value.or(value_in) else { continue };
+            match added.last_mut().filter(|last| last.end == start && last.value == value) {
+                Some(last) => last.end = end,
+                None => added.push(Segment { start, end, value }),
+            }
+        }
         self.range.merge_segments(added);
     }
 }

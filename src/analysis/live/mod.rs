@@ -33,6 +33,8 @@ pub struct LiveIntervals {
     pub intervals: IndexVec<VReg, Interval>,
     /// The instructions that have a register mask, in order.
     pub mask_insts: Vec<InstId>,
+    /// Some debug instruction named a virtual register when the intervals were computed.
+    pub has_debug_mentions: bool,
     /// The register units that a dump shows.
     watched_units: FixedBitSet,
     dominators: Rc<Dominators>,
@@ -47,6 +49,7 @@ impl LiveIntervals {
             mentions: Mentions::empty(function),
             intervals: function.vregs.iter().map(|_| Interval::default()).collect(),
             mask_insts: Vec::new(),
+ has_debug_mentions: false,
             watched_units: FixedBitSet::with_capacity(function.target.unit_count()),
             dominators,
             scratch: extend::Scratch::new(function),
@@ -77,6 +80,7 @@ impl LiveIntervals {
     }
 
     /// Takes `inst` out of the function and the slot indexes. No interval changes.
+    #[inline]
     pub fn erase(&mut self, function: &mut Function, inst: InstId) {
         self.slots.remove(function, inst);
         function.remove(inst);
@@ -97,6 +101,7 @@ impl LiveIntervals {
     }
 
     /// The block that holds all of `range`, if it neither enters nor leaves one.
+    #[inline]
     pub fn sole_block(&self, range: &LiveRange) -> Option<BlockId> {
         let (start, end) = (range.segments.first()?.start, range.segments.last()?.end);
         let is_inside = |slot: Slot| !slot.is_base();

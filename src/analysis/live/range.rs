@@ -93,15 +93,18 @@ impl LiveRange {
     }
 
     /// The index of the first segment that ends after `slot`.
+    #[inline]
     pub fn find(&self, slot: Slot) -> usize {
         self.segments.partition_point(|segment| segment.end <= slot)
     }
 
     /// The index of the segment that holds `slot`.
+    #[inline]
     pub fn position(&self, slot: Slot) -> Option<usize> {
         Some(self.find(slot)).filter(|&index| self.segments.get(index).is_some_and(|segment| segment.start <= slot))
     }
 
+    #[inline]
     pub fn segment_at(&self, slot: Slot) -> Option<Segment> {
         self.position(slot).map(|index| self.segments[index])
     }
@@ -110,6 +113,7 @@ impl LiveRange {
         self.position(slot).is_some()
     }
 
+    #[inline]
     pub fn value_at(&self, slot: Slot) -> Option<Value> {
         self.segment_at(slot).map(|segment| segment.value)
     }
@@ -164,48 +168,57 @@ impl LiveRange {
         added.start = added.start.min(self.segments[first].start);
         added.end = added.end.max(self.segments[after - 1].end);
         self.segments[first] = added;
-        self.segments.drain(first + 1..after);
-    }
-
-    /// Adds sorted segments that overlap none. It uses up `added`.
-    pub(super) fn merge_segments(&mut self, added: &mut Vec<Segment>) {
-        // Backward, so that the result can take the place of what has been read.
-        let (mut old, mut new) = (self.segments.len(), added.len());
-        added.extend_from_slice(&self.segments);
-        let mut first = added.len();
-        while old + new > 0 {
-            let is_old = new == 0 || old > 0 && self.segments[old - 1].start > added[new - 1].start;
-            let earlier = if is_old { self.segments[old - 1] } else { added[new - 1] };
-            *(if is_old { &mut old } else { &mut new }) -= 1;
-            match added.get_mut(first).filter(|later| later.value == earlier.value && later.start <= earlier.end) {
-                Some(later) => (later.start, later.end) = (earlier.start, later.end.max(earlier.end)),
-                None => {
-                    first -= 1;
-                    added[first] = earlier;
-                }
-            }
+        if first + 1 < after {
+            self.segments.drain(first + 1..after);
         }
-        self.segments = SmallVec::from_slice(&added[first..]);
     }
 
-    /// Adds a segment that starts no earlier than the last.
+    /// Adds sorted segments that overlap only those of their own value.
     #[inline]
-    pub fn push_fused(&mut self, later: Segment) {
-        match self.segments.last_mut().filter(|last| last.value == later.value && later.start <= last.end) {
-            Some(last) => last.end = last.end.max(later.end),
-            None => self.segments.push(later),
+    pub(super) fn merge_segments(&mut self, added: &[Segment]) {
+        let Some(first) = added.first() else { return };
+        // What ends before the new segments stays where it is. The rest is merged from the back.
+        let (mut old, mut new) = (self.segments.len(), added.len());
+        let untouched = self.segments.partition_point(|segment| segment.end < first.start);
+        self.segments.reserve(new);
+        for &segment in added {
+            self.segments.push(segment);
+        }
+        let segments = &mut self.segments[..];
+        while new > 0 {
+            let is_old = old > untouched && segments[old - 1].start > added[new - 1].start;
+            segments[old + new - 1] = if is_old { segments[old - 1] } else { added[new - 1] };
+            *(if is_old { &mut old } else { &mut new }) -= 1;
+        }
+        let length = fuse_from(segments, untouched);
+        self.segments.truncate(length);
+    }
+
+    /// Takes in `other`, which overlaps it only where its value `twin` meets `own`. Those two become one. Its other
+    /// values get the next numbers, in their order.
+    #[inline]
+    pub fn absorb(&mut self, mut other: LiveRange, twin: Value, own: Value) {
+        let first = self.defs.len();
+        for (_, &def) in other.defs.iter().enumerate().filter(|&(number, _)| number != twin.index()) {
+            self.defs.push(def);
+        }
+        let added = &mut other.segments[..];
+        for Segment { value, .. } in added.iter_mut() {
+            *value = if *value == twin { own } else { Value::new(first + value.index() - usize::from(*value > twin)) };
+        }
+        if self.segments.len() > 8 * added.len() {
+            for &segment in added.iter() {
+                self.add_segment(segment);
+            }
+        } else {
+            self.merge_segments(added);
         }
     }
 
     /// Restores the invariant of sorted `segments` by fusing neighbours of one value.
     pub fn fuse(&mut self) {
-        self.segments.dedup_by(|later, earlier| {
-            let fuses = later.value == earlier.value && later.start <= earlier.end;
-            if fuses {
-                earlier.end = earlier.end.max(later.end);
-            }
-            fuses
-        });
+        let length = fuse_from(&mut self.segments, 0);
+        self.segments.truncate(length);
     }
 
     /// Cuts `start..end` out of the one segment that holds it.
@@ -266,6 +279,22 @@ impl LiveRange {
             segment.value = renamed[segment.value.index()].unwrap_or(segment.value);
         }
     }
+}
+
+/// Fuses the neighbours of one value from index `first` on. Returns how many segments are left.
+#[inline]
+fn fuse_from(segments: &mut [Segment], first: usize) -> usize {
+    let mut last = first;
+    for index in first + 1..segments.len() {
+        let later = segments[index];
+        if later.value == segments[last].value && later.start <= segments[last].end {
+            segments[last].end = segments[last].end.max(later.end);
+        } else {
+            last += 1;
+            segments[last] = later;
+        }
+    }
+    segments.len().min(last + 1)
 }
 
 impl fmt::Display for LiveRange {

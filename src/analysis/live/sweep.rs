@@ -1,8 +1,10 @@
 //! Building many ranges in one walk over the code. Most reads follow a def in their own block, and need no search.
 
+use fixedbitset::FixedBitSet;
+
 use super::{LiveIntervals, LiveRange, Segment, Value};
 use crate::analysis::{Chains, Slot};
-use crate::mir::{Function, InstId, Operand, Reg, RegFlags, RegOperand};
+use crate::mir::{Function, InstId, Operand, Reg, RegFlags, RegOperand, VReg};
 use crate::target::Unit;
 
 /// For each of many ranges, the reads whose value comes from outside their block.
@@ -21,7 +23,7 @@ impl LiveRange {
     /// Returns whether a def since `block_start` reaches the read.
     #[inline]
     pub(super) fn meet_read(&mut self, read: Slot, block_start: Slot) -> bool {
-        let reaching = self.segments.iter_mut().rev().find(|segment| segment.start < read);
+        let reaching = self.segments[..].iter_mut().rev().find(|segment| segment.start < read);
         reaching
             .filter(|segment| segment.start >= block_start)
             .map(|segment| segment.end = segment.end.max(read))
@@ -34,74 +36,97 @@ impl LiveIntervals {
     /// watched units. The ranges are yet to be closed.
     pub(super) fn sweep(&mut self, function: &mut Function) -> OpenReads {
         let mut open = OpenReads::new(function.vregs.len());
+        let mut unflagged = self.watched_units.clone();
+        for unit in self.watched_units.ones().filter(|&unit| function.reserved.contains_unit(Unit(unit as u16))) {
+            unflagged.remove(unit);
+        }
         for position in 0..function.layout.len() {
             let block = function.layout[position];
             let (block_start, mut next) = (self.slots.start(block), function.blocks[block].first());
             while let Some(inst) = next {
                 next = function.next(inst);
-                if self.meet(function, inst, block_start, &mut open) {
-                    self.drop_kills(function, inst);
+                match self.slots.get(inst).filter(|_| !function[inst].opcode.is_debug()) {
+                    Some(base) => self.meet(function, (inst, base), block_start, &unflagged, &mut open),
+                    None => {
+                        self.has_debug_mentions |= function.regs(inst).any(|operand| operand.reg.virt().is_some());
+                        self.mentions.note(function, inst);
+                    }
                 }
             }
         }
         open
     }
 
-    fn drop_kills(&self, function: &mut Function, inst: InstId) {
-        for index in 0..function.ops(inst).len() {
-            let Some(operand) = function.ops(inst)[index].as_reg().filter(|operand| operand.is(RegFlags::KILL)) else {
-                continue;
-            };
-            let is_watched =
-                |unit: Unit| self.watched_units.contains(unit.0.into()) && !function.reserved.contains_unit(unit);
-            if operand.reg.virt().is_some()
-                || operand.reg.phys().is_some_and(|reg| function.target.units(reg).any(is_watched))
-            {
-                function.reg_op_mut(inst, index).flags -= RegFlags::KILL;
-            }
-        }
-    }
-
-    /// Returns whether `inst` kills a register.
-    #[inline]
-    fn meet(&mut self, function: &Function, inst: InstId, block_start: Slot, open: &mut OpenReads) -> bool {
-        let (opcode, mut flags) = (function[inst].opcode, RegFlags::empty());
-        let base = self.slots.get(inst).filter(|_| !opcode.is_debug());
-        for (index, operand) in function.ops(inst).iter().enumerate() {
+    /// `unflagged` are the units that lose their kill flags.
+    #[inline(always)]
+    fn meet(
+        &mut self,
+        function: &mut Function,
+        (inst, base): (InstId, Slot),
+        block_start: Slot,
+        unflagged: &FixedBitSet,
+        open: &mut OpenReads,
+    ) {
+        let (target, is_phi) = (function.target.target, function[inst].opcode.is_phi());
+        let (ops, mut first_odd) = (function.ops_mut(inst), usize::MAX);
+        for (index, operand) in ops.iter_mut().enumerate() {
             match operand {
-                Operand::Reg(operand @ RegOperand { reg: Reg::Virt(reg), .. }) => {
-                    self.mentions.push_once(*reg, inst);
-                    let Some(base) = base else { continue };
-                    flags |= operand.flags;
-                    let is_plain = !flags.contains(RegFlags::EARLY_CLOBBER) && !opcode.is_phi();
-                    let slot = if is_plain { base.reg() } else { self.access_slot(function, inst, index) };
-                    let range = &mut self.intervals[*reg].main;
-                    if operand.reads() && (opcode.is_phi() || !range.meet_read(slot, block_start)) {
-                        open.push(reg.index(), slot);
+                Operand::Reg(operand) => {
+                    if is_phi || operand.is(RegFlags::EARLY_CLOBBER) {
+                        first_odd = first_odd.min(index);
                     }
-                    if operand.is_def() {
-                        range.meet_def(slot);
+                    match operand.reg {
+                        Reg::Virt(reg) => {
+                            operand.flags -= RegFlags::KILL;
+                            self.mentions.push_once(reg, inst);
+                            if index < first_odd {
+                                self.meet_operand((reg, operand), base.reg(), block_start, open);
+                            }
+                        }
+                        Reg::Phys(reg) if operand.is(RegFlags::KILL) => {
+                            let is_unflagged = target.units(reg).any(|unit| unflagged.contains(unit.0.into()));
+                            operand.flags.set(RegFlags::KILL, !is_unflagged);
+                        }
+                        _ => {}
                     }
                 }
-                Operand::Reg(operand) => flags |= operand.flags,
                 Operand::RegMask(_) if self.mask_insts.last() != Some(&inst) => self.mask_insts.push(inst),
                 _ => {}
             }
         }
-        flags.contains(RegFlags::KILL)
+        // The operands of a phi, and those from an early clobber on, may have other slots than the usual one.
+        for index in first_odd..ops.len() {
+            if let Operand::Reg(operand @ RegOperand { reg: Reg::Virt(reg), .. }) = &function.ops(inst)[index] {
+                let slot = self.access_slot(function, inst, index);
+                self.meet_operand((*reg, operand), slot, if is_phi { Slot::NONE } else { block_start }, open);
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn meet_operand(&mut self, (reg, operand): (VReg, &RegOperand), slot: Slot, block_start: Slot, open: &mut OpenReads) {
+        let range = &mut self.intervals[reg].main;
+        if operand.reads() && !range.meet_read(slot, block_start) {
+            open.push(reg.index(), slot);
+        }
+        if operand.is_def() {
+            range.meet_def(slot);
+        }
     }
 
     /// Numbers the values of a range that a walk has built, and extends it to the open reads of number `index`.
     /// The last def is value 0, as in LLVM.
     #[inline]
     pub(super) fn close(&mut self, function: &Function, range: &mut LiveRange, open: &OpenReads, index: usize) {
-        range.defs.reserve_exact(range.segments.len());
+        if range.segments.len() > range.defs.inline_size() {
+            range.defs.reserve_exact(range.segments.len());
+        }
         for (number, segment) in range.segments.iter_mut().rev().enumerate() {
             segment.value = Value::new(number);
             range.defs.push(segment.start);
         }
         if open.of(index).next().is_some() && !range.is_empty() {
-            self.extend(function, range, open.of(index), &[]);
+            self.extend_fresh(function, range, open.of(index));
         }
     }
 }

@@ -10,7 +10,10 @@ pub fn print(function: &Function, simplify: bool, out: &mut Text) {
     let mut printer = Printer::for_file(function, out);
     for (position, &id) in function.layout.iter().enumerate() {
         let block = &function.blocks[id];
-        label(function, id, printer.out.push(if position == 0 { "  " } else { "  \n  " }));
+        if position > 0 {
+            printer.out.push("  \n");
+        }
+        label(function, id, printer.out.push("  "));
         let with_weights = !simplify || !has_even_weights(block);
         let is_evident = || function.evident_successors(id, function.layout.get(position + 1).copied()) == block.succs;
         // Only llc knows whether such a block falls through.
@@ -33,14 +36,15 @@ pub fn print(function: &Function, simplify: bool, out: &mut Text) {
             printer.out.push("  \n");
         }
         for inst in function.insts(id) {
-            if function[inst].is_inside_bundle() {
+            let data = &function[inst];
+            if data.is_inside_bundle() {
                 printer.out.push("  ");
             }
             printer.out.push("    ");
             printer.inst(inst);
-            match bundle_ending(function[inst].flags, "\n    }\n") {
-                "\n" => printer.out.push("\n"),
-                ending => printer.out.push(ending),
+            match data.is_bundled() {
+                true => printer.out.push(bundle_ending(data.flags, "\n    }\n")),
+                false => printer.out.push("\n"),
             };
         }
     }
@@ -94,9 +98,9 @@ pub fn label(function: &Function, id: BlockId, out: &mut Text) {
 
 pub fn successors(block: &Block, with_weights: bool, out: &mut Text) {
     out.push("successors:");
-    let mut separator = Separator(" %bb.", ", %bb.");
-    for (successor, probability) in block.succs.iter().zip(&block.probabilities) {
-        out.push(separator.next()).number(successor.raw());
+    for (position, (successor, probability)) in block.succs.iter().zip(&block.probabilities).enumerate() {
+        out.comma(position > 0);
+        out.push("%bb.").number(successor.raw());
         if with_weights {
             out.push("(").hex32(probability.0).push(")");
         }
@@ -104,9 +108,10 @@ pub fn successors(block: &Block, with_weights: bool, out: &mut Text) {
 }
 
 pub fn live_ins(function: &Function, block: &Block, out: &mut Text) {
-    let mut separator = Separator("liveins: $", ", $");
-    for &(reg, lanes) in &block.live_ins {
-        out.push(separator.next()).name(function.reg_name(reg));
+    out.push("liveins:");
+    for (position, &(reg, lanes)) in block.live_ins.iter().enumerate() {
+        out.comma(position > 0);
+        out.push("$").name(function.target.reg_names(), reg.0.into(), || function.reg_name(reg));
         if lanes != Lanes::ALL {
             out.push(":0x").show(lanes);
         }

@@ -48,6 +48,7 @@ struct Header<'f, 'a>(&'f Function<'a>);
 
 impl Header<'_, '_> {
     /// Empty for none.
+    #[inline]
     fn reg(self, reg: impl Into<Reg>) -> String {
         let reg = reg.into();
         if reg == Reg::None { String::new() } else { super::reg(self.0, reg, SubIdx::NONE) }
@@ -89,7 +90,8 @@ impl Header<'_, '_> {
                 if is_usual && info.hint == Reg::None && info.flags == 0 && info.unknown_keys == 0 && class.len() <= 15
                 {
                     let out = yaml.on_own_line().out.push("{ id: ").number(reg.raw());
-                    out.push(", class: ").push(class).push(", preferred-register: '', flags: [  ] }");
+                    function.print_kind(reg, out.push(", class: "));
+ out.push(", preferred-register: '', flags: [  ] }");
                     return;
                 }
                 yaml.on_own_line().flow_mapping(|yaml| {

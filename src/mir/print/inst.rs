@@ -2,9 +2,9 @@
 
 use fixedbitset::FixedBitSet;
 
-use super::text::{Separator, Text};
+use super::text::Text;
 use crate::mir::inline_asm::{self, FlagWord};
-use crate::mir::{Function, InstFlags, InstId, Operand, RegOperand, Sort, Type};
+use crate::mir::{Function, InstFlags, InstId, Operand, Reg, RegFlags, RegOperand, Sort, Type};
 use crate::target::{ClassId, Opcode, Props};
 
 pub struct Printer<'p, 'a> {
@@ -12,64 +12,84 @@ pub struct Printer<'p, 'a> {
     pub out: &'p mut Text,
     /// The form of LLVM's debug output: every register with its class, every tie, masks spelled out.
     pub is_listing: bool,
-    /// The virtual registers that have no def to carry their class, so that their uses do.
-    pub never_defined: FixedBitSet,
+    /// The virtual registers whose uses show their class. In a file, they are those that have no def to carry it.
+    pub shows_class: FixedBitSet,
+    has_types: bool,
 }
 
 impl<'p, 'a> Printer<'p, 'a> {
     pub fn for_message(function: &'p Function<'a>, out: &'p mut Text) -> Self {
-        Printer { function, out, is_listing: false, never_defined: FixedBitSet::new() }
+        Printer { function, out, is_listing: false, shows_class: FixedBitSet::new(), has_types: true }
+    }
+
+    pub fn for_listing(function: &'p Function<'a>, out: &'p mut Text) -> Self {
+        let mut shows_class = FixedBitSet::with_capacity(function.vregs.len());
+        shows_class.insert_range(..);
+        Printer { function, out, is_listing: true, shows_class, has_types: true }
     }
 
     pub fn for_file(function: &'p Function<'a>, out: &'p mut Text) -> Self {
-        let mut never_defined = FixedBitSet::with_capacity(function.vregs.len());
-        never_defined.insert_range(..);
-        let insts = function.all_insts().take_while(|_| !function.vregs.is_empty());
-        for def in insts.flat_map(|inst| function.regs(inst)).filter(|operand| operand.is_def()) {
-            if let Some(reg) = &def.reg.virt() {
-                never_defined.remove(reg.index());
+        let has_types = function.vregs.iter().any(|info| info.ty.is_some());
+        let mut printer = Printer { is_listing: false, has_types, ..Printer::for_listing(function, out) };
+        if !function.vregs.is_empty() {
+            for inst in function.all_insts() {
+                for operand in function.ops(inst) {
+                    if let Operand::Reg(def @ RegOperand { reg: Reg::Virt(reg), .. }) = operand
+                        && def.is_def()
+                    {
+                        printer.shows_class.remove(reg.index());
+                    }
+                }
             }
         }
-        Printer { never_defined, ..Printer::for_message(function, out) }
+        printer
     }
 
     pub fn inst(&mut self, inst: InstId) {
         let function = self.function;
         let (data, ops) = (&function[inst], function.ops(inst));
-        let with_ties = self.is_listing || has_unusual_ties(function, inst);
-        let mut typed = 0;
-        let def_count =
-            ops.iter().take_while(|op| op.as_reg().is_some_and(|op| op.is_def() && !op.is_implicit())).count();
-        for (index, def) in ops[..def_count].iter().filter_map(Operand::as_reg).enumerate() {
-            self.register_operand(def, true, false, type_to_print(function, inst, index, def, &mut typed));
-            if index + 1 < def_count {
-                self.out.push(", ")
-            } else {
-                self.out.push(" = ")
-            };
+        let (mut typed, mut with_ties, mut def_count) = (0, None, 0);
+        while let Some(Operand::Reg(def)) = ops.get(def_count)
+            && def.flags & (RegFlags::DEF | RegFlags::IMPLICIT) == RegFlags::DEF
+        {
+            if def_count > 0 {
+                self.out.push(", ");
+            }
+            self.register_operand(def, true);
+            if self.has_types {
+                self.operand_type(inst, def_count, &mut typed);
+            }
+            def_count += 1;
+        }
+        if def_count > 0 {
+            self.out.push(" = ");
         }
         if !data.flags.is_empty() {
-            let flags = (data.flags - function.syntax.unreadable_flags()).bits();
-            let words = InstFlags::WORDS.iter().chain(function.unknown.of(Sort::InstFlag));
-            for (_, word) in words.enumerate().filter(|(bit, _)| flags >> bit & 1 != 0) {
-                self.out.push(word).push(" ");
-            }
+            self.flags(data.flags);
         }
-        self.out.name(function.opcode_name(inst));
+        self.out.name(function.target.opcode_names(), data.opcode.0.into(), || function.opcode_name(inst));
         let drops_immediate = data.opcode == Opcode::SUBREG_TO_REG && !function.syntax.has_subreg_to_reg_immediate();
         let first = def_count + usize::from(drops_immediate);
-        for (index, operand) in ops.iter().enumerate().skip(first) {
+        for (index, operand) in (first..).zip(ops.get(first..).unwrap_or_default()) {
             match operand {
+                Operand::Reg(reg) => {
+                    self.out.comma(index > first);
+                    self.register_operand(reg, false);
+                    if let Some(def) = reg.tied_to().filter(|_| reg.is_use())
+                        && *with_ties.get_or_insert_with(|| self.is_listing || has_unusual_ties(function, inst))
+                    {
+                        self.out.push("(tied-def ").number(def).push(")");
+                    }
+                    if self.has_types {
+                        self.operand_type(inst, index, &mut typed);
+                    }
+                }
                 Operand::Imm(value) if data.opcode.is_inline_asm() => {
                     self.asm_immediate(inst, index, *value, if index > first { ", " } else { " " })
                 }
                 Operand::Imm(value) => {
                     self.out.comma(index > first);
-                    self.immediate(inst, index, *value);
-                }
-                Operand::Reg(reg) => {
-                    self.out.comma(index > first);
-                    self.register_operand(reg, false, with_ties, type_to_print(function, inst, index, reg, &mut typed));
+                    self.immediate(data.opcode, index, *value);
                 }
                 _ => {
                     self.out.comma(index > first);
@@ -77,28 +97,51 @@ impl<'p, 'a> Printer<'p, 'a> {
                 }
             }
         }
-        self.annotations(inst, Separator(if ops.len() > def_count { ", " } else { " " }, ", "));
+        self.annotations(inst, ops.len() > def_count);
     }
 
-    fn annotations(&mut self, inst: InstId, mut separator: Separator) {
-        let (function, data) = (self.function, &self.function[inst]);
+    fn flags(&mut self, flags: InstFlags) {
+        let function = self.function;
+        let mut bits = (flags - function.syntax.unreadable_flags()).bits();
+        while bits != 0 {
+            let mut words = InstFlags::WORDS.iter().chain(function.unknown.of(Sort::InstFlag));
+            if let Some(word) = words.nth(bits.trailing_zeros() as usize) {
+                self.out.push(word).push(" ");
+            }
+            bits &= bits - 1;
+        }
+    }
+
+    #[cold]
+    fn operand_type(&mut self, inst: InstId, index: usize, typed: &mut u8) {
+        if let Some(ty) = type_to_print(self.function, inst, index, &self.function.reg_op(inst, index), typed) {
+            self.out.push("(").show(ty).push(")");
+        }
+    }
+
+    #[inline(always)]
+    fn annotations(&mut self, inst: InstId, mut follows: bool) {
+        let (function, data, out) = (self.function, &self.function[inst], &mut *self.out);
         if let Some(text) = data.annotations {
-            self.out.push(separator.next()).push(&*function.texts[text]);
+            out.comma(std::mem::replace(&mut follows, true));
+            out.push(&*function.texts[text]);
         }
         if data.debug_number != 0 {
-            self.out.push(separator.next()).push("debug-instr-number ").number(data.debug_number);
+            out.comma(std::mem::replace(&mut follows, true));
+            out.push("debug-instr-number ").number(data.debug_number);
         }
         if let Some(location) = data.debug_location {
-            self.out.push(separator.next()).push("debug-location ").push(&*function.texts[location]);
+            out.comma(follows);
+            out.push("debug-location ").push(&*function.texts[location]);
         }
-        let mut separator = Separator(" :: ", ", ");
-        for memory in function.mem_operands(inst) {
-            super::memory::print(function, memory, self.out.push(separator.next()));
+        for (position, memory) in function.mem_operands(inst).iter().enumerate() {
+            super::memory::print(function, memory, if position == 0 { out.push(" :: ") } else { out.push(", ") });
         }
     }
 
-    fn immediate(&mut self, inst: InstId, index: usize, value: i64) {
-        let (opcode, target) = (self.function[inst].opcode, &self.function.target);
+    #[inline(always)]
+    fn immediate(&mut self, opcode: Opcode, index: usize, value: i64) {
+        let target = &self.function.target;
         let is_subregister = match opcode {
             Opcode::EXTRACT_SUBREG => index == 2,
             Opcode::INSERT_SUBREG | Opcode::SUBREG_TO_REG => index == 3,
@@ -117,6 +160,7 @@ impl<'p, 'a> Printer<'p, 'a> {
         }
     }
 
+    #[cold]
     fn asm_immediate(&mut self, inst: InstId, index: usize, value: i64, separator: &str) {
         let function = self.function;
         let extra = || inline_asm::extra(function, inst).words().collect::<Vec<_>>();

@@ -31,7 +31,7 @@ pub enum Label {
 pub fn listing(function: &Function, margin: Option<&dyn Fn(Label) -> String>) -> String {
     let mut out = Text::default();
     preamble(function, &mut out);
-    let mut printer = Printer { is_listing: true, ..Printer::for_message(function, &mut out) };
+    let mut printer = Printer::for_listing(function, &mut out);
     let margin =
         |label: Option<Label>| margin.map_or(String::new(), |margin| label.map_or(String::new(), margin) + "\t");
     for &id in &function.layout {

@@ -5,26 +5,31 @@ use crate::mir::{Function, MemFlags, MemOperand, Pointer, Sort, Type};
 
 pub fn print(function: &Function, memory: &MemOperand, out: &mut Text) {
     out.push("(");
-    for (_, word) in MemFlags::WORDS.into_iter().filter(|&(flag, _)| memory.flags.contains(flag)) {
-        out.push(word).push(" ");
+    if memory.flags.intersects(!(MemFlags::LOAD | MemFlags::STORE)) || memory.target_flags != 0 {
+        flags(function, memory, out);
     }
-    for bit in (0..u8::BITS as usize).filter(|bit| memory.target_flags >> bit & 1 != 0) {
-        out.push("\"").push(function.name_in(function.target.memory_flag_names(), Sort::MemoryFlag, bit)).push("\" ");
+    let (loads, stores) = (memory.flags.contains(MemFlags::LOAD), memory.flags.contains(MemFlags::STORE));
+    if loads {
+        out.push("load ");
     }
-    let (operation, preposition) = match (memory.flags.contains(MemFlags::LOAD), memory.flags.contains(MemFlags::STORE))
-    {
-        (true, true) => ("load store ", " on "),
-        (true, false) => ("load ", " from "),
-        (false, _) => ("store ", " into "),
-    };
-    out.push(operation).push(&*memory.atomic);
+    if stores || !loads {
+        out.push("store ");
+    }
+    if !memory.atomic.is_empty() {
+        out.push(&*memory.atomic);
+    }
     match memory.ty {
         Some(ty) if ty == Type::scalar(ty.element_bits) => out.push("(s").number(ty.element_bits).push(")"),
         Some(ty) => out.push("(").show(ty).push(")"),
         None => out.push("unknown-size"),
     };
-    if memory.pointer != Pointer::Unknown || memory.offset != 0 {
-        pointer(function, &memory.pointer, out.push(preposition));
+    if !matches!(memory.pointer, Pointer::Unknown) || memory.offset != 0 {
+        match (loads, stores) {
+            (true, true) => out.push(" on "),
+            (true, false) => out.push(" from "),
+            (false, _) => out.push(" into "),
+        };
+        pointer(function, &memory.pointer, out);
         out.offset(memory.offset);
     }
     if memory.ty.is_none_or(|ty| ty.bytes() != 0 && ty.bytes() != memory.alignment()) {
@@ -33,17 +38,26 @@ pub fn print(function: &Function, memory: &MemOperand, out: &mut Text) {
     if memory.alignment() != memory.base_alignment {
         out.push(", basealign ").number(memory.base_alignment);
     }
-    if function.syntax.has_notes_of_22() {
-        out.push(&*memory.metadata);
-    } else {
+    if !function.syntax.has_notes_of_22() {
         for note in memory.metadata.split(", ").skip(1).filter(|note| !note.starts_with("!noalias.addrspace ")) {
             out.push(", ").push(note);
         }
+    } else if !memory.metadata.is_empty() {
+        out.push(&*memory.metadata);
     }
     if memory.address_space != 0 {
         out.push(", addrspace ").number(memory.address_space);
     }
     out.push(")");
+}
+
+fn flags(function: &Function, memory: &MemOperand, out: &mut Text) {
+    for (_, word) in MemFlags::WORDS.into_iter().filter(|&(flag, _)| memory.flags.contains(flag)) {
+        out.push(word).push(" ");
+    }
+    for bit in (0..u8::BITS as usize).filter(|bit| memory.target_flags >> bit & 1 != 0) {
+        out.push("\"").push(function.name_in(function.target.memory_flag_names(), Sort::MemoryFlag, bit)).push("\" ");
+    }
 }
 
 fn pointer(function: &Function, pointer: &Pointer, out: &mut Text) {

@@ -23,8 +23,8 @@ use text::Text;
 
 /// The YAML document of a function. `simplify` leaves out what reading would fill in.
 pub fn function(function: &Function, simplify: bool) -> Vec<u8> {
-    let mut out =
-        Text::with_capacity(2000 + 72 * (function.inst_count() + function.vregs.len()) + 80 * function.blocks.len());
+    let lines = function.inst_count() + function.vregs.len() + function.blocks.len() + 4 * function.frame.objects.len();
+    let mut out = Text::with_capacity(2000 + 88 * lines);
     header::print(function, simplify, &mut out);
     body::print(function, simplify, &mut out);
     out.push("...\n");

@@ -3,20 +3,41 @@
 use super::inst::Printer;
 use super::text::{Separator, Text};
 use crate::ir::names;
-use crate::mir::{FrameIndex, Function, MaskRef, Operand, Reg, RegFlags, RegOperand, Sort, Symbol, SymbolKind, Type};
+use crate::mir::{FrameIndex, Function, MaskRef, Operand, Reg, RegFlags, RegOperand, Sort, Symbol, SymbolKind, VReg};
 use crate::target::{PhysReg, SubIdx};
-
-const FLAG_WORDS: [(RegFlags, &str); 5] = [
-    (RegFlags::INTERNAL, "internal "),
-    (RegFlags::DEAD, "dead "),
-    (RegFlags::KILL, "killed "),
-    (RegFlags::UNDEF, "undef "),
-    (RegFlags::EARLY_CLOBBER, "early-clobber "),
-];
 
 /// How many registers of a mask a listing names.
 const LISTED_MASK_REGISTERS: usize = 33;
 
+#[inline]
+fn register_flags(flags: RegFlags, reg: Reg, out: &mut Text) {
+    match (flags.contains(RegFlags::IMPLICIT), flags.contains(RegFlags::DEF)) {
+        (true, true) => _ = out.push("implicit-def "),
+        (true, false) => _ = out.push("implicit "),
+        (false, true) => _ = out.push("def "),
+        (false, false) => {}
+    }
+    if flags.contains(RegFlags::INTERNAL) {
+        out.push("internal ");
+    }
+    if flags.contains(RegFlags::DEAD) {
+        out.push("dead ");
+    }
+    if flags.contains(RegFlags::KILL) {
+        out.push("killed ");
+    }
+    if flags.contains(RegFlags::UNDEF) {
+        out.push("undef ");
+    }
+    if flags.contains(RegFlags::EARLY_CLOBBER) {
+        out.push("early-clobber ");
+    }
+    if flags.contains(RegFlags::RENAMABLE) && reg.phys().is_some() {
+        out.push("renamable ");
+    }
+}
+
+#[inline]
 pub fn frame_index(function: &Function, index: FrameIndex, out: &mut Text) {
     match index {
         FrameIndex::Fixed(id) => out.push("%fixed-stack.").number(id),
@@ -28,57 +49,49 @@ pub fn frame_index(function: &Function, index: FrameIndex, out: &mut Text) {
     }
 }
 
+impl Function<'_> {
+    /// A class, a bank or `_`.
+    #[inline(always)]
+    pub(super) fn print_kind(&self, reg: VReg, out: &mut Text) {
+        let class = self.class_of(reg).map_or(u32::MAX, |class| class.0.into());
+        out.name(self.target.class_names(), class as usize, || self.kind_name(reg));
+    }
+}
+
 impl Printer<'_, '_> {
+    #[inline(always)]
     pub fn register(&mut self, reg: Reg, sub: SubIdx) {
-        let function = self.function;
+        let (function, out) = (self.function, &mut *self.out);
         match reg {
-            Reg::None => self.out.push("$noreg"),
-            Reg::Phys(reg) => self.out.push("$").name(function.reg_name(reg)),
-            Reg::Virt(reg) if function.vregs[reg].name.is_empty() => self.out.push("%").number(reg.raw()),
-            Reg::Virt(reg) => self.out.push("%").push(function.vregs[reg].name),
+            Reg::None => out.push("$noreg"),
+            Reg::Phys(reg) => out.push("$").name(function.target.reg_names(), reg.0.into(), || function.reg_name(reg)),
+            Reg::Virt(reg) if function.vregs[reg].name.is_empty() => out.push("%").number(reg.raw()),
+            Reg::Virt(reg) => out.push("%").push(function.vregs[reg].name),
         };
         if sub.is_some() {
-            self.out.push(".").name(function.name_in(function.target.sub_names(), Sort::SubIndex, sub.0.into()));
+            out.push(".").push(function.name_in(function.target.sub_names(), Sort::SubIndex, sub.0.into()));
         }
     }
 
-    /// `leads` is for the defs before the `=`.
-    pub fn register_operand(&mut self, operand: &RegOperand, leads: bool, with_tie: bool, ty: Option<Type>) {
-        if operand.is_implicit() {
-            if operand.is_def() {
-                self.out.push("implicit-def ")
-            } else {
-                self.out.push("implicit ")
-            };
-        } else if operand.is_def() && !leads {
-            self.out.push("def ");
-        }
-        if operand.is(!(RegFlags::DEF | RegFlags::IMPLICIT)) {
-            for (_, word) in FLAG_WORDS.iter().filter(|&&(flag, _)| operand.is(flag)) {
-                self.out.push(word);
-            }
-        }
-        if operand.is(RegFlags::RENAMABLE) && operand.reg.phys().is_some() {
-            self.out.push("renamable ");
+    /// Without its tie and its type. `leads` is for the defs before the `=`.
+    #[inline(always)]
+    pub fn register_operand(&mut self, operand: &RegOperand, leads: bool) {
+        let flags = if leads { operand.flags - RegFlags::DEF } else { operand.flags };
+        if !flags.is_empty() {
+            register_flags(flags, operand.reg, self.out);
         }
         self.register(operand.reg, operand.sub);
-        if let Some(reg) =
-            operand.reg.virt().filter(|reg| leads || self.is_listing || self.never_defined.contains(reg.index()))
+        if let Reg::Virt(reg) = operand.reg
+            && (leads || self.shows_class.contains(reg.index()))
         {
-            self.out.push(":").name(self.function.kind_name(reg));
-        }
-        if let Some(def) = operand.tied_to().filter(|_| with_tie && operand.is_use()) {
-            self.out.push("(tied-def ").number(def).push(")");
-        }
-        if let Some(ty) = ty {
-            self.out.push("(").show(ty).push(")");
+            self.function.print_kind(reg, self.out.push(":"));
         }
     }
 
     pub fn operand(&mut self, operand: &Operand) {
         let function = self.function;
         match *operand {
-            Operand::Reg(ref reg) => self.register_operand(reg, false, false, None),
+            Operand::Reg(ref reg) => self.register_operand(reg, false),
             Operand::Imm(value) => _ = self.out.number(value),
             Operand::Block(block) => _ = self.out.push("%bb.").number(block.raw()),
             Operand::Frame(index) => frame_index(function, index, self.out),

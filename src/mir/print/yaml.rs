@@ -37,6 +37,7 @@ impl<'o> Writer<'o> {
         Writer { line_start: out.position(), out, simplify, indent: 0, dash: false, flow: None }
     }
 
+    #[inline(never)]
     fn new_line(&mut self, indent: usize) {
         self.line_start = self.out.push("\n").position();
         self.out.spaces(indent);
@@ -56,6 +57,7 @@ impl<'o> Writer<'o> {
         }
     }
 
+    #[inline(always)]
     fn flow_separator(&mut self) {
         let Some((bracket, has_entries)) = self.flow else { return };
         if has_entries {
@@ -68,35 +70,52 @@ impl<'o> Writer<'o> {
     }
 
     /// A key whose value follows on the same line.
+    #[inline(always)]
     pub fn key(&mut self, key: &str) {
         if self.flow.is_some() {
             self.flow_separator();
             self.out.push(key).push(": ");
         } else {
-            self.entry_line();
-            self.out.push(key).push(":").spaces(16_usize.saturating_sub(key.len()).max(1));
+            self.block_key(key);
         }
     }
 
-    pub fn value(&mut self, value: Value) {
-        match value {
-            Value::Bool(value) => self.out.push(if value { "true" } else { "false" }),
-            Value::Number(value) => match i64::try_from(value) {
-                Ok(narrow) => self.out.number(narrow),
-                Err(_) => self.out.number(value),
-            },
-            Value::Raw(text) => self.out.push(text),
-            Value::String("") => self.out.push("''"),
-            Value::String(text) => self.out.push(&*quoted(text)),
-        };
+    #[inline(never)]
+    fn block_key(&mut self, key: &str) {
+        self.entry_line();
+        self.out.push(key).push(":").spaces(16_usize.saturating_sub(key.len()).max(1));
     }
 
+    #[inline(always)]
+    pub fn value(&mut self, value: Value) {
+        match value {
+            Value::Bool(true) => _ = self.out.push("true"),
+            Value::Bool(false) => _ = self.out.push("false"),
+            Value::Number(value) => self.number(value),
+            Value::Raw(text) => _ = self.out.push(text),
+            Value::String("") => _ = self.out.push("''"),
+            Value::String(text) => self.string(text),
+        }
+    }
+
+    #[inline(never)]
+    fn number(&mut self, value: i128) {
+        self.out.number(value);
+    }
+
+    #[inline(never)]
+    fn string(&mut self, text: &str) {
+        self.out.push(&*quoted(text));
+    }
+
+    #[inline(always)]
     pub fn field(&mut self, key: &str, value: Value) {
         self.key(key);
         self.value(value);
     }
 
     /// A field that `-simplify-mir` leaves out when it has the value `default`.
+    #[inline(always)]
     pub fn optional(&mut self, key: &str, value: Value, default: Value) {
         if !self.simplify || value != default {
             self.field(key, value);
@@ -107,10 +126,12 @@ impl<'o> Writer<'o> {
         self.optional(key, Value::Bool(value), Value::Bool(false));
     }
 
+    #[inline(always)]
     pub fn count(&mut self, key: &str, value: impl Into<i128>) {
         self.optional(key, number(value), number(0));
     }
 
+    #[inline(always)]
     pub fn text(&mut self, key: &str, value: &str) {
         self.optional(key, Value::String(value), Value::String(""));
     }

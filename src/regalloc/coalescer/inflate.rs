@@ -14,10 +14,11 @@ impl Coalescer<'_, '_, '_> {
         }
     }
 
-    fn count_free(&mut self, class: ClassId) -> usize {
+    #[inline]
+    pub(super) fn count_free(&mut self, class: ClassId) -> u16 {
         let function = &*self.function;
         let count = || function.target.members(class).iter().filter(|&&reg| !function.reserved.contains(reg)).count();
-        *self.free_registers.entry(class).or_insert_with(count)
+        *self.free_registers[usize::from(class.0)].get_or_insert_with(|| count() as u16)
     }
 
     pub(super) fn inflate_classes(&mut self) {

@@ -49,10 +49,24 @@ impl Joining {
 impl Coalescer<'_, '_, '_> {
     /// `None`, with nothing changed, if the registers interfere.
     pub(super) fn join(&mut self, copy: InstId, moved: Move, pair: &VirtualPair) -> Option<Outcome> {
-        self.announce(pair);
+        let is_tracing = self.context.decisions.is_tracing;
+        if is_tracing {
+            self.announce(pair);
+        }
         if self.is_too_costly(pair.kept.reg) || self.is_too_costly(pair.gone.reg) {
             trace!(self.context.decisions, "\t\tAn interval is large, and has been tried too often.");
             return None;
+        }
+        let reason = |function: &Function| {
+            let (kept, gone, class) = (pair.kept.reg, pair.gone.reg, function.target.class_name(pair.class));
+            format!("{kept} and {gone} never hold different values at once, and fit one register of {class}")
+        };
+        // The trace has a line for the fate of each value, which only the resolver gives.
+        if !is_tracing && let Some(values) = self.abutting_values(copy, pair) {
+            return self.refusal("join", copy, reason).or_else(|| {
+                self.merge_abutting(copy, pair, values);
+                Some(Outcome::Removed)
+            });
         }
         let ranges = [&self.live[pair.kept.reg].main, &self.live[pair.gone.reg].main];
         let is_partial = moved.is_partial();
@@ -65,10 +79,6 @@ impl Coalescer<'_, '_, '_> {
         if !is_possible || !self.lanes_agree(pair, is_partial) {
             return None;
         }
-        let reason = |function: &Function| {
-            let (kept, gone, class) = (pair.kept.reg, pair.gone.reg, function.target.class_name(pair.class));
-            format!("{kept} and {gone} never hold different values at once, and fit one register of {class}")
-        };
         self.refusal("join", copy, reason).or_else(|| {
             self.merge(pair, &merged);
             trace!(self.context.decisions, "\tJoined: {} {}", pair.kept.reg, self.live[pair.kept.reg]);
@@ -97,6 +107,7 @@ impl Coalescer<'_, '_, '_> {
     }
 
     /// Each try costs time in proportion to the interval, so a large one gets a limited number.
+    #[inline]
     fn is_too_costly(&mut self, reg: VReg) -> bool {
         if self.live[reg].main.defs.len() < self.context.tuning.large_interval_size_threshold {
             return false;
@@ -106,7 +117,8 @@ impl Coalescer<'_, '_, '_> {
         *tries > self.context.tuning.large_interval_freq_threshold
     }
 
-    fn needs_subranges(&self, pair: &VirtualPair) -> bool {
+    #[inline]
+    pub(super) fn needs_subranges(&self, pair: &VirtualPair) -> bool {
         let has_parts = pair.gone.sub.is_some() && self.function.tracks_lanes_of_class(pair.class);
         has_parts || self.live[pair.kept.reg].has_subranges() || self.live[pair.gone.reg].has_subranges()
     }
@@ -156,7 +168,10 @@ impl Coalescer<'_, '_, '_> {
         }
         if self.has_debug_values {
             for side in [KEPT, GONE] {
-                self.drop_misleading_debug_values(&joining, side);
+                let is_kept = |value: Value| {
+                    matches!(joining.fates[side][value.index()].resolution, Resolution::Keep | Resolution::Erase)
+                };
+                self.drop_misleading_debug_values(regs[side], [side, 1 - side].map(|it| &joining.ranges[it]), is_kept);
             }
         }
         for &(side, value) in &affected {
@@ -170,12 +185,7 @@ impl Coalescer<'_, '_, '_> {
         }
         self.live[pair.kept.reg].main = range;
 
-        self.function.set_class(pair.kept.reg, pair.class);
-        self.note_constraint(pair.kept.reg, pair.class);
-        if pair.kept.sub.is_some() {
-            self.move_operands(pair.kept.reg, pair.kept.reg, pair.kept.sub);
-        }
-        self.move_operands(pair.gone.reg, pair.kept.reg, pair.gone.sub);
+        self.unite_operands(pair);
         for (inst, index) in isolated {
             self.function.reg_op_mut(inst, index).flags |= RegFlags::UNDEF;
         }
@@ -196,6 +206,17 @@ impl Coalescer<'_, '_, '_> {
         } else if self.stale.contains(&pair.gone.reg) {
             self.shrink(pair.kept.reg);
         }
+    }
+
+    /// Makes the operands of both registers name the merged one, whose main range is complete.
+    #[inline]
+    pub(super) fn unite_operands(&mut self, pair: &VirtualPair) {
+        self.function.set_class(pair.kept.reg, pair.class);
+        self.note_constraint(pair.kept.reg, pair.class);
+        if pair.kept.sub.is_some() {
+            self.move_operands(pair.kept.reg, pair.kept.reg, pair.kept.sub);
+        }
+        self.move_operands(pair.gone.reg, pair.kept.reg, pair.gone.sub);
     }
 
     /// The partial defs of the kept register at which neither register has any other lane live.
@@ -259,15 +280,18 @@ impl Coalescer<'_, '_, '_> {
         }
     }
 
-    /// A debug value of one register must not come to show a value of the other.
-    fn drop_misleading_debug_values(&mut self, joining: &Joining, side: usize) {
-        let (function, reg) = (&*self.function, joining.regs[side]);
+    /// A debug value of one register must not come to show a value of the other. `is_kept` says which of its own values
+    /// the merged register still holds.
+    pub(super) fn drop_misleading_debug_values(
+        &mut self,
+        reg: VReg,
+        [own, other]: [&LiveRange; 2],
+        is_kept: impl Fn(Value) -> bool,
+    ) {
+        let function = &*self.function;
         let misleads = |&inst: &InstId| {
             let slot = self.live.slots.after(function, inst);
-            let own =
-                joining.ranges[side].value_before(slot).map(|value| joining.fates[side][value.index()].resolution);
-            joining.ranges[1 - side].value_before(slot).is_some()
-                && !matches!(own, Some(Resolution::Keep | Resolution::Erase))
+            other.value_before(slot).is_some() && !own.value_before(slot).is_some_and(&is_kept)
         };
         let mentions = self.live.mentions.candidates(function, reg);
         let debug_values =
@@ -328,27 +352,26 @@ fn copies_cut_value(fates: &mut [Vec<Fate>; 2], side: usize, value: Value) -> bo
 
 /// Both ranges as one, with the values renumbered.
 fn union(joining: &Joining, merged: &Merged) -> LiveRange {
-    let mut range = LiveRange {
-        defs: merged.iter().map(|&(side, value)| joining.ranges[side].def(value)).collect(),
-        ..LiveRange::default()
-    };
-    let renumbered = |side: usize| {
-        let segments = joining.ranges[side].segments.iter();
-        segments.map(move |segment| Segment {
-            value: Value::from_raw(joining.fates[side][segment.value.index()].merged),
-            ..*segment
-        })
-    };
-    range.segments.reserve(joining.ranges[KEPT].segments.len().max(joining.ranges[GONE].segments.len()));
-    let mut of_gone = renumbered(GONE).peekable();
-    for segment in renumbered(KEPT) {
-        while let Some(earlier) = of_gone.next_if(|other| other.start < segment.start) {
-            range.push_fused(earlier);
+    let [of_kept, of_gone] = [KEPT, GONE].map(|side| &joining.ranges[side].segments[..]);
+    let defs = joining.ranges.each_ref().map(|range| &range.defs[..]);
+    let defs: Vec<Slot> = merged.iter().map(|&(side, value)| defs[side][value.index()]).collect();
+    let mut segments: Vec<Segment> = Vec::with_capacity(of_kept.len() + of_gone.len());
+    let mut add = |side: usize, segment: &Segment| {
+        let value = Value::from_raw(joining.fates[side][segment.value.index()].merged);
+        match segments.last_mut().filter(|last| last.value == value && segment.start <= last.end) {
+            Some(last) => last.end = last.end.max(segment.end),
+            None => segments.push(Segment { value, ..*segment }),
         }
-        range.push_fused(segment);
+    };
+    let mut of_gone = of_gone.iter().peekable();
+    for segment in of_kept {
+        while let Some(earlier) = of_gone.next_if(|other| other.start < segment.start) {
+            add(GONE, earlier);
+        }
+        add(KEPT, segment);
     }
     for segment in of_gone {
-        range.push_fused(segment);
+        add(GONE, segment);
     }
-    range
+    LiveRange { segments: SmallVec::from_vec(segments), defs: SmallVec::from_vec(defs) }
 }

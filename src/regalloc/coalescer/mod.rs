@@ -3,6 +3,7 @@
 //! It needs code without phis, and keeps the live intervals right. It leaves SSA form. `docs/coalescer.md` has
 //! the design.
 
+mod abutting;
 mod commute;
 mod extend;
 mod inflate;
@@ -22,9 +23,9 @@ use super::dead_defs;
 use super::physical::Writers;
 use crate::analysis::Frequencies;
 use crate::analysis::live::LiveIntervals;
-use crate::mir::{Diagnostic, Function, InstId, Properties, Reg, VReg, print};
+use crate::mir::{Diagnostic, Function, Inst, InstId, Properties, Reg, VReg, print};
 use crate::pass::{Context, trace};
-use crate::target::ClassId;
+use crate::target::Props;
 use pair::{Move, Pair, VirtualPair};
 
 /// A register that more instructions name keeps its number in a join, whichever llc would keep, and is not searched for
@@ -37,8 +38,8 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     let mut live = context.take_intervals(function)?;
     live.flag_reads_of_missing_lanes(function);
     trace!(context.decisions, "********** REGISTER COALESCER **********\n********** Function: {}", function.name);
-    let has_debug_values = function.all_insts().any(|inst| function[inst].opcode.is_debug());
-    let has_bundles = function.all_insts().any(|inst| function[inst].is_inside_bundle());
+    let (has_debug_values, has_bundles) = (live.has_debug_mentions, function.may_have(Inst::is_bundled));
+    let free_registers = vec![None; function.target.class_names().count()];
     let frequencies =
         context.decisions.is_explaining().then(|| Frequencies::new(function, &context.analyses.dominators(function)));
     let mut coalescer = Coalescer {
@@ -52,7 +53,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         large_interval_tries: FxHashMap::default(),
         stale: Vec::new(),
         constrained: Vec::new(),
-        free_registers: FxHashMap::default(),
+        free_registers,
         sides: Default::default(),
     };
     // After a second return from `setjmp`, a register that two values share could hold the later one.
@@ -88,6 +89,7 @@ struct Coalescer<'c, 'a, 'p> {
     function: &'c mut Function<'a>,
     context: &'c mut Context<'p>,
     live: LiveIntervals,
+    /// Some debug instruction names a virtual register.
     has_debug_values: bool,
     has_bundles: bool,
     /// Only if decisions are explained.
@@ -99,8 +101,8 @@ struct Coalescer<'c, 'a, 'p> {
     stale: Vec<VReg>,
     /// Registers that a join left in a class smaller than they may need.
     constrained: Vec<VReg>,
-    /// How many registers of a class are not reserved.
-    free_registers: FxHashMap<ClassId, usize>,
+    /// By class, how many of its registers are not reserved, once that has been asked.
+    free_registers: Vec<Option<u16>>,
     /// Scratch space for resolving values.
     sides: [Vec<resolve::Fate>; 2],
 }
@@ -126,15 +128,17 @@ impl Coalescer<'_, '_, '_> {
     }
 
     fn coalesce_physical(&mut self, copy: InstId, moved: Move, pair: pair::PhysicalPair) -> Outcome {
-        let is_candidate = self.function.reserved.contains(pair.physical) && self.live[pair.reg].main.defs.len() == 1;
+        let is_candidate = self.live[pair.reg].main.defs.len() == 1 && self.function.reserved.contains(pair.physical);
         if is_candidate && let Some(outcome) = self.join_reserved(copy, pair) {
             return outcome;
         }
-        if let Some(outcome) = self.rematerialize(copy, moved, &Pair::Physical(pair)) {
+        let def = self.source_def(copy, moved).map(|(_, def)| def);
+        if def.is_some_and(|def| self.function.desc(def).is(Props::REMATERIALIZABLE))
+            && let Some(outcome) = self.rematerialize(copy, moved, &Pair::Physical(pair))
+        {
             return outcome;
         }
-        let source_is_copy =
-            self.source_def(copy, moved).is_some_and(|(_, def)| self.function[def].opcode.is_copy_like());
+        let source_is_copy = def.is_some_and(|def| self.function[def].opcode.is_copy_like());
         let reason = if is_candidate {
             "the reserved register changes or is read meanwhile"
         } else {
@@ -144,7 +148,7 @@ impl Coalescer<'_, '_, '_> {
     }
 
     fn coalesce_virtual(&mut self, copy: InstId, moved: Move, mut pair: VirtualPair) -> Outcome {
-        if let Some(objection) = self.objection(copy, &pair) {
+        if let Some(objection) = self.objection(copy, moved, &pair) {
             return self.kept(Outcome::Settled, objection);
         }
         if let Some(outcome) = self.remove_trivial(copy, moved, &pair) {
@@ -176,13 +180,11 @@ impl Coalescer<'_, '_, '_> {
     }
 
     /// Why the two registers must stay apart, whatever their intervals.
-    fn objection(&self, copy: InstId, pair: &VirtualPair) -> Option<&'static str> {
-        let (function, target) = (&*self.function, &self.function.target);
-        if !target.is_allocatable_class(pair.class)
-            || target.members(pair.class).iter().all(|&reg| function.reserved.contains(reg))
-        {
+    fn objection(&mut self, copy: InstId, moved: Move, pair: &VirtualPair) -> Option<&'static str> {
+        if !self.function.target.is_allocatable_class(pair.class) || self.count_free(pair.class) == 0 {
             return Some("the common class has no register to allocate");
         }
+        let (function, target) = (&*self.function, &self.function.target);
         let (source, destination) = pair.in_copy_order();
         let touches = |test: &dyn Fn(crate::target::Opcode) -> bool| {
             let defs = self.live.mentions.operands(function, source.reg).filter(|(.., operand)| operand.is_def());
@@ -190,7 +192,8 @@ impl Coalescer<'_, '_, '_> {
             defs.chain(uses).any(|(inst, ..)| test(function[inst].opcode))
         };
         let join = crate::target::Join {
-            copy: &function.view(copy),
+            opcode: function[copy].opcode,
+ is_between_parts: moved.to.1.is_some() && moved.from.1.is_some(),
             source: (function.class_of(source.reg)?, source.sub),
             destination: (function.class_of(destination.reg)?, destination.sub),
             touches: &touches,
@@ -198,6 +201,7 @@ impl Coalescer<'_, '_, '_> {
         (!target.should_coalesce(&join)).then_some("the target wants this copy")
     }
 
+    #[inline]
     fn kept(&mut self, outcome: Outcome, reason: &str) -> Outcome {
         trace!(
             self.context.decisions,
@@ -221,10 +225,11 @@ impl Coalescer<'_, '_, '_> {
     }
 
     /// The register that `copy` reads, and the instruction that gave it the value.
+    #[inline]
     fn source_def(&self, copy: InstId, moved: Move) -> Option<(VReg, InstId)> {
         let reg = moved.from.0.virt()?;
         let range = &self.live[reg].main;
-        Some((reg, self.live.slots.inst_at(range.def(range.query(self.live.slots.of(copy)).value_in?))?))
+        Some((reg, self.live.slots.inst_at(range.def(range.value_at(self.live.slots.of(copy))?))?))
     }
 
     /// Trims an interval. Defs that die are flagged, and stay.

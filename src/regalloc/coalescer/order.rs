@@ -1,8 +1,6 @@
 //! The order in which copies are tried. An early join can rule out a later one, so the costly copies go first:
 //! deep loops before shallow ones, and copies whose registers span blocks before those inside one.
 
-use std::cmp::Reverse;
-
 use super::pair::Move;
 use super::{Coalescer, GIANT, Outcome};
 use crate::analysis::loop_depths;
@@ -13,16 +11,18 @@ use crate::target::{Opcode, Props};
 impl Coalescer<'_, '_, '_> {
     pub(super) fn join_all(&mut self) {
         trace!(self.context.decisions, "********** JOINING INTERVALS ***********");
-        let (mut waiting, mut locals) = (Vec::new(), Vec::new());
+        let (mut waiting, mut locals, mut globals) = (Vec::new(), Vec::new(), Vec::new());
         let mut current_depth = u32::MAX;
         for (depth, block) in self.blocks_by_priority() {
             if std::mem::replace(&mut current_depth, depth) > depth {
                 self.try_each(&mut locals);
                 waiting.append(&mut locals);
             }
-            let mut globals = self.collect_copies(block, &mut locals);
-            self.try_each(&mut globals);
-            waiting.append(&mut globals);
+            self.collect_copies(block, &mut globals, &mut locals);
+            if !globals.is_empty() {
+                self.try_each(&mut globals);
+                waiting.append(&mut globals);
+            }
         }
         self.shrink_stale();
         self.try_each(&mut locals);
@@ -35,12 +35,16 @@ impl Coalescer<'_, '_, '_> {
     /// Ties go by the layout, since a reread changes the numbers of the blocks that were added.
     fn blocks_by_priority(&mut self) -> Vec<(u32, BlockId)> {
         let depths = loop_depths(self.function, &self.context.analyses.dominators(self.function));
-        let mut blocks: Vec<_> = self.function.layout.iter().map(|&block| (depths[block], block)).collect();
-        blocks.sort_by_cached_key(|&(depth, block)| {
+        let turn = |(&block, position): (&BlockId, u32)| {
             let edges = self.function.blocks[block].preds.len() + self.function.blocks[block].succs.len();
-            Reverse((depth, self.context.tuning.join_split_edges && self.is_split_edge(block), edges))
-        });
-        blocks
+            let is_split_edge = self.context.tuning.join_split_edges && self.is_split_edge(block);
+            let priority = u64::from(depths[block]) << 33 | u64::from(is_split_edge) << 32 | edges as u64;
+            u128::from(!priority) << 32 | u128::from(position)
+        };
+        let mut turns: Vec<u128> = self.function.layout.iter().zip(0..).map(turn).collect();
+        turns.sort_unstable();
+        let blocks = turns.into_iter().map(|turn| self.function.layout[turn as u32 as usize]);
+        blocks.map(|block| (depths[block], block)).collect()
     }
 
     /// Whether the block is only there to hold copies, and could go with them.
@@ -51,35 +55,34 @@ impl Coalescer<'_, '_, '_> {
             && function.heads(block).all(|inst| function[inst].opcode.is_copy_like() || is_jump(inst))
     }
 
-    /// Returns the copies of `block` to try now, and adds those that can wait to `locals`.
-    fn collect_copies(&self, block: BlockId, locals: &mut Vec<InstId>) -> Vec<InstId> {
-        let (function, tuning) = (&*self.function, self.context.tuning);
-        let (mut globals, mut put_off) = (Vec::new(), Vec::new());
-        let mut add = |copy| {
-            if tuning.join_global_copies && self.is_local(copy) { locals.push(copy) } else { globals.push(copy) }
-        };
-        for copy in function
-            .heads(block)
-            .filter(|&inst| function[inst].opcode.is_copy_like() && function.bundle(inst).count() == 1)
-        {
-            if tuning.terminal_rule && self.should_wait(copy) { put_off.push(copy) } else { add(copy) }
+    /// Adds the copies of `block` to try now to `globals`, and those that can wait to `locals`.
+    fn collect_copies(&self, block: BlockId, globals: &mut Vec<InstId>, locals: &mut Vec<InstId>) {
+        let (function, tuning, mut put_off) = (&*self.function, self.context.tuning, Vec::new());
+        for copy in function.insts(block) {
+            if !function[copy].opcode.is_copy_like() || function[copy].is_bundled() {
+                continue;
+            }
+            let sides = Move::of(function, copy).and_then(|moved| moved.to.0.virt().zip(moved.from.0.virt()));
+            let is_local = tuning.join_global_copies && sides.is_some_and(|sides| self.is_local(copy, sides));
+            if tuning.terminal_rule && sides.is_some_and(|sides| self.should_wait(copy, sides)) {
+                put_off.push((copy, is_local));
+            } else {
+                if is_local { locals.push(copy) } else { globals.push(copy) }
+            }
         }
-        for copy in put_off {
-            add(copy);
+        for (copy, is_local) in put_off {
+            if is_local { locals.push(copy) } else { globals.push(copy) }
         }
-        globals
     }
 
-    fn virtual_sides(&self, copy: InstId) -> Option<(VReg, VReg)> {
-        Move::of(self.function, copy).and_then(|moved| moved.to.0.virt().zip(moved.from.0.virt()))
-    }
-
-    fn is_local(&self, copy: InstId) -> bool {
+    #[inline]
+    fn is_local(&self, copy: InstId, (to, from): (VReg, VReg)) -> bool {
         let is_plain = self.function[copy].opcode == Opcode::COPY && !self.function.reg_op(copy, 1).is_undef();
         let in_one_block = |reg: VReg| self.live.sole_block(&self.live[reg].main).is_some();
-        is_plain && self.virtual_sides(copy).is_some_and(|(to, from)| in_one_block(to) || in_one_block(from))
+        is_plain && (in_one_block(to) || in_one_block(from))
     }
 
+    #[inline]
     fn other_copies(&self, reg: VReg, copy: InstId) -> impl Iterator<Item = InstId> {
         let function = &*self.function;
         let mentions = self.live.mentions.candidates(function, reg);
@@ -90,18 +93,20 @@ impl Coalescer<'_, '_, '_> {
 
     /// The terminal rule. A copy into a register with no other copy gains only itself, so it waits if it would
     /// block the join of its source with a register that has more to gain.
-    fn should_wait(&self, copy: InstId) -> bool {
+    fn should_wait(&self, copy: InstId, (to, from): (VReg, VReg)) -> bool {
         let is_terminal = |reg, copy| self.other_copies(reg, copy).next().is_none();
-        let is_candidate =
-            |&(to, from): &(VReg, VReg)| self.live.mentions.count(from) <= GIANT && is_terminal(to, copy);
-        let Some((to, from)) = self.virtual_sides(copy).filter(is_candidate) else { return false };
-        let mut neighbours =
-            self.other_copies(from, copy).filter(|&other| self.function.parent(other) == self.function.parent(copy));
+        if self.live.mentions.count(from) > GIANT || !is_terminal(to, copy) {
+            return false;
+        }
+        let (function, block) = (&*self.function, self.function.parent(copy));
+        let mut neighbours = self.live.mentions.candidates(function, from).filter(|&other| {
+            function.parent(other) == block && other != copy && function[other].opcode.is_copy_like()
+        });
         neighbours.any(|other| {
             let far_side = Move::of(self.function, other)
                 .map(|moved| if moved.to.0 == Reg::Virt(from) { moved.from.0 } else { moved.to.0 });
             far_side.and_then(Reg::virt).is_some_and(|rival| {
-                !is_terminal(rival, other) && self.live[rival].main.overlaps_range(&self.live[to].main)
+                function.mentions(other, from).next().is_some() && !is_terminal(rival, other) && self.live[rival].main.overlaps_range(&self.live[to].main)
             })
         })
     }

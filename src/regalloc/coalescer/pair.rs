@@ -1,6 +1,6 @@
 //! The two sides of a copy, and how they would lie in one register.
 
-use crate::mir::{Function, InstId, Reg, VReg};
+use crate::mir::{Function, InstId, Operand, Reg, VReg};
 use crate::target::{ClassId, Opcode, PhysReg, SubIdx};
 
 /// What a `COPY` or a `SUBREG_TO_REG` moves.
@@ -11,14 +11,16 @@ pub struct Move {
 }
 
 impl Move {
+    #[inline]
     pub fn of(function: &Function, inst: InstId) -> Option<Move> {
-        let (source, inserted) = match function[inst].opcode {
-            Opcode::COPY => (1, SubIdx::NONE),
-            Opcode::SUBREG_TO_REG => (2, SubIdx(function.ops(inst)[3].as_imm()? as u16)),
+        let (to, from, inserted) = match (function[inst].opcode, function.ops(inst)) {
+            (Opcode::COPY, [Operand::Reg(to), Operand::Reg(from), ..]) => (to, from, to.sub),
+            (Opcode::SUBREG_TO_REG, [Operand::Reg(to), _, Operand::Reg(from), Operand::Imm(index), ..]) => {
+                (to, from, function.target.compose(to.sub, SubIdx(*index as u16)))
+            }
             _ => return None,
         };
-        let (to, from) = (function.reg_op(inst, 0), function.reg_op(inst, source));
-        Some(Move { to: (to.reg, function.target.compose(to.sub, inserted)), from: (from.reg, from.sub) })
+        Some(Move { to: (to.reg, inserted), from: (from.reg, from.sub) })
     }
 
     pub fn is_partial(self) -> bool {
@@ -59,6 +61,7 @@ pub struct VirtualPair {
 }
 
 impl Pair {
+    #[inline]
     pub fn of(function: &Function, moved: Move) -> Option<Pair> {
         match (moved.to, moved.from) {
             ((Reg::Virt(to), to_sub), (Reg::Virt(from), from_sub)) => {

@@ -7,6 +7,9 @@ use crate::target::{Opcode, SubIdx, Target};
 impl Coalescer<'_, '_, '_> {
     /// Makes every operand of `from` name the subregister `sub` of `to`, whose main range already covers both.
     pub(super) fn move_operands(&mut self, from: VReg, to: VReg, sub: SubIdx) {
+        if sub.is_none() && from != to {
+            return self.live.mentions.rename(self.function, from, to);
+        }
         let target = self.function.target.target;
         for inst in self.live.mentions.take(self.function, from) {
             if from == to || self.function.mentions(inst, to).next().is_none() {

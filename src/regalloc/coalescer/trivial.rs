@@ -10,9 +10,11 @@ use crate::target::Opcode;
 
 impl Coalescer<'_, '_, '_> {
     /// `None` if the copy is none of these.
+    #[inline]
     pub(super) fn remove_trivial(&mut self, copy: InstId, moved: Move, pair: &VirtualPair) -> Option<Outcome> {
         let (from, to) = pair.in_copy_order();
-        let (is_dead, is_undefined) = (self.function.all_defs_dead(copy), self.reads_nothing(copy, moved, from.reg));
+        let is_dead = self.function.reg_op(copy, 0).is(RegFlags::DEAD) && self.function.all_defs_dead(copy);
+        let is_undefined = self.reads_nothing(copy, moved, from.reg);
         if !is_dead && !is_undefined && from.reg != to.reg {
             return None;
         }

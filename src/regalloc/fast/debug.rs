@@ -3,13 +3,15 @@
 use rustc_hash::FxHashMap;
 
 use super::operands::set_register;
-use super::site::At;
 use crate::mir::{FrameIndex, Function, InstId, Operand, Place, Reg, RegFlags, RegOperand, VReg};
 use crate::regalloc::debug_values::{move_to_slot, say_in_slot, set_undefined};
 use crate::target::{Opcode, PhysReg, SubIdx};
 
 /// How many instructions below its last use or its def a value is followed.
 const REACH: usize = 19;
+
+/// An instruction and the index of one of its operands.
+type At = (InstId, usize);
 
 #[derive(Default)]
 pub struct Tracker {
@@ -48,6 +50,10 @@ impl Tracker {
         }
     }
 
+    pub fn is_waiting(&self) -> bool {
+        !self.waiting.is_empty()
+    }
+
     /// `reg` is in `place` as an input or as an output of the site at `head`.
     pub fn placed(&mut self, function: &mut Function, reg: VReg, place: PhysReg, head: InstId, is_input: bool) {
         let Some(waiting) = self.waiting.remove(&reg) else { return };
@@ -65,6 +71,9 @@ impl Tracker {
 
     /// Says after `spill` that the variables of `reg` are in `slot`, and again at the end of the block if it lives on.
     pub fn spilled(&mut self, function: &mut Function, reg: VReg, slot: FrameIndex, spill: InstId, is_live_out: bool) {
+        if self.unspilled.is_empty() {
+            return;
+        }
         let mut last = spill;
         for (debug, sub) in self.unspilled.remove(&reg).unwrap_or_default() {
             let in_slot = |function: &mut Function, inst: InstId| {
@@ -87,6 +96,9 @@ impl Tracker {
 
     /// What still waits is nowhere.
     pub fn leave_block(&mut self, function: &mut Function) {
+        if !self.is_waiting() {
+            return;
+        }
         let waiting = std::mem::take(&mut self.waiting);
         for (inst, index) in waiting.into_values().flatten() {
             set_undefined(function, inst, index);
@@ -102,9 +114,10 @@ fn settle(function: &mut Function, (inst, index): At, place: Option<PhysReg>) {
 }
 
 /// Whether `inst` copies a register into itself, and does nothing else.
+#[inline]
 pub fn is_identity(function: &Function, inst: InstId) -> bool {
-    let [Operand::Reg(to), Operand::Reg(from)] = function.ops(inst) else { return false };
-    function[inst].opcode == Opcode::COPY && to.reg == from.reg && from.reads()
+    function[inst].opcode == Opcode::COPY
+        && matches!(function.ops(inst), [Operand::Reg(to), Operand::Reg(from)] if to.reg == from.reg && from.reads())
 }
 
 fn overwrites(function: &Function, inst: InstId, reg: PhysReg) -> bool {

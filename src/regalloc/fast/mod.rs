@@ -16,13 +16,14 @@ use smallvec::SmallVec;
 
 use super::dedicated::{self, Configurations};
 use super::execution_mask::{is_per_lane, mask_write};
+use super::placement::is_entered_early;
 use super::{Orders, first_recorded, high_bytes, placement, shortage, spill_code};
-use crate::mir::{BlockId, Diagnostic, Function, InstId, Operand, Place, Properties, Reg, RegFlags, VReg, print};
+use crate::mir::{BlockId, Diagnostic, Function, Inst, InstId, Operand, Place, Properties, Reg, RegFlags, VReg, print};
 use crate::pass::{Context, Decisions, trace};
 use crate::target::{Opcode, PhysReg, Props, SubIdx};
 use search::Plan;
 use site::{Need, Site};
-use state::{Holder, State};
+use state::State;
 use step::{Edit, Step, Stuck};
 use survey::Survey;
 use writer::Writer;
@@ -44,21 +45,15 @@ struct Allocator<'r, 'a, 'p> {
 }
 
 pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
-    if let Some(phi) = function.all_insts().find(|&inst| function[inst].opcode.is_phi()) {
-        return Err(function.error_at(phi, "regallocfast cannot allocate a phi; run phi-node-elimination first"));
-    }
-    if function.all_insts().any(|inst| function[inst].opcode == Opcode::REG_SEQUENCE || open_tie(function, inst)) {
-        crate::regalloc::ssa::two_address::run(function, context)?;
-    }
-    for inst in function.all_insts() {
-        check(function, inst)?;
+    if is_suspect(function) {
+        admit(function, context)?;
     }
     dedicated::run(function, context, Configurations::Local)?;
     high_bytes::constrain(function)?;
     dedicated::steering::run(function, context)?;
     let mut site = Site::new(function);
     let mut survey = Survey::new(function, &mut site);
-    if edges::isolate(function, |reg| survey.is_exposed(reg))? {
+    if survey.has_late_defs && edges::isolate(function, |reg| survey.is_exposed(reg))? {
         context.analyses.dominators = None;
         survey = Survey::new(function, &mut site);
     }
@@ -88,6 +83,26 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     Ok(())
 }
 
+/// A quick test that is false for most functions. Those need no more look before they are allocated.
+fn is_suspect(function: &Function) -> bool {
+    let is_unusual = |inst: &Inst| inst.opcode.is_phi() || inst.opcode == Opcode::REG_SEQUENCE || inst.is_bundled();
+    let has_tie = |inst| function.regs(inst).any(|operand| operand.tied_to().is_some());
+    function.may_have(is_unusual)
+        || function.vregs.indices().any(|reg| function.class_of(reg).is_none())
+        || function.all_insts().any(|inst| has_tie(inst) && open_tie(function, inst))
+}
+
+/// Refuses what the allocator cannot do, and closes the ties that are open.
+fn admit(function: &mut Function, context: &mut Context) -> Result<(), Diagnostic> {
+    if let Some(phi) = function.all_insts().find(|&inst| function[inst].opcode.is_phi()) {
+        return Err(function.error_at(phi, "regallocfast cannot allocate a phi; run phi-node-elimination first"));
+    }
+    if function.all_insts().any(|inst| function[inst].opcode == Opcode::REG_SEQUENCE || open_tie(function, inst)) {
+        crate::regalloc::ssa::two_address::run(function, context)?;
+    }
+    function.all_insts().try_for_each(|inst| check(function, inst))
+}
+
 /// Whether `inst` reads a tied operand from another register than it writes.
 fn open_tie(function: &Function, inst: InstId) -> bool {
     function.regs(inst).filter(|operand| operand.is_use() && operand.reads() && operand.reg != Reg::None).any(
@@ -100,7 +115,6 @@ fn open_tie(function: &Function, inst: InstId) -> bool {
     )
 }
 
-/// Refuses what the allocator cannot do.
 fn check(function: &Function, inst: InstId) -> Result<(), Diagnostic> {
     let names_value = |inst| function.regs(inst).any(|operand| operand.reg.virt().is_some());
     let is_generic = |reg: VReg| function.class_of(reg).is_none() && !function[inst].opcode.is_debug();
@@ -124,33 +138,41 @@ impl Allocator<'_, '_, '_> {
         self.state.reset();
         self.fix_live_outs(block);
         let mut cursor = self.function.blocks[block].last();
-        let leaving = self.hold_to_the_end(block)?;
-        let successors = self.function.blocks[block].succs.iter();
-        let exits: SmallVec<[InstId; 2]> =
-            successors.filter_map(|&next| placement::early_exit(self.function, block, next)).collect();
+        let leaving = if self.survey.has_late_defs { self.hold_to_the_end(block)? } else { Vec::new() };
+        let mut exits = SmallVec::<[InstId; 2]>::new();
+        for &next in self.function.blocks[block].succs.iter().filter(|&&next| is_entered_early(self.function, next)) {
+            exits.extend(placement::early_exit(self.function, block, next));
+        }
+        let has_exits = !exits.is_empty();
         let mask = self.function.target.execution_mask();
         while let Some(last) = cursor {
             let mut head = self.function.bundle_head(last);
             cursor = self.function.previous(head);
-            self.follow_debug_values(head);
+            let is_plain = !self.function[head].is_bundled() && !self.function[head].opcode.is_debug();
+            if !is_plain {
+                self.follow_debug_values(head);
+            }
             if mask.is_some_and(|mask| mask_write(self.function, head, mask).is_some()) {
                 self.cross_mask_change(head)?;
             }
-            if exits.contains(&head) {
+            if has_exits && exits.contains(&head) {
                 head = self.cross_early_exit(head)?;
             }
-            if !self.function.bundle(head).all(|inst| self.function[inst].opcode.is_debug()) {
+            if is_plain || !self.function.bundle(head).all(|inst| self.function[inst].opcode.is_debug()) {
                 self.allocate(head)?;
-                if !exits.is_empty() {
+                if has_exits {
                     self.written_below.extend(self.site.outputs.iter().map(|&index| self.site.needs[index].reg));
                 }
             }
         }
         self.written_below.clear();
-        let expected = self.state.placed();
+        let mut expected = SmallVec::<[(VReg, PhysReg); 16]>::new();
+        for value in self.state.placed() {
+            expected.push(value);
+        }
         self.writer.reload_on_entry(self.function, block, &expected)?;
         for &(reg, _) in expected.iter() {
-            self.state.value_mut(reg).has_slot = self.writer.slots[reg].is_some();
+            self.state.open(reg).0.has_slot = self.writer.slots[reg].is_some();
         }
         self.writer.debug.leave_block(self.function);
         for copy in self.identities.drain(..) {
@@ -168,11 +190,10 @@ impl Allocator<'_, '_, '_> {
     /// The unwinder, not this block, sets the exception registers of a landing pad.
     fn fix_live_outs(&mut self, block: BlockId) {
         let (function, target) = (&*self.function, &self.function.target);
-        let exception = target.exception_registers();
         for successor in function.blocks[block].succs.iter().map(|&successor| &function.blocks[successor]) {
             for &(reg, _) in &successor.live_ins {
-                if !successor.is_landing_pad() || !exception.clone().any(|set| target.overlap(set, reg)) {
-                    self.state.set(reg, Holder::Fixed);
+                if !successor.is_landing_pad() || !target.exception_registers().any(|set| target.overlap(set, reg)) {
+                    self.state.set_fixed(reg, true);
                 }
             }
         }
@@ -203,7 +224,7 @@ impl Allocator<'_, '_, '_> {
         if self.function.bundle_is(head, Props::TERMINATOR) {
             return Ok(());
         }
-        for (reg, _) in self.state.placed().into_iter().rev() {
+        for (reg, _) in self.state.placed().rev().collect::<Vec<_>>() {
             if is_per_lane(self.function, reg) {
                 step::evict(&mut self.state, &mut self.edits, reg);
             }
@@ -217,7 +238,7 @@ impl Allocator<'_, '_, '_> {
         // A value that is written again below may leave here with its earlier contents.
         for reg in std::mem::take(&mut self.written_below) {
             if self.survey.is_exposed(reg) {
-                self.state.value_mut(reg).is_live_out = true;
+                self.state.open(reg).0.is_live_out = true;
             }
         }
         // So a statepoint must relocate the slot itself.
@@ -242,42 +263,47 @@ impl Allocator<'_, '_, '_> {
         }
     }
 
+    #[inline]
     fn allocate(&mut self, mut head: InstId) -> Result<(), Diagnostic> {
+        let mut plan = None;
         self.site.gather(self.function, head);
-        while let Err(Stuck(index)) = self.step(None) {
-            if let Some(plan) = search::search(self.function, &self.orders, &self.state, &self.site) {
-                trace!(self.decisions, "searched for the registers of {}", print::inst(self.function, head));
-                assert!(self.step(Some(&plan)).is_ok(), "a plan has a register for every need");
-                break;
-            }
-            // Those that must outlive the call are the hardest to place.
-            let hardest = self.recorded_needs().max_by_key(|need| need.first_def.is_some()).copied();
-            let Some(folded) = hardest.map_or(Ok(None), |need| self.record_in_slot(need))? else {
-                let occupant = |reg| search::occupant(self.function, &self.state, &self.site, index, reg);
-                return Err(shortage(self.function, head, self.site.needs[index].class, &self.orders, occupant));
-            };
-            head = folded;
-            self.site.gather(self.function, head);
-        }
-        let is_whole = self.function[head].opcode == Opcode::BUNDLE || self.function.bundle(head).nth(1).is_none();
-        for edit in &self.edits {
-            if let Edit::Flag((inst, index), flag) = *edit
-                && inst == head
-                && is_whole
-            {
-                self.function.reg_op_mut(inst, index).flags |= flag;
-            }
+        while let Err(Stuck(index)) = self.step(plan.as_ref()) {
+            assert!(plan.is_none(), "a plan has a register for every need");
+            plan = self.find_way_out(index)?;
+            head = self.site.head;
         }
         operands::rewrite(self.function, &self.orders, &self.state, &self.site)?;
-        self.identities.extend((is_whole && debug::is_identity(self.function, head)).then_some(head));
-        self.carry_out(head)
+        if debug::is_identity(self.function, head) && operands::is_whole(self.function, head) {
+            self.identities.push(head);
+        }
+        if self.edits.is_empty() { Ok(()) } else { self.carry_out(head) }
+    }
+
+    /// After a step that was stuck at the need with `index`: finds a plan, or else makes the site need less.
+    #[cold]
+    fn find_way_out(&mut self, index: usize) -> Result<Option<Plan>, Diagnostic> {
+        let head = self.site.head;
+        if let Some(plan) = search::search(self.function, &self.orders, &self.state, &self.site) {
+            trace!(self.decisions, "searched for the registers of {}", print::inst(self.function, head));
+            return Ok(Some(plan));
+        }
+        // Those that must outlive the call are the hardest to place.
+        let hardest = self.recorded_needs().max_by_key(|need| need.first_def.is_some()).copied();
+        let Some(folded) = hardest.map_or(Ok(None), |need| self.record_in_slot(need))? else {
+            let occupant = |reg| search::occupant(self.function, &self.state, &self.site, index, reg);
+            return Err(shortage(self.function, head, self.site.needs[index].class, &self.orders, occupant));
+        };
+        self.site.gather(self.function, folded);
+        Ok(None)
     }
 
     /// A step that is stuck leaves the state as it was.
+    #[inline]
     fn step(&mut self, plan: Option<&Plan>) -> Result<(), Stuck> {
-        let Allocator { function, decisions, orders, survey, state, site, edits, .. } = self;
+        let Allocator { function, decisions, orders, survey, state, site, edits, writer, .. } = self;
+        let notes_places = decisions.is_tracing || writer.debug.is_waiting();
         state.keep();
-        Step { function, decisions, orders, survey, state, site, edits, plan }.run().inspect_err(|_| {
+        Step { function, decisions, orders, survey, state, site, edits, plan, notes_places }.run().inspect_err(|_| {
             state.take_back();
             edits.clear();
         })
@@ -297,7 +323,7 @@ impl Allocator<'_, '_, '_> {
                     let reason = if is_live_out { "may be live out" } else { "is reloaded" };
                     trace!(self.decisions, "{origin}: {reg} is spilled, since it {reason}");
                 }
-                Edit::Flag(..) | Edit::Move { .. } => {}
+                Edit::Move { .. } => {}
             }
             self.writer.apply(self.function, head, edit)?;
         }
@@ -308,7 +334,7 @@ impl Allocator<'_, '_, '_> {
     fn recorded_needs(&self) -> impl Iterator<Item = &Need> {
         let head = self.site.head;
         let first = first_recorded(self.function, head).filter(|_| self.function.bundle(head).count() == 1);
-        let is_recorded = move |need: &&Need| need.first_read.zip(first).is_some_and(|((_, at), first)| at >= first);
+        let is_recorded = move |need: &&Need| need.first_read.zip(first).is_some_and(|((_, at), first)| at as usize >= first);
         self.site.needs.iter().filter(is_recorded)
     }
 
@@ -324,7 +350,7 @@ impl Allocator<'_, '_, '_> {
             self.survey.set_def_done(&need, true);
         }
         self.survey.set_use_done(&need);
-        let value = self.state.value_mut(need.reg);
+        let (value, _) = self.state.open(need.reg);
         (value.is_reloaded, value.has_slot) = (true, true);
         self.carry_out(folded).map(|()| Some(folded))
     }

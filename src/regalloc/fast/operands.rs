@@ -2,14 +2,73 @@
 
 use smallvec::SmallVec;
 
-use super::site::{Need, Site};
+use super::site::{At, Need, Site};
 use super::state::State;
 use crate::mir::{Diagnostic, Function, InstId, Operand, Reg, RegFlags, RegOperand};
 use crate::regalloc::{Orders, shortage, undefined_reads};
-use crate::target::{PhysReg, Props, SubIdx};
+use crate::target::{Opcode, PhysReg, Props, SubIdx};
 
 /// `state` is that above the site.
+#[inline]
 pub fn rewrite(function: &mut Function, orders: &Orders, state: &State, site: &Site) -> Result<(), Diagnostic> {
+    let head = site.head;
+    if is_whole(function, head) {
+        let is_plain = !function.desc(head).is(Props::EXTRA_DEF_CONSTRAINTS | Props::EXTRA_SOURCE_CONSTRAINTS);
+        let ops = function.ops_mut(head);
+        flag_ends(ops, site);
+        if is_plain && rewrite_plain(ops, site) && !site.is_bundle {
+            return Ok(());
+        }
+    }
+    rewrite_rest(function, orders, state, site)
+}
+
+/// Whether the operands of `head` speak for all of its site.
+#[inline]
+pub fn is_whole(function: &Function, head: InstId) -> bool {
+    !function[head].is_bundled() || function[head].opcode == Opcode::BUNDLE
+}
+
+/// Sets the kill and dead flags among `ops`, which are those of the head.
+#[inline(always)]
+fn flag_ends(ops: &mut [Operand], site: &Site) {
+    let mut set = |(inst, index): At, flag| {
+        if let Some(Operand::Reg(operand)) = ops.get_mut(index as usize).filter(|_| inst == site.head) {
+            operand.flags |= flag;
+        }
+    };
+    for write in site.writes.iter().filter(|write| write.is_end) {
+        set(write.at, RegFlags::DEAD);
+    }
+    for read in site.reads.iter().filter(|read| read.is_end) {
+        set(read.at, RegFlags::KILL);
+    }
+    for need in site.needs.iter().filter(|need| !need.ending.is_empty()) {
+        if let Some(at) = if need.ending == RegFlags::DEAD { need.first_def } else { need.first_read } {
+            set(at, need.ending);
+        }
+    }
+}
+
+/// Rewrites the operands that read or write a whole register. Returns whether that is all of them.
+#[inline(always)]
+fn rewrite_plain(ops: &mut [Operand], site: &Site) -> bool {
+    let mut is_done = true;
+    for operand in ops {
+        let Operand::Reg(operand @ RegOperand { reg: Reg::Virt(_), .. }) = operand else { continue };
+        let need = operand.reg.virt().and_then(|reg| site.need(reg));
+        match need.and_then(|need| place_of(need, operand)) {
+            Some(place) if operand.sub.is_none() && !operand.is_undef() => {
+                (operand.reg, operand.flags) = (place.into(), operand.flags | RegFlags::RENAMABLE);
+            }
+            _ => is_done = false,
+        }
+    }
+    is_done
+}
+
+#[inline(never)]
+fn rewrite_rest(function: &mut Function, orders: &Orders, state: &State, site: &Site) -> Result<(), Diagnostic> {
     let members: SmallVec<[InstId; 2]> = function.bundle(site.head).collect();
     for inst in members.into_iter().filter(|_| !site.needs.is_empty()) {
         if function[inst].opcode.is_debug() {
@@ -47,7 +106,7 @@ fn place_of(need: &Need, operand: &RegOperand) -> Option<PhysReg> {
 
 /// A register for a use that reads nothing. Any will do that is not written early.
 fn undefined_place(function: &Function, orders: &Orders, state: &State, site: &Site, need: &Need) -> Option<PhysReg> {
-    let is_tied = need.first_def.is_some_and(|(inst, index)| function.reg_op(inst, index).tied_to().is_some());
+    let is_tied = need.first_def.is_some_and(|(inst, index)| function.reg_op(inst, index as usize).tied_to().is_some());
     let values = site.needs.iter().filter(|other| other.is_early).filter_map(|other| other.output);
     let early = site.writes.iter().filter(|write| write.is_early).map(|write| write.reg).chain(values);
     let own = need.output.filter(|_| is_tied).into_iter().chain(state.value(need.reg).place);

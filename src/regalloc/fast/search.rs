@@ -72,7 +72,7 @@ fn obstacle(function: &Function, state: &State, site: &Site, sides: [bool; 2], r
     } else if before && after && site.is_clobbered(function, reg) {
         Some("the call clobbers it".to_string())
     } else {
-        let is_live = target.units(reg).any(|unit| state.holder(unit) == Holder::Fixed && !is_written(unit));
+        let is_live = target.units(reg).any(|unit| state.holder(unit) == Holder::FIXED && !is_written(unit));
         is_live.then(|| "it is live across the instruction".to_string())
     }
 }

@@ -6,7 +6,7 @@ use crate::mir::{Function, InstId, MaskRef, Operand, Reg, RegFlags, RegOperand, 
 use crate::target::{ClassId, Opcode, PhysReg};
 
 /// An instruction and the index of one of its operands.
-pub type At = (InstId, usize);
+pub type At = (InstId, u32);
 
 /// All the operands that name one virtual register.
 #[derive(Clone, Copy)]
@@ -27,6 +27,8 @@ pub struct Need {
     /// Where the value is before the site, and where it is written. They are set as the site is allocated.
     pub input: Option<PhysReg>,
     pub output: Option<PhysReg>,
+    /// Likewise, `DEAD` for its first def or `KILL` for its first read, if the value ends there.
+    pub ending: RegFlags,
 }
 
 impl Need {
@@ -56,6 +58,9 @@ pub struct Fixed {
     pub at: At,
     pub reg: PhysReg,
     pub is_early: bool,
+    pub is_tied: bool,
+    /// The code below has no use for the register. It is set as the site is allocated.
+    pub is_end: bool,
 }
 
 pub struct Site {
@@ -69,6 +74,12 @@ pub struct Site {
     pub masks: Vec<MaskRef>,
     /// The index of each register's need, if it has one; stale otherwise.
     indexes: IndexVec<VReg, u32>,
+    /// By physical register, once that has been asked.
+    is_reserved: Vec<Option<bool>>,
+    /// It has more than one instruction, debug instructions aside.
+    pub is_bundle: bool,
+    /// It writes a register while other inputs are still needed.
+    pub has_early_write: bool,
 }
 
 impl Site {
@@ -82,14 +93,19 @@ impl Site {
             reads: Vec::new(),
             masks: Vec::new(),
             indexes: index_vec![0; function.vregs.len()],
+            is_reserved: vec![None; function.target.reg_names().count()],
+            is_bundle: false,
+            has_early_write: false,
         }
     }
 
+    #[inline]
     pub fn need(&self, reg: VReg) -> Option<&Need> {
         self.needs.get(self.indexes[reg] as usize).filter(|need| need.reg == reg)
     }
 
     /// Makes this the site of the bundle at `head`, all of whose virtual registers have a class.
+    #[inline]
     pub fn gather(&mut self, function: &Function, head: InstId) {
         self.head = head;
         self.needs.clear();
@@ -98,24 +114,40 @@ impl Site {
         self.writes.clear();
         self.reads.clear();
         self.masks.clear();
+        (self.is_bundle, self.has_early_write) = (false, false);
+        if function[head].is_bundled() {
+            self.gather_bundle(function, head);
+        } else if !function[head].opcode.is_debug() {
+            self.gather_operands(function, head, false, false);
+        }
+    }
+
+    #[inline(always)]
+    fn gather_operands(&mut self, function: &Function, inst: InstId, writes_early: bool, is_summary: bool) {
+        for (operand, index) in function.ops(inst).iter().zip(0..) {
+            match operand {
+                Operand::Reg(operand) => {
+                    let is_early = (writes_early || operand.is(RegFlags::EARLY_CLOBBER)) && operand.is_def();
+                    self.add(function, (inst, index), operand, is_early, is_summary);
+                }
+                Operand::RegMask(mask) => self.masks.push(*mask),
+                _ => {}
+            }
+        }
+    }
+
+    #[cold]
+    fn gather_bundle(&mut self, function: &Function, head: InstId) {
         let members = function.bundle(head).filter(|&inst| !function[inst].opcode.is_debug());
         let is_bundle = members.clone().nth(1).is_some();
+        self.is_bundle = is_bundle;
         // Members run in turn, so what is written before the last that has an input is written early.
         let has_input = |&inst: &InstId| function.regs(inst).any(|operand| is_input(function, operand));
         let mut last_reader = if is_bundle { members.clone().filter(has_input).last() } else { None };
         for inst in members {
             last_reader.take_if(|last| *last == inst);
             let is_summary = is_bundle && function[inst].opcode == Opcode::BUNDLE;
-            for (index, operand) in function.ops(inst).iter().enumerate() {
-                match operand {
-                    Operand::Reg(operand) => {
-                        let is_early = operand.is(RegFlags::EARLY_CLOBBER) || last_reader.is_some() && !is_summary;
-                        self.add(function, (inst, index), operand, is_early && operand.is_def(), is_summary);
-                    }
-                    Operand::RegMask(mask) => self.masks.push(*mask),
-                    _ => {}
-                }
-            }
+            self.gather_operands(function, inst, last_reader.is_some() && !is_summary, is_summary);
         }
         for need in self.needs.iter_mut().filter(|need| is_bundle && need.first_def.is_some()) {
             need.is_tied |= need.first_read.is_some();
@@ -124,31 +156,46 @@ impl Site {
         }
     }
 
+    #[inline(always)]
     fn add(&mut self, function: &Function, at: At, operand: &RegOperand, is_early: bool, is_summary: bool) {
+        self.has_early_write |= is_early;
         match operand.reg {
-            Reg::Phys(reg) if !function.reserved.contains(reg) => {
-                let list = if operand.is_def() { &mut self.writes } else { &mut self.reads };
-                list.extend((operand.is_def() || operand.reads()).then_some(Fixed { at, reg, is_early }));
+            Reg::Phys(reg) => {
+                if *self.is_reserved[usize::from(reg.0)].get_or_insert_with(|| function.reserved.contains(reg)) {
+                    return;
+                }
+                if operand.is_def() {
+                    self.writes.push(Fixed { at, reg, is_early, is_tied: operand.tied_to().is_some(), is_end: false });
+                } else if operand.reads() {
+                    self.reads.push(Fixed { at, reg, is_early, is_tied: false, is_end: false });
+                }
             }
             Reg::Virt(reg) => {
                 let index = self.index_of(function, reg);
                 let need = &mut self.needs[index];
                 if operand.is_def() {
-                    self.outputs.extend(need.first_def.is_none().then_some(index));
-                    need.first_def.get_or_insert(at);
+                    if need.first_def.is_none() {
+                        need.first_def = Some(at);
+                        self.outputs.push(index);
+                    }
                     need.replaces |= !is_summary && (operand.sub.is_none() || operand.is_undef());
                     need.is_early |= is_early;
-                } else if operand.reads() {
-                    self.inputs.extend(need.first_read.is_none().then_some(index));
-                    need.first_read.get_or_insert(at);
+                    return;
+                }
+                need.is_used = true;
+                if operand.reads() {
+                    if need.first_read.is_none() {
+                        need.first_read = Some(at);
+                        self.inputs.push(index);
+                    }
                     need.is_tied |= operand.tied_to().is_some();
                 }
-                need.is_used |= operand.is_use();
             }
-            _ => {}
+            Reg::None => {}
         }
     }
 
+    #[inline(always)]
     fn index_of(&mut self, function: &Function, reg: VReg) -> usize {
         if self.need(reg).is_none() {
             self.indexes[reg] = self.needs.len() as u32;
@@ -163,6 +210,7 @@ impl Site {
                 is_early: false,
                 input: None,
                 output: None,
+ ending: RegFlags::empty(),
             });
         }
         self.indexes[reg] as usize

@@ -8,7 +8,7 @@ use super::search::Plan;
 use super::site::{At, Need, Site};
 use super::state::{Holder, State};
 use super::survey::Survey;
-use crate::mir::{Function, Reg, RegFlags, VReg};
+use crate::mir::{Function, Operand, Reg, RegFlags, VReg};
 use crate::pass::Decisions;
 use crate::regalloc::Orders;
 use crate::target::{Opcode, PhysReg};
@@ -21,7 +21,6 @@ const HINT_BONUS: u32 = 20;
 /// Each new instruction goes right after the site, so it runs before those of the earlier edits.
 #[derive(Clone, Copy)]
 pub enum Edit {
-    Flag(At, RegFlags),
     /// From here down to where it was last seen, the value is in the register, unless something overwrites that.
     Placed {
         reg: VReg,
@@ -57,38 +56,47 @@ pub struct Step<'s, 'a, 'p> {
     pub edits: &'s mut Vec<Edit>,
     /// The registers to take, in place of choosing.
     pub plan: Option<&'s Plan>,
+    /// Whether anyone reads [`Edit::Placed`].
+    pub notes_places: bool,
 }
 
 impl Step<'_, '_, '_> {
     /// If it is stuck, the survey is as it was.
+    #[inline]
     pub fn run(&mut self) -> Result<(), Stuck> {
-        for need in self.site.needs.iter_mut() {
-            (need.input, need.output) = (None, None);
+        if let Some(plan) = self.plan {
+            self.follow_plan(plan);
         }
-        self.follow_plan();
         for index in 0..self.site.writes.len() {
-            let write = self.site.writes[index];
-            self.fix(write.reg, write.at, RegFlags::DEAD);
+            self.site.writes[index].is_end = self.fix(self.site.writes[index].reg);
         }
-        for index in self.output_order() {
-            self.define(index)?;
+        if self.site.outputs.len() > 1 {
+            self.order_outputs();
+        }
+        for position in 0..self.site.outputs.len() {
+            self.define(self.site.outputs[position])?;
         }
         self.end_outputs();
-        self.cross_masks();
+        if !self.site.masks.is_empty() {
+            self.cross_masks();
+        }
         for index in 0..self.site.reads.len() {
-            let read = self.site.reads[index];
-            self.fix(read.reg, read.at, RegFlags::KILL);
+            self.site.reads[index].is_end = self.fix(self.site.reads[index].reg);
         }
         self.set_defs_done(true);
-        let inputs = (0..self.site.inputs.len()).try_for_each(|position| self.read(self.site.inputs[position]));
-        inputs.inspect_err(|_| self.set_defs_done(false))?;
+        for position in 0..self.site.inputs.len() {
+            self.read(self.site.inputs[position]).inspect_err(|_| self.set_defs_done(false))?;
+        }
         for need in self.site.needs.iter() {
             self.survey.set_use_done(need);
         }
-        self.end_early_outputs();
+        if self.site.has_early_write {
+            self.end_early_outputs();
+        }
         Ok(())
     }
 
+    #[inline]
     fn set_defs_done(&mut self, is_done: bool) {
         for &index in self.site.outputs.iter() {
             self.survey.set_def_done(&self.site.needs[index], is_done);
@@ -96,9 +104,10 @@ impl Step<'_, '_, '_> {
     }
 
     /// Sends to their slots the values that the code below expects elsewhere than the plan has them.
-    fn follow_plan(&mut self) {
-        let Some(plan) = self.plan else { return };
-        for (index, need) in self.site.needs.iter().enumerate() {
+    #[cold]
+    fn follow_plan(&mut self, plan: &Plan) {
+        for (index, need) in self.site.needs.iter_mut().enumerate() {
+            (need.input, need.output, need.ending) = (None, None, RegFlags::empty());
             let planned = plan.place(index, need.first_def.is_none());
             if planned.is_some() && planned != self.state.value(need.reg).place {
                 evict(self.state, self.edits, need.reg);
@@ -106,132 +115,145 @@ impl Step<'_, '_, '_> {
         }
     }
 
-    /// Gives `reg` to an operand that names it, and gives the operand `flag` if the code below has no use for `reg`.
-    fn fix(&mut self, reg: PhysReg, at: At, flag: RegFlags) {
-        if self.state.holders(reg).next().is_none() {
-            self.edits.push(Edit::Flag(at, flag));
+    /// Gives `reg` to an operand that names it. Returns whether the code below has no use for `reg`.
+    #[inline(always)]
+    fn fix(&mut self, reg: PhysReg) -> bool {
+        let is_free = self.state.is_free(reg);
+        if !is_free {
+            self.vacate(reg);
         }
-        self.vacate(reg);
-        self.state.set(reg, Holder::Fixed);
+        self.state.set_fixed(reg, true);
+        is_free
     }
 
     fn vacate(&mut self, reg: PhysReg) {
         for unit in self.function.target.units(reg) {
-            if let Holder::Value(value) = self.state.holder(unit) {
+            if let Some(value) = self.state.holder(unit).value() {
                 evict(self.state, self.edits, value);
             }
         }
     }
 
     /// Where some outputs live through, those of crowded classes choose first, and then those with most in their way.
-    fn output_order(&self) -> SmallVec<[usize; 4]> {
+    #[cold]
+    fn order_outputs(&mut self) {
         let (site, target) = (&*self.site, &self.function.target);
-        let mut order = SmallVec::from_slice(&site.outputs);
-        if order.len() > 1 && site.needs.iter().any(Need::lives_through) {
+        let mut order = site.outputs.clone();
+        if site.needs.iter().any(Need::lives_through) {
             order.sort_by_cached_key(|&index: &usize| {
                 let need = &site.needs[index];
                 let competes = |&&other: &&usize| target.is_subclass(need.class, site.needs[other].class);
                 let blocks = |reg| target.members(need.class).iter().any(|&member| target.overlap(member, reg));
                 let rivals = site.outputs.iter().filter(competes).count()
                     + site.writes.iter().filter(|write| blocks(write.reg)).count();
-                let def = need.first_def.map(|(inst, operand)| self.function.reg_op(inst, operand));
+                let def = need.first_def.map(|(inst, operand)| self.function.reg_op(inst, operand as usize));
                 let is_part = def.is_some_and(|def| def.sub.is_some() && def.tied_to().is_none()) && !need.is_early;
                 (self.orders.of(need.class).len() >= rivals, is_part)
             });
         }
-        order
+        self.site.outputs = order;
     }
 
-    /// At the last mention of a register in its block: notes that it is live out, or else gives the operand `flag`.
-    fn meet(&mut self, reg: VReg, (inst, index): At, flag: RegFlags) {
-        if self.state.is_new(reg) {
-            let is_live_out = !self.function.reg_op(inst, index).is(flag) && self.survey.may_live_out(reg);
-            self.state.value_mut(reg).is_live_out = is_live_out;
-            self.edits.extend((!is_live_out).then_some(Edit::Flag((inst, index), flag)));
+    /// Opens the value of a need. At its last mention in its block, notes that it is live out, or else that it ends with
+    /// `flag`. Returns its place.
+    #[inline(always)]
+    fn meet(&mut self, index: usize, (inst, operand): At, flag: RegFlags) -> Option<PhysReg> {
+        let need = &mut self.site.needs[index];
+        let (value, is_new) = self.state.open(need.reg);
+        if is_new {
+            value.is_live_out = !self.function.reg_op(inst, operand as usize).is(flag) && self.survey.may_live_out(need.reg);
+            need.ending = if value.is_live_out { RegFlags::empty() } else { flag };
         }
+        value.place
     }
 
+    #[inline(always)]
     fn define(&mut self, index: usize) -> Result<(), Stuck> {
-        let need = self.site.needs[index];
-        let (reg, at) = (need.reg, need.first_def.expect("an output"));
-        self.meet(reg, at, RegFlags::DEAD);
-        let place = match self.state.value(reg).place {
-            Some(below) if need.lives_through() && self.is_in_the_way(below) => {
+        let need = &self.site.needs[index];
+        let (reg, is_partial, lives_through) = (need.reg, need.is_partial(), need.lives_through());
+        let place = match self.meet(index, need.first_def.expect("an output"), RegFlags::DEAD) {
+            Some(below) if lives_through && self.is_in_the_way(below) => {
                 self.state.release(reg);
                 let place = self.place(index, false)?;
                 self.edits.push(Edit::Move { from: place, to: below });
-                self.state.value_mut(reg).is_read = true;
+                self.state.opened(reg).is_read = true;
                 place
             }
             Some(below) => below,
             None => self.place(index, false)?,
         };
         self.site.needs[index].output = Some(place);
-        let is_undefined = self.function[self.site.head].opcode == Opcode::IMPLICIT_DEF && !need.is_partial();
-        let value = self.state.value_mut(reg);
-        if (value.is_reloaded || value.is_live_out) && !is_undefined {
+        let is_undefined = || self.function[self.site.head].opcode == Opcode::IMPLICIT_DEF && !is_partial;
+        let value = self.state.opened(reg);
+        if (value.is_reloaded || value.is_live_out) && !is_undefined() {
             self.edits.push(Edit::Spill { reg, place, is_kill: !value.is_read, is_live_out: value.is_live_out });
             (value.has_slot, value.is_read) = (true, false);
         }
         (value.is_live_out, value.is_reloaded) = (false, false);
-        value.is_read |= need.is_partial();
+        value.is_read |= is_partial;
         Ok(())
     }
 
     /// Above the site, what it writes is free, unless that is written early or is read too.
+    #[inline(always)]
     fn end_outputs(&mut self) {
         for write in self.site.writes.iter() {
-            self.state.set(write.reg, Holder::Free);
+            self.state.set_fixed(write.reg, false);
         }
-        for write in &self.site.writes {
-            let tied = self.function.reg_op(write.at.0, write.at.1).tied_to();
+        for write in self.site.writes.iter().filter(|write| write.is_early || write.is_tied) {
+            let tied = self.function.reg_op(write.at.0, write.at.1 as usize).tied_to();
             if write.is_early || tied.is_some_and(|tied| self.function.reg_op(write.at.0, tied).reads()) {
-                self.state.set(write.reg, Holder::Fixed);
+                self.state.set_fixed(write.reg, true);
             }
         }
-        for need in self.site.needs.iter_mut().filter(|need| need.first_def.is_some()) {
+        for &index in self.site.outputs.iter() {
+            let need = &mut self.site.needs[index];
             if need.is_updated() {
                 need.input = need.output;
             } else if let Some(place) = self.state.release(need.reg).filter(|_| need.is_early) {
-                self.state.set(place, Holder::Fixed);
+                self.state.set_fixed(place, true);
             }
         }
     }
 
+    #[cold]
     fn end_early_outputs(&mut self) {
         let site = &*self.site;
         let values =
             site.needs.iter().filter(|need| need.is_early && !need.is_updated()).filter_map(|need| need.output);
         let early = site.writes.iter().filter(|write| write.is_early).map(|write| write.reg).chain(values);
-        if early.map(|reg| self.state.set(reg, Holder::Free)).count() > 0 {
+        if early.map(|reg| self.state.set_fixed(reg, false)).count() > 0 {
             for read in site.reads.iter() {
-                self.state.set(read.reg, Holder::Fixed);
+                self.state.set_fixed(read.reg, true);
             }
         }
     }
 
     fn cross_masks(&mut self) {
-        if self.site.masks.is_empty() {
-            return;
+        let mut clobbered = SmallVec::<[VReg; 16]>::new();
+        for (reg, _) in self.state.placed().filter(|&(_, place)| self.site.is_clobbered(self.function, place)) {
+            clobbered.push(reg);
         }
-        for (reg, place) in self.state.placed() {
-            if self.site.is_clobbered(self.function, place) {
-                evict(self.state, self.edits, reg);
-            }
+        for &reg in &clobbered {
+            evict(self.state, self.edits, reg);
         }
     }
 
+    #[inline(always)]
     fn read(&mut self, index: usize) -> Result<(), Stuck> {
         let Need { reg, first_read, .. } = self.site.needs[index];
         self.survey.note_read(reg);
-        self.meet(reg, first_read.expect("an input"), RegFlags::KILL);
-        let place = self.state.value(reg).place.map_or_else(|| self.place(index, true), Ok)?;
+        let place = match self.meet(index, first_read.expect("an input"), RegFlags::KILL) {
+            Some(place) => place,
+            None => self.place(index, true)?,
+        };
         self.site.needs[index].input = Some(place);
-        self.state.value_mut(reg).is_read = true;
+        self.state.opened(reg).is_read = true;
         Ok(())
     }
 
     /// Whether the site reads or clobbers `reg` by name, so that nothing can live through in it.
+    #[inline]
     fn is_in_the_way(&self, reg: PhysReg) -> bool {
         self.site.is_clobbered(self.function, reg)
             || self.site.reads.iter().any(|read| self.function.target.overlap(read.reg, reg))
@@ -239,75 +261,84 @@ impl Step<'_, '_, '_> {
 
     /// Finds a register for the input or the output of a need, and takes it from what is there.
     fn place(&mut self, index: usize, is_input: bool) -> Result<PhysReg, Stuck> {
-        let planned = self.plan.and_then(|plan| plan.place(index, is_input));
-        let place = planned.or_else(|| self.choose(index, is_input)).ok_or(Stuck(index))?;
+        let place = match self.plan.and_then(|plan| plan.place(index, is_input)) {
+            Some(planned) => {
+                self.vacate(planned);
+                planned
+            }
+            None => self.choose(index, is_input).ok_or(Stuck(index))?,
+        };
         let reg = self.site.needs[index].reg;
-        self.vacate(place);
         self.state.assign(reg, place);
-        self.edits.push(Edit::Placed { reg, place, is_input });
+        if self.notes_places {
+            self.edits.push(Edit::Placed { reg, place, is_input });
+        }
         Ok(place)
     }
 
-    /// A free hint, or the first free register, or the cheapest to take.
+    /// A free hint, or the first free register, or else the cheapest to take, which it clears.
+    #[inline(always)]
     fn choose(&mut self, index: usize, is_input: bool) -> Option<PhysReg> {
-        let (need, function) = (self.site.needs[index], self.function);
-        let suits = |reg: &PhysReg| self.orders.admits(need.class, *reg);
-        let hints = [self.copy_destination().filter(|_| is_input), self.survey.copied_from(need.reg)];
-        let hints = hints.map(|hint| hint.filter(suits));
-        for hint in hints.into_iter().flatten() {
-            let reason = || format!("a copy joins {} and ${}", need.reg, function.target.reg_name(hint));
-            if self.cost(&need, is_input, hint) == Some(0)
-                && self.decisions.allows_because(function, "hint", self.site.head, None, reason)
-            {
+        let (need, function) = (&self.site.needs[index], self.function);
+        let (value, class, lives_through) = (need.reg, need.class, !is_input && need.lives_through());
+        let is_open = |step: &Self, reg| step.state.is_free(reg) && !(lives_through && step.is_in_the_way(reg));
+        let mut hints = [None; 2];
+        for (number, kept) in hints.iter_mut().enumerate() {
+            let hint = match number {
+                0 if is_input => self.copy_destination(),
+                0 => None,
+                _ => self.survey.copied_from(value),
+            };
+            let Some(hint) = hint.filter(|&hint| self.orders.admits(class, hint)) else { continue };
+            let reason = || format!("a copy joins {value} and ${}", function.target.reg_name(hint));
+            if is_open(self, hint) && self.decisions.allows_because(function, "hint", self.site.head, None, reason) {
                 return Some(hint);
             }
+            *kept = Some(hint);
         }
-        let mut best: Option<(u32, PhysReg)> = None;
-        for &reg in self.orders.of(need.class) {
-            match self.cost(&need, is_input, reg) {
-                Some(0) => return Some(reg),
-                Some(cost) => {
-                    let cost = if hints.contains(&Some(reg)) { cost - HINT_BONUS } else { cost };
-                    best = best.filter(|&(least, _)| least <= cost).or(Some((cost, reg)));
-                }
-                None => {}
-            }
-        }
-        best.map(|(_, reg)| reg)
+        let order = self.orders.of(class);
+        order.iter().copied().find(|&reg| is_open(self, reg)).or_else(|| {
+            let usable = order.iter().filter(|&&reg| !(lives_through && self.is_in_the_way(reg)));
+            let bonus = |reg| if hints.contains(&Some(reg)) { HINT_BONUS } else { 0 };
+            let priced = usable.filter_map(|&reg| Some((self.cost(is_input, reg)? - bonus(reg), reg)));
+            let (_, cheapest) = priced.min_by_key(|&(cost, _)| cost)?;
+            self.vacate(cheapest);
+            Some(cheapest)
+        })
     }
 
+    #[inline(always)]
     fn copy_destination(&self) -> Option<PhysReg> {
         let (function, head) = (self.function, self.site.head);
-        (function[head].opcode == Opcode::COPY && function.reg_op(head, 1).sub.is_none()).then_some(())?;
-        let destination = function.reg_op(head, 0);
+        (function[head].opcode == Opcode::COPY).then_some(())?;
+        let [Operand::Reg(destination), Operand::Reg(source), ..] = function.ops(head) else { return None };
+        source.sub.is_none().then_some(())?;
         match destination.reg {
             Reg::Virt(reg) => function.target.subreg(self.site.need(reg)?.output?, destination.sub),
             other => other.phys(),
         }
     }
 
-    /// `None` if `reg` cannot be had.
-    fn cost(&self, need: &Need, is_input: bool, reg: PhysReg) -> Option<u32> {
-        if !is_input && need.lives_through() && self.is_in_the_way(reg) {
-            return None;
-        }
+    /// That of taking `reg`, which is not free. `None` if it cannot be had.
+    fn cost(&self, is_input: bool, reg: PhysReg) -> Option<u32> {
         let mut first = None;
-        for holder in self.state.holders(reg) {
-            let Holder::Value(value) = holder else { return None };
+        let holders = self.function.target.units(reg).map(|unit| self.state.holder(unit));
+        for holder in holders.filter(|&holder| holder != Holder::FREE) {
+            let value = holder.value()?;
             if self.site.need(value).is_some_and(|other| if is_input { other.input } else { other.output }.is_some()) {
                 return None;
             }
             first.get_or_insert(self.state.value(value));
         }
-        Some(first.map_or(0, |value| if value.has_slot || value.is_live_out { RELOAD_COST } else { SPILL_COST }))
+        first.map(|value| if value.has_slot || value.is_live_out { RELOAD_COST } else { SPILL_COST })
     }
 }
 
 /// If `reg` is in a register, makes the code below get it from its slot.
 pub fn evict(state: &mut State, edits: &mut Vec<Edit>, reg: VReg) {
-    if let Some(place) = state.release(reg) {
-        let value = state.value_mut(reg);
-        (value.is_reloaded, value.has_slot) = (true, true);
-        edits.push(Edit::Reload { reg, place });
-    }
+    let Some(place) = state.value(reg).place else { return };
+    let (value, _) = state.open(reg);
+    (value.is_reloaded, value.has_slot) = (true, true);
+    state.release(reg);
+    edits.push(Edit::Reload { reg, place });
 }

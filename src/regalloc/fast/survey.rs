@@ -11,14 +11,15 @@ use index_vec::{IndexVec, index_vec};
 use smallvec::SmallVec;
 
 use super::site::{Need, Site};
-use crate::mir::{BlockId, Function, Reg, VReg};
-use crate::target::PhysReg;
+use crate::mir::{BlockId, Function, InstId, Operand, Reg, RegOperand, VReg};
+use crate::target::{Opcode, PhysReg, Props};
 
 /// A register with this many uses or defs still to come is taken to cross blocks.
 const MANY: usize = 8;
 /// How many defs of a register are asked for a hint, and how many further copies are followed from each.
 const HINT_REACH: usize = 3;
 
+#[derive(Clone, Copy)]
 struct Def {
     reg: VReg,
     /// Grows along the layout.
@@ -38,6 +39,8 @@ struct Facts {
     /// Positions in the layout, from one.
     last_use_block: u32,
     last_def_block: u32,
+    /// The last instruction that the scan has found to use it.
+    last_user: Option<InstId>,
     /// How many sites that use it are not allocated yet.
     uses_left: u32,
     /// Its part of `Survey::defs`, less those that are allocated.
@@ -52,20 +55,29 @@ pub struct Survey {
     block: u32,
     has_successors: bool,
     is_self_loop: bool,
+    /// A terminator or an `asm goto` may write a virtual register.
+    pub has_late_defs: bool,
 }
 
 impl Survey {
     pub fn new(function: &Function, site: &mut Site) -> Survey {
         let facts = index_vec![Facts::default(); function.vregs.len()];
-        let mut survey = Survey { facts, defs: Vec::new(), block: 0, has_successors: false, is_self_loop: false };
+        let defs = Vec::with_capacity(function.inst_count());
+        let mut survey = Survey { facts, defs, block: 0, has_successors: false, is_self_loop: false, has_late_defs: false };
         for &block in &function.layout {
             survey.scan(function, block, site);
         }
-        survey.defs.sort_by_key(|def| def.reg);
-        for (index, def) in survey.defs.iter().enumerate().rev() {
-            let facts = &mut survey.facts[def.reg];
-            facts.defs_left = index as u32..facts.defs_left.end.max(index as u32 + 1);
-            facts.crosses = facts.is_exposed;
+        // The scan has left the number of each register's defs in the end of its range.
+        let mut start = 0;
+        for facts in survey.facts.iter_mut() {
+            let count = facts.defs_left.end;
+            (facts.defs_left, facts.crosses) = (start..start, facts.is_exposed && count > 0);
+            start += count;
+        }
+        for def in survey.defs.clone() {
+            let own = &mut survey.facts[def.reg].defs_left;
+            survey.defs[own.end as usize] = def;
+            own.end += 1;
         }
         Survey { block: 0, ..survey }
     }
@@ -74,23 +86,72 @@ impl Survey {
         self.enter(function, block);
         let (first_def, has_predecessors) = (self.defs.len(), !function.blocks[block].preds.is_empty());
         for head in function.heads(block).filter(|&inst| !function[inst].opcode.is_debug()) {
-            site.gather(function, head);
-            for need in &site.needs {
-                let facts = &mut self.facts[need.reg];
-                let is_unwritten = facts.last_def_block != self.block;
-                facts.is_exposed |= is_unwritten && has_predecessors && need.needs_old_value();
-                facts.is_carried |= is_unwritten && self.is_self_loop && need.is_used;
-                if need.is_used {
-                    (facts.last_use_block, facts.uses_left) = (self.block, facts.uses_left + 1);
-                }
-                if let Some((inst, _)) = need.first_def {
-                    facts.last_def_block = self.block;
-                    let source = if function.is_full_copy(inst) { function.reg_op(inst, 1).reg } else { Reg::None };
-                    self.defs.push(Def { reg: need.reg, position: self.defs.len() as u32, source });
-                }
+            if function[head].is_bundled() || !self.scan_plain(function, head, has_predecessors) {
+                self.scan_site(function, head, site, has_predecessors);
             }
         }
         self.defs[first_def..].reverse();
+    }
+
+    /// For an instruction that writes no virtual register, or all of one. Otherwise it notes only uses, and says so.
+    #[inline(always)]
+    fn scan_plain(&mut self, function: &Function, inst: InstId, has_predecessors: bool) -> bool {
+        let mut written = None;
+        for operand in function.ops(inst) {
+            let Operand::Reg(operand @ RegOperand { reg: Reg::Virt(reg), .. }) = operand else { continue };
+            if operand.is_use() {
+                self.note_use(*reg, inst, operand.reads() && has_predecessors);
+            } else if written.replace(*reg).is_some() || operand.sub.is_some() {
+                return false;
+            }
+        }
+        if let Some(reg) = written {
+            self.note_def(function, reg, inst);
+        }
+        true
+    }
+
+    #[inline(never)]
+    fn scan_site(&mut self, function: &Function, head: InstId, site: &mut Site, has_predecessors: bool) {
+        site.gather(function, head);
+        for need in &site.needs {
+            let facts = &mut self.facts[need.reg];
+            facts.is_exposed |= facts.last_def_block != self.block && has_predecessors && need.needs_old_value();
+            if need.is_used {
+                self.note_use(need.reg, head, false);
+            }
+            if let Some((inst, _)) = need.first_def {
+                self.note_def(function, need.reg, inst);
+                self.has_late_defs |= function[head].is_bundled();
+            }
+        }
+    }
+
+    /// It may be told again of the same site.
+    #[inline(always)]
+    fn note_use(&mut self, reg: VReg, head: InstId, may_expose: bool) {
+        let facts = &mut self.facts[reg];
+        if facts.last_def_block != self.block {
+            facts.is_exposed |= may_expose;
+            facts.is_carried |= self.is_self_loop;
+        }
+        facts.last_use_block = self.block;
+        facts.uses_left += u32::from(facts.last_user.replace(head) != Some(head));
+    }
+
+    #[inline(always)]
+    fn note_def(&mut self, function: &Function, reg: VReg, inst: InstId) {
+        let (facts, opcode) = (&mut self.facts[reg], function[inst].opcode);
+        facts.last_def_block = self.block;
+        facts.defs_left.end += 1;
+        let source = match function.ops(inst) {
+            [Operand::Reg(to), Operand::Reg(from), ..] if opcode == Opcode::COPY && to.sub.is_none() && from.sub.is_none() => from.reg,
+            _ => {
+                self.has_late_defs |= opcode == Opcode::INLINEASM_BR || function.desc(inst).is(Props::TERMINATOR);
+                Reg::None
+            }
+        };
+        self.defs.push(Def { reg, position: self.defs.len() as u32, source });
     }
 
     /// Blocks are entered in layout order.
@@ -105,6 +166,7 @@ impl Survey {
     }
 
     /// Asked at the last mention of `reg` in the block.
+    #[inline]
     pub fn may_live_out(&mut self, reg: VReg) -> bool {
         let facts = &mut self.facts[reg];
         let comes_round = facts.is_carried || facts.defs_left.is_empty() || facts.last_def_block > self.block;
@@ -114,6 +176,7 @@ impl Survey {
     }
 
     /// Call it for each read, before [`Survey::may_live_out`].
+    #[inline]
     pub fn note_read(&mut self, reg: VReg) {
         let facts = &mut self.facts[reg];
         facts.crosses |= facts.last_def_block > self.block || facts.defs_left.len() >= MANY;
@@ -140,12 +203,27 @@ impl Survey {
     }
 
     /// A physical register that `reg` is copied from, through a few registers that have no other def.
+    #[inline]
     pub fn copied_from(&self, reg: VReg) -> Option<PhysReg> {
-        let mut latest: SmallVec<[&Def; MANY]> = self.defs_left(reg).iter().rev().take(MANY).collect();
-        latest.sort_unstable_by_key(|def| Reverse(def.position));
-        let source_of = |copy: &Reg| if let [def] = self.defs_left(copy.virt()?) { Some(def.source) } else { None };
-        let origin =
-            |def: &&Def| std::iter::successors(Some(def.source), source_of).take(1 + HINT_REACH).last()?.phys();
-        latest.iter().take(HINT_REACH).find_map(origin)
+        match self.defs_left(reg) {
+            [def] => self.origin(def),
+            defs if defs.iter().rev().take(MANY).all(|def| def.source == Reg::None) => None,
+            defs => {
+                let mut latest = SmallVec::<[Def; MANY]>::from_slice(&defs[defs.len().saturating_sub(MANY)..]);
+                latest.sort_unstable_by_key(|def| Reverse(def.position));
+                latest.iter().take(HINT_REACH).find_map(|def| self.origin(def))
+            }
+        }
+    }
+
+    #[inline]
+    fn origin(&self, def: &Def) -> Option<PhysReg> {
+        let mut source = def.source;
+        for _ in 0..HINT_REACH {
+            let Reg::Virt(copy) = source else { break };
+            let [def] = self.defs_left(copy) else { break };
+            source = def.source;
+        }
+        source.phys()
     }
 }

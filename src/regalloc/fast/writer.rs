@@ -50,7 +50,6 @@ impl Writer {
     pub fn apply(&mut self, function: &mut Function, head: InstId, edit: Edit) -> Result<(), Diagnostic> {
         let is_terminator = function.bundle_is(head, Props::TERMINATOR);
         let inst = match edit {
-            Edit::Flag(..) => return Ok(()),
             Edit::Placed { reg, place, is_input } => {
                 self.debug.placed(function, reg, place, head, is_input);
                 return Ok(());

@@ -16,13 +16,11 @@ impl InstructionHooks for AArch64 {
     }
 
     fn should_coalesce(&self, target: &Subtarget, join: &Join) -> bool {
-        if join.copy.opcode != Opcode::COPY {
+        if join.opcode != Opcode::COPY {
             return true;
         }
         // A copy between the low halves of two registers is how the upper half gets cleared.
-        let has_sub = |arg: &Arg| matches!(arg, Arg::Virt { sub, .. } if sub.is_some());
-        if matches!(target.class_name(join.destination.0), "gpr64" | "gpr64common")
-            && join.copy.args[..2].iter().all(has_sub)
+        if join.is_between_parts && matches!(target.class_name(join.destination.0), "gpr64" | "gpr64common")
         {
             return false;
         }

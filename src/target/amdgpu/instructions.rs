@@ -3,7 +3,7 @@
 use super::gpu::is_wave32;
 use super::{Amdgpu, three_address};
 use crate::target::{
-    Arg, Branch, ClassId, Definition, FunctionFacts, InstView, InstructionHooks, Opcode, PhysReg, Piece, Props,
+    Arg, Branch, ClassId, Definition, FunctionFacts, InstView, InstructionHooks, Opcode, PhysReg, Props,
     Rewrite, SpillForm, Spilled, Subtarget,
 };
 
@@ -78,7 +78,7 @@ impl InstructionHooks for Amdgpu {
             return Some(form);
         }
         // The stack pointer follows the register and the slot.
-        (form.operands[2], form.info_flag) = (Piece::Fixed(Arg::Phys(pointer)), Some("hasSpilledVGPRs"));
+        (form.changed, form.info_flag) = (Some((2, Arg::Phys(pointer))), Some("hasSpilledVGPRs"));
         // The only flag is `WWM_REG`: the lanes that are switched off hold values too.
         if value.flags != 0 {
             let kind = if target.is_within(value.class, "vgpr_32") { "V" } else { "AV" };

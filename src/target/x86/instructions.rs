@@ -59,6 +59,9 @@ impl InstructionHooks for X86 {
         _: &dyn FunctionFacts,
         value: Spilled,
     ) -> Option<SpillForm> {
+        if target.spill_layout(value.class).0 > 1 {
+            return Some(form);
+        }
         let name = target.opcode_name(form.opcode);
         let is_high = |reg| target.class("gr8_abcd_h").is_some_and(|high| target.class_contains(high, reg));
         if value.reg.is_some_and(is_high) || name.ends_with("_NOREX") {
