@@ -83,7 +83,7 @@ impl Function<'_> {
         for inst in self.insts.indices() {
             if self.is_placed(inst) {
                 let number = numbers[self.parent(inst)];
- self.links[inst].set_block(number);
+                self.links[inst].set_block(number);
             }
             if self.is_placed(inst) {
                 self.retarget(inst, number);

@@ -179,7 +179,7 @@ impl<'a> Function<'a> {
             memory: Vec::new(),
             custom_masks: Vec::new(),
             derived_counts: FxHashMap::default(),
- slot_recipes: Vec::new(),
+            slot_recipes: Vec::new(),
         }
     }
 

@@ -30,7 +30,8 @@ pub(super) struct Link {
 }
 
 impl Link {
-    pub(super) const UNPLACED: Link = Link { block: Packed(u32::MAX), previous: Packed(u32::MAX), next: Packed(u32::MAX) };
+    pub(super) const UNPLACED: Link =
+        Link { block: Packed(u32::MAX), previous: Packed(u32::MAX), next: Packed(u32::MAX) };
 
     #[inline]
     pub(super) fn block(&self) -> Option<BlockId> {

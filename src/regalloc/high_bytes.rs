@@ -37,7 +37,12 @@ fn may_have_high_byte(function: &Function, bytes: &HighBytes) -> bool {
     let highest = members.max().map_or(Reg::None, Reg::Phys);
     let is_suspect = |operand: &RegOperand| match operand.reg {
         Reg::Virt(_) => operand.sub == bytes.index,
-        _ => !operand.is_implicit() && operand.reg != Reg::None && operand.reg <= highest && is_high(function, bytes, operand),
+        _ => {
+            !operand.is_implicit()
+                && operand.reg != Reg::None
+                && operand.reg <= highest
+                && is_high(function, bytes, operand)
+        }
     };
     function.all_regs().any(is_suspect)
         || function.may_have(|inst| takes_sub_index(inst.opcode))
@@ -61,8 +66,7 @@ fn is_high(function: &Function, bytes: &HighBytes, operand: &RegOperand) -> bool
 #[inline]
 fn has_high_byte(function: &Function, bytes: &HighBytes, inst: InstId) -> bool {
     let opcode = function[inst].opcode;
-    if takes_sub_index(opcode) && function.ops(inst).contains(&Operand::Imm(bytes.index.0.into()))
-    {
+    if takes_sub_index(opcode) && function.ops(inst).contains(&Operand::Imm(bytes.index.0.into())) {
         return true;
     }
     // An asm's operands belong to different instructions, and a stack map encodes none.

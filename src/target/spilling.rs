@@ -156,7 +156,7 @@ impl Subtarget {
         Some(SpillForm {
             opcode: Opcode(form[0]),
             pattern: &form[3..],
- changed: None,
+            changed: None,
             extra_use: None,
             class: None,
             is_scalable: false,

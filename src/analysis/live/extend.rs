@@ -121,7 +121,12 @@ impl LiveIntervals {
     }
 
     /// Likewise, for a range none of whose segments leaves its block.
-    pub(super) fn extend_fresh(&mut self, function: &Function, range: &mut LiveRange, points: impl Iterator<Item = Slot>) {
+    pub(super) fn extend_fresh(
+        &mut self,
+        function: &Function,
+        range: &mut LiveRange,
+        points: impl Iterator<Item = Slot>,
+    ) {
         self.scratch.reset();
         for segment in &range.segments {
             self.scratch.state(self.slots.block_at(segment.start)).has_segment = true;

@@ -49,7 +49,7 @@ impl LiveIntervals {
             mentions: Mentions::empty(function),
             intervals: function.vregs.iter().map(|_| Interval::default()).collect(),
             mask_insts: Vec::new(),
- has_debug_mentions: false,
+            has_debug_mentions: false,
             watched_units: FixedBitSet::with_capacity(function.target.unit_count()),
             dominators,
             scratch: extend::Scratch::new(function),

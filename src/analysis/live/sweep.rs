@@ -104,7 +104,13 @@ impl LiveIntervals {
     }
 
     #[inline(always)]
-    fn meet_operand(&mut self, (reg, operand): (VReg, &RegOperand), slot: Slot, block_start: Slot, open: &mut OpenReads) {
+    fn meet_operand(
+        &mut self,
+        (reg, operand): (VReg, &RegOperand),
+        slot: Slot,
+        block_start: Slot,
+        open: &mut OpenReads,
+    ) {
         let range = &mut self.intervals[reg].main;
         if operand.reads() && !range.meet_read(slot, block_start) {
             open.push(reg.index(), slot);

@@ -91,7 +91,7 @@ impl Header<'_, '_> {
                 {
                     let out = yaml.on_own_line().out.push("{ id: ").number(reg.raw());
                     function.print_kind(reg, out.push(", class: "));
- out.push(", preferred-register: '', flags: [  ] }");
+                    out.push(", preferred-register: '', flags: [  ] }");
                     return;
                 }
                 yaml.on_own_line().flow_mapping(|yaml| {

@@ -193,7 +193,7 @@ impl Coalescer<'_, '_, '_> {
         };
         let join = crate::target::Join {
             opcode: function[copy].opcode,
- is_between_parts: moved.to.1.is_some() && moved.from.1.is_some(),
+            is_between_parts: moved.to.1.is_some() && moved.from.1.is_some(),
             source: (function.class_of(source.reg)?, source.sub),
             destination: (function.class_of(destination.reg)?, destination.sub),
             touches: &touches,

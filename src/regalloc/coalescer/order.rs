@@ -99,14 +99,17 @@ impl Coalescer<'_, '_, '_> {
             return false;
         }
         let (function, block) = (&*self.function, self.function.parent(copy));
-        let mut neighbours = self.live.mentions.candidates(function, from).filter(|&other| {
-            function.parent(other) == block && other != copy && function[other].opcode.is_copy_like()
-        });
+        let mut neighbours =
+            self.live.mentions.candidates(function, from).filter(|&other| {
+                function.parent(other) == block && other != copy && function[other].opcode.is_copy_like()
+            });
         neighbours.any(|other| {
             let far_side = Move::of(self.function, other)
                 .map(|moved| if moved.to.0 == Reg::Virt(from) { moved.from.0 } else { moved.to.0 });
             far_side.and_then(Reg::virt).is_some_and(|rival| {
-                function.mentions(other, from).next().is_some() && !is_terminal(rival, other) && self.live[rival].main.overlaps_range(&self.live[to].main)
+                function.mentions(other, from).next().is_some()
+                    && !is_terminal(rival, other)
+                    && self.live[rival].main.overlaps_range(&self.live[to].main)
             })
         })
     }

@@ -334,7 +334,8 @@ impl Allocator<'_, '_, '_> {
     fn recorded_needs(&self) -> impl Iterator<Item = &Need> {
         let head = self.site.head;
         let first = first_recorded(self.function, head).filter(|_| self.function.bundle(head).count() == 1);
-        let is_recorded = move |need: &&Need| need.first_read.zip(first).is_some_and(|((_, at), first)| at as usize >= first);
+        let is_recorded =
+            move |need: &&Need| need.first_read.zip(first).is_some_and(|((_, at), first)| at as usize >= first);
         self.site.needs.iter().filter(is_recorded)
     }
 

@@ -210,7 +210,7 @@ impl Site {
                 is_early: false,
                 input: None,
                 output: None,
- ending: RegFlags::empty(),
+                ending: RegFlags::empty(),
             });
         }
         self.indexes[reg] as usize

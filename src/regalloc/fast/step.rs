@@ -161,7 +161,8 @@ impl Step<'_, '_, '_> {
         let need = &mut self.site.needs[index];
         let (value, is_new) = self.state.open(need.reg);
         if is_new {
-            value.is_live_out = !self.function.reg_op(inst, operand as usize).is(flag) && self.survey.may_live_out(need.reg);
+            value.is_live_out =
+                !self.function.reg_op(inst, operand as usize).is(flag) && self.survey.may_live_out(need.reg);
             need.ending = if value.is_live_out { RegFlags::empty() } else { flag };
         }
         value.place

@@ -63,7 +63,8 @@ impl Survey {
     pub fn new(function: &Function, site: &mut Site) -> Survey {
         let facts = index_vec![Facts::default(); function.vregs.len()];
         let defs = Vec::with_capacity(function.inst_count());
-        let mut survey = Survey { facts, defs, block: 0, has_successors: false, is_self_loop: false, has_late_defs: false };
+        let mut survey =
+            Survey { facts, defs, block: 0, has_successors: false, is_self_loop: false, has_late_defs: false };
         for &block in &function.layout {
             survey.scan(function, block, site);
         }
@@ -145,7 +146,11 @@ impl Survey {
         facts.last_def_block = self.block;
         facts.defs_left.end += 1;
         let source = match function.ops(inst) {
-            [Operand::Reg(to), Operand::Reg(from), ..] if opcode == Opcode::COPY && to.sub.is_none() && from.sub.is_none() => from.reg,
+            [Operand::Reg(to), Operand::Reg(from), ..]
+                if opcode == Opcode::COPY && to.sub.is_none() && from.sub.is_none() =>
+            {
+                from.reg
+            }
             _ => {
                 self.has_late_defs |= opcode == Opcode::INLINEASM_BR || function.desc(inst).is(Props::TERMINATOR);
                 Reg::None

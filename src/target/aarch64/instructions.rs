@@ -20,8 +20,7 @@ impl InstructionHooks for AArch64 {
             return true;
         }
         // A copy between the low halves of two registers is how the upper half gets cleared.
-        if join.is_between_parts && matches!(target.class_name(join.destination.0), "gpr64" | "gpr64common")
-        {
+        if join.is_between_parts && matches!(target.class_name(join.destination.0), "gpr64" | "gpr64common") {
             return false;
         }
         // A value that crosses a change of streaming mode must not grow into a scalable register.

@@ -3,8 +3,8 @@
 use super::gpu::is_wave32;
 use super::{Amdgpu, three_address};
 use crate::target::{
-    Arg, Branch, ClassId, Definition, FunctionFacts, InstView, InstructionHooks, Opcode, PhysReg, Props,
-    Rewrite, SpillForm, Spilled, Subtarget,
+    Arg, Branch, ClassId, Definition, FunctionFacts, InstView, InstructionHooks, Opcode, PhysReg, Props, Rewrite,
+    SpillForm, Spilled, Subtarget,
 };
 
 impl InstructionHooks for Amdgpu {
