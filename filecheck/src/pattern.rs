@@ -1,6 +1,7 @@
 //! What a directive looks for, and how it becomes a program once its variables have values.
 
 use std::borrow::Cow;
+use std::ops::Range;
 use std::rc::Rc;
 
 use crate::number::{Expression, Format};
@@ -92,6 +93,26 @@ impl<'a> Pattern<'a> {
     pub fn is_oversized(&self, values: &Values<'a>) -> bool {
         let strings = self.substitutions().filter(|substitution| matches!(substitution, Substitution::String(_)));
         strings.filter_map(|string| string.value(values).ok()).map(|text| text.len() as u64).sum::<u64>() > 1 << 28
+    }
+
+    /// Most patterns start with text, have no variables, and match right where the last one ended. This finds such a
+    /// match without a program. `None` decides nothing.
+    pub fn match_at_once(&self, input: &[u8]) -> Option<Range<usize>> {
+        let (first, others) = match self {
+            Self::Fixed(text) => (*text, &[][..]),
+            Self::Composite { pieces, .. } => match &pieces[..] {
+                [Piece::Text(text), others @ ..] => (*text, others),
+                _ => return None,
+            },
+        };
+        let opener = first.first()?;
+        let start = input.iter().take(16).position(|byte| byte == opener)?;
+        let rest = others.iter().try_fold(input[start..].strip_prefix(first)?, |rest, piece| match piece {
+            Piece::Text(text) => rest.strip_prefix(*text),
+            Piece::Regex(regex) => regex.pass_greedily(rest),
+            _ => None,
+        })?;
+        Some(start..input.len() - rest.len())
     }
 
     /// Replaces the contents of `program`. `unresolved` stands in for a substitution with no value.

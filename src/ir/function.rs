@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::names::leading_number;
 use super::brackets::items;
 use super::{Attribute, Cursor, Ir, Models, address_space_in, attributes, names, top_level};
 
@@ -106,7 +107,10 @@ impl<'a> IrFunction<'a> {
     }
 
     pub fn locals(&self) -> Locals<'a> {
-        let mut locals = Locals::default();
+        let names_space = |text: &str| memchr::memmem::find(text.as_bytes(), b"addrspace(").is_some();
+        let has_address_spaces = names_space(self.parameters) || names_space(self.body);
+        let by_number = Vec::with_capacity(self.body.len() / 40);
+        let mut locals = Locals { has_address_spaces, by_number, ..Locals::default() };
         for parameter in items(self.parameters).filter(|parameter| parameter.trim_ascii() != "...") {
             let name = parameter.rsplit_once(" %").map(|(_, name)| name.trim_ascii());
             locals.add(name.filter(|name| names::leading(name) == *name), Local::Value(parameter));
@@ -139,6 +143,7 @@ pub struct Locals<'a> {
     by_number: Vec<Local<'a>>,
     /// What the next unnamed value or block is called.
     next_number: u64,
+    has_address_spaces: bool,
 }
 
 impl<'a> Locals<'a> {
@@ -153,15 +158,29 @@ impl<'a> Locals<'a> {
         }
     }
 
+    #[inline]
     fn get(&self, name: &str) -> Option<&Local<'a>> {
-        name.parse().ok().and_then(|number: usize| self.by_number.get(number)).or_else(|| self.by_name.get(name))
+        let number = leading_number(name.as_bytes()).filter(|(_, rest)| rest.is_empty());
+        number.and_then(|(number, _)| self.by_number.get(number as usize)).or_else(|| self.by_name.get(name))
     }
 
     fn index_body(&mut self, body: &'a str) {
         let mut block_is_open = false;
         let ends = memchr::memchr_iter(b'\n', body.as_bytes()).chain([body.len()]);
-        let lines = ends.scan(0, |start, end| Some(body[std::mem::replace(start, end + 1)..end].trim_ascii()));
-        for line in lines.filter(|line| !line.is_empty() && !line.starts_with(';')) {
+        for line in ends.scan(0, |start, end| Some(&body[std::mem::replace(start, end + 1)..end])) {
+            // Most lines give the next number to a value.
+            if let Some((number, [b' ', b'=', rest @ ..])) = line.as_bytes().strip_prefix(b"    %").and_then(leading_number)
+                && block_is_open
+                && number as usize == self.by_number.len()
+            {
+                self.by_number.push(Local::Value(&line[line.len() - rest.len()..]));
+                self.next_number = u64::from(number) + 1;
+                continue;
+            }
+            let line = line.trim_ascii();
+            if line.is_empty() || line.starts_with(';') || line.starts_with("store ") && block_is_open {
+                continue;
+            }
             if line.starts_with('}') {
                 break;
             }
@@ -192,20 +211,23 @@ impl<'a> Locals<'a> {
     }
 
     pub fn value(&self, name: &str) -> Option<IrValue<'a>> {
-        if let Local::Value(text) = self.get(name)? { Some(IrValue(text)) } else { None }
+        if let Local::Value(text) = self.get(name)? { Some(IrValue { text, may_name_space: self.has_address_spaces }) } else { None }
     }
 }
 
 #[derive(Clone, Copy)]
-pub struct IrValue<'a>(&'a str);
+pub struct IrValue<'a> {
+    text: &'a str,
+    may_name_space: bool,
+}
 
 impl IrValue<'_> {
     /// Whether its text shows that it is a number. Most instructions do not say.
     pub fn is_number(self) -> bool {
-        if [" getelementptr ", " load ptr, ", " phi ptr ", "ptr "].iter().any(|start| self.0.starts_with(start)) {
+        if [" getelementptr ", " load ptr, ", " phi ptr ", "ptr "].iter().any(|start| self.text.starts_with(start)) {
             return false;
         }
-        let mut words = self.0.split_ascii_whitespace().map(|word| word.trim_end_matches(','));
+        let mut words = self.text.split_ascii_whitespace().map(|word| word.trim_end_matches(','));
         let ty = words.find(|word| !matches!(*word, "load" | "phi" | "volatile")).unwrap_or("");
         let is_scalar = ty.strip_prefix('i').is_some_and(names::is_number) || matches!(ty, "float" | "double");
         let is_old_pointer = words.next().is_some_and(|word| word.ends_with('*'));
@@ -214,8 +236,8 @@ impl IrValue<'_> {
 
     /// The address space of a pointer, as far as its text shows it. Zero leaves it to llc to find.
     pub fn address_space(self) -> u32 {
-        let text = self.0;
-        if !text.contains("addrspace(") {
+        let text = self.text;
+        if !self.may_name_space || !text.contains("addrspace(") {
             return 0;
         }
         let after_comma = || top_level(text, b',').map_or("", |comma| &text[comma + 1..]);

@@ -21,6 +21,16 @@ pub fn leading(text: &str) -> &str {
     &text[..end]
 }
 
+/// A decimal number that surely fits, and what follows it.
+#[inline(always)]
+pub fn leading_number(text: &[u8]) -> Option<(u32, &[u8])> {
+    let (mut value, mut rest) = (0_u32, text);
+    while let [digit @ b'0'..=b'9', after @ ..] = rest {
+        (value, rest) = (value.wrapping_mul(10).wrapping_add(u32::from(digit - b'0')), after);
+    }
+    (1..=9).contains(&(text.len() - rest.len())).then_some((value, rest))
+}
+
 /// Whether a spelling is the number of an unnamed value.
 pub fn is_number(spelling: &str) -> bool {
     !spelling.is_empty() && spelling.bytes().all(|byte| byte.is_ascii_digit())

@@ -114,6 +114,8 @@ pub struct Frame<'a> {
     pub fixed: Vec<FrameObject<'a>>,
     pub objects: Vec<FrameObject<'a>>,
     pub flags: FrameFlags,
+    /// No pass adds or removes one.
+    pub(super) has_variable_sized_objects: bool,
     pub stack_size: u64,
     pub offset_adjustment: i64,
     /// At least that of every object on the default stack.
@@ -133,7 +135,7 @@ impl Frame<'_> {
     pub(super) fn facts(&self) -> FrameFacts {
         FrameFacts {
             has_calls: self.flags.contains(FrameFlags::HAS_CALLS),
-            has_variable_sized_objects: self.objects.iter().any(|object| object.kind == ObjectKind::VariableSized),
+            has_variable_sized_objects: self.has_variable_sized_objects,
             has_opaque_sp_adjustment: self.flags.contains(FrameFlags::HAS_OPAQUE_SP_ADJUSTMENT),
             is_address_taken: self.flags.contains(FrameFlags::FRAME_ADDRESS_TAKEN),
             is_mapped: self.flags.intersects(FrameFlags::HAS_STACK_MAP | FrameFlags::HAS_PATCH_POINT),

@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use index_vec::IndexVec;
-use rustc_hash::FxHashMap;
 
 use super::cfi::{Cfi, CfiId};
 use super::order::Link;
@@ -141,8 +140,10 @@ pub struct Function<'a> {
     pub(super) operands: Vec<Operand>,
     pub(super) memory: Vec<MemOperand<'a>>,
     pub(super) custom_masks: Vec<Vec<u32>>,
-    /// How many instructions have been derived from each instruction of the input.
-    pub(super) derived_counts: FxHashMap<(u32, u32), u32>,
+    /// By its position in the input, the id of the first instruction that was read into each block.
+    pub(super) first_insts: Vec<u32>,
+    /// By id, how many instructions have been derived from each instruction of the input.
+    pub(super) derived_counts: Vec<u32>,
     /// Those that have been asked for, by class and alignment.
     slot_recipes: Vec<((ClassId, u64), SlotRecipe)>,
 }
@@ -178,7 +179,8 @@ impl<'a> Function<'a> {
             operands: Vec::new(),
             memory: Vec::new(),
             custom_masks: Vec::new(),
-            derived_counts: FxHashMap::default(),
+            first_insts: Vec::new(),
+            derived_counts: Vec::new(),
             slot_recipes: Vec::new(),
         }
     }
@@ -202,13 +204,13 @@ impl<'a> Function<'a> {
 
     /// How a register of `class` is moved to and from a slot with `alignment`.
     #[inline]
-    pub fn slot_recipe(&mut self, class: ClassId, alignment: u64) -> SlotRecipe {
-        if let Some(&(_, recipe)) = self.slot_recipes.iter().find(|(key, _)| *key == (class, alignment)) {
-            return recipe;
-        }
-        let recipe = self.target.slot_recipe(class, alignment);
-        self.slot_recipes.push(((class, alignment), recipe));
-        recipe
+    pub fn slot_recipe(&mut self, class: ClassId, alignment: u64) -> &SlotRecipe {
+        let known = self.slot_recipes.iter().position(|(key, _)| *key == (class, alignment));
+        let index = known.unwrap_or_else(|| {
+            self.slot_recipes.push(((class, alignment), self.target.slot_recipe(class, alignment)));
+            self.slot_recipes.len() - 1
+        });
+        &self.slot_recipes[index].1
     }
 
     pub fn new_vreg(&mut self, class: ClassId) -> VReg {

@@ -100,6 +100,12 @@ pub struct Inst {
 }
 
 impl Inst {
+    /// One of the input, as yet without operands.
+    pub(super) fn new(opcode: Opcode, flags: InstFlags, origin: Origin, source_offset: u32) -> Inst {
+        let (debug_location, annotations, operands, memory) = (None, None, 0..0, 0..0);
+        Inst { opcode, flags, debug_location, debug_number: 0, annotations, origin, source_offset, operands, memory }
+    }
+
     pub fn is_inside_bundle(&self) -> bool {
         self.flags.contains(InstFlags::BUNDLED_WITH_PREVIOUS)
     }
@@ -126,6 +132,28 @@ impl IndexMut<InstId> for Function<'_> {
 
 fn widen(range: &Range<u32>) -> Range<usize> {
     range.start as usize..range.end as usize
+}
+
+/// Adds the ties and early clobbers that `desc` demands.
+#[inline(always)]
+pub(super) fn apply_descriptor(desc: Desc, ops: &mut [Operand]) {
+    for (index, info) in desc.operands().iter().enumerate() {
+        if info.tied_to().is_none() && !info.is_early_clobber() {
+            continue;
+        }
+        let Some(operand) = ops.get_mut(index).and_then(Operand::as_reg_mut).filter(|op| !op.is_implicit()) else {
+            continue;
+        };
+        if info.is_early_clobber() && operand.is_def() {
+            operand.flags |= RegFlags::EARLY_CLOBBER;
+        }
+        if let Some(def) = info.tied_to().filter(|_| operand.is_use())
+            && let Ok([Operand::Reg(written), Operand::Reg(read)]) = ops.get_disjoint_mut([def, index])
+            && written.is_def()
+        {
+            (written.tie, read.tie) = (index as u16 + 1, def as u16 + 1);
+        }
+    }
 }
 
 impl<'a> Function<'a> {
@@ -163,6 +191,11 @@ impl<'a> Function<'a> {
     }
 
     /// Those of all instructions, and some that have been removed, in no order.
+    pub fn all_ops(&self) -> &[Operand] {
+        &self.operands
+    }
+
+    /// The registers among [`Function::all_ops`].
     pub fn all_regs(&self) -> impl Iterator<Item = &RegOperand> {
         self.operands.iter().filter_map(Operand::as_reg)
     }
@@ -184,6 +217,14 @@ impl<'a> Function<'a> {
 
     pub fn mem_operands(&self, inst: InstId) -> &[MemOperand<'a>] {
         &self.memory[widen(&self.insts[inst].memory)]
+    }
+
+    /// For an instruction that has none yet.
+    #[inline(always)]
+    pub fn set_mem_operand(&mut self, inst: InstId, memory: MemOperand<'a>) {
+        let start = self.memory.len() as u32;
+        self.memory.push(memory);
+        self[inst].memory = start..start + 1;
     }
 
     pub fn set_mem_operands(&mut self, inst: InstId, memory: impl IntoIterator<Item = MemOperand<'a>>) {
@@ -209,15 +250,18 @@ impl<'a> Function<'a> {
     /// A new instruction, in no block yet, that takes its origin and debug location from `parent`.
     /// It gets the ties and early clobbers of its descriptor, but not the implicit operands.
     pub fn create(&mut self, opcode: Opcode, operands: &[Operand], parent: InstId) -> InstId {
+        let untied = |operand: &Operand| operand.as_reg().map_or(*operand, |op| Operand::reg(op.reg, op.sub, op.flags));
+        self.create_with(opcode, parent, |pool| pool.extend(operands.iter().map(untied)))
+    }
+
+    /// Like [`Function::create`], with the untied operands that `add` appends to the pool.
+    #[inline]
+    pub fn create_with(&mut self, opcode: Opcode, parent: InstId, add: impl FnOnce(&mut Vec<Operand>)) -> InstId {
         let start = self.operands.len();
-        self.operands.extend_from_slice(operands);
-        for operand in self.operands[start..].iter_mut().filter_map(Operand::as_reg_mut) {
-            operand.tie = 0;
-        }
+        add(&mut self.operands);
+        apply_descriptor(self.target.desc(opcode), &mut self.operands[start..]);
         let (flags, operands) = (InstFlags::empty(), start as u32..self.operands.len() as u32);
-        let inst = self.derive(Inst { opcode, flags, annotations: None, operands, memory: 0..0, ..self[parent] });
-        self.apply_descriptor(inst);
-        inst
+        self.derive(Inst { opcode, flags, annotations: None, operands, memory: 0..0, ..self[parent] })
     }
 
     /// Like [`Function::create`], with the implicit operands of the descriptor.
@@ -241,11 +285,14 @@ impl<'a> Function<'a> {
     }
 
     /// Adds `copy`, which has operands of its own, as one more instruction that stems from its origin.
-    #[inline]
+    #[inline(always)]
     fn derive(&mut self, mut copy: Inst) -> InstId {
         copy.flags -= InstFlags::BUNDLED_WITH_PREVIOUS | InstFlags::BUNDLED_WITH_NEXT;
         copy.debug_number = 0;
-        let derived = self.derived_counts.entry((copy.origin.block, copy.origin.index)).or_default();
+        if self.derived_counts.is_empty() {
+            self.derived_counts = vec![0; self.insts.len()];
+        }
+        let derived = &mut self.derived_counts[(self.first_insts[copy.origin.block as usize] + copy.origin.index) as usize];
         *derived += 1;
         copy.origin.derived = *derived;
         self.push_inst(copy)
@@ -259,23 +306,7 @@ impl<'a> Function<'a> {
 
     /// Adds the ties and early clobbers that the descriptor demands.
     pub fn apply_descriptor(&mut self, inst: InstId) {
-        for (index, info) in self.desc(inst).operands().iter().enumerate() {
-            if info.tied_to().is_none() && !info.is_early_clobber() {
-                continue;
-            }
-            let ops = self.ops_mut(inst);
-            let Some(operand) = ops.get_mut(index).and_then(Operand::as_reg_mut).filter(|op| !op.is_implicit()) else {
-                continue;
-            };
-            if info.is_early_clobber() && operand.is_def() {
-                operand.flags |= RegFlags::EARLY_CLOBBER;
-            }
-            let is_use = operand.is_use();
-            let is_def = |def: &usize| ops.get(*def).and_then(Operand::as_reg).is_some_and(RegOperand::is_def);
-            if let Some(def) = info.tied_to().filter(|def| is_use && is_def(def)) {
-                self.tie(inst, def, index);
-            }
-        }
+        apply_descriptor(self.desc(inst), self.ops_mut(inst));
     }
 
     /// Replaces all operands. Their ties must be right for their new places.

@@ -187,6 +187,11 @@ impl<'p> Decisions<'p> {
         }
     }
 
+    /// Whether it matters that a choice is put to [`Decisions::allows_because`].
+    pub fn is_observed(&self) -> bool {
+        self.is_explaining() || !self.refusals.is_empty()
+    }
+
     /// Whether anyone reads the reasons and costs of decisions.
     pub fn is_explaining(&self) -> bool {
         self.is_tracing || self.records.is_some()

@@ -1,14 +1,12 @@
 //! Spill slots, and the instructions that store to and load from them. Nothing here inserts what it creates.
 
-use smallvec::SmallVec;
-
 pub use super::folding::{fold, fold_load, replace};
 pub use super::stack_maps::first_recorded;
 use crate::mir::{
     Diagnostic, FrameIndex, FrameObject, Function, InstId, MemFlags, MemOperand, ObjectKind, Operand, Pointer, Reg,
     RegFlags, Type, VReg,
 };
-use crate::target::{Arg, ClassId, PhysReg, Piece, SpillForm, SubIdx};
+use crate::target::{Arg, ClassId, Desc, PhysReg, Piece, SpillForm, SubIdx, Target};
 
 /// A new spill slot for a register of `class`.
 pub fn new_slot(function: &mut Function, class: ClassId) -> FrameIndex {
@@ -82,14 +80,13 @@ fn transfer(
 ) -> Result<InstId, Diagnostic> {
     let stores = !flags.contains(RegFlags::DEF);
     let register = (reg.phys(), class, register_flags);
-    let recipe = function.slot_recipe(class, function.frame[slot].alignment);
-    let Some(form) = function.target.spill_form(function, register, stores, &recipe) else {
+    let listed = function.slot_recipe(class, function.frame[slot].alignment).form(stores);
+    let Some(form) = listed.and_then(|listed| function.target.spill_form(function, register, listed)) else {
         let (name, class) = (&function.name, function.target.class_name(class));
         return Err(function.error_at(origin, format!("a register of class {class} cannot be spilled in '{name}'")));
     };
-    let mut operands = SmallVec::new();
-    add_operands(function, &form, (reg, flags), slot, &mut operands);
-    let inst = function.create(form.opcode, &operands, origin);
+    let (target, desc) = (function.target.target, function.target.desc(form.opcode));
+    let inst = function.create_with(form.opcode, origin, |pool| add_operands(target, (&form, desc), (reg, flags), slot, pool));
     // Code must not depend on whether a debug instruction stands beside it.
     if !form.has_location || function[origin].opcode.is_debug() {
         function[inst].debug_location = None;
@@ -99,7 +96,7 @@ fn transfer(
     if form.is_scalable {
         memory.ty = memory.ty.map(|ty| Type { elements: Some(1), scalable: true, ..ty });
     }
-    function.set_mem_operands(inst, [memory]);
+    function.set_mem_operand(inst, memory);
     if let Some(key) = form.info_flag.filter(|_| stores) {
         function.set_info_flag(key);
     }
@@ -119,13 +116,12 @@ fn transfer(
 
 #[inline]
 fn add_operands(
-    function: &Function,
-    form: &SpillForm,
+    target: &Target,
+    (form, desc): (&SpillForm, Desc),
     (reg, flags): (Reg, RegFlags),
     slot: FrameIndex,
-    operands: &mut SmallVec<[Operand; 8]>,
+    operands: &mut Vec<Operand>,
 ) {
-    let target = &function.target;
     let data = |sub: SubIdx| match reg {
         Reg::Phys(reg) => Operand::reg(target.subreg(reg, sub).unwrap_or(reg), SubIdx::NONE, flags),
         _ if sub.is_some() && flags.contains(RegFlags::DEF) => Operand::reg(reg, sub, flags | RegFlags::UNDEF),
@@ -136,10 +132,10 @@ fn add_operands(
         Piece::Slot => Operand::Frame(slot),
         Piece::Fixed(arg) => Operand::of_arg(arg).expect("the tables fix only numbers and physical registers"),
     };
-    for piece in form.operands() {
-        operands.push(operand(piece));
+    operands.extend(form.operands().map(operand));
+    if !desc.has_implicit_operands() && form.extra_use.is_none() {
+        return;
     }
-    let desc = target.desc(form.opcode);
     for &reg in desc.implicit_defs() {
         operands.push(Operand::reg(reg, SubIdx::NONE, RegFlags::DEF | RegFlags::IMPLICIT));
     }

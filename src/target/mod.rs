@@ -121,14 +121,19 @@ impl Target {
     /// Each is loaded when the iterator reaches it. Its tables are views of bytes in the executable, so that copies
     /// nothing.
     pub fn built_in() -> impl Iterator<Item = &'static Target> {
+        Target::built_in_where(|_| true)
+    }
+
+    /// Those whose name passes `test`. The others are not loaded.
+    fn built_in_where(test: impl Fn(&str) -> bool) -> impl Iterator<Item = &'static Target> {
         static LOADED: [OnceLock<Target>; TARGETS.len()] = [const { OnceLock::new() }; TARGETS.len()];
-        let both = TARGETS.iter().zip(&LOADED);
+        let both = TARGETS.iter().zip(&LOADED).filter(move |(hooks, _)| test(hooks.description().name));
         both.map(|(&hooks, cell)| cell.get_or_init(|| Target::load(hooks, hooks.description().tables)))
     }
 
     /// The built-in one whose folder is `name`, which must exist.
     pub fn named(name: &str) -> &'static Target {
-        Target::built_in().find(|target| target.description.name == name).expect("the name of a target")
+        Target::built_in_where(|own| own == name).next().expect("the name of a target")
     }
 
     /// The target whose tables are `file`, with the hooks of the built-in target of the same name, or else the generic

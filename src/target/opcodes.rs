@@ -229,6 +229,10 @@ impl Desc {
         self.record.def_count.into()
     }
 
+    pub fn has_implicit_operands(self) -> bool {
+        self.record.implicit_def_count != 0 || self.record.implicit_use_count != 0
+    }
+
     pub fn implicit_defs(self) -> &'static [PhysReg] {
         slice(self.tables.implicit, self.record.implicit, self.record.implicit_def_count)
     }

@@ -64,6 +64,12 @@ pub struct SlotRecipe {
     forms: [Option<SpillForm>; 2],
 }
 
+impl SlotRecipe {
+    pub fn form(&self, stores: bool) -> Option<SpillForm> {
+        self.forms[usize::from(stores)]
+    }
+}
+
 /// What is spilled or reloaded.
 pub struct Spilled {
     pub reg: Option<PhysReg>,
@@ -132,15 +138,14 @@ impl Subtarget {
         SlotRecipe { stack_id: self.spill_stack_id(class), forms }
     }
 
-    /// How to store or load `reg` of `class`, whose flags in `registers:` are `flags`.
+    /// What the form of a recipe becomes for `reg` of `class`, whose flags in `registers:` are `flags`.
     pub fn spill_form(
         &self,
         function: &dyn FunctionFacts,
         (reg, class, flags): (Option<PhysReg>, ClassId, u8),
-        stores: bool,
-        recipe: &SlotRecipe,
+        listed: SpillForm,
     ) -> Option<SpillForm> {
-        self.finish_spill(recipe.forms[usize::from(stores)]?, function, Spilled { reg, class, flags })
+        self.finish_spill(listed, function, Spilled { reg, class, flags })
     }
 
     /// An opcode, a size, a stack and a pattern. The tables have them by `4 * class + 2 * stores + is_unaligned`.

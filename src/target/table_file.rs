@@ -118,7 +118,7 @@ impl TableFile {
         let directory = &self.0[LABEL_START + *bytemuck::from_bytes::<u32>(&self.0[12..16]) as usize..];
         let count = *bytemuck::from_bytes::<u64>(&directory[..8]) as usize;
         let entries: &[Entry] = bytemuck::cast_slice(&directory[8..][..count * size_of::<Entry>()]);
-        let entry = entries.iter().find(|entry| entry.name == padded);
+        let entry = entries.iter().find(|entry| entry.name[0] == padded[0] && entry.name == padded);
         entry.map_or(&[], |entry| bytemuck::cast_slice(&self.0[entry.offset as usize..][..entry.len as usize]))
     }
 }
@@ -174,6 +174,13 @@ impl Names {
         Some((self.text.get(start as usize..)?.first_chunk()?, length)).filter(|_| length <= N)
     }
 
+    /// What follows name `number`, if `text` starts with that.
+    #[inline(always)]
+    pub fn strip<'t>(&self, number: usize, text: &'t [u8]) -> Option<&'t [u8]> {
+        let name = self.bytes(number);
+        text.split_at_checked(name.len()).filter(|(start, _)| is_same(name, start)).map(|(_, rest)| rest)
+    }
+
     pub fn get(&self, number: usize) -> &'static str {
         std::str::from_utf8(self.bytes(number)).expect("LLVM's names are ASCII")
     }
@@ -204,15 +211,22 @@ impl Names {
     pub fn find_bytes(&self, name: &[u8]) -> Option<u16> {
         let hash =
             name.iter().fold(0x811c_9dc5_u32, |state, &byte| (state ^ u32::from(byte)).wrapping_mul(0x0100_0193));
-        (hash as usize..)
-            .map(|slot| self.slots[slot & (self.slots.len() - 1)])
-            .take_while(|&number| number != u16::MAX)
-            .find(|&number| is_same(self.bytes(number.into()), name))
+        let mut slot = hash as usize;
+        loop {
+            let number = self.slots[slot & (self.slots.len() - 1)];
+            if number == u16::MAX {
+                return None;
+            }
+            if is_same(self.bytes(number.into()), name) {
+                return Some(number);
+            }
+            slot += 1;
+        }
     }
 }
 
 /// Names are short, so a call of `memcmp` would cost more than the comparison.
-#[inline]
+#[inline(always)]
 fn is_same(a: &[u8], b: &[u8]) -> bool {
     fn ends<const N: usize>(text: &[u8]) -> Option<[&[u8; N]; 2]> {
         Some([text.first_chunk()?, text.last_chunk()?])

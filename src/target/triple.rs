@@ -144,7 +144,9 @@ fn name_windows(words: &mut Vec<Option<&str>>, fifth: Option<&str>) {
 impl Triple {
     /// `None` for an architecture that is not built in.
     pub fn parse(text: &str) -> Option<Triple> {
-        Target::built_in().find_map(|target| Triple::parse_for(text, target))
+        // Loading the tables of the other targets would be a fair part of a short run.
+        let likely = Target::built_in_where(|name| name.get(..3) == text.get(..3));
+        likely.chain(Target::built_in()).find_map(|target| Triple::parse_for(text, target))
     }
 
     /// The first word of the triple that `-march=flag` stands for.

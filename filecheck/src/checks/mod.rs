@@ -92,6 +92,7 @@ impl<'a> Reader<'a> {
     pub fn read_file(mut self, source: &'a Source) -> Result<Checks<'a>, Vec<Problem>> {
         let mut scanner = Scanner::new(source, self.options);
         let (mut line, mut counted) = (1, 0);
+        self.checks.directives.reserve(scanner.most_directives() + 1);
         while let Some(mut heading) = scanner.next_heading()? {
             line += source.text[counted..heading.at].iter().filter(|&&byte| byte == b'\n').count();
             counted = scanner.at();

@@ -55,6 +55,11 @@ impl<'a> Scanner<'a> {
         self.at
     }
 
+    /// A line has at most one, and that takes a few bytes.
+    pub fn most_directives(&self) -> usize {
+        (memchr::memchr_iter(b'\n', &self.source.text).count() + 1).min(self.source.text.len() / 16)
+    }
+
     pub fn next_heading(&mut self) -> Result<Option<Heading<'a>>, Problem> {
         let text = self.source.text.as_slice();
         while let Some((at, prefix, is_comment)) = self.next_prefix() {
@@ -81,7 +86,10 @@ impl<'a> Scanner<'a> {
         let rest = &self.source.text[self.at..];
         let occurrences = self.prefixes.iter_mut().filter_map(|prefix| {
             if prefix.next? < self.at {
-                prefix.next = prefix.finder.find(rest).map(|offset| self.at + offset);
+                // It mostly opens the next line, or follows the mark of a comment there.
+                let opens = |&at: &usize| rest[at..].starts_with(prefix.text.as_bytes());
+                let near = rest.iter().take(8).position(|&byte| is_prefix_byte(byte)).filter(opens);
+                prefix.next = near.or_else(|| prefix.finder.find(rest)).map(|offset| self.at + offset);
             }
             Some((prefix.next?, prefix.text, prefix.is_comment))
         });

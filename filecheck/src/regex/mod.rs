@@ -11,6 +11,7 @@
 mod anchor;
 mod bracket;
 mod byte_set;
+mod greedy;
 mod haystack;
 mod machine;
 mod memo;

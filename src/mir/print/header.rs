@@ -171,6 +171,21 @@ impl Header<'_, '_> {
     }
 
     fn frame_object(self, yaml: &mut Writer, id: usize, object: &FrameObject, is_fixed: bool) {
+        let is_plain_slot = object.kind == ObjectKind::SpillSlot
+            && (object.offset, object.callee_saved, object.local_offset, object.unknown_keys) == (0, None, None, 0)
+            && (object.stack_id, object.callee_saved_restored) == ("default", true)
+            && object.name.is_empty()
+            && object.debug_info.iter().all(|node| node.is_empty());
+        // An allocator makes many of these. With such numbers, their lines always wrap at the same keys.
+        if is_plain_slot && !is_fixed && !yaml.simplify && id < 1_000_000 && object.size < 1000 {
+            let out = yaml.on_own_line().out.push("{ id: ").number(id);
+            out.push(", name: '', type: spill-slot, offset: 0, size: ").number(object.size);
+            out.push(", alignment: ").number(object.alignment).push(concat!(
+                ", \n      stack-id: default, callee-saved-register: '', callee-saved-restored: true, ",
+                "\n      debug-info-variable: '', debug-info-expression: '', debug-info-location: '' }"
+            ));
+            return;
+        }
         yaml.on_own_line().flow_mapping(|yaml| {
             yaml.field("id", number(id as u64));
             if !is_fixed {

@@ -51,6 +51,18 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn block_label(&mut self, text: &'a str) -> Read<&'a str> {
+        let (block, number, rest) = self.plain_label(text).map_or_else(|| self.any_label(text), Ok)?;
+        let id = self.function.blocks.push(block);
+        self.function.layout.push(id);
+        if self.scope.blocks.insert(number, id) {
+            Ok(rest)
+        } else {
+            fail(text, format!("redefinition of machine basic block with id #{number}"))
+        }
+    }
+
+    /// The block, its number, and the text after the label.
+    fn any_label(&mut self, text: &'a str) -> Read<(Block<'a>, u32, &'a str)> {
         self.start(text)?;
         let (number, written) = self.numbered()?;
         let mut block = Block { source_offset: Some(self.offset_of(text)), ..Block::default() };
@@ -62,16 +74,7 @@ impl<'a> Parser<'_, 'a> {
             while self.block_attribute(&mut block)? && self.eat(b',')? {}
             self.expect(b')')?;
         }
-        if !self.at(b':') {
-            return self.fail("expected ':'");
-        }
-        let id = self.function.blocks.push(block);
-        self.function.layout.push(id);
-        if self.scope.blocks.insert(number, id) {
-            Ok(self.rest)
-        } else {
-            fail(text, format!("redefinition of machine basic block with id #{number}"))
-        }
+        if self.at(b':') { Ok((block, number, self.rest)) } else { self.fail("expected ':'") }
     }
 
     /// The IR block that a label names. llc writes such a name without quotes, whatever is in it.
@@ -172,9 +175,8 @@ impl<'a> Parser<'_, 'a> {
     pub fn block_bodies(&mut self, bodies: &[&'a str]) -> Read<()> {
         for (index, text) in bodies.iter().enumerate() {
             let block = BlockId::new(index);
-            self.start(text)?;
-            let lists_successors = self.block_lists(block)?;
-            self.instructions(block)?;
+            self.function.first_insts.push(self.function.insts.len() as u32);
+            let lists_successors = self.block_body(block, text)?;
             if self.function.has_unknown(Sort::Opcode) {
                 self.guess_roles(block, lists_successors || self.is_unabridged);
             }
@@ -189,9 +191,24 @@ impl<'a> Parser<'_, 'a> {
         Ok(())
     }
 
-    /// The `successors:` and `liveins:` lines. Returns whether there were any of the former.
-    fn block_lists(&mut self, block: BlockId) -> Read<bool> {
-        let mut successor_lines = 0;
+    /// Returns whether it lists its successors.
+    fn block_body(&mut self, block: BlockId, text: &'a str) -> Read<bool> {
+        let mut origin = Origin { block: block.raw(), index: 0, derived: 0 };
+        let after_successors = self.plain_successors(block, text);
+        let mut successor_lines = usize::from(after_successors.is_some());
+        let rest = self.plain_instructions(block, &mut origin, after_successors.unwrap_or(text));
+        if !rest.is_empty() {
+            self.start(rest)?;
+            if origin.index == 0 {
+                successor_lines = self.block_lists(block, successor_lines)?;
+            }
+            self.instructions(block, origin)?;
+        }
+        Ok(successor_lines > 0)
+    }
+
+    /// The `successors:` and `liveins:` lines. It counts on the former.
+    fn block_lists(&mut self, block: BlockId, mut successor_lines: usize) -> Read<usize> {
         loop {
             let item = match self.word() {
                 "successors" => Self::successor,
@@ -200,7 +217,7 @@ impl<'a> Parser<'_, 'a> {
                     self.advance()?;
                     continue;
                 }
-                _ => return Ok(successor_lines > 0),
+                _ => return Ok(successor_lines),
             };
             let lists_successors = self.word() == "successors";
             successor_lines += usize::from(lists_successors);
@@ -226,10 +243,6 @@ impl<'a> Parser<'_, 'a> {
     }
 
     fn successor(&mut self, block: BlockId) -> Read<()> {
-        if let Some((successor, probability, rest)) = self.plain_successor() {
-            self.function.add_edge(block, successor, probability);
-            return self.start(rest);
-        }
         let successor = self.block_reference()?;
         let mut weight = 0;
         if self.eat(b'(')? {
@@ -247,14 +260,17 @@ impl<'a> Parser<'_, 'a> {
         Ok(())
     }
 
-    fn instructions(&mut self, block: BlockId) -> Read<()> {
-        let mut origin = Origin { block: block.raw(), index: 0, derived: 0 };
+    fn instructions(&mut self, block: BlockId, mut origin: Origin) -> Read<()> {
         let mut in_bundle = false;
         loop {
             match self.token.kind {
                 Kind::End if in_bundle => return self.fail("expected '}'"),
                 Kind::End => return Ok(()),
-                Kind::Newline => self.advance()?,
+                Kind::Newline if in_bundle => self.advance()?,
+                Kind::Newline => {
+                    let rest = self.plain_instructions(block, &mut origin, self.rest);
+                    self.start(rest)?;
+                }
                 Kind::Mark(b'}') if !in_bundle => return self.fail("extraneous closing brace ('}')"),
                 Kind::Mark(b'}') => {
                     in_bundle = false;

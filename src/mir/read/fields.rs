@@ -15,7 +15,7 @@ impl<'d, 'a> Node<'d, 'a> {
         match self.kind() {
             Kind::Plain | Kind::Block => Ok(self.text()),
             Kind::Quoted => Ok(&self.text()[1..self.text().len() - 1]),
-            Kind::Sequence | Kind::Mapping => fail(self.text(), "unexpected scalar"),
+            Kind::Sequence | Kind::Mapping | Kind::Register => fail(self.text(), "unexpected scalar"),
         }
     }
 
@@ -82,11 +82,15 @@ impl<'d, 'a> Node<'d, 'a> {
     /// The entries of a mapping, whose keys differ.
     pub fn entries(self) -> Read<impl Iterator<Item = Node<'d, 'a>> + Clone> {
         const MAX_KEYS: usize = 200;
+        // Only a key that looks like an earlier one is compared.
+        let mut seen = [false; 256];
         for (index, entry) in self.pairs()?.enumerate() {
+            let key = entry.key().as_bytes();
+            let look = key.iter().rev().take(3).fold(key.len() as u8, |look, &byte| look.wrapping_mul(37) ^ byte);
             if index == MAX_KEYS {
                 return fail(entry.key(), format!("a mapping has more keys than the limit of {MAX_KEYS}"));
             }
-            if self.children().take(index).any(|earlier| earlier.key() == entry.key()) {
+            if std::mem::replace(&mut seen[usize::from(look)], true) && self.children().take(index).any(|earlier| earlier.key() == entry.key()) {
                 return entry.duplicate_key();
             }
         }

@@ -45,6 +45,7 @@ impl<'a> Parser<'_, 'a> {
             if object.stack_id == "default" || object.stack_id.starts_with("scalable") {
                 frame.max_alignment = frame.max_alignment.max(object.alignment);
             }
+            frame.has_variable_sized_objects |= object.kind == ObjectKind::VariableSized;
             if object.callee_saved.is_some() {
                 frame.flags |= FrameFlags::CALLEE_SAVED_INFO_VALID;
             }

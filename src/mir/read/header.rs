@@ -6,9 +6,10 @@ use super::fields::{items, text};
 use super::parser::Parser;
 use super::yaml::{Document, Kind, Node};
 use super::{Fault, Read, fail};
+use crate::ir::names::leading_number;
 use crate::mir::syntax::Syntax;
 use crate::mir::{Function, Module, Properties, RegFlags, Sort, VReg, VRegKind};
-use crate::target::Opcode;
+use crate::target::{ClassId, Opcode};
 
 const OTHER_KEYS: [&str; 17] = [
     "name",
@@ -95,9 +96,11 @@ fn older_writer(root: Node, stated: Properties) -> Option<Syntax> {
 /// The properties that are set, those that the document mentions, and its entries that rac does not know.
 fn properties<'d, 'a>(root: Node<'d, 'a>) -> Read<(Properties, Properties, Vec<Node<'d, 'a>>)> {
     let (mut set, mut stated, mut others) = (Properties::empty(), Properties::empty(), Vec::new());
-    for entry in root.entries()? {
+    for (position, entry) in root.entries()?.enumerate() {
         let key = if entry.key() == "hasEHCatchret" { "hasEHContTarget" } else { entry.key() };
-        if let Some(bit) = Properties::KEYS.iter().position(|&known| known == key) {
+        // llc writes them in their order, after the name and the alignment.
+        let usual = position.checked_sub(2).filter(|&bit| Properties::KEYS.get(bit) == Some(&key));
+        if let Some(bit) = usual.or_else(|| Properties::KEYS.iter().position(|&known| known == key)) {
             let property = Properties::from_bits_retain(1 << bit);
             set.set(property, entry.boolean()?);
             stated |= property;
@@ -144,7 +147,13 @@ impl<'a> Parser<'_, 'a> {
         let count = items(root.get("registers"))?.count();
         self.function.vregs.reserve(count);
         for entry in items(root.get("registers"))? {
-            self.register_entry(entry)?;
+            if entry.kind() == Kind::Register {
+                let (number, _) = leading_number(entry.key().as_bytes()).expect("the scanner has read it");
+                let reg = self.undeclared_register(number, entry.key())?;
+                self.function.vregs[reg].kind = self.declared_kind(entry.text(), entry.text())?;
+            } else {
+                self.register_entry(entry)?;
+            }
         }
         for entry in items(root.get("liveins"))? {
             let [reg, copy] = self.fields(entry, ["reg", "virtual-reg"], 1)?;
@@ -160,21 +169,32 @@ impl<'a> Parser<'_, 'a> {
         Ok(())
     }
 
+    #[inline(always)]
+    fn undeclared_register(&mut self, number: u32, id: &'a str) -> Read<VReg> {
+        let reg = self.numbered_vreg(number, id);
+        if self.function.vregs[reg].kind != VRegKind::Unknown {
+            return fail(id, format!("redefinition of virtual register '%{id}'"));
+        }
+        Ok(reg)
+    }
+
+    #[inline(always)]
+    fn declared_kind(&mut self, name: &'a str, at: &str) -> Read<VRegKind> {
+        if let Some(class) = self.function.target.class_names().find_bytes(name.as_bytes()) {
+            return Ok(VRegKind::Class(ClassId(class)));
+        }
+        self.register_kind(name).map(Ok).unwrap_or_else(|| {
+            let message = format!("use of undefined register class or register bank '{name}'");
+            self.unknown_class(name, at, &message).map(VRegKind::Foreign)
+        })
+    }
+
     fn register_entry(&mut self, entry: Node<'_, 'a>) -> Read<()> {
         let keys = ["id", "class", "preferred-register", "flags", "split-from", "assigned-phys"];
         let [id, class, hint, flags, parent, assigned] = self.fields(entry, keys, 2)?;
         let (id, class) = (id.unwrap_or(entry), class.unwrap_or(entry));
-        let reg = self.numbered_vreg(id.number()?, id.text());
-        if self.function.vregs[reg].kind != VRegKind::Unknown {
-            return fail(id.text(), format!("redefinition of virtual register '%{}'", id.text()));
-        }
-        let kind = match self.register_kind(class.raw()?) {
-            Some(kind) => kind,
-            None => {
-                let message = format!("use of undefined register class or register bank '{}'", class.raw()?);
-                self.unknown_class(class.raw()?, class.text(), &message).map(VRegKind::Foreign)?
-            }
-        };
+        let reg = self.undeclared_register(id.number()?, id.text())?;
+        let kind = self.declared_kind(class.raw()?, class.text())?;
         self.function.vregs[reg].unknown_keys = self.store_unknown_keys();
         self.function.vregs[reg].kind = kind;
         if let Some(hint) = text(hint)? {

@@ -4,10 +4,10 @@ use super::lexer::Kind;
 use super::parser::Parser;
 use super::{Read, fail};
 use crate::ir::names;
-use crate::mir::inst::MAX_OPERANDS;
+use crate::mir::inst::{MAX_OPERANDS, apply_descriptor};
 use crate::mir::syntax::Syntax;
 use crate::mir::{Inst, InstFlags, InstId, Operand, Origin, Reg, RegFlags, Sort};
-use crate::target::{Opcode, Props};
+use crate::target::{Desc, Opcode, PhysReg, Props, Subtarget};
 
 /// What may follow the operands, in the order in which it must.
 const ANNOTATIONS: [&str; 9] = [
@@ -22,23 +22,32 @@ const ANNOTATIONS: [&str; 9] = [
     "debug-location",
 ];
 
+/// An implicit operand of the descriptor that `operands` lack, and whether it is a def. Calls need not spell them out.
+#[inline(always)]
+pub fn missing_implicit<'o>(
+    target: &Subtarget,
+    desc: Desc,
+    operands: impl Iterator<Item = &'o Operand> + Clone,
+) -> Option<(PhysReg, bool)> {
+    if !desc.has_implicit_operands() || desc.is(Props::CALL) {
+        return None;
+    }
+    // Where the flags are an optional def, llc's selector drops the implicit one, and then llc cannot read its file.
+    let defs = if desc.is(Props::HAS_OPTIONAL_DEF) { &[] } else { desc.implicit_defs() };
+    [(defs, true), (desc.implicit_uses(), false)].into_iter().find_map(|(listed, is_def)| {
+        let has = |reg| operands.clone().filter_map(Operand::as_reg).any(|op| op.reg == reg && op.is_def() == is_def);
+        let missing = listed.iter().find(|&&reg| !has(reg.into()) && !has(target.implicit_register(reg).into()));
+        missing.map(|&reg| (reg, is_def))
+    })
+}
+
 impl<'a> Parser<'_, 'a> {
     /// Reads up to the end of the line, or the brace that opens a bundle. The instruction is in no block yet.
     pub fn instruction(&mut self, origin: Origin) -> Read<InstId> {
         let source_offset = self.offset_of(self.token.text);
         self.operands.clear();
         self.ties.clear();
-        let (after_defs, (flags, mut opcode)) = match self.plain_head() {
-            Some((opcode, after_def, rest)) => {
-                let after_defs = (self.operands.len(), after_def);
-                let after_uses =
-                    rest.strip_prefix(' ').filter(|_| !opcode.is_inline_asm()).and_then(|uses| self.plain_uses(uses));
-                self.start(after_uses.unwrap_or(rest))?;
-                after_uses.map_or(Ok(()), |_| self.end_operand())?;
-                (after_defs, (InstFlags::empty(), opcode))
-            }
-            None => (self.defs()?, self.flags_and_opcode()?),
-        };
+        let (after_defs, (flags, mut opcode)) = (self.defs()?, self.flags_and_opcode()?);
         self.uses(opcode)?;
         if opcode == Opcode::SUBREG_TO_REG {
             self.lengthen_subreg_to_reg();
@@ -51,18 +60,7 @@ impl<'a> Parser<'_, 'a> {
             opcode = self.unknown_opcode(name, &self.module.source[source_offset as usize..])?;
         }
         self.check_implicit_operands(opcode, after_defs)?;
-        let blank = 0..0;
-        let mut inst = Inst {
-            opcode,
-            flags,
-            debug_location: None,
-            debug_number: 0,
-            annotations: None,
-            origin,
-            source_offset,
-            operands: blank.clone(),
-            memory: blank,
-        };
+        let mut inst = Inst::new(opcode, flags, origin, source_offset);
         if self.token.kind == Kind::Word {
             self.annotations(&mut inst)?;
         }
@@ -153,18 +151,14 @@ impl<'a> Parser<'_, 'a> {
             if self.operands.len() == MAX_OPERANDS {
                 return self.fail(format!("an instruction has more operands than the limit of {MAX_OPERANDS}"));
             }
-            if let Some(rest) = (!opcode.is_inline_asm()).then(|| self.plain_uses(self.ahead())).flatten() {
-                self.start(rest)?;
-            } else {
-                let operand = if opcode.is_inline_asm() { self.asm_operand()? } else { self.operand(opcode)? };
-                self.operands.push((operand, first));
-            }
+            let operand = if opcode.is_inline_asm() { self.asm_operand()? } else { self.operand(opcode)? };
+            self.operands.push((operand, first));
             self.end_operand()?;
         }
         Ok(())
     }
 
-    fn annotations(&mut self, inst: &mut Inst) -> Read<()> {
+    pub fn annotations(&mut self, inst: &mut Inst) -> Read<()> {
         let mut texts = Vec::new();
         for key in ANNOTATIONS {
             if !self.eat_word(key)? {
@@ -198,71 +192,59 @@ impl<'a> Parser<'_, 'a> {
         if self.at_operands_end() { Ok(()) } else { self.fail("expected the end of the instruction") }
     }
 
-    /// Every implicit operand of the descriptor must be spelled out, except on calls.
     fn check_implicit_operands(&mut self, opcode: Opcode, (def_count, after_defs): (usize, &'a str)) -> Read<()> {
-        let target = &self.function.target;
-        let desc = target.desc(opcode);
-        if desc.is(Props::CALL) {
-            return Ok(());
-        }
-        // Where the flags are an optional def, llc's selector drops the implicit one, and then llc cannot read its file.
-        let defs = if desc.is(Props::HAS_OPTIONAL_DEF) { &[] } else { desc.implicit_defs() };
-        let defs = defs.iter().map(|&reg| (reg, true));
-        for (listed, is_def) in defs.chain(desc.implicit_uses().iter().map(|&reg| (reg, false))) {
-            let mut written = self
-                .operands
-                .iter()
-                .filter_map(|(operand, _)| operand.as_reg())
-                .filter(|operand| operand.is_def() == is_def);
-            if !written.any(|operand| {
-                operand.reg == Reg::Phys(listed) || operand.reg == Reg::Phys(target.implicit_register(listed))
-            }) {
-                let at = match self.operands.len() {
-                    0 => self.token.text,
-                    count if count == def_count => after_defs,
-                    _ => self.after_previous,
-                };
-                let flag = if is_def { "implicit-def" } else { "implicit" };
-                return fail(at, format!("missing implicit register operand '{flag} ${}'", target.reg_name(listed)));
-            }
-        }
-        Ok(())
+        let (target, operands) = (&self.function.target, self.operands.iter().map(|(operand, _)| operand));
+        let Some((listed, is_def)) = missing_implicit(target, target.desc(opcode), operands) else { return Ok(()) };
+        let at = match self.operands.len() {
+            0 => self.token.text,
+            count if count == def_count => after_defs,
+            _ => self.after_previous,
+        };
+        let flag = if is_def { "implicit-def" } else { "implicit" };
+        fail(at, format!("missing implicit register operand '{flag} ${}'", target.reg_name(listed)))
     }
 
     /// Stores the operands, explicit ones first, and ties them.
-    fn finish(&mut self, mut inst: Inst) -> Read<InstId> {
+    fn finish(&mut self, inst: Inst) -> Read<InstId> {
         let (function, opcode) = (&mut self.function, inst.opcode);
         let start = function.operands.len();
         function.operands.extend(self.operands.iter().map(|&(operand, _)| operand));
-        inst.operands = start as u32..function.operands.len() as u32;
         let operands = &mut function.operands[start..];
         if !opcode.is_inline_asm() && !operands.is_sorted_by_key(Operand::is_implicit) {
             operands.sort_by_key(Operand::is_implicit);
         }
+        let implicit_count = operands.iter().filter(|op| op.is_implicit() && !opcode.is_inline_asm()).count();
         let desc = function.target.desc(opcode);
-        let is_special = opcode.is_debug() || desc.is(Props::EXTRA_DEF_CONSTRAINTS | Props::EXTRA_SOURCE_CONSTRAINTS);
-        let first = if is_special {
-            0
-        } else {
-            operands.len() - operands.iter().rev().take_while(|op| op.is_implicit()).count()
-        };
-        for operand in operands[first..].iter_mut().filter_map(Operand::as_reg_mut) {
-            if desc.is(if operand.is_def() { Props::EXTRA_DEF_CONSTRAINTS } else { Props::EXTRA_SOURCE_CONSTRAINTS }) {
-                operand.flags -= RegFlags::RENAMABLE;
-            }
-            if opcode.is_debug() && operand.is_use() {
-                operand.flags |= RegFlags::DEBUG;
-            }
-            if let Some(reg) = operand.reg.phys().filter(|_| operand.is_implicit() && !opcode.is_inline_asm()) {
-                operand.reg = function.target.implicit_register(reg).into();
-            }
-        }
-        let inst = function.push_inst(inst);
-        function.apply_descriptor(inst);
+        let inst = self.store(inst, desc, start, implicit_count);
         for position in 0..self.ties.len() {
             self.spelled_tie(inst, position)?;
         }
         Ok(inst)
+    }
+
+    /// Adds an instruction whose operands lie in the pool from `start` on, and gives them what the descriptor implies.
+    #[inline(always)]
+    pub fn store(&mut self, mut inst: Inst, desc: Desc, start: usize, implicit_count: usize) -> InstId {
+        let (function, opcode) = (&mut self.function, inst.opcode);
+        inst.operands = start as u32..function.operands.len() as u32;
+        let operands = &mut function.operands[start..];
+        if opcode.is_debug() || desc.is(Props::EXTRA_DEF_CONSTRAINTS | Props::EXTRA_SOURCE_CONSTRAINTS) {
+            for operand in operands.iter_mut().filter_map(Operand::as_reg_mut) {
+                if desc.is(if operand.is_def() { Props::EXTRA_DEF_CONSTRAINTS } else { Props::EXTRA_SOURCE_CONSTRAINTS }) {
+                    operand.flags -= RegFlags::RENAMABLE;
+                }
+                if opcode.is_debug() && operand.is_use() {
+                    operand.flags |= RegFlags::DEBUG;
+                }
+            }
+        }
+        for operand in operands.iter_mut().rev().take(implicit_count).filter_map(Operand::as_reg_mut) {
+            if let Reg::Phys(reg) = &mut operand.reg {
+                *reg = function.target.implicit_register(*reg);
+            }
+        }
+        apply_descriptor(desc, operands);
+        function.push_inst(inst)
     }
 
     fn spelled_tie(&mut self, inst: InstId, position: usize) -> Read<()> {

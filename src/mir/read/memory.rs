@@ -28,10 +28,7 @@ impl<'a> Parser<'_, 'a> {
         Ok(())
     }
 
-    fn memory_operand(&mut self) -> Read<MemOperand<'a>> {
-        if let Some((memory, rest)) = self.plain_memory_operand() {
-            return self.start(rest).map(|()| memory);
-        }
+    pub fn memory_operand(&mut self) -> Read<MemOperand<'a>> {
         self.expect(b'(')?;
         let mut memory = MemOperand::default();
         while self.memory_flag(&mut memory)? {}

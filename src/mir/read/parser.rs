@@ -25,11 +25,19 @@ impl<Id> Default for Numbering<Id> {
 }
 
 impl<Id: Copy> Numbering<Id> {
+    #[inline(always)]
     pub fn get(&self, number: u32) -> Option<Id> {
-        self.dense.get(number as usize).or_else(|| self.sparse.get(&number)).copied()
+        let sparse = || if self.sparse.is_empty() { None } else { self.get_sparse(number) };
+        self.dense.get(number as usize).copied().or_else(sparse)
+    }
+
+    #[inline(never)]
+    fn get_sparse(&self, number: u32) -> Option<Id> {
+        self.sparse.get(&number).copied()
     }
 
     /// False, with nothing changed, if the number is taken.
+    #[inline(always)]
     pub fn insert(&mut self, number: u32, id: Id) -> bool {
         let is_new = self.get(number).is_none();
         if is_new && number as usize == self.dense.len() {
@@ -134,6 +142,11 @@ impl<'m, 'a> Parser<'m, 'a> {
     fn advance_slowly(&mut self) -> Read<()> {
         (self.token, self.rest) = lexer::token(self.rest)?;
         Ok(())
+    }
+
+    /// The text from the current token on.
+    pub fn ahead(&self) -> &'a str {
+        &self.module.source[self.offset_of(self.token.text) as usize..self.offset_of(self.rest) as usize + self.rest.len()]
     }
 
     /// The source from the start of `first` to the end of the last token read.

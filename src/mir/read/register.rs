@@ -39,6 +39,7 @@ impl<'a> Parser<'_, 'a> {
     }
 
     /// Registers are numbered in the order of their first mention, as in llc.
+    #[inline(always)]
     pub fn numbered_vreg(&mut self, number: u32, spelling: &'a str) -> VReg {
         self.scope.vregs.get(number).unwrap_or_else(|| {
             let reg = self.add_vreg(spelling, "");

@@ -12,7 +12,7 @@ fn ours(node: Node) -> String {
         }
         Kind::Sequence => format!("[{}]", join(node.children().map(ours).collect())),
         Kind::Block => format!("{:?}", node.text().split_whitespace().collect::<Vec<_>>().join(" ")),
-        Kind::Plain | Kind::Quoted => format!("{:?}", node.string().unwrap()),
+        Kind::Plain | Kind::Quoted | Kind::Register => format!("{:?}", node.string().unwrap()),
     }
 }
 

@@ -5,13 +5,14 @@
 
 use nom::Parser;
 use nom::branch::alt;
-use nom::bytes::complete::{is_not, tag, take, take_while};
+use nom::bytes::complete::{is_not, tag, take};
 use nom::combinator::recognize;
 use nom::multi::many0_count;
 use nom::sequence::{delimited, preceded};
 
 use super::lexer::is_name_byte;
 use super::{Read, fail, split_line};
+use crate::ir::names::leading_number;
 
 const MAX_DEPTH: usize = 32;
 
@@ -25,6 +26,8 @@ pub enum Kind {
     Block,
     Sequence,
     Mapping,
+    /// The line that llc writes for most items of `registers:`. The key is its id, and the text its class.
+    Register,
 }
 
 #[derive(Clone, Copy)]
@@ -95,8 +98,7 @@ fn double_quoted(input: &[u8]) -> Recognized<'_> {
 /// How long the start of a plain scalar is that needs no second look.
 #[inline]
 fn word(input: &[u8]) -> usize {
-    let word: Recognized = take_while(is_name_byte)(input);
-    word.map_or(0, |(_, word)| word.len())
+    input.iter().position(|&byte| !is_name_byte(byte)).unwrap_or(input.len())
 }
 
 struct Scanner<'a> {
@@ -172,7 +174,8 @@ impl<'a> Scanner<'a> {
     fn block_node(&mut self, key: &'a str, parent: isize) -> Read<()> {
         let (start, column) = (self.position, self.column());
         if self.at_indicator(b'-') {
-            return self.collection(key, Kind::Sequence, |scanner| scanner.block_sequence(column));
+            let lists_registers = self.depth == 1 && column == 2 && key == "registers";
+            return self.collection(key, Kind::Sequence, |scanner| scanner.block_sequence(column, lists_registers));
         }
         let is_mapping = !matches!(self.peek(0), b'[' | b'{' | b'|' | b'>') && self.key(false).is_ok();
         self.position = start;
@@ -183,14 +186,17 @@ impl<'a> Scanner<'a> {
         }
     }
 
-    fn block_sequence(&mut self, column: isize) -> Read<()> {
+    fn block_sequence(&mut self, column: isize, lists_registers: bool) -> Read<()> {
         while self.column() == column && self.at_indicator(b'-') {
+            if lists_registers && self.plain_registers() {
+                continue;
+            }
             self.position += 1;
             let after_dash = self.here();
             self.skip_space();
             if self.column() <= column {
                 self.leaf("", Kind::Plain, after_dash);
-            } else if self.plain_register().is_none() {
+            } else {
                 self.block_node("", column)?;
             }
             self.skip_space();
@@ -198,25 +204,20 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    /// A shortcut for the line that llc writes for most virtual registers.
-    fn plain_register(&mut self) -> Option<()> {
-        const TAIL: &str = ", preferred-register: '', flags: [  ] }";
-        let line = self.rest();
-        let rest = line.strip_prefix("{ id: ").filter(|_| self.depth + 1 < MAX_DEPTH)?;
-        let (id, rest) = rest.split_at(rest.bytes().take_while(u8::is_ascii_digit).count());
-        let (between, rest) = rest.split_at_checked(9).filter(|(between, _)| *between == ", class: ")?;
-        let (class, rest) = rest.split_at(word(rest.as_bytes()));
-        let tail = rest.get(..TAIL.len()).filter(|&tail| tail == TAIL && class != "-" && !class.is_empty())?;
-        let leaf = |key, kind, text| Item { key, text, kind, size: 1 };
-        self.items.extend([
-            Item { key: "", text: &line[..0], kind: Kind::Mapping, size: 5 },
-            leaf(&line[2..4], Kind::Plain, id),
-            leaf(&between[2..7], Kind::Plain, class),
-            leaf(&tail[2..20], Kind::Quoted, &tail[22..24]),
-            leaf(&tail[26..31], Kind::Sequence, &tail[33..33]),
-        ]);
-        self.position += line.len() - rest.len() + TAIL.len();
-        Some(())
+    /// Takes as many lines of [`Kind::Register`] as follow. False if there is none.
+    fn plain_registers(&mut self) -> bool {
+        let (start, mut line) = (self.position, self.rest());
+        while let Some((id, class, rest)) = plain_register(line) {
+            self.leaf(id, Kind::Register, class);
+            self.position = self.text.len() - rest.len();
+            let Some(next) = rest.strip_prefix("\n  ") else { break };
+            line = next;
+        }
+        let has_any = self.position > start;
+        if has_any {
+            self.skip_space();
+        }
+        has_any
     }
 
     fn block_mapping(&mut self, column: isize) -> Read<()> {
@@ -366,9 +367,30 @@ impl<'a> Scanner<'a> {
     }
 }
 
+/// The id and the class in a line of [`Kind::Register`], and the text from its newline on.
+#[inline(always)]
+fn plain_register(line: &str) -> Option<(&str, &str, &str)> {
+    let rest = line.strip_prefix("- { id: ")?;
+    let (id, rest) = rest.split_at(rest.len() - leading_number(rest.as_bytes())?.1.len());
+    let rest = rest.strip_prefix(", class: ").filter(|rest| !rest.starts_with(['-', ',']))?;
+    let (class, rest) = rest.split_at(word(rest.as_bytes()));
+    let rest = rest.strip_prefix(", preferred-register: '', flags: [  ] }")?;
+    rest.starts_with('\n').then_some((id, class, rest))
+}
+
+/// Whether every line of `text` starts with a blank, and none has a comment. It is so with a body as llc writes it.
+fn is_all_indented(text: &[u8]) -> bool {
+    let is_odd = |(&byte, &next): (&u8, &u8)| (byte == b'\n') & (next != b' ') & (next != b'\n') | (next == b'#');
+    let mut chunks = text.chunks(512).zip(text.get(1..).unwrap_or_default().chunks(512));
+    text.starts_with(b" ") && chunks.all(|(a, b)| !a.iter().zip(b).fold(false, |found, pair| found | is_odd(pair)))
+}
+
 /// The lines at the start of `text` that are indented past `parent`, up to a comment less indented than the first.
 fn block_scalar(text: &str, parent: isize) -> &str {
     let (bytes, mut first_indent) = (text.as_bytes(), None);
+    if parent <= 0 && is_all_indented(bytes) {
+        return text;
+    }
     let mut starts = [0].into_iter().chain(memchr::memchr_iter(b'\n', bytes).map(|newline| newline + 1));
     let end = starts.find(|&start| {
         let indent = bytes[start..].iter().take_while(|byte| matches!(byte, b' ' | b'\t')).count();

@@ -2,9 +2,11 @@
 //!
 //! It needs code without phis, and destroys all virtual registers. `docs/fast.md` describes the design.
 
+mod choice;
 mod debug;
 mod edges;
 mod operands;
+mod plain;
 mod search;
 mod site;
 mod state;
@@ -21,6 +23,7 @@ use super::{Orders, first_recorded, high_bytes, placement, shortage, spill_code}
 use crate::mir::{BlockId, Diagnostic, Function, Inst, InstId, Operand, Place, Properties, Reg, RegFlags, VReg, print};
 use crate::pass::{Context, Decisions, trace};
 use crate::target::{Opcode, PhysReg, Props, SubIdx};
+use choice::Chooser;
 use search::Plan;
 use site::{Need, Site};
 use state::State;
@@ -86,10 +89,16 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
 /// A quick test that is false for most functions. Those need no more look before they are allocated.
 fn is_suspect(function: &Function) -> bool {
     let is_unusual = |inst: &Inst| inst.opcode.is_phi() || inst.opcode == Opcode::REG_SEQUENCE || inst.is_bundled();
-    let has_tie = |inst| function.regs(inst).any(|operand| operand.tied_to().is_some());
+    // Nearly every tie joins the first two operands.
+    let may_be_open = |pair: &[Operand]| match pair {
+        [before, Operand::Reg(read)] if read.tied_to().is_some() && read.is_use() => !before.as_reg().is_some_and(|def| {
+            (def.tied_to(), read.tied_to(), def.reg, def.sub) == (Some(1), Some(0), read.reg, read.sub)
+        }),
+        _ => false,
+    };
     function.may_have(is_unusual)
         || function.vregs.indices().any(|reg| function.class_of(reg).is_none())
-        || function.all_insts().any(|inst| has_tie(inst) && open_tie(function, inst))
+        || function.all_ops().windows(2).any(may_be_open) && function.all_insts().any(|inst| open_tie(function, inst))
 }
 
 /// Refuses what the allocator cannot do, and closes the ties that are open.
@@ -158,7 +167,10 @@ impl Allocator<'_, '_, '_> {
             if has_exits && exits.contains(&head) {
                 head = self.cross_early_exit(head)?;
             }
-            if is_plain || !self.function.bundle(head).all(|inst| self.function[inst].opcode.is_debug()) {
+            let is_observed = has_exits || self.decisions.is_observed() || self.writer.debug.is_waiting();
+            if is_plain && !is_observed && self.allocate_plain(head) {
+                self.finish(head)?;
+            } else if is_plain || !self.function.bundle(head).all(|inst| self.function[inst].opcode.is_debug()) {
                 self.allocate(head)?;
                 if has_exits {
                     self.written_below.extend(self.site.outputs.iter().map(|&index| self.site.needs[index].reg));
@@ -226,7 +238,7 @@ impl Allocator<'_, '_, '_> {
         }
         for (reg, _) in self.state.placed().rev().collect::<Vec<_>>() {
             if is_per_lane(self.function, reg) {
-                step::evict(&mut self.state, &mut self.edits, reg);
+                choice::evict(&mut self.state, &mut self.edits, reg);
             }
         }
         self.carry_out(head)
@@ -263,7 +275,7 @@ impl Allocator<'_, '_, '_> {
         }
     }
 
-    #[inline]
+    #[inline(never)]
     fn allocate(&mut self, mut head: InstId) -> Result<(), Diagnostic> {
         let mut plan = None;
         self.site.gather(self.function, head);
@@ -273,6 +285,12 @@ impl Allocator<'_, '_, '_> {
             head = self.site.head;
         }
         operands::rewrite(self.function, &self.orders, &self.state, &self.site)?;
+        self.finish(head)
+    }
+
+    /// For a site whose operands are rewritten.
+    #[inline(always)]
+    fn finish(&mut self, head: InstId) -> Result<(), Diagnostic> {
         if debug::is_identity(self.function, head) && operands::is_whole(self.function, head) {
             self.identities.push(head);
         }
@@ -303,7 +321,8 @@ impl Allocator<'_, '_, '_> {
         let Allocator { function, decisions, orders, survey, state, site, edits, writer, .. } = self;
         let notes_places = decisions.is_tracing || writer.debug.is_waiting();
         state.keep();
-        Step { function, decisions, orders, survey, state, site, edits, plan, notes_places }.run().inspect_err(|_| {
+        let chooser = Chooser { function, orders, state, edits };
+        Step { function, decisions, chooser, survey, site, plan, notes_places }.run().inspect_err(|_| {
             state.take_back();
             edits.clear();
         })
@@ -347,10 +366,10 @@ impl Allocator<'_, '_, '_> {
         let Some(folded) = spill_code::fold(function, head, &operands, slot) else { return Ok(None) };
         spill_code::replace(function, head, folded);
         if need.first_def.is_some() {
-            step::evict(&mut self.state, &mut self.edits, need.reg);
-            self.survey.set_def_done(&need, true);
+            choice::evict(&mut self.state, &mut self.edits, need.reg);
+            self.survey.set_def_done(need.reg, true);
         }
-        self.survey.set_use_done(&need);
+        self.survey.set_use_done(need.reg);
         let (value, _) = self.state.open(need.reg);
         (value.is_reloaded, value.has_slot) = (true, true);
         self.carry_out(folded).map(|()| Some(folded))

@@ -9,18 +9,11 @@ use crate::regalloc::{Orders, shortage, undefined_reads};
 use crate::target::{Opcode, PhysReg, Props, SubIdx};
 
 /// `state` is that above the site.
-#[inline]
 pub fn rewrite(function: &mut Function, orders: &Orders, state: &State, site: &Site) -> Result<(), Diagnostic> {
-    let head = site.head;
-    if is_whole(function, head) {
-        let is_plain = !function.desc(head).is(Props::EXTRA_DEF_CONSTRAINTS | Props::EXTRA_SOURCE_CONSTRAINTS);
-        let ops = function.ops_mut(head);
-        flag_ends(ops, site);
-        if is_plain && rewrite_plain(ops, site) && !site.is_bundle {
-            return Ok(());
-        }
+    if is_whole(function, site.head) {
+        flag_ends(function.ops_mut(site.head), site);
     }
-    rewrite_rest(function, orders, state, site)
+    rewrite_members(function, orders, state, site)
 }
 
 /// Whether the operands of `head` speak for all of its site.
@@ -30,7 +23,6 @@ pub fn is_whole(function: &Function, head: InstId) -> bool {
 }
 
 /// Sets the kill and dead flags among `ops`, which are those of the head.
-#[inline(always)]
 fn flag_ends(ops: &mut [Operand], site: &Site) {
     let mut set = |(inst, index): At, flag| {
         if let Some(Operand::Reg(operand)) = ops.get_mut(index as usize).filter(|_| inst == site.head) {
@@ -50,25 +42,23 @@ fn flag_ends(ops: &mut [Operand], site: &Site) {
     }
 }
 
-/// Rewrites the operands that read or write a whole register. Returns whether that is all of them.
-#[inline(always)]
-fn rewrite_plain(ops: &mut [Operand], site: &Site) -> bool {
-    let mut is_done = true;
-    for operand in ops {
-        let Operand::Reg(operand @ RegOperand { reg: Reg::Virt(_), .. }) = operand else { continue };
-        let need = operand.reg.virt().and_then(|reg| site.need(reg));
-        match need.and_then(|need| place_of(need, operand)) {
-            Some(place) if operand.sub.is_none() && !operand.is_undef() => {
-                (operand.reg, operand.flags) = (place.into(), operand.flags | RegFlags::RENAMABLE);
-            }
-            _ => is_done = false,
+/// Rewrites the operands of a plain instruction, which are given with the registers that hold all of their values.
+pub fn rewrite_parts(function: &mut Function, inst: InstId, places: impl Iterator<Item = (usize, PhysReg)>) {
+    let mut killed = SmallVec::<[PhysReg; 2]>::new();
+    for (index, whole) in places {
+        let operand = function.reg_op(inst, index);
+        let part = function.target.subreg(whole, operand.sub);
+        set_register(function, (inst, index), part.expect("every register of the class has the subregister"));
+        if operand.sub.is_some() && operand.is(RegFlags::KILL) {
+            killed.push(whole);
         }
     }
-    is_done
+    for whole in killed {
+        name_whole(function, inst, whole, RegFlags::KILL);
+    }
 }
 
-#[inline(never)]
-fn rewrite_rest(function: &mut Function, orders: &Orders, state: &State, site: &Site) -> Result<(), Diagnostic> {
+fn rewrite_members(function: &mut Function, orders: &Orders, state: &State, site: &Site) -> Result<(), Diagnostic> {
     let members: SmallVec<[InstId; 2]> = function.bundle(site.head).collect();
     for inst in members.into_iter().filter(|_| !site.needs.is_empty()) {
         if function[inst].opcode.is_debug() {

@@ -161,7 +161,7 @@ impl Site {
         self.has_early_write |= is_early;
         match operand.reg {
             Reg::Phys(reg) => {
-                if *self.is_reserved[usize::from(reg.0)].get_or_insert_with(|| function.reserved.contains(reg)) {
+                if self.is_reserved(function, reg) {
                     return;
                 }
                 if operand.is_def() {
@@ -214,6 +214,16 @@ impl Site {
             });
         }
         self.indexes[reg] as usize
+    }
+
+    #[inline(always)]
+    pub fn is_reserved(&mut self, function: &Function, reg: PhysReg) -> bool {
+        *self.is_reserved[usize::from(reg.0)].get_or_insert_with(|| function.reserved.contains(reg))
+    }
+
+    /// Whether the site reads or clobbers `reg` by name, so that nothing can live through in it.
+    pub fn is_in_the_way(&self, function: &Function, reg: PhysReg) -> bool {
+        self.is_clobbered(function, reg) || self.reads.iter().any(|read| function.target.overlap(read.reg, reg))
     }
 
     pub fn is_clobbered(&self, function: &Function, reg: PhysReg) -> bool {

@@ -10,7 +10,7 @@ use std::ops::Range;
 use index_vec::{IndexVec, index_vec};
 use smallvec::SmallVec;
 
-use super::site::{Need, Site};
+use super::site::Site;
 use crate::mir::{BlockId, Function, InstId, Operand, Reg, RegOperand, VReg};
 use crate::target::{Opcode, PhysReg, Props};
 
@@ -187,9 +187,9 @@ impl Survey {
         facts.crosses |= facts.last_def_block > self.block || facts.defs_left.len() >= MANY;
     }
 
-    /// Counts the def of `need` as allocated, or with `false` takes that back.
-    pub fn set_def_done(&mut self, need: &Need, is_done: bool) {
-        let left = &mut self.facts[need.reg].defs_left;
+    /// Counts a def of `reg` as allocated, or with `false` takes that back.
+    pub fn set_def_done(&mut self, reg: VReg, is_done: bool) {
+        let left = &mut self.facts[reg].defs_left;
         left.start = if is_done { left.start + 1 } else { left.start - 1 };
     }
 
@@ -198,8 +198,8 @@ impl Survey {
         self.facts[reg].uses_left += 1;
     }
 
-    pub fn set_use_done(&mut self, need: &Need) {
-        self.facts[need.reg].uses_left -= u32::from(need.is_used);
+    pub fn set_use_done(&mut self, reg: VReg) {
+        self.facts[reg].uses_left -= 1;
     }
 
     fn defs_left(&self, reg: VReg) -> &[Def] {

@@ -16,6 +16,7 @@ mod virtual_reads;
 
 use crate::analysis::live::LiveIntervals;
 use crate::mir::{Diagnostic, Function, Properties, Sort};
+use crate::target::Opcode;
 pub use call_frames::call_frame_size;
 pub(super) use findings::Fault;
 use findings::Findings;
@@ -73,13 +74,16 @@ pub fn has_sound_call_frames(function: &Function) -> bool {
 fn check_form<'f>(function: &'f Function) -> Findings<'f> {
     let mut findings = Findings::new(function);
     let mut operands = operands::Checker::new(function);
+    let has_types = function.vregs.iter().any(|info| info.ty.is_some());
     for inst in function.all_insts() {
         let earlier = findings.count();
         operands.check(inst, &mut findings);
-        if findings.count() == earlier {
-            forms::check(function, inst, &mut findings);
+        // The opcodes of a target have no forms, and no types.
+        if findings.count() > earlier || !function.target.is_shared(function[inst].opcode) {
+            continue;
         }
-        if findings.count() == earlier {
+        forms::check(function, inst, &mut findings);
+        if findings.count() == earlier && (has_types || function[inst].opcode != Opcode::COPY) {
             types::check(function, inst, &mut findings);
         }
     }

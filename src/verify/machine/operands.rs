@@ -43,7 +43,13 @@ impl<'f> Checker<'f> {
         if let Some(fault) = subject.effect_fault() {
             findings.report(Site::Inst(inst), fault);
         }
+        let allows_values = !function.is(Properties::NO_VREGS) && !opcode.is_unindexed();
         for (index, operand) in ops.iter().enumerate() {
+            if allows_values && self.is_plainly_right(&subject, index, operand) {
+                debug_assert!(subject.kind_fault(index).or_else(|| subject.tie_fault(index)).is_none());
+                debug_assert!(operand.as_reg().is_none_or(|register| subject.flag_fault(register).is_none()));
+                continue;
+            }
             let fault = subject.kind_fault(index).or_else(|| subject.tie_fault(index));
             let register = operand.as_reg();
             if let Some(fault) = fault.or_else(|| subject.flag_fault(register?)).or_else(|| self.ssa_fault(register?)) {
@@ -52,6 +58,31 @@ impl<'f> Checker<'f> {
                 subject.check_register(index, register, findings);
             }
         }
+    }
+
+    /// A quick test that most operands pass, and none that has a fault.
+    #[inline(always)]
+    fn is_plainly_right(&self, subject: &Subject, index: usize, operand: &Operand) -> bool {
+        let (function, ends) = (self.function, RegFlags::DEAD | RegFlags::KILL);
+        let Some(info) = subject.infos.get(index) else {
+            return matches!(operand, Operand::Reg(op @ RegOperand { reg: Reg::Phys(_), .. })
+                if op.flags - ends - RegFlags::DEF == RegFlags::IMPLICIT && op.sub.is_none() && op.tied_to().is_none());
+        };
+        let is_def = index < subject.desc.def_count();
+        let Operand::Reg(op) = operand else { return !is_def && !info.wants_register() && info.tied_to().is_none() };
+        let is_usual = op.flags - ends == if is_def { RegFlags::DEF } else { RegFlags::empty() }
+            && op.sub.is_none()
+            && op.tied_to().or(info.tied_to()).is_none()
+            && !(info.wants_immediate() || info.is_pc_relative());
+        is_usual
+            && match (op.reg, function.target.operand_class(info)) {
+                (Reg::None, _) | (Reg::Phys(_), None) => true,
+                (Reg::Phys(_), Some(_)) => false,
+                (Reg::Virt(_), _) if is_def && function.is(Properties::IS_SSA) => false,
+                (Reg::Virt(reg), wanted) => function.class_of(reg).is_some_and(|class| {
+                    wanted.is_none_or(|wanted| wanted == class || function.target.is_subclass(class, wanted))
+                }),
+            }
     }
 
     fn ssa_fault(&mut self, operand: &RegOperand) -> Option<&'static str> {

@@ -3,7 +3,7 @@
 //! As in llc, a read is fine if any part of the register is live, and a kill ends only the register and its parts.
 
 use super::findings::{Findings, Site};
-use crate::mir::{FrameFlags, Function, InstId, Operand, Reg, RegFlags, RegOperand};
+use crate::mir::{FrameFlags, Function, InstFlags, InstId, Operand, Reg, RegFlags, RegOperand};
 use crate::target::{MaskId, PhysReg, Target};
 
 pub fn check(function: &Function, findings: &mut Findings) {
@@ -15,12 +15,17 @@ pub fn check(function: &Function, findings: &mut Findings) {
         for &(reg, _) in function.blocks[block].live_ins.iter() {
             live.set(reg, true);
         }
-        for head in function.heads(block) {
-            let insts = function.bundle(head).filter(|&inst| !function[inst].opcode.is_debug());
-            let ends =
-                insts.clone().fold(false, |ends, inst| ends | check_reads(function, inst, &live, &mut defs, findings));
-            if ends {
-                for inst in insts {
+        let (mut ends, mut head) = (false, None);
+        for inst in function.insts(block) {
+            let data = &function[inst];
+            ends |= !data.opcode.is_debug() && check_reads(function, inst, &live, &mut defs, findings);
+            if data.flags.contains(InstFlags::BUNDLED_WITH_NEXT) {
+                head.get_or_insert(inst);
+                continue;
+            }
+            let head = head.take().unwrap_or(inst);
+            if std::mem::take(&mut ends) {
+                for inst in function.bundle(head).filter(|&inst| !function[inst].opcode.is_debug()) {
                     live.end(function, inst);
                 }
             }
@@ -48,6 +53,7 @@ fn pristine(function: &Function) -> Vec<u32> {
 }
 
 /// Adds the registers that `inst` leaves live to `defs`, and returns whether it may end any.
+#[inline(always)]
 fn check_reads(
     function: &Function,
     inst: InstId,
@@ -63,7 +69,7 @@ fn check_reads(
                 if operand.is_def() && !operand.is(RegFlags::DEAD) {
                     defs.push(*reg);
                 }
-                if operand.reads() && !live.has_part_of(*reg) && !is_excused(function, inst, *reg) {
+                if operand.reads() && !live.holds(function, *reg) && !is_excused(function, inst, *reg) {
                     findings.report(Site::Operand(inst, index), "Using an undefined physical register");
                 }
             }
@@ -74,12 +80,11 @@ fn check_reads(
     ends
 }
 
-/// A reserved register is always live, and an implicit operand that holds `reg` answers for it.
+/// An implicit operand that holds `reg` answers for it.
 fn is_excused(function: &Function, inst: InstId, reg: PhysReg) -> bool {
     let target = &function.target;
     let holds = |outer| outer != reg && target.units(reg).all(|unit| target.units(outer).any(|held| held == unit));
-    function.reserved.contains(reg)
-        || function.regs(inst).any(|op| op.is_implicit() && op.reg.phys().is_some_and(holds))
+    function.regs(inst).any(|op| op.is_implicit() && op.reg.phys().is_some_and(holds))
 }
 
 struct LiveSet {
@@ -89,8 +94,11 @@ struct LiveSet {
 }
 
 impl LiveSet {
-    fn has_part_of(&self, reg: PhysReg) -> bool {
-        reg.is_in(&self.words) || self.target.subregs(reg).any(|(_, part)| part.is_in(&self.words))
+    /// A reserved register is always live.
+    fn holds(&self, function: &Function, reg: PhysReg) -> bool {
+        reg.is_in(&self.words)
+            || function.reserved.contains(reg)
+            || self.target.subregs(reg).any(|(_, part)| part.is_in(&self.words))
     }
 
     fn set(&mut self, reg: PhysReg, is_live: bool) {

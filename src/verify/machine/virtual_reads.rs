@@ -9,7 +9,7 @@ use index_vec::{IndexVec, index_vec};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::findings::{Findings, Site};
-use crate::mir::{BlockId, Function, InstId, Operand, Reg, RegFlags, RegOperand, VReg, print};
+use crate::mir::{BlockId, Function, InstFlags, InstId, Operand, Reg, RegFlags, RegOperand, VReg, print};
 use crate::target::SubIdx;
 
 pub fn check(function: &Function, findings: &mut Findings) {
@@ -80,7 +80,7 @@ struct Scan<'f> {
     changes: Vec<Change>,
 }
 
-type Change = (InstId, VReg, RegOperand);
+type Change = (InstId, VReg, RegFlags);
 
 impl<'f> Scan<'f> {
     fn new(function: &'f Function) -> Scan<'f> {
@@ -94,6 +94,7 @@ impl<'f> Scan<'f> {
         }
     }
 
+    #[inline(always)]
     fn state(&mut self, reg: VReg, block: BlockId) -> &mut RegState {
         let state = &mut self.regs[reg];
         if state.block != Some(block) {
@@ -110,10 +111,13 @@ impl<'f> Scan<'f> {
 
     fn block(&mut self, block: BlockId, findings: &mut Findings) {
         let function = self.function;
-        for head in function.heads(block) {
-            self.changes.clear();
-            for inst in function.bundle(head).filter(|&inst| !function[inst].opcode.is_debug()) {
+        for inst in function.insts(block) {
+            let data = &function[inst];
+            if !data.opcode.is_debug() {
                 self.reads(inst, block, findings);
+            }
+            if self.changes.is_empty() || data.flags.contains(InstFlags::BUNDLED_WITH_NEXT) {
+                continue;
             }
             for index in 0..self.changes.len() {
                 self.end(self.changes[index], block);
@@ -121,6 +125,7 @@ impl<'f> Scan<'f> {
             for index in 0..self.changes.len() {
                 self.def(self.changes[index], block);
             }
+            self.changes.clear();
         }
         for reg in self.named.drain(..) {
             let (kind, inst) = match self.regs[reg] {
@@ -133,17 +138,20 @@ impl<'f> Scan<'f> {
     }
 
     /// It also lists the changes.
+    #[inline(always)]
     fn reads(&mut self, inst: InstId, block: BlockId, findings: &mut Findings) {
         let (function, ops) = (self.function, self.function.ops(inst));
+        let is_phi = function[inst].opcode.is_phi();
         for (index, operand) in ops.iter().enumerate() {
             let Operand::Reg(operand @ RegOperand { reg: Reg::Virt(reg), .. }) = *operand else { continue };
-            if operand.is(RegFlags::DEF | RegFlags::KILL) {
-                self.changes.push((inst, reg, operand));
+            // A phi's kill flag speaks of the edge, not of its block.
+            if operand.is_def() || operand.is(RegFlags::KILL) && operand.reads() && !is_phi {
+                self.changes.push((inst, reg, operand.flags));
             }
             if !operand.reads() {
                 continue;
             }
-            if function[inst].opcode.is_phi()
+            if is_phi
                 && let Some(pred) = ops.get(index + 1).and_then(|op| op.as_block())
             {
                 self.need(Kind::NeededAtEnd, reg, pred, inst);
@@ -163,21 +171,21 @@ impl<'f> Scan<'f> {
         }
     }
 
-    /// A phi's kill flag speaks of the edge, not of its block.
-    fn end(&mut self, (inst, reg, operand): Change, block: BlockId) {
-        if operand.is(RegFlags::DEAD) {
+    fn end(&mut self, (inst, reg, flags): Change, block: BlockId) {
+        if flags.contains(RegFlags::DEAD) {
             self.state(reg, block).live_def = None;
-        } else if operand.is_use() && operand.reads() && !self.function[inst].opcode.is_phi() {
-            let state = self.state(reg, block);
+        } else if !flags.contains(RegFlags::DEF) {
+            // The read has made its state that of this block.
+            let state = &mut self.regs[reg];
             (state.live_def, state.last_kill) = (None, Some(inst));
         }
     }
 
-    fn def(&mut self, (inst, reg, operand): Change, block: BlockId) {
-        if operand.is_def() {
+    fn def(&mut self, (inst, reg, flags): Change, block: BlockId) {
+        if flags.contains(RegFlags::DEF) {
             let state = self.state(reg, block);
             state.has_def = true;
-            state.live_def = if operand.is(RegFlags::DEAD) { state.live_def } else { Some(inst) };
+            state.live_def = if flags.contains(RegFlags::DEAD) { state.live_def } else { Some(inst) };
         }
     }
 
