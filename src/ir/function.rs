@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::names::leading_number;
 use super::brackets::items;
+use super::names::leading_number;
 use super::{Attribute, Cursor, Ir, Models, address_space_in, attributes, names, top_level};
 
 #[derive(Clone, Default)]
@@ -169,7 +169,8 @@ impl<'a> Locals<'a> {
         let ends = memchr::memchr_iter(b'\n', body.as_bytes()).chain([body.len()]);
         for line in ends.scan(0, |start, end| Some(&body[std::mem::replace(start, end + 1)..end])) {
             // Most lines give the next number to a value.
-            if let Some((number, [b' ', b'=', rest @ ..])) = line.as_bytes().strip_prefix(b"    %").and_then(leading_number)
+            if let Some((number, [b' ', b'=', rest @ ..])) =
+                line.as_bytes().strip_prefix(b"    %").and_then(leading_number)
                 && block_is_open
                 && number as usize == self.by_number.len()
             {
@@ -211,7 +212,11 @@ impl<'a> Locals<'a> {
     }
 
     pub fn value(&self, name: &str) -> Option<IrValue<'a>> {
-        if let Local::Value(text) = self.get(name)? { Some(IrValue { text, may_name_space: self.has_address_spaces }) } else { None }
+        if let Local::Value(text) = self.get(name)? {
+            Some(IrValue { text, may_name_space: self.has_address_spaces })
+        } else {
+            None
+        }
     }
 }
 

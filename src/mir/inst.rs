@@ -292,7 +292,8 @@ impl<'a> Function<'a> {
         if self.derived_counts.is_empty() {
             self.derived_counts = vec![0; self.insts.len()];
         }
-        let derived = &mut self.derived_counts[(self.first_insts[copy.origin.block as usize] + copy.origin.index) as usize];
+        let derived =
+            &mut self.derived_counts[(self.first_insts[copy.origin.block as usize] + copy.origin.index) as usize];
         *derived += 1;
         copy.origin.derived = *derived;
         self.push_inst(copy)

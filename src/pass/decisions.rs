@@ -48,6 +48,7 @@ pub const KINDS: &[&str] = &[
     "extend",
     "sink",
     "inflate",
+    "narrow",
     "evict",
     "spare",
     "fold",

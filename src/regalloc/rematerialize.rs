@@ -1,5 +1,6 @@
 //! Computing a value again, in place of copying or reloading it.
 
+use super::execution_mask::is_per_lane;
 use super::physical::Writers;
 use crate::analysis::Slot;
 use crate::analysis::live::LiveIntervals;
@@ -26,7 +27,7 @@ pub fn is_repeatable(function: &Function, def: InstId, reg: VReg, writers: &mut 
         && (function.regs(def).all(is_harmless) || function.target.is_rematerializable(&function.view(def)))
 }
 
-/// Whether every register that `def` reads has the same value at the instruction at `slot`.
+/// Whether every register that `def` reads has the same value at `slot`.
 pub fn inputs_reach(function: &Function, live: &LiveIntervals, def: InstId, slot: Slot, writers: &mut Writers) -> bool {
     let original = live.slots.of(def);
     function.regs(def).filter(|operand| operand.reads()).all(|operand| match operand.reg {
@@ -35,8 +36,8 @@ pub fn inputs_reach(function: &Function, live: &LiveIntervals, def: InstId, slot
         Reg::Virt(reg) => {
             let (interval, lanes) = (&live[reg], function.operand_lanes(reg, operand.sub));
             let mut subranges = interval.subranges.iter().filter(|sub| sub.lanes.overlaps(lanes));
-            interval.main.value_at(original.early()) == interval.main.value_at(slot.early())
-                && subranges.all(|sub| sub.range.is_live_at(slot.early()))
+            interval.main.value_at(original.early()) == interval.main.value_at(slot)
+                && subranges.all(|sub| sub.range.is_live_at(slot))
         }
     })
 }
@@ -60,6 +61,28 @@ pub fn is_constant(function: &Function, def: InstId, reg: VReg, writers: &mut Wr
         && function.bundle(function.bundle_head(def)).count() == 1
         && operands.all(|operand| !operand.reads() || is_steady(function, def, operand, writers))
         && (!clobbers || target.without_clobber(function[def].opcode).is_some())
+}
+
+/// Whether `def` computes `reg` from virtual registers and does nothing else, so that it can be repeated where
+/// [`inputs_reach`].
+pub fn is_formula(function: &Function, def: InstId, reg: VReg, writers: &mut Writers) -> bool {
+    let is_simple = |operand: &RegOperand| {
+        !operand.is(RegFlags::EARLY_CLOBBER)
+            && operand.tied_to().is_none()
+            && operand.is_def() == (operand.reg == reg.into())
+    };
+    // The threads that left a loop early have results for which a scalar input has changed since.
+    let is_alike = |input| is_per_lane(function, input) == is_per_lane(function, reg);
+    is_repeatable(function, def, reg, writers)
+        && !function[def].is_bundled()
+        && inputs(function, def).next().is_some()
+        && function.regs(def).all(is_simple)
+        && inputs(function, def).all(is_alike)
+}
+
+/// The virtual registers that `def` uses.
+pub fn inputs(function: &Function, def: InstId) -> impl Iterator<Item = VReg> {
+    function.regs(def).filter(|operand| operand.is_use()).filter_map(|operand| operand.reg.virt())
 }
 
 /// How to repeat an instruction at some place.

@@ -63,6 +63,47 @@ pub fn transfer_assigned(
     transfer(function, (place.into(), class, function.vregs[reg].flags), flags, slot, origin)
 }
 
+/// Stores part `sub` of `reg` into a slot of its own, or loads it from there. `flags` are those of the operand.
+pub fn transfer_part(
+    function: &mut Function,
+    (reg, sub, class): (VReg, SubIdx, ClassId),
+    flags: RegFlags,
+    slot: FrameIndex,
+    origin: InstId,
+) -> Result<InstId, Diagnostic> {
+    // A register that stands for the part takes any narrowing of its class.
+    let part = function.clone_vreg(reg);
+    function.set_class(part, class);
+    let inst = transfer(function, (part.into(), class, function.vregs[reg].flags), flags, slot, origin)?;
+    function.vregs.pop();
+    let target = function.target.target;
+    for operand in function.mentions_mut(inst, part) {
+        (operand.reg, operand.sub) =
+            (reg.into(), if operand.sub.is_some() { target.compose(sub, operand.sub) } else { sub });
+    }
+    Ok(inst)
+}
+
+/// Whether a register of `class` is spilled and reloaded as one operand.
+pub fn can_spill(function: &Function, class: ClassId) -> bool {
+    let recipe = function.target.slot_recipe(class, function.target.spill_layout(class).1);
+    let is_whole = |form: SpillForm| form.operands().any(|piece| piece == Piece::Data(SubIdx::NONE));
+    [false, true].into_iter().all(|stores| recipe.form(stores).is_some_and(is_whole))
+}
+
+/// Whether the spill of `class` can store `reg`, which no allocator hands out.
+pub fn can_store_reserved(function: &Function, reg: PhysReg, class: ClassId) -> bool {
+    let target = &function.target;
+    let listed = target.slot_recipe(class, target.spill_layout(class).1).form(true);
+    let Some(form) = listed.and_then(|listed| target.spill_form(function, (Some(reg), class, 0), listed)) else {
+        return false;
+    };
+    let data = form.operands().position(|piece| piece == Piece::Data(SubIdx::NONE));
+    let wanted = data.and_then(|data| form.class.or(target.operand_class(&target.desc(form.opcode).operands()[data])));
+    let is_mask = target.execution_mask().is_some_and(|mask| target.overlap(mask, reg));
+    target.is_constant(reg) || !is_mask && wanted.is_some_and(|wanted| target.class_contains(wanted, reg))
+}
+
 fn flags_of(function: &Function, reg: Reg) -> u8 {
     reg.virt().map_or(0, |reg| function.vregs[reg].flags)
 }
@@ -86,7 +127,8 @@ fn transfer(
         return Err(function.error_at(origin, format!("a register of class {class} cannot be spilled in '{name}'")));
     };
     let (target, desc) = (function.target.target, function.target.desc(form.opcode));
-    let inst = function.create_with(form.opcode, origin, |pool| add_operands(target, (&form, desc), (reg, flags), slot, pool));
+    let inst =
+        function.create_with(form.opcode, origin, |pool| add_operands(target, (&form, desc), (reg, flags), slot, pool));
     // Code must not depend on whether a debug instruction stands beside it.
     if !form.has_location || function[origin].opcode.is_debug() {
         function[inst].debug_location = None;

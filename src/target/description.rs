@@ -18,6 +18,8 @@ pub struct Description {
     pub forbids_any_overlap: bool,
     /// How many of the first bits of a scalable slot are the same element whatever the length of a vector is.
     pub least_vector_bits: u32,
+    /// Whether the prologue saves two callee-saved registers of a kind with one instruction.
+    pub saves_in_pairs: bool,
     /// Whether an entry of a jump table may be given another block, as with `getJumpTableIndex`.
     pub retargets_jump_tables: bool,
     /// Whether llc may exchange the operands of a comparison to fold one, and then changes the conditions that follow.
@@ -57,6 +59,7 @@ impl Description {
             awkward_registers: &[],
             forbids_any_overlap: false,
             least_vector_bits: 128,
+            saves_in_pairs: false,
             retargets_jump_tables: false,
             swaps_folded_compares: false,
             abis: &[],

@@ -10,8 +10,8 @@ use super::asm::Rules;
 use super::{
     Arg, Branch, ClassId, Commutation, Definition, Description, ElementForm, ElementMove, ExtendingLoad, FunctionFacts,
     HighBytes, IdleBranch, InfoField, InstView, Join, LaneLogic, ListTransfer, MaskWrite, Meaning, Opcode, PhysReg,
-    Props, Reach, Reserved, Rewrite, SlotForm, SpillForm, Spilled, Stage, StridedTransfer, SubIdx, Subtarget, Tiles,
-    Triple, TripleWords, Unfolded, Unfolding, VectorWidths, Whole,
+    Props, Reach, Reserved, Rewrite, ShortForm, SlotForm, SpillForm, Spilled, Stage, StridedTransfer, SubIdx,
+    Subtarget, Tiles, Triple, TripleWords, Unfolded, Unfolding, VectorWidths, Whole,
 };
 
 pub(super) trait Hooks:
@@ -141,6 +141,11 @@ hooks! {
         /// `hasCommutePreference`: whether `user` is better off with the result of `def` in its untied operand, where a
         /// later pass can merge them.
         fn prefers_untied(&self, target: &Subtarget, user: Opcode, def: &InstView) -> bool { false }
+        /// Whether [`Subtarget::short_form`] ever finds one.
+        fn has_short_forms(&self, target: &Subtarget) -> bool { false }
+        /// `getRegAllocationHints`: what it takes for `inst`, which has a result and two sources, to be encoded in fewer
+        /// bytes.
+        fn short_form(&self, target: &Subtarget, inst: &InstView) -> Option<ShortForm> { None }
         /// `getInstrLatency`: roughly how many cycles pass before the result of an instruction can be used.
         fn latency(&self, target: &Subtarget, opcode: Opcode, loads: bool) -> u32 { 1 + u32::from(loads) }
         /// `unfoldMemoryOperand`: how the load comes out of `opcode`. `alignment` is that of the address, if known.

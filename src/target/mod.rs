@@ -59,7 +59,7 @@ pub use spilling::{Piece, SlotRecipe, SpillForm, Transfer};
 pub use stack::FrameShape;
 pub use subtarget::{ModuleSettings, Subtarget};
 pub use table_file::{Label, Names, TableFile};
-pub use three_address::{NewOperand, Rewrite};
+pub use three_address::{NewOperand, Rewrite, ShortForm};
 pub use triple::{Triple, normalize as normalize_triple};
 pub use views::{Arg, FrameFacts, FunctionFacts, InfoField, InstView, Join};
 pub use waves::{Formula, IdleBranch, MaskWrite, Reach};

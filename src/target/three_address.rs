@@ -65,3 +65,11 @@ impl Rewrite {
 
 /// The only instruction that defines the register of an operand, if there is just one.
 pub type Definition<'a> = &'a dyn Fn(usize) -> Option<InstView>;
+
+/// An encoding of a three-address instruction that needs its result to be in the register of its first source.
+pub struct ShortForm {
+    /// The second source will do too.
+    pub commutes: bool,
+    /// The registers that it can name, if not all.
+    pub class: Option<super::ClassId>,
+}

@@ -58,8 +58,8 @@ def rac_object(bench: Bench, program: Program, section: str) -> Path:
     allocator = SECTIONS[section][0]
     code, text, mir = (bench.scratch / f"{program.name}.{section}.{suffix}" for suffix in ("o", "s", "mir"))
     if allocator is None:
-        # Rust's `black_box` is inline asm, which rac writes only as text.
-        run([bench.rac, f"-start-before={SSA}", bench.mir(program, SSA), "-o", text])
+        # Rust's `black_box` is inline asm, which rac writes only as text. Its libraries bring debug info.
+        run([bench.rac, f"-start-before={SSA}", "-strip-debug", bench.mir(program, SSA), "-o", text])
         run([bench.llvm.tool("clang"), "-c", text, "-o", code])
         return code
     run([bench.rac, f"-run-pass={allocator.passes}", bench.mir(program, allocator.before), "-o", mir])

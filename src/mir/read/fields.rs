@@ -90,7 +90,9 @@ impl<'d, 'a> Node<'d, 'a> {
             if index == MAX_KEYS {
                 return fail(entry.key(), format!("a mapping has more keys than the limit of {MAX_KEYS}"));
             }
-            if std::mem::replace(&mut seen[usize::from(look)], true) && self.children().take(index).any(|earlier| earlier.key() == entry.key()) {
+            if std::mem::replace(&mut seen[usize::from(look)], true)
+                && self.children().take(index).any(|earlier| earlier.key() == entry.key())
+            {
                 return entry.duplicate_key();
             }
         }

@@ -230,7 +230,11 @@ impl<'a> Parser<'_, 'a> {
         let operands = &mut function.operands[start..];
         if opcode.is_debug() || desc.is(Props::EXTRA_DEF_CONSTRAINTS | Props::EXTRA_SOURCE_CONSTRAINTS) {
             for operand in operands.iter_mut().filter_map(Operand::as_reg_mut) {
-                if desc.is(if operand.is_def() { Props::EXTRA_DEF_CONSTRAINTS } else { Props::EXTRA_SOURCE_CONSTRAINTS }) {
+                if desc.is(if operand.is_def() {
+                    Props::EXTRA_DEF_CONSTRAINTS
+                } else {
+                    Props::EXTRA_SOURCE_CONSTRAINTS
+                }) {
                     operand.flags -= RegFlags::RENAMABLE;
                 }
                 if opcode.is_debug() && operand.is_use() {

@@ -146,7 +146,8 @@ impl<'m, 'a> Parser<'m, 'a> {
 
     /// The text from the current token on.
     pub fn ahead(&self) -> &'a str {
-        &self.module.source[self.offset_of(self.token.text) as usize..self.offset_of(self.rest) as usize + self.rest.len()]
+        &self.module.source
+            [self.offset_of(self.token.text) as usize..self.offset_of(self.rest) as usize + self.rest.len()]
     }
 
     /// The source from the start of `first` to the end of the last token read.

@@ -214,7 +214,11 @@ impl<'a> Parser<'_, 'a> {
 
     /// What the parser reads from the start of `text`, and what follows that.
     #[inline(never)]
-    fn with_tokens<T>(&mut self, text: &'a str, read: impl FnOnce(&mut Self) -> super::Read<T>) -> Option<(T, &'a [u8])> {
+    fn with_tokens<T>(
+        &mut self,
+        text: &'a str,
+        read: impl FnOnce(&mut Self) -> super::Read<T>,
+    ) -> Option<(T, &'a [u8])> {
         self.start(text).ok()?;
         let value = read(self).ok()?;
         Some((value, self.after_previous.as_bytes()))
@@ -274,9 +278,8 @@ impl<'a> Parser<'_, 'a> {
         match operand {
             [b'0'..=b'9', ..] => leading_number(operand).map(|(value, rest)| (Operand::Imm(value.into()), rest)),
             [b'-', digits @ ..] => leading_number(digits).map(|(value, rest)| (Operand::Imm(-i64::from(value)), rest)),
-            [b'%', b'b', b'b', b'.', digits @ ..] => {
-                leading_number(digits).and_then(|(block, rest)| Some((Operand::Block(self.scope.blocks.get(block)?), rest)))
-            }
+            [b'%', b'b', b'b', b'.', digits @ ..] => leading_number(digits)
+                .and_then(|(block, rest)| Some((Operand::Block(self.scope.blocks.get(block)?), rest))),
             _ => self.plain_register(text, operand, RegFlags::empty()),
         }
     }
@@ -293,7 +296,8 @@ impl<'a> Parser<'_, 'a> {
         }
         let (reg, rest) = match rest {
             [b'%', digits @ ..] => {
-                let (reg, rest) = leading_number(digits).and_then(|(reg, rest)| Some((self.scope.vregs.get(reg), rest)))?;
+                let (reg, rest) =
+                    leading_number(digits).and_then(|(reg, rest)| Some((self.scope.vregs.get(reg), rest)))?;
                 let known = reg.and_then(|reg| Some((reg, self.function.class_of(reg)?)));
                 match (known, rest) {
                     (Some((reg, class)), [b':', name @ ..]) => {

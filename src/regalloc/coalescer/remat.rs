@@ -38,7 +38,13 @@ impl Coalescer<'_, '_, '_> {
             && function.bundle(def).count() == 1
             && target.is_cheap(&function.view(def))
             && rematerialize::is_repeatable(function, def, source, &mut self.writers)
-            && rematerialize::inputs_reach(function, &self.live, def, self.live.slots.of(copy), &mut self.writers);
+            && rematerialize::inputs_reach(
+                function,
+                &self.live,
+                def,
+                self.live.slots.of(copy).early(),
+                &mut self.writers,
+            );
         if !is_candidate || self.would_clobber_neighbours(copy, pair) {
             return None;
         }

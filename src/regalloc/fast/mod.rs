@@ -91,9 +91,11 @@ fn is_suspect(function: &Function) -> bool {
     let is_unusual = |inst: &Inst| inst.opcode.is_phi() || inst.opcode == Opcode::REG_SEQUENCE || inst.is_bundled();
     // Nearly every tie joins the first two operands.
     let may_be_open = |pair: &[Operand]| match pair {
-        [before, Operand::Reg(read)] if read.tied_to().is_some() && read.is_use() => !before.as_reg().is_some_and(|def| {
-            (def.tied_to(), read.tied_to(), def.reg, def.sub) == (Some(1), Some(0), read.reg, read.sub)
-        }),
+        [before, Operand::Reg(read)] if read.tied_to().is_some() && read.is_use() => {
+            !before.as_reg().is_some_and(|def| {
+                (def.tied_to(), read.tied_to(), def.reg, def.sub) == (Some(1), Some(0), read.reg, read.sub)
+            })
+        }
         _ => false,
     };
     function.may_have(is_unusual)

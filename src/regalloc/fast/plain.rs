@@ -92,7 +92,9 @@ impl Allocator<'_, '_, '_> {
                         shape.names_part |= operand.sub.is_some();
                     }
                 }
-                Operand::Reg(operand @ RegOperand { reg: Reg::Phys(reg), .. }) if !self.site.is_reserved(function, *reg) => {
+                Operand::Reg(operand @ RegOperand { reg: Reg::Phys(reg), .. })
+                    if !self.site.is_reserved(function, *reg) =>
+                {
                     if operand.is(RegFlags::EARLY_CLOBBER) || operand.tied_to().is_some() {
                         return None;
                     }

@@ -13,7 +13,7 @@ use crate::regalloc::{Orders, round};
 use crate::target::{PhysReg, SubIdx};
 
 /// A live range that would have to evict more than this is split instead.
-const MOST_VICTIMS: usize = 16;
+pub const MOST_VICTIMS: usize = 16;
 /// More than any live range weighs.
 const TIGHT_WEIGHT: f32 = 1e30;
 
@@ -27,6 +27,7 @@ pub struct Allocator<'x, 'a, 'p> {
     pub queue: Queue,
     pub splitter: split::Splitter,
     pub memory: spill::Memory,
+    pub has_short_forms: bool,
 }
 
 type Victims = SmallVec<[RangeId; 8]>;
@@ -42,6 +43,10 @@ impl Allocator<'_, '_, '_> {
                 self.enqueue(id);
             }
         }
+        self.empty_queue()
+    }
+
+    pub fn empty_queue(&mut self) -> Result<(), Diagnostic> {
         while let Some(id) = self.queue.pop() {
             self.place(id)?;
         }
@@ -59,13 +64,13 @@ impl Allocator<'_, '_, '_> {
             self.take_or_improve(id, reg, &hints);
             return Ok(());
         }
-        if self.evict_for(id, &hints) || rank != Rank::Normal && self.recolor(id) {
+        if self.make_room(id, &hints) || self.evict_for(id, &hints) || rank != Rank::Normal && self.recolor(id) {
             return Ok(());
         }
         match rank {
             Rank::Minimal => return Err(shortage_of(self.function, &self.assignment, self.orders, id)),
             Rank::Normal if !plan.is_deferred => self.defer(id),
-            Rank::Normal if self.split(id) => {}
+            Rank::Normal if self.split(id) || self.split_around_accesses(id) => {}
             _ => self.spill(id, "no register is free, and no split pays"),
         }
         Ok(())
@@ -134,6 +139,12 @@ impl Allocator<'_, '_, '_> {
         if self.assignment.ranges[id].rank == Rank::Normal && self.is_untouched_callee_saved(reg) && self.spare(id, reg)
         {
             return;
+        }
+        if self.has_short_forms
+            && saving(hints, reg) == 0.0
+            && let Some(shorter) = self.shortening_register(id)
+        {
+            return self.assign(id, shorter, 0.0, "it gives an instruction a short form");
         }
         let reason = if saving(hints, reg) > 0.0 { "it is hinted" } else { "it is free" };
         self.assign(id, reg, saving(hints, reg), reason);

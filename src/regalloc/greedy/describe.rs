@@ -205,6 +205,12 @@ impl<'w> Walk<'w> {
             for constant in &variable.constants {
                 variable.widest = function.constrain_by_operand(constant.def, 0, variable.widest).unwrap_or(class);
             }
+            if variable.constants.is_empty() && layout.live.sole_block(&interval.main).is_none() {
+                variable.formula = formula(function, layout, reg, accesses, writers);
+            }
+            for access in accesses.iter_mut().filter(|_| variable.formula.is_some()) {
+                access.set_spill_cost(costs::REMAT, true);
+            }
         }
         layout.points.add_spans(&interval.main, spans);
         variable.is_confined = layout.masks.confines(function, &layout.live, reg);
@@ -252,6 +258,20 @@ fn is_call_state(function: &Function, inst: InstId, index: usize) -> bool {
     function[inst].opcode == Opcode::STATEPOINT
         && first_recorded(function, inst).is_some_and(|first| index >= first)
         && function.reg_op(inst, index).tied_to().is_none()
+}
+
+fn formula(
+    function: &Function,
+    layout: &Layout,
+    reg: VReg,
+    accesses: &[Access],
+    writers: &mut Writers,
+) -> Option<InstId> {
+    let live = &layout.live;
+    let def = accesses.iter().find(|access| access.writes).filter(|_| live[reg].main.defs.len() == 1)?.inst;
+    let is_formula = !live[reg].has_subranges() && rematerialize::is_formula(function, def, reg, writers);
+    let mut reads = accesses.iter().filter(|access| access.reads).map(|read| layout.points.slot_before(read.at));
+    (is_formula && reads.all(|slot| rematerialize::inputs_reach(function, live, def, slot, writers))).then_some(def)
 }
 
 fn constants(function: &Function, live: &LiveIntervals, reg: VReg, writers: &mut Writers) -> SmallVec<[Constant; 1]> {

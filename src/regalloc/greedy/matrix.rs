@@ -123,6 +123,10 @@ impl Matrix {
         self.calls.fix(single(at), self.end, false);
     }
 
+    pub fn target(&self) -> &'static Target {
+        self.target
+    }
+
     fn row(&self, unit: Unit) -> &Row {
         &self.units[usize::from(unit.0)]
     }
@@ -139,9 +143,11 @@ impl Matrix {
         self.clobbering(reg).any(|row| spans.iter().any(|&span| row.find(span, |word| word.fixed).is_some()))
     }
 
-    /// The first call in `span`.
-    pub fn next_call(&self, span: Span) -> Option<Position> {
-        self.calls.find(span, |word| word.fixed)
+    pub fn calls_in(&self, spans: &[Span]) -> impl Iterator<Item = Position> {
+        spans.iter().flat_map(move |span| {
+            let next = move |from| self.calls.find(Span::new(from, span.end), |word| word.fixed);
+            std::iter::successors(next(span.start), move |call: &Position| next(call.next_base()))
+        })
     }
 
     /// Like [`Matrix::is_clobbered`], for many registers: each mask is looked for only once.

@@ -17,6 +17,7 @@ mod ranges;
 mod recolor;
 mod repair;
 mod row;
+mod short_forms;
 mod spill;
 mod split;
 mod undefined;
@@ -56,6 +57,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     function.properties -= Properties::IS_SSA;
     let orders = Orders::new(function, context.tuning);
     let (queue, splitter, memory) = Default::default();
+    let has_short_forms = function.target.has_short_forms();
     let mut allocator = Allocator {
         function,
         decisions: &mut context.decisions,
@@ -65,13 +67,19 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
         queue,
         splitter,
         memory,
+        has_short_forms,
     };
     allocator.run(context.tuning.round)?;
     allocator.repair_hints();
+    allocator.split_around_hints()?;
     let Allocator { assignment, memory, .. } = allocator;
     record_registers(function, context.tuning.round, &layout, &assignment, &orders)?;
     if assignment.variables.all.iter().any(|variable| variable.is_cut) {
+        let variables = &assignment.variables;
+        let moves_lanes = variables.all.iter().any(|variable| variable.is_cut && variable.is_narrow);
+        let partial_copies = if moves_lanes { undefined::partial_copies(function, variables) } else { Vec::new() };
         finish::run(function, context, &layout, &assignment, memory)?;
+        undefined::keep_as_defs(function, &partial_copies);
         undefined::keep_from_early_clobbers(function, &orders);
     } else if !undefined::keep_from_early_clobbers(function, &orders) {
         context.analyses.intervals = Some(layout.live);

@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::costs;
 use super::matrix::{Matrix, Shape};
 use super::variables::{Access, AccessId, Layout, Partner, Variables};
-use crate::analysis::points::{Position, Spans};
+use crate::analysis::points::{Position, Span, Spans};
 use crate::mir::{Function, InstId, VReg, dense_id};
 use crate::target::{ClassId, PhysReg};
 
@@ -63,6 +63,8 @@ pub struct LiveRange {
     pub has_fixed_copy: bool,
     /// It starts or ends at a gap.
     pub has_split_point: bool,
+    /// It is a minimal range that has only the lanes that its instruction reads.
+    pub is_partial: bool,
 }
 
 /// Registers that would save copies, each with the cost of those copies. The best comes first.
@@ -165,6 +167,7 @@ impl Assignment {
             has_copy,
             has_fixed_copy,
             has_split_point: false,
+            is_partial: false,
         })
     }
 
@@ -177,6 +180,14 @@ impl Assignment {
         let reg = self.ranges[id].reg.take()?;
         self.matrix.remove(&self.ranges[id].shape, reg);
         Some(reg)
+    }
+
+    /// Adds to the empty `held` the spans in which `variable` has a register, in order.
+    pub fn list_held(&self, variable: VReg, held: &mut Vec<(Span, PhysReg)>) {
+        for range in self.variables.all[variable].ranges.iter().map(|&id| &self.ranges[id]) {
+            held.extend(range.reg.iter().flat_map(|&reg| range.shape.spans.iter().map(move |&span| (span, reg))));
+        }
+        held.sort_unstable_by_key(|(span, _)| span.start);
     }
 
     /// The live range of `variable` that ends at `gap`, or that starts there.

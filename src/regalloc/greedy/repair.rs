@@ -5,7 +5,7 @@
 
 use smallvec::SmallVec;
 
-use super::assign::Allocator;
+use super::assign::{Allocator, MOST_VICTIMS};
 use super::ranges::{Hints, RangeId, saving};
 use super::variables::Partner;
 use crate::pass::trace;
@@ -15,6 +15,8 @@ use crate::target::PhysReg;
 const FOLLOWERS: usize = 8;
 /// How many live ranges may be moved out of the way of each.
 const BLOCKERS: usize = 3;
+/// Room is made for a live range whose spill cost is this share of all that the function executes.
+const WORTH_ROOM: f32 = 1e-2;
 /// How many times over the live ranges of a function may be examined.
 const EFFORT: usize = 40;
 
@@ -23,6 +25,8 @@ struct Attempt {
     /// Each change, with the register that the live range had before.
     journal: Vec<(RangeId, Option<PhysReg>)>,
     gain: f32,
+    /// How many live ranges may be moved out of the way of one.
+    most_blockers: usize,
     /// How many spans and accesses have been examined, in all attempts.
     work: usize,
 }
@@ -43,12 +47,34 @@ impl Allocator<'_, '_, '_> {
             broken.extend(possible.map(|&(reg, cost)| (id, reg, cost)));
         }
         broken.sort_by(|a, b| b.2.total_cmp(&a.2));
-        let mut attempt = Attempt::default();
+        let mut attempt = Attempt { most_blockers: BLOCKERS, ..Attempt::default() };
         for (id, reg, cost) in broken {
             if attempt.work <= budget && self.assignment.ranges[id].reg != Some(reg) {
                 self.repair(id, reg, cost, &mut attempt);
             }
         }
+    }
+
+    /// Finds a register for `id` by moving the live ranges in its way to free ones. Returns whether it did.
+    pub fn make_room(&mut self, id: RangeId, hints: &Hints) -> bool {
+        let range = &self.assignment.ranges[id];
+        if range.spill_cost < WORTH_ROOM * self.layout.run_length() {
+            return false;
+        }
+        let (stake, mut attempt) =
+            (range.spill_cost / 4.0, Attempt { most_blockers: MOST_VICTIMS, ..Attempt::default() });
+        let is_clobbered = self.assignment.matrix.clobber_test(&range.shape.spans);
+        let regs: SmallVec<[PhysReg; 16]> = self.candidates(id, hints).filter(move |&reg| !is_clobbered(reg)).collect();
+        for reg in regs {
+            attempt.gain = 0.0;
+            if self.shift(id, reg, stake, &mut attempt) {
+                if attempt.gain >= -stake {
+                    return true;
+                }
+                self.undo(&mut attempt.journal, 0);
+            }
+        }
+        false
     }
 
     fn size(&self, id: RangeId) -> usize {
@@ -124,7 +150,7 @@ impl Allocator<'_, '_, '_> {
         }
         let is_few = |other: RangeId| {
             count += 1;
-            count <= BLOCKERS && other != id && self.assignment.ranges[other].saved <= stake
+            count <= attempt.most_blockers && other != id && self.assignment.ranges[other].saved <= stake
         };
         let Some(blockers) = self.assignment.matrix.occupants(shape, reg, is_few) else { return false };
         if !blockers.iter().all(|&blocker| self.has_way_out(blocker, id, &blockers)) {

@@ -13,20 +13,22 @@ use super::variables::{Access, AccessId, Partner};
 use crate::analysis::points::{Span, Spans, sorted, within};
 use crate::mir::{BlockId, FrameIndex, Function, InstId, Reg, VReg};
 use crate::pass::trace;
-use crate::regalloc::spill_code;
-use crate::target::{ClassId, Opcode};
+use crate::regalloc::{rematerialize, spill_code};
+use crate::target::{Opcode, SubIdx};
 
 /// What spilling has settled, beside the live ranges.
 #[derive(Default)]
 pub struct Memory {
-    slots: FxHashMap<VReg, FrameIndex>,
+    slots: FxHashMap<(VReg, SubIdx), FrameIndex>,
+    /// Those of the variables that go to memory in pieces.
+    pub pieces: FxHashMap<VReg, Vec<lanes::Piece>>,
     /// The instructions that have an operand in memory.
     folded: FxHashSet<InstId>,
 }
 
 impl Memory {
-    pub fn slot(&mut self, function: &mut Function, variable: VReg, class: ClassId) -> FrameIndex {
-        *self.slots.entry(variable).or_insert_with(|| spill_code::new_slot(function, class))
+    pub fn slot(&mut self, function: &mut Function, variable: VReg, (sub, class): lanes::Piece) -> FrameIndex {
+        *self.slots.entry((variable, sub)).or_insert_with(|| spill_code::new_slot(function, class))
     }
 }
 
@@ -58,7 +60,7 @@ impl Allocator<'_, '_, '_> {
             self.assignment.ranges[id].spill_cost
         );
         let variable = self.retire(id);
-        self.widen(variable);
+        self.settle_lanes(variable);
         let accesses = self.assignment.ranges[id].accesses.clone();
         let pinned = self.pinned_spans(variable, &accesses);
         let mut minimal: Vec<(Span, SmallVec<[AccessId; 4]>)> = Vec::new();
@@ -85,21 +87,50 @@ impl Allocator<'_, '_, '_> {
             self.add_minimal(variable, spans, held.into_iter().flat_map(|(_, members)| members).collect());
         }
         for (span, members) in apart {
-            self.add_minimal(variable, smallvec::smallvec![span], members);
+            let sole = (members.len() == 1).then(|| members[0]);
+            let id = self.add_minimal(variable, smallvec::smallvec![span], members);
+            if let Some(access) = sole.filter(|_| self.assignment.variables.all[variable].is_narrow) {
+                self.keep_lanes_read(id, access);
+            }
         }
     }
 
-    fn add_minimal(&mut self, variable: VReg, spans: Spans, accesses: SmallVec<[AccessId; 4]>) {
+    fn add_minimal(&mut self, variable: VReg, spans: Spans, accesses: SmallVec<[AccessId; 4]>) -> RangeId {
         let id = self.assignment.add_part(self.function, self.layout, variable, (spans, accesses), Plan::FINAL);
         self.assignment.ranges[id].rank = Rank::Minimal;
         self.enqueue(id);
+        id
     }
 
-    /// Makes the live ranges of `variable` take all lanes, as a reload writes them all.
-    fn widen(&mut self, variable: VReg) {
-        if !std::mem::take(&mut self.assignment.variables.all[variable].is_narrow) {
+    /// Takes from the minimal range `id` the lanes that its only access does not need.
+    fn keep_lanes_read(&mut self, id: RangeId, access: AccessId) {
+        let (range, access) = (&mut self.assignment.ranges[id], &self.assignment.variables.accesses[access]);
+        let read = lanes::lanes_read(self.function, range.variable, access);
+        let live = range.shape.lanes.iter().filter(|(_, spans)| !spans.is_empty());
+        let has = |is_read| live.clone().any(|(lanes, _)| lanes.overlaps(read) == is_read);
+        if !access.writes && has(true) && has(false) {
+            range.shape.lanes.retain(|(lanes, _)| lanes.overlaps(read));
+            range.is_partial = true;
+        }
+    }
+
+    /// A narrow variable goes to memory in pieces. Or else its live ranges take all lanes from now on, as a reload
+    /// writes them all.
+    fn settle_lanes(&mut self, variable: VReg) {
+        let variables = &mut self.assignment.variables;
+        if !variables.all[variable].is_narrow || self.memory.pieces.contains_key(&variable) {
             return;
         }
+        let (first, reason) = (variables.of(variable)[0].inst, || format!("{variable} is spilled lane by lane"));
+        if let Some(pieces) = lanes::pieces(self.function, variables, variable)
+            && self.decisions.allows_because(self.function, "narrow", first, None, reason)
+        {
+            self.memory.pieces.insert(variable, pieces);
+            // Repeating a def would write lanes that others may have by then.
+            variables.all[variable].constants.clear();
+            return variables.set_spill_cost(self.layout, variable);
+        }
+        variables.all[variable].is_narrow = false;
         for id in self.assignment.variables.all[variable].ranges.clone() {
             let reg = self.assignment.unassign(id);
             self.assignment.ranges[id].shape.lanes.clear();
@@ -168,6 +199,7 @@ impl Allocator<'_, '_, '_> {
         let is_possible = (takes_many || !self.memory.folded.contains(&access.inst))
             && access.at <= self.layout.points.bounds_at(access.at).last_gap
             && self.function.bundle(access.inst).count() == 1
+            && !self.assignment.variables.all[variable].is_narrow
             && self.can_fold(variable, access);
         let reason = || format!("{variable} is in memory, and the instruction can reach it there");
         if !is_possible
@@ -186,13 +218,21 @@ impl Allocator<'_, '_, '_> {
         if self.function[inst].opcode == Opcode::COPY {
             return constant.is_none() && self.is_plain_copy(variable, access);
         }
+        // A read of the slot would need a store, which repeating the def does not.
+        let (function, variables) = (&*self.function, &self.assignment.variables);
+        let is_repeated = |def| rematerialize::inputs(function, def).all(|input| variables.is_whole(input));
+        if variables.all[variable].formula.is_some_and(is_repeated)
+            && spill_code::first_recorded(function, inst).is_none()
+        {
+            return false;
+        }
         let operands = self.function.operands_naming(inst, variable);
         match constant {
             Some(constant) => {
                 !access.writes && spill_code::fold_load(self.function, inst, &operands, constant.def).is_some()
             }
             None => {
-                let slot = self.memory.slot(self.function, variable, class);
+                let slot = self.memory.slot(self.function, variable, (SubIdx::NONE, class));
                 spill_code::fold(self.function, inst, &operands, slot).is_some()
             }
         }
@@ -208,7 +248,8 @@ impl Allocator<'_, '_, '_> {
         match (function.reg_op(access.inst, usize::from(access.writes)).reg, access.partner) {
             (Reg::Phys(reg), _) => {
                 target.class_contains(own.widest, reg)
-                    && (function.reserved.is_allocatable(reg) || access.writes && target.is_constant(reg))
+                    && (function.reserved.is_allocatable(reg)
+                        || access.writes && spill_code::can_store_reserved(function, reg, own.widest))
                     && !function.reg_op(access.inst, 1).is_undef()
             }
             (Reg::Virt(other), Partner::Variable { .. }) => {

@@ -93,12 +93,15 @@ pub struct Variable {
     pub accesses: Range<AccessId>,
     /// In the order of their values.
     pub constants: SmallVec<[Constant; 1]>,
+    /// Its only def, if that reads other variables and they have the same values wherever this one is read. The costs
+    /// count on repeating it, which works wherever those end up in registers.
+    pub formula: Option<InstId>,
     /// How often it is written.
     pub write_frequency: f32,
     /// Every live range that it has had.
     pub ranges: SmallVec<[RangeId; 1]>,
     pub is_cut: bool,
-    /// Its live ranges take only their live lanes. Once a part is in memory, reloads write all lanes.
+    /// Its live ranges take only their live lanes. That ends once a part is in memory, unless it goes there in pieces.
     pub is_narrow: bool,
     /// It is live across a stray change of the execution mask. So it is never split, and if it is spilled, each access
     /// goes to the slot.
@@ -117,6 +120,7 @@ impl Default for Variable {
             shape,
             accesses,
             constants,
+            formula: None,
             write_frequency,
             ranges,
             is_cut: false,
@@ -149,6 +153,13 @@ pub struct Layout {
     pub mean_frequency: f32,
 }
 
+impl Layout {
+    /// About how many instructions one call of the function executes.
+    pub fn run_length(&self) -> f32 {
+        self.mean_frequency * self.points.end().entry() as f32
+    }
+}
+
 /// The gaps of one block at which one variable may be moved.
 #[derive(Clone, Copy)]
 pub struct Window {
@@ -169,6 +180,11 @@ impl Variables {
         for id in variable.access_ids() {
             self.accesses[id].class = variable.class;
         }
+    }
+
+    /// Whether `reg` is a variable of the input that has one live range so far.
+    pub fn is_whole(&self, reg: VReg) -> bool {
+        self.all.get(reg).is_some_and(|variable| !variable.is_cut && !variable.is_confined)
     }
 
     pub fn is_live(&self, reg: VReg, point: Position) -> bool {
@@ -205,6 +221,7 @@ impl Variables {
     pub fn move_costs(&self, layout: &Layout, reg: VReg, point: Position, frequency: f32) -> [f32; 2] {
         match self.constant_before(layout, reg, point) {
             Some(constant) => [0.0, frequency * constant.cost],
+            None if self.all[reg].formula.is_some() => [0.0, frequency * costs::REMAT],
             None => [costs::STORE * frequency.min(self.all[reg].write_frequency), frequency * costs::RELOAD],
         }
     }

@@ -19,6 +19,7 @@ static DESCRIPTION: Description = Description {
         RegisterFile { clears: true, scalable: true, ..RegisterFile::plain("zpr") },
     ],
     forbids_any_overlap: true,
+    saves_in_pairs: true,
     measures_calls_on_reading: true,
     lowered_opcodes: &[("COALESCER_BARRIER", "aarch64-post-coalescer-pass")],
     resuming: Resuming {

@@ -2,8 +2,8 @@
 
 use super::RiscV;
 use crate::target::{
-    Arg, ClassId, Definition, FunctionFacts, InstView, InstructionHooks, NewOperand, Opcode, Props, Rewrite, SpillForm,
-    Spilled, Subtarget,
+    Arg, ClassId, Definition, FunctionFacts, InstView, InstructionHooks, NewOperand, Opcode, Props, Rewrite, ShortForm,
+    SpillForm, Spilled, Subtarget,
 };
 
 impl InstructionHooks for RiscV {
@@ -45,6 +45,25 @@ impl InstructionHooks for RiscV {
         let is_tail_agnostic = matches!(inst.args[count - 1], Arg::Imm(policy) if policy & 1 != 0);
         let operands = [NewOperand::Keep(0), NewOperand::Undef(0)].into_iter().chain((1..count).map(NewOperand::Keep));
         is_tail_agnostic.then(|| Rewrite { keeps_implicit: true, ..Rewrite::single(untied, operands) })
+    }
+
+    fn has_short_forms(&self, target: &Subtarget) -> bool {
+        target.has("zca") || target.has("c")
+    }
+
+    /// The integer computations of the C extension. Most have three bits for a register, and six for an immediate.
+    fn short_form(&self, target: &Subtarget, inst: &InstView) -> Option<ShortForm> {
+        let is_small = matches!(inst.args[..], [_, _, Arg::Imm(-32..32), ..]);
+        let (commutes, names_all) = match target.opcode_name(inst.opcode) {
+            "ADD" => (true, true),
+            "ADDI" | "ADDIW" if is_small => (false, true),
+            "SLLI" => (false, true),
+            "AND" | "OR" | "XOR" | "ADDW" => (true, false),
+            "SUB" | "SUBW" | "SRLI" | "SRAI" => (false, false),
+            "ANDI" if is_small => (false, false),
+            _ => return None,
+        };
+        Some(ShortForm { commutes, class: if names_all { None } else { Some(target.class("gprc")?) } })
     }
 
     fn spill_level(&self, target: &Subtarget, _: ClassId, _: u64) -> &'static str {

@@ -151,9 +151,7 @@ impl<'f> Scan<'f> {
             if !operand.reads() {
                 continue;
             }
-            if is_phi
-                && let Some(pred) = ops.get(index + 1).and_then(|op| op.as_block())
-            {
+            if is_phi && let Some(pred) = ops.get(index + 1).and_then(|op| op.as_block()) {
                 self.need(Kind::NeededAtEnd, reg, pred, inst);
                 continue;
             }

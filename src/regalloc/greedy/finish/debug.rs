@@ -72,6 +72,10 @@ impl Editor<'_, '_> {
     /// What is left naming `variable` has no place, which the rewriter then says.
     fn locate(&mut self, inst: InstId, variable: VReg, place: Source) {
         let Source::Register(reg) = place else {
+            // No one slot holds a variable that is in pieces.
+            if self.assignment.variables.all[variable].is_narrow {
+                return;
+            }
             let slot = self.slot(variable);
             for index in self.function.operands_naming(inst, variable) {
                 debug_values::say_in_slot(self.function, inst, index, slot);

@@ -11,9 +11,9 @@ use crate::regalloc::greedy::lanes;
 use crate::regalloc::greedy::ranges::Assignment;
 use crate::regalloc::greedy::spill::Memory;
 use crate::regalloc::greedy::variables::{AccessId, Layout};
-use crate::regalloc::rematerialize::Recipe;
+use crate::regalloc::rematerialize::{self, Recipe};
 use crate::regalloc::spill_code;
-use crate::target::{ClassId, Opcode, PhysReg};
+use crate::target::{ClassId, Lanes, Opcode, PhysReg, SubIdx};
 
 pub struct Editor<'e, 'a> {
     pub function: &'e mut Function<'a>,
@@ -35,7 +35,7 @@ impl<'e, 'a> Editor<'e, 'a> {
     }
 
     pub fn slot(&mut self, variable: VReg) -> FrameIndex {
-        self.memory.slot(self.function, variable, self.assignment.variables.all[variable].class)
+        self.memory.slot(self.function, variable, (SubIdx::NONE, self.assignment.variables.all[variable].class))
     }
 
     /// The virtual register that stands for `variable`, the last to have been applied, in `reg`.
@@ -59,24 +59,40 @@ impl<'e, 'a> Editor<'e, 'a> {
         self.function.class_of(name).expect("every variable has a class")
     }
 
-    pub fn apply(&mut self, timeline: &Timeline) -> Result<(), Diagnostic> {
+    pub fn apply(&mut self, timeline: &mut Timeline) -> Result<(), Diagnostic> {
         let (variable, variables) = (timeline.variable, &self.assignment.variables);
         self.names.clear();
         let first = variables.of(variable)[0].inst;
         for event in timeline.events.iter().filter(|event| !event.action.is_idle()) {
             let origin = self.layout.points.inst(event.at).unwrap_or(first);
             match event.action {
+                Action::MayStore { from: Some(reg), is_chosen: true } if variables.all[variable].is_narrow => {
+                    let name = self.name(variable, reg);
+                    self.transfer_pieces((variable, Lanes::ALL), name, (event.at, origin), true)?;
+                }
                 Action::MayStore { from: Some(reg), is_chosen: true } => {
                     let (name, slot) = (self.name(variable, reg), self.slot(variable));
                     let class = self.class(name);
                     let store = spill_code::spill(self.function, name.into(), class, slot, false, origin)?;
                     self.moves.push((event.at, Move::Store(store)));
                 }
-                Action::Fill { reg, source, is_needed: true } => {
-                    self.fill(variable, (event.at, origin), reg, source)?
+                Action::Fill { reg, source, is_needed: true, .. } => {
+                    self.fill((variable, timeline.lanes_filled(event.at)), (event.at, origin), reg, source)?;
+                    if let (Source::Constant(_), Some(&(_, Move::Fill(inst)))) = (source, self.moves.last()) {
+                        for input in rematerialize::inputs(self.function, inst).filter(|&it| variables.all[it].is_cut) {
+                            timeline.feeds.entry(input).or_default().push((event.at, inst));
+                        }
+                    }
+                }
+                Action::Feed { inst, reg } => {
+                    let name = self.name(variable, reg);
+                    for operand in self.function.mentions_mut(inst, variable) {
+                        operand.reg = name.into();
+                    }
                 }
                 Action::Write { access, is_disposable: true, is_needed: false, .. } => {
                     self.unneeded.push(variables.accesses[access].inst);
+                    timeline.unneeded.grow_and_insert(variables.accesses[access].inst.index());
                 }
                 Action::Read { access, source: Source::Register(reg) }
                 | Action::Write { access, reg: Some(reg), .. } => {
@@ -99,7 +115,7 @@ impl<'e, 'a> Editor<'e, 'a> {
 
     fn fill(
         &mut self,
-        variable: VReg,
+        (variable, wanted): (VReg, Lanes),
         (gap, origin): (Position, InstId),
         reg: PhysReg,
         source: Source,
@@ -108,9 +124,12 @@ impl<'e, 'a> Editor<'e, 'a> {
         let inst = match source {
             Source::Register(from) => {
                 let from = self.name(variable, from);
-                let subs = lanes::to_copy(self.function, &self.assignment.variables.all[variable], gap);
+                let subs = lanes::to_copy(self.function, &self.assignment.variables.all[variable], gap, wanted);
                 self.moves.extend(subs.into_iter().map(|sub| (gap, Move::Copy(Transfer { to, from, sub, origin }))));
                 return Ok(());
+            }
+            Source::Slot if self.assignment.variables.all[variable].is_narrow => {
+                return self.transfer_pieces((variable, wanted), to, (gap, origin), false);
             }
             Source::Slot => {
                 let (slot, class) = (self.slot(variable), self.class(to));
@@ -119,6 +138,27 @@ impl<'e, 'a> Editor<'e, 'a> {
             Source::Constant(def) => self.repeat(def, to, gap),
         };
         self.moves.push((gap, Move::Fill(inst)));
+        Ok(())
+    }
+
+    /// Stores from `name` the pieces of `variable` that are live at `gap` and `wanted`, or reloads them there.
+    fn transfer_pieces(
+        &mut self,
+        (variable, wanted): (VReg, Lanes),
+        name: VReg,
+        (gap, origin): (Position, InstId),
+        stores: bool,
+    ) -> Result<(), Diagnostic> {
+        let groups = lanes::live_groups(&self.assignment.variables.all[variable], gap, wanted);
+        let (live, target) = (groups.fold(Lanes::NONE, |all, lanes| all | lanes), self.function.target.target);
+        let mut flags = if stores { RegFlags::empty() } else { RegFlags::DEF | RegFlags::UNDEF };
+        let pieces = self.memory.pieces[&variable].iter().filter(|(sub, _)| live.overlaps(target.sub_lanes(*sub)));
+        for (sub, class) in pieces.copied().collect::<Vec<_>>() {
+            let slot = self.memory.slot(self.function, variable, (sub, class));
+            let inst = spill_code::transfer_part(self.function, (name, sub, class), flags, slot, origin)?;
+            self.moves.push((gap, if stores { Move::Store(inst) } else { Move::Fill(inst) }));
+            flags -= RegFlags::UNDEF;
+        }
         Ok(())
     }
 

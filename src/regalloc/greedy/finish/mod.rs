@@ -4,12 +4,14 @@ mod debug;
 mod edits;
 mod moves;
 mod needs;
+mod recompute;
 mod sources;
 mod stores;
 mod timeline;
 
 use edits::Editor;
 use needs::Needs;
+use recompute::Recomputer;
 use sources::Tracker;
 use stores::Placer;
 use timeline::Timeline;
@@ -18,7 +20,7 @@ use super::cut::Network;
 use super::ranges::Assignment;
 use super::spill::Memory;
 use super::variables::Layout;
-use crate::mir::{Diagnostic, Function};
+use crate::mir::{Diagnostic, Function, VReg};
 use crate::pass::{Context, Decisions};
 
 pub fn run(
@@ -30,14 +32,20 @@ pub fn run(
 ) -> Result<(), Diagnostic> {
     let (dominators, mut successions) = (context.analyses.dominators(function), None);
     let (mut timeline, mut network) = (Timeline::new(function), Network::default());
+    let mut recomputer = Recomputer::new(layout, assignment);
+    let all = &assignment.variables.all;
+    let mut cut: Vec<VReg> = all.indices().filter(|&variable| all[variable].is_cut).collect();
+    // Recomputing a variable adds reads of others, which must come after it.
+    cut.sort_by_key(|&variable| all[variable].formula.is_none());
     let mut editor = Editor::new(function, layout, assignment, memory);
-    for variable in assignment.variables.all.indices().filter(|&variable| assignment.variables.all[variable].is_cut) {
+    for variable in cut {
         let function = &*editor.function;
         timeline.trace(function, layout, assignment, &dominators, variable);
         Tracker { function, layout, assignment }.choose_sources(&mut timeline, &mut context.decisions);
+        recomputer.choose(function, &mut timeline, &mut context.decisions);
         let placer = Placer { function, layout, variables: &assignment.variables, network: &mut network };
         let ends = settle(placer, &mut timeline, &mut context.decisions);
-        editor.apply(&timeline)?;
+        editor.apply(&mut timeline)?;
         if timeline.has_notes {
             let successions = successions.get_or_insert_with(|| debug::successions(editor.function, layout));
             editor.describe_places(&timeline, &ends, successions);

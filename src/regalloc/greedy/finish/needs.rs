@@ -39,12 +39,13 @@ impl Needs {
                 self.remove(Source::Slot);
                 self.add(Source::Register(*from));
             }
-            Action::Fill { reg, source, is_needed } if *source != Source::Register(*reg) => {
+            Action::Fill { reg, source, is_needed, .. } if *source != Source::Register(*reg) => {
                 *is_needed |= self.remove(Source::Register(*reg));
                 if *is_needed {
                     self.add(*source);
                 }
             }
+            Action::Feed { reg, .. } => _ = self.add(Source::Register(*reg)),
             Action::Read { source, .. } => _ = self.add(*source),
             Action::Write { reg, is_needed, .. } => {
                 *is_needed |= reg.is_some_and(|reg| self.contains(Source::Register(reg)));

@@ -76,7 +76,11 @@ impl Placer<'_> {
                 Action::MayStore { from: Some(_), .. } => gap = gap.or(Some(index)),
                 Action::Write { access, reg, .. } => {
                     let access = &self.variables.accesses[access];
-                    let is_garbage = self.function[access.inst].opcode == Opcode::IMPLICIT_DEF && !access.reads;
+                    let is_garbage = self.function[access.inst].opcode == Opcode::IMPLICIT_DEF;
+                    // It changes none of the lanes that it keeps.
+                    if is_garbage && access.reads {
+                        continue;
+                    }
                     (staleness, gap) =
                         (if reg.is_none() || is_garbage { Staleness::Current } else { Staleness::Written }, None);
                 }

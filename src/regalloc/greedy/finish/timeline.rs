@@ -2,14 +2,17 @@
 
 use std::ops::Range;
 
+use fixedbitset::FixedBitSet;
 use index_vec::{IndexVec, index_vec};
+use rustc_hash::FxHashMap;
 
+use super::recompute::register_across;
 use crate::analysis::Dominators;
 use crate::analysis::points::{Position, Span};
 use crate::mir::{BlockId, Function, InstId, VReg};
 use crate::regalloc::greedy::ranges::Assignment;
 use crate::regalloc::greedy::variables::{AccessId, Layout};
-use crate::target::PhysReg;
+use crate::target::{Lanes, PhysReg};
 
 /// Where a value comes from.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,11 +33,18 @@ pub enum Action {
         from: Option<PhysReg>,
         is_chosen: bool,
     },
-    /// A live range starts in a gap. If `source` is its own register, nothing moves.
+    /// A live range starts in a gap. If `source` is its own register, nothing moves. A partial one gets only the lanes
+    /// that its instruction reads.
     Fill {
         reg: PhysReg,
+        is_partial: bool,
         source: Source,
         is_needed: bool,
+    },
+    /// An instruction that has been added to the gap, to compute another variable, reads this one.
+    Feed {
+        inst: InstId,
+        reg: PhysReg,
     },
     Read {
         access: AccessId,
@@ -57,7 +67,7 @@ impl Action {
             Action::Note(_) => 0,
             Action::MayStore { .. } => 1,
             Action::Fill { .. } => 2,
-            Action::Read { .. } => 3,
+            Action::Feed { .. } | Action::Read { .. } => 3,
             Action::Write { .. } => 4,
         }
     }
@@ -104,6 +114,8 @@ pub struct Timeline {
     pub variable: VReg,
     /// The spans of its live ranges, in order.
     pub held: Vec<(Span, PhysReg)>,
+    /// The start and the lanes of each partial live range, in order.
+    partial: Vec<(Position, Lanes)>,
     /// Both in the order of the code.
     pub events: Vec<Event>,
     pub visits: Vec<Visit>,
@@ -112,15 +124,31 @@ pub struct Timeline {
     edges: Vec<u32>,
     /// For a block, the last variable that was live at its start and at its end, and its visit.
     index: IndexVec<BlockId, ([Option<VReg>; 2], u32)>,
+    /// By cut variable, the instructions that have been added to read it, each with its gap.
+    pub feeds: FxHashMap<VReg, Vec<(Position, InstId)>>,
+    /// The defs that have turned out not to be needed. What they would read need not be there.
+    pub unneeded: FixedBitSet,
     /// Whether any event is a note.
     pub has_notes: bool,
 }
 
 impl Timeline {
     pub fn new(function: &Function) -> Timeline {
-        let (held, events, visits, order, edges) = Default::default();
+        let (held, partial, events, visits, order, edges, feeds, unneeded) = Default::default();
         let index = index_vec![([None; 2], 0); function.blocks.len()];
-        Timeline { variable: VReg::new(0), held, events, visits, order, edges, index, has_notes: false }
+        Timeline {
+            variable: VReg::new(0),
+            held,
+            partial,
+            events,
+            visits,
+            order,
+            edges,
+            index,
+            feeds,
+            unneeded,
+            has_notes: false,
+        }
     }
 
     pub fn trace(
@@ -133,10 +161,14 @@ impl Timeline {
     ) {
         self.variable = reg;
         self.held.clear();
-        for range in assignment.variables.all[reg].ranges.iter().map(|&id| &assignment.ranges[id]) {
-            self.held.extend(range.reg.iter().flat_map(|&reg| range.shape.spans.iter().map(move |&span| (span, reg))));
+        self.partial.clear();
+        assignment.list_held(reg, &mut self.held);
+        let ranges = assignment.variables.all[reg].ranges.iter().map(|&id| &assignment.ranges[id]);
+        for range in ranges.filter(|range| range.is_partial) {
+            let lanes = range.shape.lanes.iter().fold(Lanes::NONE, |all, (lanes, _)| all | *lanes);
+            self.partial.push((range.shape.spans[0].start, lanes));
         }
-        self.held.sort_unstable_by_key(|(span, _)| span.start);
+        self.partial.sort_unstable_by_key(|&(start, _)| start);
         self.list_visits(function, layout, assignment);
         self.link_visits(function);
         self.order.clear();
@@ -154,7 +186,9 @@ impl Timeline {
         let mut notes =
             notes.map(|inst| (points.of(layout.live.slots.before(function, inst)).next_base(), inst)).peekable();
         let mut accesses = variables.all[variable].access_ids().peekable();
-        let mut held = 0;
+        let mut feeds = self.feeds.remove(&variable).unwrap_or_default();
+        feeds.sort_unstable();
+        let (mut feeds, mut held) = (feeds.into_iter().peekable(), 0);
         self.has_notes = notes.peek().is_some();
         for (block, span) in variables.all[variable].shape.spans.iter().flat_map(|&span| points.by_block(span)) {
             let bounds = &points.blocks[block];
@@ -170,9 +204,14 @@ impl Timeline {
             held += self.held[held..].iter().take_while(|(span, _)| span.end <= bounds.start).count();
             for &(span, reg) in self.held[held..].iter().take_while(|(span, _)| span.start < bounds.end) {
                 if span.start > bounds.start && span.start == span.start.base() {
-                    let action = Action::Fill { reg, source: Source::Slot, is_needed: false };
+                    let is_partial = self.lanes_filled(span.start) != Lanes::ALL;
+                    let action = Action::Fill { reg, is_partial, source: Source::Slot, is_needed: false };
                     self.events.push(Event { at: span.start, action });
                 }
+            }
+            while let Some((at, inst)) = feeds.next_if(|&(at, _)| at < bounds.end) {
+                let reg = register_across(&self.held, at).expect("an input is in a register where it is read");
+                self.events.push(Event { at, action: Action::Feed { inst, reg } });
             }
             while let Some(id) = accesses.next_if(|&id| variables.accesses[id].at < bounds.end) {
                 self.add_access(layout, assignment, id, window.exit);
@@ -191,7 +230,7 @@ impl Timeline {
     fn add_access(&mut self, layout: &Layout, assignment: &Assignment, id: AccessId, exit: Position) {
         let access = &assignment.variables.accesses[id];
         let (at, reg) = (access.at, access.range.and_then(|range| assignment.ranges[range].reg));
-        if access.reads {
+        if access.reads && !self.unneeded.contains(access.inst.index()) {
             let source = reg.map_or(Source::Slot, Source::Register);
             self.events.push(Event { at, action: Action::Read { access: id, source } });
         }
@@ -224,6 +263,11 @@ impl Timeline {
                 visit.edges[2 - side] = self.edges.len() as u32;
             }
         }
+    }
+
+    /// The lanes that the live range which starts at `gap` wants, of those that are live.
+    pub fn lanes_filled(&self, gap: Position) -> Lanes {
+        self.partial.binary_search_by_key(&gap, |&(start, _)| start).map_or(Lanes::ALL, |found| self.partial[found].1)
     }
 
     /// The spans of the live ranges from the start of `visit` on.

@@ -195,6 +195,11 @@ impl SplitGraph {
         if stretch.is_multiple_of(2) { span } else { Span::new(span.end, self.sites[stretch / 2 + 1].span.start) }
     }
 
+    /// Whether no instruction stands between `site` and the next.
+    pub fn is_next_at_once(&self, site: usize) -> bool {
+        self.sites[site].has_edge && self.span(2 * site + 1).is_empty()
+    }
+
     pub fn edge_span(&self, edge: &Edge) -> Span {
         self.span(2 * edge.from as usize + 1)
     }

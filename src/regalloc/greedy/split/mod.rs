@@ -4,6 +4,7 @@
 //! the best that can be done with what is free of one register. To *isolate* the busy parts, each edge is charged a
 //! holding cost for the register instead: what is left inside is dense enough to evict others.
 
+mod copies;
 mod graph;
 mod region;
 mod spare;
@@ -64,7 +65,8 @@ pub struct Splitter {
 /// A way to divide a live range, and what it saves over spilling all of it.
 struct Proposal {
     gain: f32,
-    reg: Option<PhysReg>,
+    /// The registers that are free for the parts outside, and for those inside.
+    regs: [Option<PhysReg>; 2],
     parts: Vec<Part>,
 }
 
@@ -108,6 +110,17 @@ impl Splitter {
             }
         }
         network.solve(floor)
+    }
+
+    /// Bars the nodes that a register is taken at, and closes the edges on which it is.
+    fn block(&mut self, hits: &[u64]) {
+        let Splitter { graph, strip, network, is_open, .. } = self;
+        is_open.clear();
+        is_open.resize(graph.sites.len(), true);
+        strip.each(hits, |stretch| match stretch % 2 {
+            0 => network.bias[graph.sites[stretch / 2].node as usize] = f32::NEG_INFINITY,
+            _ => is_open[stretch / 2] = false,
+        });
     }
 
     fn solve_blocked(&mut self, floor: f32) -> Option<f32> {
@@ -180,19 +193,22 @@ impl Allocator<'_, '_, '_> {
             share.min(1.0)
         })?;
         self.splitter.keep_solution();
-        Some(Proposal { gain, reg: None, parts: self.splitter.parts(&self.assignment.ranges[id].accesses) })
+        Some(Proposal { gain, regs: [None; 2], parts: self.splitter.parts(&self.assignment.ranges[id].accesses) })
     }
 
     /// Replaces `id` by the parts, unless that is refused. `plans` are for those outside and those inside.
     fn divide(&mut self, id: RangeId, proposal: Proposal, kind: &str, plans: [Plan; 2]) -> bool {
         let (assignment, target, count) = (&self.assignment, &self.function.target, proposal.parts.len());
         let reason = || {
-            let place = proposal.reg.map_or(String::new(), |reg| format!(" for ${}", target.reg_name(reg)));
+            let place = proposal.regs[1]
+                .or(proposal.regs[0])
+                .map_or(String::new(), |reg| format!(" for ${}", target.reg_name(reg)));
             format!("{} is cut into {count} by {kind}{place}", assignment.name(id))
         };
         if !self.decisions.allows_because(self.function, "split", assignment.anchor(id), -proposal.gain, reason) {
             return false;
         }
+        self.assignment.unassign(id);
         let variable = self.retire(id);
         let mut made = Vec::with_capacity(count);
         for Part { is_inside, spans, accesses } in proposal.parts {
@@ -211,7 +227,7 @@ impl Allocator<'_, '_, '_> {
                 self.assignment.name(part),
                 if is_inside { "inside" } else { "outside" }
             );
-            made.push((part, proposal.reg.filter(|_| is_inside)));
+            made.push((part, proposal.regs[usize::from(is_inside)]));
         }
         for (part, reg) in made {
             let range = &self.assignment.ranges[part];

@@ -3,7 +3,6 @@
 use super::graph::Site;
 use super::{NEGLIGIBLE, Proposal, Splitter};
 use crate::regalloc::greedy::assign::Allocator;
-use crate::regalloc::greedy::costs;
 use crate::regalloc::greedy::ranges::{LiveRange, RangeId};
 use crate::target::PhysReg;
 
@@ -49,7 +48,7 @@ impl Allocator<'_, '_, '_> {
     pub(super) fn best_region(&mut self, id: RangeId, wanted: Wanted) -> Option<Proposal> {
         let (gain, reg) = self.find_region(id, wanted)?;
         let parts = self.splitter.parts(&self.assignment.ranges[id].accesses);
-        parts.iter().any(|part| part.is_inside).then_some(Proposal { gain, reg: Some(reg), parts })
+        parts.iter().any(|part| part.is_inside).then_some(Proposal { gain, regs: [None, Some(reg)], parts })
     }
 
     /// The gain and the register of a region of the live range that has been surveyed. The splitter keeps its solution.
@@ -95,13 +94,13 @@ impl Allocator<'_, '_, '_> {
         candidates.clear();
         hits.clear();
         hinted_sites.clear();
-        let mut total = 0.0;
+        let (mut total, save_cost) = (0.0, self.next_save_cost(id));
         for (index, site) in graph.sites.iter().enumerate() {
             total += site.spill_cost.max(0.0);
             hinted_sites.extend(site.hint.map(|_| index));
         }
         for &reg in self.orders.of(self.assignment.variables.all[range.variable].widest) {
-            let first_use_cost = if self.is_untouched_callee_saved(reg) { costs::CALLEE_SAVED } else { 0.0 };
+            let first_use_cost = if self.is_untouched_callee_saved(reg) { save_cost } else { 0.0 };
             if first_use_cost > 0.0 && !opens_callee_saved {
                 continue;
             }
@@ -125,7 +124,7 @@ impl Allocator<'_, '_, '_> {
         candidates.sort_by(|a, b| b.ceiling.total_cmp(&a.ceiling));
     }
 
-    fn find_hits(&self, range: &LiveRange, reg: PhysReg, hits: &mut [u64]) {
+    pub(super) fn find_hits(&self, range: &LiveRange, reg: PhysReg, hits: &mut [u64]) {
         let (matrix, Splitter { graph, strip, .. }) = (&self.assignment.matrix, &self.splitter);
         strip.find_hits(matrix.rows_of(reg), hits);
         let is_free = |stretch| matrix.fits_within(&range.shape, graph.span(stretch), reg);
@@ -140,22 +139,18 @@ impl Allocator<'_, '_, '_> {
 
     /// Gives each node what having the register there saves, or minus infinity, and marks the edges that are blocked.
     fn set_up_cut(&mut self, id: RangeId, candidate: &Candidate, hits: &[u64], hinted_sites: &[usize]) {
-        let Splitter { graph, strip, network, is_open, spill_costs, .. } = &mut self.splitter;
+        let Splitter { graph, network, spill_costs, .. } = &mut self.splitter;
         network.bias.copy_from_slice(spill_costs);
         for site in hinted_sites.iter().map(|&site| &graph.sites[site]).filter(|site| site.hint == Some(candidate.reg))
         {
             network.bias[site.node as usize] += site.hint_cost;
         }
-        is_open.clear();
-        is_open.resize(graph.sites.len(), true);
-        strip.each(hits, |stretch| match stretch % 2 {
-            0 => network.bias[graph.sites[stretch / 2].node as usize] = f32::NEG_INFINITY,
-            _ => is_open[stretch / 2] = false,
-        });
+        self.splitter.block(hits);
         if candidate.suits_all {
             return;
         }
         let (assignment, target) = (&self.assignment, &self.function.target);
+        let Splitter { graph, network, .. } = &mut self.splitter;
         for site in &graph.sites {
             let mut accesses = assignment.ranges[id].accesses[site.accesses()].iter();
             if !accesses

@@ -2,24 +2,29 @@
 
 use super::Proposal;
 use super::region::Wanted;
-use crate::analysis::points::Span;
 use crate::regalloc::greedy::assign::Allocator;
 use crate::regalloc::greedy::costs;
 use crate::regalloc::greedy::ranges::{Plan, RangeId};
 use crate::regalloc::greedy::variables::Partner;
 use crate::target::PhysReg;
 
+/// By this much the probabilities are taken to overrate a call that need not run.
+const DOUBT: f32 = 3.0;
+/// In instructions for each call of the function.
+const LONG_RUN: f32 = 1000.0;
+
 impl Allocator<'_, '_, '_> {
     /// Defers, splits or spills `id` if that costs less than the first use of `reg`. Returns whether it did.
     pub fn spare(&mut self, id: RangeId, reg: PhysReg) -> bool {
-        if self.is_next_save_free() {
+        let price = self.next_save_cost(id);
+        if price == 0.0 || self.is_next_save_free() {
             return false;
         }
         let range = &self.assignment.ranges[id];
         let plan = Plan { is_deferred: false, ..range.plan };
         // It waits first, as others may yet pay for such a register.
         if !range.plan.is_deferred {
-            let may_be_cheaper = self.may_do_without(id);
+            let may_be_cheaper = self.may_do_without(id, price);
             if may_be_cheaper {
                 self.defer(id);
             }
@@ -27,8 +32,8 @@ impl Allocator<'_, '_, '_> {
         }
         // What costs less than one instruction in memory is not worth a search.
         let (cost, region) =
-            if range.spill_cost < costs::COPY { (range.spill_cost, None) } else { self.do_without(id) };
-        if cost >= costs::CALLEE_SAVED {
+            if range.spill_cost < costs::COPY { (range.spill_cost, None) } else { self.do_without(id, price) };
+        if cost >= price {
             return false;
         }
         let (assignment, name) = (&self.assignment, self.function.target.reg_name(reg));
@@ -45,6 +50,27 @@ impl Allocator<'_, '_, '_> {
         }
     }
 
+    /// What `id` may cost in memory before it makes the first use of a callee-saved register.
+    ///
+    /// Branch probabilities are mostly guesses. They underrate the loops in which registers run out, so a live range
+    /// that crosses no call takes the register. They overrate the paths with calls, which often handle the rare case.
+    /// That matters only in a function so short that its saves do.
+    pub(super) fn next_save_cost(&self, id: RangeId) -> f32 {
+        let (function, assignment, layout) = (&*self.function, &self.assignment, self.layout);
+        let mut calls = assignment.matrix.calls_in(&assignment.ranges[id].shape.spans).peekable();
+        if calls.peek().is_none() {
+            return 0.0;
+        }
+        let always_runs = |call| (layout.frequencies[layout.points.block(call)] - 1.0).abs() < 0.01;
+        let doubt = if layout.run_length() > LONG_RUN || calls.any(always_runs) { 1.0 } else { DOUBT };
+        let class = assignment.variables.all[assignment.ranges[id].variable].widest;
+        let saved = function.target.members(class).iter().filter(|&&reg| {
+            self.orders.is_callee_saved(reg) && (assignment.matrix.is_used(reg) || function.reserved.contains(reg))
+        });
+        let completes_pair = function.target.description.saves_in_pairs && saved.count() % 2 == 1;
+        doubt * if completes_pair { costs::SECOND_OF_PAIR } else { costs::CALLEE_SAVED }
+    }
+
     /// A function that always calls must keep the stack aligned. While it has nothing else in its frame, the first
     /// register that it saves takes the place of the padding.
     fn is_next_save_free(&self) -> bool {
@@ -56,41 +82,37 @@ impl Allocator<'_, '_, '_> {
     }
 
     /// The least that `id` costs with no new callee-saved register, and the region for that, unless it is spilled.
-    fn do_without(&mut self, id: RangeId) -> (f32, Option<Proposal>) {
+    fn do_without(&mut self, id: RangeId, price: f32) -> (f32, Option<Proposal>) {
         self.survey(id);
         let spilled: f32 = self.splitter.graph.sites.iter().map(|site| site.spill_cost.max(0.0)).sum();
-        let wanted = Wanted { above: spilled - costs::CALLEE_SAVED, opens_callee_saved: false };
+        let wanted = Wanted { above: spilled - price, opens_callee_saved: false };
         let region = (self.assignment.ranges[id].plan.regions > 0).then(|| self.best_region(id, wanted)).flatten();
         (spilled - region.as_ref().map_or(0.0, |region| region.gain), region)
     }
 
     /// A quick guess whether memory is cheaper for `id` than a callee-saved register with the copies that that needs:
     /// throughout, or across its calls. Of the calls between two accesses, only the most frequent counts.
-    fn may_do_without(&self, id: RangeId) -> bool {
+    fn may_do_without(&self, id: RangeId, price: f32) -> bool {
         let (range, variables) = (&self.assignment.ranges[id], &self.assignment.variables);
         let accesses = range.accesses.iter().map(|&access| &variables.accesses[access]);
         let copies = accesses.clone().filter(|access| matches!(access.partner, Partner::Fixed(_)));
-        let price = costs::CALLEE_SAVED + copies.map(|copy| costs::COPY * copy.frequency).sum::<f32>();
+        let price = price + copies.map(|copy| costs::COPY * copy.frequency).sum::<f32>();
         if range.spill_cost < price || range.plan.regions == 0 {
             return range.spill_cost < price;
         }
         let mut later = accesses.peekable();
         let (mut stores, mut fills, mut pending) = (0.0f32, 0.0, [0.0f32; 2]);
-        for &span in &range.shape.spans {
-            let mut from = span.start;
-            while let Some(call) = self.assignment.matrix.next_call(Span::new(from, span.end)) {
-                while later.next_if(|access| access.at < call).is_some() {
-                    let [store, fill] = std::mem::take(&mut pending);
-                    (stores, fills) = (stores + store, fills + fill);
-                }
-                let frequency = self.layout.frequencies[self.layout.points.block(call)];
-                let [store, fill] = variables.move_costs(self.layout, range.variable, call, frequency);
-                pending = [pending[0].max(store), pending[1].max(fill)];
-                let at_defs = costs::STORE * variables.all[range.variable].write_frequency;
-                if (stores + pending[0]).min(at_defs) + fills + pending[1] >= price {
-                    return false;
-                }
-                from = call.next_base();
+        for call in self.assignment.matrix.calls_in(&range.shape.spans) {
+            while later.next_if(|access| access.at < call).is_some() {
+                let [store, fill] = std::mem::take(&mut pending);
+                (stores, fills) = (stores + store, fills + fill);
+            }
+            let frequency = self.layout.frequencies[self.layout.points.block(call)];
+            let [store, fill] = variables.move_costs(self.layout, range.variable, call, frequency);
+            pending = [pending[0].max(store), pending[1].max(fill)];
+            let at_defs = costs::STORE * variables.all[range.variable].write_frequency;
+            if (stores + pending[0]).min(at_defs) + fills + pending[1] >= price {
+                return false;
             }
         }
         true

@@ -142,7 +142,7 @@ impl Scan<'_, '_, '_> {
     }
 
     fn weight_in(&self, web: WebId, header: &BlockRange) -> f32 {
-        let (reads, writes) = self.problem.webs.weights(web, header.start, header.loop_end);
+        let (reads, writes) = self.visits(web, header);
         reads * self.reload_cost(web) + writes
     }
 

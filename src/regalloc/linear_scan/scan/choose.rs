@@ -18,7 +18,7 @@ const SAVE_COST: f32 = 1.0;
 /// A hint that does not last is still followed if leaving it later costs less than this many moves now.
 const CHEAP_TO_LEAVE: f32 = 0.4;
 /// A web gives up its register to one that would otherwise cost this many times as much.
-const EVICTION_MARGIN: f32 = 1.1;
+const EVICTION_MARGIN: f32 = 2.0;
 /// How many spans of an inactive web are compared with those of another.
 const PATIENCE: usize = 16;
 

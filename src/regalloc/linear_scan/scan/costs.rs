@@ -13,6 +13,8 @@ use crate::target::PhysReg;
 pub const LIKELY: f32 = 0.5;
 /// What computing a value again costs, beside loading it.
 const REMAT_COST: f32 = 0.5;
+/// How many of the blocks and inner loops that use a web are told apart.
+const MOST_VISITS: usize = 12;
 /// The least distance of a use beyond the current loop.
 const BEYOND_LOOP: f32 = 1e6;
 
@@ -101,6 +103,26 @@ impl<'s> Scan<'s, '_, '_> {
             || webs[web].remat.is_some_and(|remat| !remat.loads) && webs.next_read(web, at).is_some_and(is_near)
     }
 
+    /// How often `web` is read in the loop of `header`, and how often written. A loop inside counts once each time that
+    /// it is entered, since the web can have a register there for the price of one move.
+    pub(super) fn visits(&self, web: WebId, header: &BlockRange) -> (f32, f32) {
+        let Problem { line, webs, .. } = self.problem;
+        let (mut from, mut reads, mut writes) = (header.start, 0.0, 0.0);
+        for _ in 0..MOST_VISITS {
+            let Some(next) = webs.uses_around(web, from).1.first().filter(|next| next.pos < header.loop_end) else {
+                break;
+            };
+            let block = &line[line.block_at(next.pos)];
+            let around = std::iter::successors(block.header, |&inner| line[inner].outer).map(|inner| &line[inner]);
+            let inner = around.take(MOST_VISITS).take_while(|inner| inner.start > header.start).last();
+            let (end, most) = inner.map_or((block.end, f32::INFINITY), |inner| (inner.loop_end, inner.entry));
+            let found = webs.weights(web, from, end);
+            (from, reads, writes) = (end, reads + found.0.min(most), writes + found.1.min(most));
+        }
+        let rest = webs.weights(web, from, header.loop_end);
+        (reads + rest.0, writes + rest.1)
+    }
+
     /// Roughly how many steps run before `web` is read again. It is more for a web that is cheap to give up.
     pub(super) fn distance(&self, web: WebId, at: Position) -> f32 {
         let Problem { line, webs, .. } = self.problem;
@@ -111,7 +133,7 @@ impl<'s> Scan<'s, '_, '_> {
         };
         let steps = match self.loop_around(web, at) {
             Some(header) if read.is_none_or(|read| read >= block.end) => {
-                let (reads, writes) = webs.weights(web, header.start, header.loop_end);
+                let (reads, writes) = self.visits(web, header);
                 let between = || line.time(header.start, header.loop_end) / (reads + writes);
                 ((block.end.0 - at.0) / STEP) as f32
                     + if reads + writes > 0.0 { between() } else { BEYOND_LOOP + ahead() }
