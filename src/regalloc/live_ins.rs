@@ -31,8 +31,9 @@ pub fn drop_unread(function: &mut Function) {
 #[derive(Clone, Copy)]
 struct FirstAccess {
     block: BlockId,
-    inst: InstId,
     writes: bool,
+    /// The instruction that writes it, unless that is by a call's mask, which holds on the way to a landing pad too.
+    def: Option<InstId>,
 }
 
 fn first_accesses(function: &Function) -> Buckets<FirstAccess> {
@@ -45,23 +46,21 @@ fn first_accesses(function: &Function) -> Buckets<FirstAccess> {
     stacked.dedup();
     for inst in function.all_insts().filter(|&inst| !function[inst].opcode.is_debug()) {
         let block = function.parent(inst);
-        let mut note = |reg: PhysReg, writes: bool| {
+        let mut note = |reg: PhysReg, writes: bool, def: Option<InstId>| {
             for unit in target.units(reg) {
                 if last_block[usize::from(unit.0)].replace(block) != Some(block) {
-                    found.push((usize::from(unit.0), FirstAccess { block, inst, writes }));
+                    found.push((usize::from(unit.0), FirstAccess { block, writes, def }));
                 }
             }
         };
-        let reads = function.regs(inst).filter(|operand| operand.reads());
-        for operand in reads.chain(function.regs(inst).filter(|operand| operand.is_def())) {
-            if let Some(reg) = operand.reg.phys() {
-                note(reg, operand.is_def());
-            }
+        for reg in function.regs(inst).filter(|operand| operand.reads()).filter_map(|operand| operand.reg.phys()) {
+            note(reg, false, None);
         }
-        for &reg in &stacked {
-            if function.mask_clobbers(inst, reg) {
-                note(reg, true);
-            }
+        for &reg in stacked.iter().filter(|&&reg| function.mask_clobbers(inst, reg)) {
+            note(reg, true, None);
+        }
+        for reg in function.regs(inst).filter(|operand| operand.is_def()).filter_map(|operand| operand.reg.phys()) {
+            note(reg, true, Some(inst));
         }
     }
     Buckets::new(target.unit_count(), found.iter().copied())
@@ -74,10 +73,10 @@ fn live_units(function: &Function) -> IndexVec<BlockId, FixedBitSet> {
     let mut first_write = index_vec![None; function.blocks.len()];
     for unit in (0..function.target.unit_count()).filter(|&unit| !accesses[unit].is_empty()) {
         walk.start();
-        for &FirstAccess { block, inst, writes } in &accesses[unit] {
+        for &FirstAccess { block, writes, def } in &accesses[unit] {
             if writes {
                 walk.write(block);
-                first_write[block] = Some((unit, inst));
+                first_write[block] = def.map(|inst| (unit, inst));
             } else {
                 walk.read(block);
             }

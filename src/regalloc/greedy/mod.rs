@@ -75,11 +75,7 @@ pub fn run(function: &mut Function, context: &mut Context) -> Result<(), Diagnos
     let Allocator { assignment, memory, .. } = allocator;
     record_registers(function, context.tuning.round, &layout, &assignment, &orders)?;
     if assignment.variables.all.iter().any(|variable| variable.is_cut) {
-        let variables = &assignment.variables;
-        let moves_lanes = variables.all.iter().any(|variable| variable.is_cut && variable.is_narrow);
-        let partial_copies = if moves_lanes { undefined::partial_copies(function, variables) } else { Vec::new() };
         finish::run(function, context, &layout, &assignment, memory)?;
-        undefined::keep_as_defs(function, &partial_copies);
         undefined::keep_from_early_clobbers(function, &orders);
     } else if !undefined::keep_from_early_clobbers(function, &orders) {
         context.analyses.intervals = Some(layout.live);

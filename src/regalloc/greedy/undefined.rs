@@ -1,42 +1,10 @@
-//! What is undefined is live nowhere, so the matrix knows nothing of it. Two cases need care all the same.
+//! An `undef` operand is live nowhere, so the matrix does not keep it from an early clobber of its own instruction.
 
-use super::lanes;
-use super::variables::Variables;
-use crate::mir::{Function, InstId, Operand, Reg, RegFlags, RegOperand};
+use crate::mir::{Function, InstId, Reg, RegFlags, RegOperand};
 use crate::regalloc::{Orders, undefined_reads};
-use crate::target::{Lanes, Opcode, PhysReg};
+use crate::target::PhysReg;
 
-/// The copies that read lanes which are not live.
-pub fn partial_copies(function: &Function, variables: &Variables) -> Vec<InstId> {
-    let mut copies = Vec::new();
-    for (reg, variable) in variables.all.iter_enumerated().filter(|(_, variable)| !variable.shape.lanes.is_empty()) {
-        for access in variables.of(reg).iter().filter(|access| function[access.inst].opcode == Opcode::COPY) {
-            let live = lanes::live_groups(variable, access.at, Lanes::ALL).fold(Lanes::NONE, |all, lanes| all | lanes);
-            if !live.contains(lanes::lanes_read(function, reg, access)) {
-                copies.push(access.inst);
-            }
-        }
-    }
-    copies
-}
-
-/// Such a copy defines those lanes of its destination, and spill code may read them alone. If it moves nothing, the
-/// rewriter would delete the only def that they have. With a further operand it leaves a `KILL`.
-pub fn keep_as_defs(function: &mut Function, partial_copies: &[InstId]) {
-    for &copy in partial_copies {
-        if !function.is_placed(copy) || function.ops(copy).len() != 2 || function.reg_op(copy, 1).is_undef() {
-            continue;
-        }
-        let mut source = function.reg_op(copy, 1);
-        if assigned(function, &function.reg_op(copy, 0)) == assigned(function, &source) {
-            source.flags = RegFlags::IMPLICIT;
-            function.push_op(copy, Operand::Reg(source));
-        }
-    }
-}
-
-/// Gives each `undef` operand that shares a register with an early clobber of its instruction a new variable with
-/// another. Returns whether there was any.
+/// Gives each such operand a new variable with another register. Returns whether there was any.
 pub fn keep_from_early_clobbers(function: &mut Function, orders: &Orders) -> bool {
     let is_early = |operand: &RegOperand| operand.is(RegFlags::EARLY_CLOBBER);
     if !function.all_regs().any(is_early) {

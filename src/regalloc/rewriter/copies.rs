@@ -1,7 +1,7 @@
 //! Copies between physical registers: bundles of them, and those that move nothing.
 
 use crate::analysis::live::LiveIntervals;
-use crate::mir::{Diagnostic, Function, InstFlags, InstId, Place, RegFlags};
+use crate::mir::{Diagnostic, Function, InstFlags, InstId, Place, RegFlags, VReg};
 use crate::regalloc::parallel_moves::{Next, Order, ParallelMoves, units_of};
 use crate::target::Opcode;
 
@@ -32,14 +32,18 @@ pub fn unbundle(function: &mut Function, head: InstId) -> Result<(), Diagnostic>
 
 /// Makes a copy that will move nothing a `KILL`, if it is all that defines some live lanes of its result.
 pub fn keep_as_def(function: &mut Function, live: &LiveIntervals, inst: InstId) {
-    if !function.is_full_copy(inst) {
+    if function[inst].opcode != Opcode::COPY {
         return;
     }
-    let [to, from] = [0, 1].map(|index| function.reg_op(inst, index).reg.virt());
-    let (Some(to), Some(from), Some(slot)) = (to, from, live.slots.get(inst)) else { return };
-    let gained = live[to].live_lanes(slot.dead()) & function.lanes_of(to) & !live[from].live_lanes(slot);
-    let is_identity = function.vregs[to].hint.phys().is_some() && function.vregs[to].hint == function.vregs[from].hint;
-    if live[from].has_subranges() && gained.any() && is_identity {
+    let (target, [def, source]) = (function.target.target, [0, 1].map(|index| function.reg_op(inst, index)));
+    let (Some(to), Some(from), Some(slot)) = (def.reg.virt(), source.reg.virt(), live.slots.get(inst)) else { return };
+    if !live[from].has_subranges() {
+        return;
+    }
+    let part = |reg, sub, slot| target.narrow_lanes(sub, live[reg].live_lanes(slot) & function.operand_lanes(reg, sub));
+    let gained = part(to, def.sub, slot.dead()) & !part(from, source.sub, slot);
+    let place = |reg: VReg, sub| target.subreg(function.vregs[reg].hint.phys()?, sub);
+    if gained.any() && place(to, def.sub).is_some_and(|own| Some(own) == place(from, source.sub)) {
         function[inst].opcode = Opcode::KILL;
     }
 }

@@ -162,7 +162,9 @@ impl Rules<'_> {
                 return false;
             };
             let input = |operand: RegOperand, op: &Op| Input::Register { operand, width: ANY_WIDTH, at: op.at };
+            // The form without a tie may be free to move where the tied one was not.
             self.is_ignored(Side::Before, old, &operand)
+                || self.is_ignored(Side::After, new, &operand)
                 || self.match_input(&input(operand, old), &input(counterpart, new), ANY_WIDTH, claims)
         })
     }

@@ -185,29 +185,43 @@ impl<'p> Rules<'p> {
         let len = claim.len.min(old_len).min(new_len);
         let status = self.compare([old, new], len);
         if let Status::Fails = status
-            && let Some(undefined) = self.undefined_bits(old)
+            && let Some((source, bits)) = self.sole_source(old)
         {
-            return Chunk { values: [Value::Undefined; 2], len: len.min(undefined), status: Status::Holds };
+            let len = len.min(bits);
+            if source == Value::Undefined {
+                return Chunk { values: [source; 2], len, status: Status::Holds };
+            }
+            if let status @ (Status::Holds | Status::Needs(_)) = self.compare([source, new], len) {
+                return Chunk { values: [source, new], len, status };
+            }
         }
         Chunk { values: [old, new], len, status }
     }
 
-    /// How many bits of a value of BEFORE no path defines, if any: they only go round loops, come undefined, or are
-    /// what a statepoint makes of an undefined pointer.
-    fn undefined_bits(&mut self, value: Value) -> Option<u32> {
+    /// What some bits of a value of BEFORE are wherever they are defined, and how many. They may go round loops, come
+    /// undefined, or be what a statepoint makes of an undefined pointer. At most one value may flow in besides, from
+    /// above all those joins, so that it cannot have been computed anew since.
+    fn sole_source(&mut self, value: Value) -> Option<(Value, u32)> {
         let before = &self.programs[0];
         if value.join().is_none() {
             relocated(before, value)?;
         }
         let (mut pending, mut seen, mut len) = (vec![value], FxHashSet::from_iter([value]), u32::MAX);
+        let (mut sole, mut passed) = (Value::Undefined, Vec::new());
         while let Some(value) = pending.pop() {
-            let sources: SmallVec<[Source; 2]> = match value.join() {
-                Some(Place { node, .. }) => {
+            let sources: SmallVec<[Source; 2]> = match (value.join(), relocated(before, value)) {
+                (Some(Place { node, .. }), _) => {
                     let preds = self.graph.dominance.preds[node as usize].iter();
                     preds.map(|&pred| value.on_edge(before.exits[pred as usize])).collect()
                 }
-                None => smallvec![relocated(before, value)?],
+                (None, Some(pointer)) => smallvec![pointer],
+                (None, None) if sole == Value::Undefined => {
+                    sole = value;
+                    continue;
+                }
+                (None, None) => return None,
             };
+            passed.push(value);
             for source in sources {
                 let (earlier, bits) = self.histories[0].trace(source);
                 len = len.min(bits);
@@ -216,7 +230,8 @@ impl<'p> Rules<'p> {
                 }
             }
         }
-        Some(len)
+        let mut keeps = |value| matches!(value, Value::Join(at) if self.is_older(Side::Before, sole, at.node, 0));
+        (sole == Value::Undefined || passed.into_iter().all(&mut keeps)).then_some((sole, len))
     }
 
     fn compare(&mut self, values: [Value; 2], len: u32) -> Status {
