@@ -50,6 +50,7 @@ pub const KINDS: &[&str] = &[
     "inflate",
     "narrow",
     "evict",
+    "room",
     "spare",
     "fold",
     "rehint",

@@ -1,12 +1,15 @@
 //! Spill slots, and the instructions that store to and load from them. Nothing here inserts what it creates.
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
 pub use super::folding::{fold, fold_load, replace};
 pub use super::stack_maps::first_recorded;
 use crate::mir::{
     Diagnostic, FrameIndex, FrameObject, Function, InstId, MemFlags, MemOperand, ObjectKind, Operand, Pointer, Reg,
     RegFlags, Type, VReg,
 };
-use crate::target::{Arg, ClassId, Desc, PhysReg, Piece, SpillForm, SubIdx, Target};
+use crate::target::{Arg, ClassId, Desc, Opcode, PhysReg, Piece, SpillForm, SubIdx, Target};
 
 /// A new spill slot for a register of `class`.
 pub fn new_slot(function: &mut Function, class: ClassId) -> FrameIndex {
@@ -51,16 +54,52 @@ pub fn reload(
     transfer(function, (reg, class, flags_of(function, reg)), RegFlags::DEF, slot, origin)
 }
 
-/// Stores virtual register `reg`, which is in `place`, or loads it there. `flags` are those of the operand.
-pub fn transfer_assigned(
-    function: &mut Function,
-    (reg, place): (VReg, PhysReg),
-    flags: RegFlags,
-    slot: FrameIndex,
-    origin: InstId,
-) -> Result<InstId, Diagnostic> {
-    let class = function.class_of(reg).expect("an assigned register has a class");
-    transfer(function, (place.into(), class, function.vregs[reg].flags), flags, slot, origin)
+/// A spill or a reload, but for its slot.
+struct Model {
+    opcode: Opcode,
+    operands: SmallVec<[Operand; 8]>,
+    slot_index: usize,
+    memory: MemOperand<'static>,
+    has_location: bool,
+}
+
+/// The first spill and reload of each kind, for an allocator that makes many. Copying one is far quicker than building it.
+#[derive(Default)]
+pub struct Models(FxHashMap<(PhysReg, ClassId, u8, RegFlags), Box<Model>>);
+
+impl Models {
+    /// Stores virtual register `reg`, which is in `place`, or loads it there. `flags` are those of the operand, and
+    /// `slot` is the [`new_slot`] of its class.
+    pub fn transfer(
+        &mut self,
+        function: &mut Function,
+        (reg, place): (VReg, PhysReg),
+        flags: RegFlags,
+        slot: FrameIndex,
+        origin: InstId,
+    ) -> Result<InstId, Diagnostic> {
+        let class = function.class_of(reg).expect("an assigned register has a class");
+        let key = (place, class, function.vregs[reg].flags, flags);
+        let Some(model) = self.0.get(&key) else {
+            let form = form_of(function, (Some(place), class, key.2), flags, slot, origin)?;
+            let inst = build(function, (&form, place.into(), class), flags, slot, origin);
+            let (opcode, has_location, operands) = (form.opcode, form.has_location, function.ops(inst).into());
+            let slot_index = form.operands().position(|piece| piece == Piece::Slot).expect("a spill names its slot");
+            let memory = memory_of(function, (&form, class), flags, slot);
+            self.0.insert(key, Box::new(Model { opcode, operands, slot_index, memory, has_location }));
+            return Ok(inst);
+        };
+        let inst = function.create_with(model.opcode, origin, |pool| {
+            let start = pool.len();
+            pool.extend_from_slice(&model.operands);
+            pool[start + model.slot_index] = Operand::Frame(slot);
+        });
+        let MemOperand { flags, ty, base_alignment, address_space, .. } = model.memory;
+        let pointer = Pointer::Frame(slot);
+        function.set_mem_operand(inst, MemOperand { flags, ty, pointer, base_alignment, address_space, ..Default::default() });
+        settle_location(function, inst, model.has_location, origin);
+        Ok(inst)
+    }
 }
 
 /// Stores part `sub` of `reg` into a slot of its own, or loads it from there. `flags` are those of the operand.
@@ -112,6 +151,27 @@ pub fn kill_if(is_kill: bool) -> RegFlags {
     if is_kill { RegFlags::KILL } else { RegFlags::empty() }
 }
 
+fn form_of(
+    function: &mut Function,
+    register @ (_, class, _): (Option<PhysReg>, ClassId, u8),
+    flags: RegFlags,
+    slot: FrameIndex,
+    origin: InstId,
+) -> Result<SpillForm, Diagnostic> {
+    let listed = function.slot_recipe(class, function.frame[slot].alignment).form(!flags.contains(RegFlags::DEF));
+    listed.and_then(|listed| function.target.spill_form(function, register, listed)).ok_or_else(|| {
+        let (name, class) = (&function.name, function.target.class_name(class));
+        function.error_at(origin, format!("a register of class {class} cannot be spilled in '{name}'"))
+    })
+}
+
+/// Code must not depend on whether a debug instruction stands beside it.
+fn settle_location(function: &mut Function, inst: InstId, has_location: bool, origin: InstId) {
+    if !has_location || function[origin].opcode.is_debug() {
+        function[inst].debug_location = None;
+    }
+}
+
 fn transfer(
     function: &mut Function,
     (reg, class, register_flags): (Reg, ClassId, u8),
@@ -119,29 +179,8 @@ fn transfer(
     slot: FrameIndex,
     origin: InstId,
 ) -> Result<InstId, Diagnostic> {
-    let stores = !flags.contains(RegFlags::DEF);
-    let register = (reg.phys(), class, register_flags);
-    let listed = function.slot_recipe(class, function.frame[slot].alignment).form(stores);
-    let Some(form) = listed.and_then(|listed| function.target.spill_form(function, register, listed)) else {
-        let (name, class) = (&function.name, function.target.class_name(class));
-        return Err(function.error_at(origin, format!("a register of class {class} cannot be spilled in '{name}'")));
-    };
-    let (target, desc) = (function.target.target, function.target.desc(form.opcode));
-    let inst =
-        function.create_with(form.opcode, origin, |pool| add_operands(target, (&form, desc), (reg, flags), slot, pool));
-    // Code must not depend on whether a debug instruction stands beside it.
-    if !form.has_location || function[origin].opcode.is_debug() {
-        function[inst].debug_location = None;
-    }
-    let access = if stores { MemFlags::STORE } else { MemFlags::LOAD };
-    let mut memory = slot_access(function, slot, access, function.target.spill_layout(class).0);
-    if form.is_scalable {
-        memory.ty = memory.ty.map(|ty| Type { elements: Some(1), scalable: true, ..ty });
-    }
-    function.set_mem_operand(inst, memory);
-    if let Some(key) = form.info_flag.filter(|_| stores) {
-        function.set_info_flag(key);
-    }
+    let form = form_of(function, (reg.phys(), class, register_flags), flags, slot, origin)?;
+    let inst = build(function, (&form, reg, class), flags, slot, origin);
     if let Reg::Virt(reg) = reg {
         let data = form.operands().position(|piece| matches!(piece, Piece::Data(_)));
         let data = data.expect("a spill names its register");
@@ -154,6 +193,39 @@ fn transfer(
         }
     }
     Ok(inst)
+}
+
+fn build(
+    function: &mut Function,
+    (form, reg, class): (&SpillForm, Reg, ClassId),
+    flags: RegFlags,
+    slot: FrameIndex,
+    origin: InstId,
+) -> InstId {
+    let (target, desc) = (function.target.target, function.target.desc(form.opcode));
+    let inst =
+        function.create_with(form.opcode, origin, |pool| add_operands(target, (form, desc), (reg, flags), slot, pool));
+    settle_location(function, inst, form.has_location, origin);
+    function.set_mem_operand(inst, memory_of(function, (form, class), flags, slot));
+    if let Some(key) = form.info_flag.filter(|_| !flags.contains(RegFlags::DEF)) {
+        function.set_info_flag(key);
+    }
+    inst
+}
+
+#[inline]
+fn memory_of(
+    function: &Function,
+    (form, class): (&SpillForm, ClassId),
+    flags: RegFlags,
+    slot: FrameIndex,
+) -> MemOperand<'static> {
+    let access = if flags.contains(RegFlags::DEF) { MemFlags::LOAD } else { MemFlags::STORE };
+    let mut memory = slot_access(function, slot, access, function.target.spill_layout(class).0);
+    if form.is_scalable {
+        memory.ty = memory.ty.map(|ty| Type { elements: Some(1), scalable: true, ..ty });
+    }
+    memory
 }
 
 #[inline]

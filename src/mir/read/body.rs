@@ -42,10 +42,11 @@ impl<'a> Parser<'_, 'a> {
             return self.fail("expected a basic block definition before instructions");
         }
         let lines = memchr::memchr_iter(b'\n', body.as_bytes()).count();
-        self.function.insts.reserve(lines);
-        self.function.links.reserve(lines);
-        self.function.operands.reserve(lines * 4);
-        self.function.memory.reserve(lines / 4);
+        // There is room for spill code, since growing would copy all.
+        self.function.insts.reserve(2 * lines);
+        self.function.links.reserve(2 * lines);
+        self.function.operands.reserve(8 * lines);
+        self.function.memory.reserve(lines);
         self.function.blocks.reserve(starts.len());
         starts.windows(2).map(|bounds| self.block_label(&body[bounds[0]..bounds[1]])).collect()
     }

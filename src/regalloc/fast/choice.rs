@@ -117,9 +117,17 @@ impl Chooser<'_, '_> {
         is_held: &dyn Fn(VReg) -> bool,
     ) -> Option<PhysReg> {
         let bonus = |reg| if hints.contains(&Some(reg)) { HINT_BONUS } else { 0 };
-        let usable = order.iter().filter(|&&reg| !is_in_the_way(reg));
-        let priced = usable.filter_map(|&reg| Some((self.cost(reg, is_held)? - bonus(reg), reg)));
-        let (_, cheapest) = priced.min_by_key(|&(cost, _)| cost)?;
+        let mut best = None;
+        for &reg in order.iter().filter(|&&reg| !is_in_the_way(reg)) {
+            // Only a hint can beat a value that is spilled anyway.
+            let least = best.map_or(u32::MAX, |(cost, _)| cost);
+            if least > RELOAD_COST - bonus(reg)
+                && let Some(cost) = self.cost(reg, is_held).map(|cost| cost - bonus(reg)).filter(|&cost| cost < least)
+            {
+                best = Some((cost, reg));
+            }
+        }
+        let (_, cheapest) = best?;
         self.vacate(cheapest);
         Some(cheapest)
     }

@@ -10,7 +10,7 @@ use super::step::Edit;
 use crate::mir::{BlockId, Diagnostic, FrameIndex, Function, InstId, Operand, Place, RegFlags, VReg};
 use crate::regalloc::execution_mask::{MaskChanges, is_per_lane, mask_write};
 use crate::regalloc::placement;
-use crate::regalloc::spill_code::{self, kill_if};
+use crate::regalloc::spill_code::{self, Models, kill_if};
 use crate::support::ErrorKind;
 use crate::target::{Lanes, Opcode, PhysReg, Props, SubIdx};
 
@@ -21,12 +21,13 @@ pub struct Writer {
     /// The spills at the start of blocks. No reload may come before one.
     edge_spills: FxHashSet<InstId>,
     masks: MaskChanges,
+    models: Models,
 }
 
 impl Writer {
     pub fn new(function: &Function) -> Writer {
         let (slots, masks) = (index_vec![None; function.vregs.len()], MaskChanges::new(function));
-        Writer { debug: Tracker::default(), slots, edge_spills: FxHashSet::default(), masks }
+        Writer { debug: Tracker::default(), slots, edge_spills: FxHashSet::default(), masks, models: Models::default() }
     }
 
     pub fn slot(&mut self, function: &mut Function, reg: VReg) -> FrameIndex {
@@ -43,7 +44,7 @@ impl Writer {
         origin: InstId,
     ) -> Result<InstId, Diagnostic> {
         let slot = self.slot(function, value.0);
-        spill_code::transfer_assigned(function, value, flags, slot, origin)
+        self.models.transfer(function, value, flags, slot, origin)
     }
 
     /// Carries out an edit of the site at `head`, whose operands are rewritten already.

@@ -67,12 +67,18 @@ impl Allocator<'_, '_, '_> {
         let regs: SmallVec<[PhysReg; 16]> = self.candidates(id, hints).filter(move |&reg| !is_clobbered(reg)).collect();
         for reg in regs {
             attempt.gain = 0.0;
-            if self.shift(id, reg, stake, &mut attempt) {
-                if attempt.gain >= -stake {
-                    return true;
-                }
-                self.undo(&mut attempt.journal, 0);
+            if !self.shift(id, reg, stake, &mut attempt) {
+                continue;
             }
+            let (name, shown) = (|| self.assignment.name(id), self.function.target.reg_name(reg));
+            let reason = || format!("others move to free registers, and {} takes ${shown}", name());
+            if attempt.gain >= -stake
+                && self.decisions.allows_because(self.function, "room", self.assignment.anchor(id), -attempt.gain, reason)
+            {
+                trace!(self.decisions, "assign {} to ${shown}: others have made room", name());
+                return true;
+            }
+            self.undo(&mut attempt.journal, 0);
         }
         false
     }

@@ -18,7 +18,7 @@ pub fn allocating_passes(passes: &[&Pass]) -> Option<Range<usize>> {
 }
 
 /// The kinds that only choose among free registers or slots.
-const HARMLESS: [&str; 4] = ["hint", "rehint", "reuse", "share"];
+const HARMLESS: [&str; 5] = ["hint", "rehint", "room", "reuse", "share"];
 
 static REGISTER: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"%([\w-]+)").expect("a pattern"));
 
