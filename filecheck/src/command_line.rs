@@ -1,6 +1,7 @@
 //! Turns LLVM's style of command line into clap's, and clap's complaints into LLVM's words.
 
 use std::any::TypeId;
+use std::cell::RefCell;
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 
@@ -10,6 +11,11 @@ use clap::{Arg, ArgAction, Command, CommandFactory, FromArgMatches};
 use crate::Invocation;
 use crate::options::Options;
 use crate::source::show;
+
+thread_local! {
+    /// Under lit a thread runs FileCheck thousands of times, and describing the flags is a quarter of a short run.
+    static BUILT: RefCell<Option<Command>> = const { RefCell::new(None) };
+}
 
 /// Why there are no options to run with.
 pub enum Stop {
@@ -23,21 +29,28 @@ pub fn parse(invocation: &Invocation) -> Result<Options, Stop> {
     let program = invocation.program;
     let usage = |message: String| Stop::Usage(format!("{program}: {message}\n"));
     let words = words(invocation).map_err(usage)?;
-    let mut command = command(program, &words);
-    let rewritten = rewrite(words, &command).map_err(usage)?;
-    let matches = command.try_get_matches_from_mut(rewritten);
+    let read =
+        |command: &mut Command, words| rewrite(words, command).map(|words| command.try_get_matches_from_mut(words));
+    let matches = if words.iter().any(|word| asks_for_help(word)) {
+        read(&mut named(described(), program), words)
+    } else {
+        BUILT.with_borrow_mut(|built| {
+            built.take_if(|command| command.get_bin_name() != Some(program));
+            read(built.get_or_insert_with(|| named(for_parsing(), program)), words)
+        })
+    };
+    let matches = matches.map_err(usage)?;
     matches.and_then(|mut matches| Options::from_arg_matches_mut(&mut matches)).map_err(|error| {
         if error.use_stderr() { usage(reword(&error, program)) } else { Stop::Information(error.to_string()) }
     })
 }
 
-fn command(program: &str, words: &[Vec<u8>]) -> Command {
-    let command = if words.iter().any(|word| asks_for_help(word)) {
-        described()
-    } else {
-        Options::command().mut_args(|arg| if is_switch(&arg) { with_optional_value(arg) } else { arg })
-    };
+fn named(command: Command, program: &str) -> Command {
     command.no_binary_name(true).name("FileCheck").bin_name(program)
+}
+
+fn for_parsing() -> Command {
+    Options::command().mut_args(|arg| if is_switch(&arg) { with_optional_value(arg) } else { arg })
 }
 
 /// The flags as help and completions show them, which is clearer without each switch's optional value.
@@ -92,7 +105,9 @@ fn flag_name(word: &[u8]) -> Option<&[u8]> {
 fn rewrite(words: Vec<Vec<u8>>, command: &Command) -> Result<Vec<OsString>, String> {
     let takes_value = |name: &[u8]| {
         let mut flags = command.get_arguments();
-        flags.any(|flag| flag.get_long().map(str::as_bytes) == Some(name) && !is_switch(flag))
+        flags.any(|flag| {
+            flag.get_long().map(str::as_bytes) == Some(name) && flag.get_action().takes_values() && !is_switch(flag)
+        })
     };
     let (mut words, mut rewritten) = (words.into_iter(), Vec::new());
     while let Some(word) = words.next() {

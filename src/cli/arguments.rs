@@ -41,7 +41,7 @@ pub fn parse<Flags: Parser + 'static>(process: &mut Process, args: &[OsString], 
         let command = built.entry((TypeId::of::<Flags>(), process.name.to_string())).or_insert_with(build);
         matches(command, args, process.cwd)
     });
-    let flags = matches.and_then(|matches| Ok(Flags::from_arg_matches(&matches)?));
+    let flags = matches.and_then(|mut matches| Ok(Flags::from_arg_matches_mut(&mut matches)?));
     flags.map_err(|Unparsed { text, is_error, .. }| {
         let result = if is_error { Err(text) } else { files::write(process, Path::new("-"), [text.as_bytes()]) };
         finish(process, result) * bad_usage

@@ -96,7 +96,10 @@ impl Models {
         });
         let MemOperand { flags, ty, base_alignment, address_space, .. } = model.memory;
         let pointer = Pointer::Frame(slot);
-        function.set_mem_operand(inst, MemOperand { flags, ty, pointer, base_alignment, address_space, ..Default::default() });
+        function.set_mem_operand(
+            inst,
+            MemOperand { flags, ty, pointer, base_alignment, address_space, ..Default::default() },
+        );
         settle_location(function, inst, model.has_location, origin);
         Ok(inst)
     }

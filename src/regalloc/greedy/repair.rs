@@ -73,7 +73,13 @@ impl Allocator<'_, '_, '_> {
             let (name, shown) = (|| self.assignment.name(id), self.function.target.reg_name(reg));
             let reason = || format!("others move to free registers, and {} takes ${shown}", name());
             if attempt.gain >= -stake
-                && self.decisions.allows_because(self.function, "room", self.assignment.anchor(id), -attempt.gain, reason)
+                && self.decisions.allows_because(
+                    self.function,
+                    "room",
+                    self.assignment.anchor(id),
+                    -attempt.gain,
+                    reason,
+                )
             {
                 trace!(self.decisions, "assign {} to ${shown}: others have made room", name());
                 return true;
