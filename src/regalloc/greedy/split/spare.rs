@@ -5,13 +5,15 @@ use super::region::Wanted;
 use crate::regalloc::greedy::assign::Allocator;
 use crate::regalloc::greedy::costs;
 use crate::regalloc::greedy::ranges::{Plan, RangeId};
-use crate::regalloc::greedy::variables::Partner;
+use crate::regalloc::greedy::variables::{AccessId, Partner};
 use crate::target::PhysReg;
 
 /// By this much the probabilities are taken to overrate a call that need not run.
 const DOUBT: f32 = 3.0;
 /// In instructions for each call of the function.
 const LONG_RUN: f32 = 1000.0;
+/// Code is hot if it runs more often than this for each call of the function.
+const HOT: f32 = 4.0;
 
 impl Allocator<'_, '_, '_> {
     /// Defers, splits or spills `id` if that costs less than the first use of `reg`. Returns whether it did.
@@ -33,7 +35,7 @@ impl Allocator<'_, '_, '_> {
         // What costs less than one instruction in memory is not worth a search.
         let (cost, region) =
             if range.spill_cost < costs::COPY { (range.spill_cost, None) } else { self.do_without(id, price) };
-        if cost >= price {
+        if cost >= price || cost >= costs::CALLEE_SAVED && self.leaves_hot_spill_code(id, region.as_ref()) {
             return false;
         }
         let (assignment, name) = (&self.assignment, self.function.target.reg_name(reg));
@@ -69,6 +71,17 @@ impl Allocator<'_, '_, '_> {
         });
         let completes_pair = function.target.description.saves_in_pairs && saved.count() % 2 == 1;
         doubt * if completes_pair { costs::SECOND_OF_PAIR } else { costs::CALLEE_SAVED }
+    }
+
+    /// Whether `id` would be stored or loaded in a hot loop, if only `region` stayed in a register. No doubt about
+    /// calls excuses that.
+    fn leaves_hot_spill_code(&self, id: RangeId, region: Option<&Proposal>) -> bool {
+        let (layout, all) = (self.layout, &self.assignment.variables.accesses);
+        let has_hot = |accesses: &[AccessId]| accesses.iter().any(|&access| all[access].frequency > HOT);
+        let is_hot_gap = |point| layout.points.is_gap(point) && layout.frequencies[layout.points.block(point)] > HOT;
+        let Some(region) = region else { return has_hot(&self.assignment.ranges[id].accesses) };
+        let mut outside = region.parts.iter().filter(|part| !part.is_inside);
+        outside.any(|part| has_hot(&part.accesses) || part.spans.iter().any(|span| is_hot_gap(span.end)))
     }
 
     /// A function that always calls must keep the stack aligned. While it has nothing else in its frame, the first
