@@ -178,6 +178,7 @@ impl<'h> Driver<'h> for Job<'h> {
         for (own, of_llc) in [("-mrelocation-model", "-relocation-model"), ("-target-abi", "-target-abi")] {
             flags.extend(value_of(&self.words, own).map(|value| format!("{of_llc}={value}")));
         }
+        flags.extend(self.words.iter().any(|word| word == "-mabi=vec-extabi").then(|| "-vec-extabi".to_string()));
         flags.extend(self.words.windows(2).filter(|pair| pair[0] == "-mllvm").map(|pair| pair[1].clone()));
         flags
     }

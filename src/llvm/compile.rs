@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::llc_compile::LlcCompile;
 use super::{Llc, PassList, Step, Stop, Version};
+use crate::support::flags::{split, truth};
 
 /// Several threads may run it at once. No run touches a file of the user's.
 pub struct Compile<'c> {
@@ -73,6 +74,12 @@ impl<'c> Compile<'c> {
 
     /// llc runs the whole compile for this, so one that fails is an error.
     pub fn passes(&self) -> Result<PassList, String> {
+        let frees_vectors = |flag: &String| matches!(split(flag), Some(("vec-extabi", value)) if value.is_none_or(|value| truth(value) == Some(true)));
+        if self.llc_flags().iter().any(frees_vectors) {
+            return Err(
+                "rac does not know AIX's extended vector ABI, vec-extabi, which MIR does not record".to_string()
+            );
+        }
         self.driver.passes()
     }
 

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import growth
 import quality
 import speed
 import spills
@@ -18,7 +19,7 @@ from programs import PROGRAMS
 from store import Store
 from toolchain import ROOT, Llvm, installed, release_rac, version
 
-SECTIONS = [*speed.SECTIONS, *quality.SECTIONS, spills.SECTION]
+SECTIONS = [*speed.SECTIONS, *quality.SECTIONS, spills.SECTION, growth.SECTION]
 
 
 def absolute(text: str) -> Path:
@@ -54,7 +55,11 @@ def require_tools(llvm: Llvm, sections: list[str]) -> None:
     """Misses a tool now, and not after minutes of building."""
     for name in ("clang", "llvm-link", "opt", "FileCheck", *(["lit"] if "lit" in sections else [])):
         llvm.tool(name)
-    for name, users in {"cargo": SECTIONS, "valgrind": [*quality.SECTIONS], "time": ["memory", "growth"]}.items():
+    for name, users in {
+        "cargo": SECTIONS,
+        "valgrind": [*quality.SECTIONS],
+        "time": ["memory", "growth", "audit"],
+    }.items():
         if set(users) & set(sections):
             installed(name)
 
@@ -82,7 +87,9 @@ def report(bench: Bench, flags: argparse.Namespace) -> None:
         if flags.functions:
             print("\n" + quality.worst_functions(results, flags.functions))
     if spills.SECTION in flags.sections:
-        print("\n" + spills.summary(bench, programs))
+        print("\n" + spills.summary(bench, programs), flush=True)
+    if growth.SECTION in flags.sections:
+        print("\n" + growth.summary(bench, flags.rounds))
 
 
 def main() -> None:

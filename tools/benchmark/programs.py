@@ -83,14 +83,14 @@ Program = CProgram | RustProgram
 LUA = CProgram(
     "lua", False, "lua-src", "lua-5.4.9", "*.c", ("luai_makeseed(L)=0", "l_randomizePivot()=0"), "workload.lua"
 )
-BZIP2 = CProgram("bzip2", True, "bzip2-sys", "bzip2-1.0.8", "blocksort.c bzlib.c *compress.c *table.c huffman.c")
+BZIP2 = CProgram("bzip2", False, "bzip2-sys", "bzip2-1.0.8", "blocksort.c bzlib.c *compress.c *table.c huffman.c")
 TOML = RustProgram("toml")
 PROGRAMS: list[Program] = [
     LUA,
     CProgram("sqlite", False, "libsqlite3-sys", "sqlite3", "sqlite3.c", ("SQLITE_THREADSAFE=0",), "workload.sql"),
     CProgram("zlib", False, "libz-sys", "src/zlib", "*32.c *compr*.c deflate.c inf*.c trees.c zutil.c"),
     BZIP2,
-    CProgram("lz4", True, "lz4-sys", "liblz4/lib", "lz4.c lz4hc.c"),
+    CProgram("lz4", False, "lz4-sys", "liblz4/lib", "lz4.c lz4hc.c"),
     RustProgram("json"),
     RustProgram("regex"),
     RustProgram("similar"),

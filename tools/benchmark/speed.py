@@ -9,7 +9,7 @@ import table
 from bench import SSA, Bench
 from commands import Command
 from programs import BZIP2, LUA, TOML
-from timing import Pair, in_turn, peak_memory, time_in_passes, wall_time
+from timing import Pair, in_turn, peak_memory, processor_time, time_in_passes, wall_time
 from toolchain import ROOT
 
 Rows = Iterator[list[str]]
@@ -62,7 +62,6 @@ def passes(bench: Bench, rounds: int) -> Rows:
     allocated = bench.cached_llc(greedy, "lua.llc-greedy.mir", f"-run-pass={GREEDY}")
     jobs = {
         "leaving SSA": both(bench, LEAVING_SSA, ssa),
-        "the fast allocator": both(bench, "regallocfast", bench.mir(LUA, "regallocfast")),
         "linear scan, against llc from SSA through greedy": (
             both(bench, "linear-scan", ssa)[0],
             both(bench, f"{LEAVING_SSA},{COALESCER},{GREEDY}", ssa)[1],
@@ -71,10 +70,10 @@ def passes(bench: Bench, rounds: int) -> Rows:
     }
     for job, commands in jobs.items():
         yield row(f"one thread, lua: {job}", in_turn(time_in_passes, *commands, rounds))
-    # The cost of these two depends most on the kind of code: an interpreter, tight loops, or inlined Rust.
-    for job, names, before in (("the coalescer", COALESCER, COALESCER), ("greedy and the rewriter", GREEDY, "greedy")):
+    # The cost of these depends most on the kind of code: an interpreter, tight loops, or inlined Rust.
+    for job, names in (("the fast allocator", "regallocfast"), ("the coalescer", COALESCER), ("greedy", GREEDY)):
         for program in (LUA, BZIP2, TOML):
-            commands = both(bench, names, bench.mir(program, before))
+            commands = both(bench, names, bench.mir(program, names.split(",")[0]))
             yield row(f"one thread, {program.name}: {job}", in_turn(time_in_passes, *commands, rounds))
 
 
@@ -106,6 +105,18 @@ def suite(bench: Bench, rounds: int) -> Rows:
         written(folder / f"{name}.mir", text)
     pair = in_turn(wall_time, [bench.rac, "lit", "-q", folder], [bench.llvm.tool("lit"), "-q", folder], rounds)
     yield row(f"lit, {len(functions)} tests", pair)
+    (folder / "lit.toml").unlink()
+    pair = in_turn(wall_time, [bench.rac, "lit", "-q", folder], [bench.llvm.tool("lit"), "-q", folder], rounds)
+    yield row("the same with LLVM's llc and FileCheck under both", pair)
+
+
+def audit(bench: Bench, rounds: int) -> Rows:
+    for program in (LUA, BZIP2):
+        flags: Command = ["-O2", "-w", "-c", bench.ir(program), "-o", bench.scratch / "audited.o"]
+        alone: Command = [bench.llvm.tool("clang"), *flags]
+        for measure, cost in (("wall", wall_time), ("processor", processor_time)):
+            pair = in_turn(cost, [bench.rac, "audit", "--", *alone], alone, rounds)
+            yield row(f"`rac audit -- clang` on {program.name}, against clang alone: {measure} time", pair)
 
 
 def growth(bench: Bench, rounds: int) -> Rows:
@@ -130,4 +141,5 @@ SECTIONS: dict[str, Callable[[Bench, int], Rows]] = {
     "filecheck": filecheck,
     "lit": suite,
     "growth": growth,
+    "audit": audit,
 }

@@ -4,12 +4,14 @@ import tempfile
 import unittest
 from pathlib import Path
 
+import growth
 import quality
 import synthetic
 import table
 from commands import Failure
 from programs import RustProgram
 from reports import Counts, function_counts, pass_seconds
+from shapes import SHAPES
 from store import Store
 from timing import Pair, in_turn
 
@@ -73,6 +75,9 @@ class Tables(unittest.TestCase):
         self.assertEqual([table.lead(ratio) for ratio in (0.5, 26.4)], ["**0.50x**", "26x"])
         self.assertEqual([table.share(ratio) for ratio in (0.97, 1.0004, 1.006)], ["0.970", "1.000", "**1.006**"])
 
+    def test_steep_growth_is_bold(self) -> None:
+        self.assertEqual([growth.cell(0.1, time) for time in (1.2, 3)], ["12x, 1.2 s", "**30x**, 3.0 s"])
+
     def test_a_bar_stays_in_its_cell(self) -> None:
         self.assertEqual(table.markdown(["a"], [["b|c"]]), "| a |\n| --- |\n| b\\|c |")
 
@@ -110,6 +115,11 @@ class Method(unittest.TestCase):
         costs = iter([1.0, 10.0, 4.0, 8.0, 2.0, 40.0])
         pair = in_turn(lambda _: next(costs), ["rac"], ["llc"], rounds=3)
         self.assertEqual((pair, pair.lead), (Pair(ours=2.0, theirs=10.0), 5.0))
+
+    def test_a_shape_grows_by_its_factor(self) -> None:
+        for shape in SHAPES:
+            short, long = (shape.function(factor).count("\n") for factor in (1, 2))
+            self.assertAlmostEqual(long / short, 2, delta=0.05, msg=shape.name)
 
     def test_checks_capture_a_register_once(self) -> None:
         self.assertEqual(

@@ -38,6 +38,11 @@ def time_in_passes(command: Command) -> float:
     return pass_seconds(run([*command, "-time-passes"], env={"RAYON_NUM_THREADS": "1"}).stderr)
 
 
+def processor_time(command: Command) -> float:
+    """That of the command and of all that it starts."""
+    return sum(map(float, run([installed("time"), "-f", "%U %S", *command]).stderr.split()[-2:]))
+
+
 def peak_memory(command: Command) -> float:
     """In bytes. `time` starts the command, since a child of this process would inherit its peak."""
     return 1024 * int(run([installed("time"), "-f", "%M", *command]).stderr.split()[-1])

@@ -101,6 +101,8 @@ pub fn build(
     for ranges in walk.lives.ranges.iter_mut() {
         ranges.reverse();
     }
+    // In this order, each join of a chain adds to the end of its ranges.
+    walk.lives.affinities.reverse();
     Ok(walk.lives)
 }
 

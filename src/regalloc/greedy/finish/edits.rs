@@ -62,13 +62,13 @@ impl<'e, 'a> Editor<'e, 'a> {
     pub fn apply(&mut self, timeline: &mut Timeline) -> Result<(), Diagnostic> {
         let (variable, variables) = (timeline.variable, &self.assignment.variables);
         self.names.clear();
-        let first = variables.of(variable)[0].inst;
+        let (first, reloaded) = (variables.of(variable)[0].inst, self.lanes_reloaded(timeline));
         for event in timeline.events.iter().filter(|event| !event.action.is_idle()) {
             let origin = self.layout.points.inst(event.at).unwrap_or(first);
             match event.action {
                 Action::MayStore { from: Some(reg), is_chosen: true } if variables.all[variable].is_narrow => {
                     let name = self.name(variable, reg);
-                    self.transfer_pieces((variable, Lanes::ALL), name, (event.at, origin), true)?;
+                    self.transfer_pieces((variable, reloaded), name, (event.at, origin), true)?;
                 }
                 Action::MayStore { from: Some(reg), is_chosen: true } => {
                     let (name, slot) = (self.name(variable, reg), self.slot(variable));
@@ -139,6 +139,15 @@ impl<'e, 'a> Editor<'e, 'a> {
         };
         self.moves.push((gap, Move::Fill(inst)));
         Ok(())
+    }
+
+    /// The only ones that a variable in pieces needs to store.
+    fn lanes_reloaded(&self, timeline: &Timeline) -> Lanes {
+        let variable = &self.assignment.variables.all[timeline.variable];
+        let events = timeline.events.iter().take_while(|_| variable.is_narrow);
+        let reloads = events.filter(|event| event.action.reads_slot());
+        let groups = reloads.flat_map(|event| lanes::live_groups(variable, event.at, timeline.lanes_filled(event.at)));
+        groups.fold(Lanes::NONE, |all, lanes| all | lanes)
     }
 
     /// Stores from `name` the pieces of `variable` that are live at `gap` and `wanted`, or reloads them there.

@@ -37,6 +37,8 @@ pub struct Mover<'m, 'a> {
     occupants: &'m dyn Fn(&Function) -> Vec<Held>,
     known_occupants: OnceCell<Vec<Held>>,
     pending: ParallelMoves<Move>,
+    /// The registers that those read. They are few, however many moves go from slot to slot.
+    sources: SmallVec<[Held; 8]>,
     /// The registers that the moves have filled, and the source of the one being made.
     filled: SmallVec<[Held; 8]>,
     borrowed: Vec<(ClassId, FrameIndex)>,
@@ -50,9 +52,9 @@ impl<'m, 'a> Mover<'m, 'a> {
         (place, at): (Place, Position),
         occupants: &'m dyn Fn(&Function) -> Vec<Held>,
     ) -> Mover<'m, 'a> {
-        let (known_occupants, filled, borrowed) = Default::default();
+        let (known_occupants, sources, filled, borrowed) = Default::default();
         let pending = ParallelMoves::new(Order::RoundRobin);
-        Mover { function, problem, slots, place, at, occupants, known_occupants, pending, filled, borrowed }
+        Mover { function, problem, slots, place, at, occupants, known_occupants, pending, sources, filled, borrowed }
     }
 
     pub fn run(mut self, moves: &[Move]) -> Result<(), Diagnostic> {
@@ -61,12 +63,18 @@ impl<'m, 'a> Mover<'m, 'a> {
         }
         for each in moves.iter().filter(|each| each.from.storage != Storage::Undefined) {
             self.pending.add(*each, self.footprint(&each.from), self.footprint(&each.to));
+            self.sources.extend(each.from.held());
         }
         while let Some(next) = self.pending.next_move() {
             match next {
-                Next::Ready(each) => self.make(&each)?,
+                Next::Ready(each) => {
+                    self.forget_source(&each);
+                    self.make(&each)?;
+                }
                 Next::Cycle(each) => {
                     let from = self.put_aside(&each)?;
+                    self.forget_source(&each);
+                    self.sources.extend(from.held());
                     self.pending.replace_source(Move { from, ..each }, self.footprint(&from));
                 }
             }
@@ -78,6 +86,12 @@ impl<'m, 'a> Mover<'m, 'a> {
             self.slots.give_back(self.function, class, slot);
         }
         Ok(())
+    }
+
+    fn forget_source(&mut self, each: &Move) {
+        if let Some(index) = self.sources.iter().position(|&held| Some(held) == each.from.held()) {
+            self.sources.swap_remove(index);
+        }
     }
 
     /// Numbers for the cells or the slot that `location` lies in.
@@ -117,8 +131,7 @@ impl<'m, 'a> Mover<'m, 'a> {
     fn contents(&self, reg: PhysReg) -> Option<SmallVec<[Held; 2]>> {
         (!self.problem.fixed.is_taken(reg, self.at, self.at + DEF)).then_some(())?;
         let occupants = self.known_occupants.get_or_init(|| (self.occupants)(self.function));
-        let sources = self.pending.pending().filter_map(|each| each.from.held());
-        let all = occupants.iter().chain(&self.filled).copied().chain(sources);
+        let all = occupants.iter().chain(&self.filled).chain(&self.sources).copied();
         let mut held: SmallVec<[Held; 2]> = all.filter(|it| share_cell(&self.function.target, it.0, reg)).collect();
         // A narrow load may clear the rest of its register, so the widest is restored last.
         held.sort_by_key(|&(reg, class)| (self.function.target.class_bits(class), reg, Reverse(class)));
