@@ -296,9 +296,8 @@ impl<'a> Parser<'_, 'a> {
         }
         let (reg, rest) = match rest {
             [b'%', digits @ ..] => {
-                let (reg, rest) =
-                    leading_number(digits).and_then(|(reg, rest)| Some((self.scope.vregs.get(reg), rest)))?;
-                let known = reg.and_then(|reg| Some((reg, self.function.class_of(reg)?)));
+                let (number, rest) = leading_number(digits)?;
+                let known = self.scope.vregs.get(number).and_then(|reg| Some((reg, self.function.class_of(reg)?)));
                 match (known, rest) {
                     (Some((reg, class)), [b':', name @ ..]) => {
                         (reg.into(), self.function.target.class_names().strip(class.0.into(), name)?)
