@@ -77,10 +77,12 @@ impl Placer<'_> {
                 Action::Write { access, reg, .. } => {
                     let access = &self.variables.accesses[access];
                     let is_garbage = self.function[access.inst].opcode == Opcode::IMPLICIT_DEF;
-                    // It changes none of the lanes that it keeps.
-                    if is_garbage && access.reads {
+                    // It changes none of the lanes that it keeps. But those of a constant may never have been stored.
+                    let constants = &self.variables.all[timeline.variable].constants;
+                    if is_garbage && access.reads && constants.iter().all(|constant| constant.is_garbage) {
                         continue;
                     }
+                    let is_garbage = is_garbage && !access.reads;
                     (staleness, gap) =
                         (if reg.is_none() || is_garbage { Staleness::Current } else { Staleness::Written }, None);
                 }
