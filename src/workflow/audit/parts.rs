@@ -13,7 +13,6 @@ use regex::Regex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::ir::names::{self, Name, mentions};
-use crate::ir::words;
 use crate::llvm::Compile;
 use crate::workflow::reduce::{Entity, Ir};
 
@@ -127,9 +126,7 @@ impl<'i> Index<'i> {
                 continue;
             }
             let entity = self.as_part_of(group, at);
-            // A bare `comdat` means the one that has the entity's own name.
-            let own_comdat = entity.name().filter(|_| entity.text.contains(" comdat")).map(|(_, name)| (b'$', name));
-            pending.extend(mentions(&entity.text).chain(own_comdat).filter_map(|name| self.positions.get(&name)));
+            pending.extend(entity.needs().filter_map(|name| self.positions.get(&name)));
             kept.insert(at, entity);
         }
         let mut kept: Vec<_> = kept.into_iter().collect();
@@ -146,8 +143,8 @@ impl<'i> Index<'i> {
         let text = &*self.entities[at].text;
         let needs_body = || match text.as_bytes()[0] {
             b'd' => !group.contains(&at),
-            b'@' if is_alias(text) => mentions(text).any(is_absent),
-            b'@' => text.split("blockaddress(").skip(1).filter_map(|rest| mentions(rest).next()).any(is_absent),
+            b'@' if self.entities[at].is_alias() => mentions(text).any(is_absent),
+            b'@' => self.entities[at].owners_of_blocks().any(is_absent),
             _ => false,
         };
         if entity.is_definition() && needs_body() {
@@ -167,7 +164,7 @@ impl<'i> Index<'i> {
         for symbol in symbols.iter().map(|symbol| symbol.trim_matches('"')) {
             wanted.insert(position(symbol).or_else(|| position(symbol.strip_prefix('_')?))?);
         }
-        let aliases = self.entities.iter().filter(|entity| entity.text.starts_with('@') && is_alias(&entity.text));
+        let aliases = self.entities.iter().filter(|entity| entity.is_alias());
         wanted.extend(aliases.flat_map(|alias| mentions(&alias.text)).filter_map(|name| self.positions.get(&name)));
         let mut text = String::new();
         for (at, entity) in self.entities.iter().enumerate() {
@@ -179,8 +176,4 @@ impl<'i> Index<'i> {
         }
         Some(text)
     }
-}
-
-fn is_alias(global: &str) -> bool {
-    words(global).take(8).any(|word| word == "alias" || word == "ifunc")
 }

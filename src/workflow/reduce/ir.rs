@@ -70,11 +70,7 @@ impl<'a> Ir<'a> {
         let mut is_kept = vec![false; self.entities.len()];
         while let Some(at) = pending.pop() {
             if !std::mem::replace(&mut is_kept[at], true) {
-                let entity = &self.entities[at];
-                // A bare `comdat` means the one that has the entity's own name.
-                let own_comdat =
-                    entity.name().filter(|_| entity.text.contains(" comdat")).map(|(_, name)| (b'$', name));
-                pending.extend(mentions(&entity.text).chain(own_comdat).filter_map(|name| positions.get(&name)));
+                pending.extend(self.entities[at].needs().filter_map(|name| positions.get(&name)));
             }
         }
         let mut is_kept = is_kept.into_iter();
@@ -87,8 +83,7 @@ impl<'a> Ir<'a> {
             let hollow: FxHashSet<Name> =
                 self.entities.iter().filter(|e| e.is_hollow).filter_map(Entity::name).collect();
             let depends = |entity: &Entity| {
-                let is_alias = || words(&entity.text).any(|word| matches!(word, "alias" | "ifunc"));
-                let aliases_hollow = || is_alias() && mentions(&entity.text).any(|name| hollow.contains(&name));
+                let aliases_hollow = || entity.is_alias() && mentions(&entity.text).any(|name| hollow.contains(&name));
                 entity.text.starts_with('@')
                     && !entity.is_hollow
                     && (aliases_hollow() || entity.owners_of_blocks().any(|name| hollow.contains(&name)))
@@ -142,8 +137,19 @@ impl Entity<'_> {
         self.text.starts_with("define") || self.text.starts_with('@') && !self.is_setting() && !is_external()
     }
 
+    pub fn is_alias(&self) -> bool {
+        let mut leading = words(&self.text).take_while(|word| !matches!(*word, "global" | "constant"));
+        self.text.starts_with('@') && leading.any(|word| matches!(word, "alias" | "ifunc"))
+    }
+
+    /// The names that a module with it must have. A bare `comdat` means the one that has the entity's own name.
+    pub fn needs(&self) -> impl Iterator<Item = Name<'_>> {
+        let own_comdat = self.name().filter(|_| self.text.contains(" comdat")).map(|(_, name)| (b'$', name));
+        mentions(&self.text).chain(own_comdat)
+    }
+
     /// The functions whose blocks it takes the address of.
-    fn owners_of_blocks(&self) -> impl Iterator<Item = Name<'_>> {
+    pub fn owners_of_blocks(&self) -> impl Iterator<Item = Name<'_>> {
         self.text.split("blockaddress(").skip(1).filter_map(|rest| mentions(rest).next())
     }
 
