@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::path::Path;
 use std::time::Duration;
 
-use clap::{ArgMatches, Parser};
+use clap::{Arg, ArgAction, ArgMatches, Parser};
 use rac_lit::Process;
 use rustc_hash::FxHashMap;
 
@@ -46,6 +46,35 @@ pub fn parse<Flags: Parser + 'static>(process: &mut Process, args: &[OsString], 
         let result = if is_error { Err(text) } else { files::write(process, Path::new("-"), [text.as_bytes()]) };
         finish(process, result) * bad_usage
     })
+}
+
+/// A parser for a command that a suite runs thousands of times. clap fills in each default anew, which is a tenth of the
+/// time of a short test. So this one reads only the flags that are given, into a copy of the defaults.
+pub struct Quick<Flags> {
+    described: clap::Command,
+    without_defaults: clap::Command,
+    defaults: Flags,
+}
+
+impl<Flags: Parser + Clone> Quick<Flags> {
+    pub fn new() -> Quick<Flags> {
+        let mut described = Flags::command().no_binary_name(true).args_override_self(true);
+        let without_default = |flag: Arg| match flag.get_action() {
+            ArgAction::SetTrue => flag.action(ArgAction::Set).num_args(0).default_missing_value("true"),
+            _ => flag.default_value(None),
+        };
+        let without_defaults = described.clone().mut_args(without_default);
+        let none = described.try_get_matches_from_mut([""; 0]).and_then(|none| Flags::from_arg_matches(&none));
+        Quick { described, without_defaults, defaults: none.expect("every flag is optional") }
+    }
+
+    /// `None` leaves the arguments to [`parse`], which also has the messages.
+    pub fn parse(&mut self, args: &[OsString], cwd: &Path) -> Option<Flags> {
+        let args = for_clap(&self.described, &llc_flags::sort(&self.described, args, cwd, None).ok()?);
+        let (mut given, mut flags) =
+            (self.without_defaults.try_get_matches_from_mut(args).ok()?, self.defaults.clone());
+        flags.update_from_arg_matches_mut(&mut given).ok().map(|()| flags)
+    }
 }
 
 /// An error, or the help that was asked for.

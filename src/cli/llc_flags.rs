@@ -69,7 +69,7 @@ const SHARED: &str = "\
     disable-tail-duplicate disable-block-placement x86-use-vzeroupper";
 
 /// [`sort`] fills in the hidden ones.
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 pub struct LlcFlags {
     /// The llc for IR, and for what rac cannot finish [default: $RAC_LLC, else llc or llc-N on the PATH]
     #[arg(long, value_name = "LLC")]

@@ -17,7 +17,7 @@ use crate::pipeline::{Allocator, Bound, Stretch, step_names};
 use crate::support::command::Host;
 use crate::target::Triple;
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "Target")]
 pub struct TargetFlags {
     /// The target triple [default: the file's, else x86-64]
@@ -96,7 +96,7 @@ impl TargetFlags {
     }
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Passes")]
 pub struct PassFlags {
     /// The passes to run, in order; `none` only reads and prints
@@ -152,7 +152,7 @@ pub struct PassFlags {
     omissions: Omissions,
 }
 
-#[derive(Args)]
+#[derive(Args, Clone)]
 #[command(next_help_heading = "Leaving passes out of the pipeline, as in llc")]
 struct Omissions {
     /// Leave out stack-slot-coloring

@@ -5,15 +5,16 @@ mod legs;
 mod timing;
 mod warnings;
 
+use std::cell::{Cell, RefCell};
 use std::path::{Path, PathBuf};
 
 use clap::{Parser, ValueEnum};
 use rac_lit::Process;
 
-use super::arguments::{self, suggestion};
+use super::arguments::{self, Quick, suggestion};
 use super::input::{self, Ir, Point};
 use super::pass_flags::{PassFlags, TargetFlags};
-use super::{COMMANDS, Failure, files, registry};
+use super::{COMMANDS, Failure, files, finish, registry};
 use crate::backend::emit::{self, Emitter, Format};
 use crate::mir::{Module, Source};
 use handover::Handover;
@@ -21,7 +22,7 @@ use legs::{Halt, Report, Run};
 use warnings::unknown_target_names;
 
 /// A workbench for register allocation on LLVM MIR
-#[derive(Parser)]
+#[derive(Parser, Clone)]
 #[command(name = "rac", version, after_help = more_help(), override_usage = USAGE)]
 pub struct Flags {
     /// The MIR or IR file; `-` is stdin
@@ -113,14 +114,28 @@ fn more_help() -> String {
     format!("Commands:\n{commands}\n{EPILOGUE}")
 }
 
+thread_local! {
+    static HAS_RUN: Cell<bool> = const { Cell::new(false) };
+    static QUICK: RefCell<Quick<Flags>> = RefCell::new(Quick::new());
+}
+
 /// Runs the default command with the arguments of `process`, and returns its exit status.
 pub fn run(process: &mut Process) -> u8 {
     let help = ["--help".into()];
     let args = if process.args.is_empty() { &help } else { process.args };
-    arguments::run(process, args, |process, flags: Flags| match flags.list_passes {
+    let command = |process: &mut Process, flags: Flags| match flags.list_passes {
         true => input::refuse_unknown_flags(&flags.target.llc).and_then(|()| list_passes(process)),
         false => transform(process, &flags),
-    })
+    };
+    // Setting the quick parser up pays only on a thread that runs this command again.
+    let is_repeated = HAS_RUN.replace(true);
+    match is_repeated.then(|| QUICK.with_borrow_mut(|quick| quick.parse(args, process.cwd))).flatten() {
+        Some(flags) => {
+            let result = command(process, flags);
+            finish(process, result)
+        }
+        None => arguments::run(process, args, command),
+    }
 }
 
 fn list_passes(process: &mut Process) -> Result<(), Failure> {
