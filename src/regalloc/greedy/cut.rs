@@ -4,8 +4,10 @@
 //! it leads from inside to outside. Flow goes from each gaining node to the losing ones that it reaches, so the search
 //! stays where the gains are. The result is the smallest of the best insides.
 
-/// How many times over the arcs may be walked. After that, the gains that are left are given up.
-const EFFORT: usize = 40;
+/// How many times over the arcs may be walked, and how many more a graph counts as having, so that a small one is solved
+/// exactly. After that, the gains that are left are given up.
+const EFFORT: usize = 8;
+const SPARE_ARCS: usize = 2000;
 const INSIDE: u32 = u32::MAX;
 const NONE: u32 = u32::MAX;
 
@@ -88,7 +90,7 @@ impl Network {
         }
         let mut gain: f64 = self.bias.iter().map(|&bias| f64::from(if bias > 0.0 { bias } else { 0.0 })).sum();
         let Network { nodes, arcs, bias, capacity, reached, path } = self;
-        let work = effort * (arcs.len() + 64);
+        let work = effort * (arcs.len() + SPARE_ARCS);
         let mut search = Search { nodes, arcs, bias, capacity: capacity.as_flattened_mut(), reached, number: 0, work };
         for source in 0..search.bias.len() {
             while search.bias[source] > 0.0 && search.nodes[source].seen != INSIDE {
