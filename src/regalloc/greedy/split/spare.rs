@@ -2,6 +2,7 @@
 
 use super::Proposal;
 use super::region::Wanted;
+use crate::analysis::points::Span;
 use crate::regalloc::greedy::assign::Allocator;
 use crate::regalloc::greedy::costs;
 use crate::regalloc::greedy::ranges::{Plan, RangeId};
@@ -35,7 +36,10 @@ impl Allocator<'_, '_, '_> {
         // What costs less than one instruction in memory is not worth a search.
         let (cost, region) =
             if range.spill_cost < costs::COPY { (range.spill_cost, None) } else { self.do_without(id, price) };
-        if cost >= price || cost >= costs::CALLEE_SAVED && self.leaves_hot_spill_code(id, region.as_ref()) {
+        // A formula is priced as repeated, but it is reloaded wherever its inputs end up without registers.
+        let is_formula = self.assignment.variables.all[self.assignment.ranges[id].variable].formula.is_some();
+        let is_surely_cheap = cost < costs::CALLEE_SAVED && !is_formula;
+        if cost >= price || !is_surely_cheap && self.leaves_hot_spill_code(id, region.as_ref()) {
             return false;
         }
         let (assignment, name) = (&self.assignment, self.function.target.reg_name(reg));
@@ -76,12 +80,20 @@ impl Allocator<'_, '_, '_> {
     /// Whether `id` would be stored or loaded in a hot loop, if only `region` stayed in a register. No doubt about
     /// calls excuses that.
     fn leaves_hot_spill_code(&self, id: RangeId, region: Option<&Proposal>) -> bool {
-        let (layout, all) = (self.layout, &self.assignment.variables.accesses);
-        let has_hot = |accesses: &[AccessId]| accesses.iter().any(|&access| all[access].frequency > HOT);
-        let is_hot_gap = |point| layout.points.is_gap(point) && layout.frequencies[layout.points.block(point)] > HOT;
-        let Some(region) = region else { return has_hot(&self.assignment.ranges[id].accesses) };
-        let mut outside = region.parts.iter().filter(|part| !part.is_inside);
-        outside.any(|part| has_hot(&part.accesses) || part.spans.iter().any(|span| is_hot_gap(span.end)))
+        let (layout, range, variables) = (self.layout, &self.assignment.ranges[id], &self.assignment.variables);
+        let at_gap =
+            |point| if layout.points.is_gap(point) { layout.frequencies[layout.points.block(point)] } else { 0.0 };
+        let is_hot = |accesses: &[AccessId], spans: &[Span]| {
+            // One store may serve all the ways into memory.
+            let stores: f32 = spans.iter().map(|span| at_gap(span.start)).sum();
+            stores.min(variables.all[range.variable].write_frequency) > HOT
+                || spans.iter().any(|span| at_gap(span.end) > HOT)
+                || accesses.iter().any(|&access| variables.accesses[access].frequency > HOT)
+        };
+        match region {
+            Some(region) => region.parts.iter().any(|part| !part.is_inside && is_hot(&part.accesses, &part.spans)),
+            None => is_hot(&range.accesses, &range.shape.spans),
+        }
     }
 
     /// A function that always calls must keep the stack aligned. While it has nothing else in its frame, the first
