@@ -37,6 +37,7 @@ mod literals;
 mod liveness;
 mod lower;
 mod matching;
+mod nameless;
 mod obligations;
 mod program;
 mod reentry;
@@ -123,6 +124,7 @@ fn prove(functions: [&Function; 2], inspect: Inspector) -> Checked {
     for ops in solver.proved_pairs() {
         surroundings::check_annotations(&solver.rules, ops)?;
     }
+    nameless::check(&solver)?;
     inspect(&mut solver, &partners);
     Ok(())
 }
