@@ -177,6 +177,12 @@ pub fn sorted(mut all: Vec<Span>) -> Spans {
     spans
 }
 
+/// In points.
+#[inline]
+pub fn length(spans: &[Span]) -> u32 {
+    spans.iter().map(|span| span.end.0 - span.start.0).sum()
+}
+
 /// Those that end after `point`.
 #[inline]
 pub fn spans_after(spans: &[Span], point: Position) -> &[Span] {

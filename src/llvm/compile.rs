@@ -74,7 +74,10 @@ impl<'c> Compile<'c> {
 
     /// llc runs the whole compile for this, so one that fails is an error.
     pub fn passes(&self) -> Result<PassList, String> {
-        let frees_vectors = |flag: &String| matches!(split(flag), Some(("vec-extabi", value)) if value.is_none_or(|value| truth(value) == Some(true)));
+        let frees_vectors = |flag: &String| {
+            split(flag)
+                .is_some_and(|(name, value)| name == "vec-extabi" && value.map_or(Some(true), truth) == Some(true))
+        };
         if self.llc_flags().iter().any(frees_vectors) {
             return Err(
                 "rac does not know AIX's extended vector ABI, vec-extabi, which MIR does not record".to_string()

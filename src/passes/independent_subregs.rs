@@ -182,7 +182,7 @@ fn define_on_bare_edges(function: &mut Function, live: &mut LiveIntervals, reg: 
 /// A def of just the lanes that `interval` has, if one subregister holds exactly those, or else of all.
 fn def_of_lanes(function: &Function, interval: &Interval, reg: VReg) -> Operand {
     let (target, class) = (&function.target, function.class_of(reg));
-    let lanes = interval.subranges.iter().fold(Lanes::NONE, |lanes, sub| lanes | sub.lanes);
+    let lanes: Lanes = interval.subranges.iter().map(|sub| sub.lanes).collect();
     let fits = |&sub: &SubIdx| {
         target.sub_lanes(sub) == lanes && class.and_then(|class| target.class_with_subreg(class, sub)) == class
     };

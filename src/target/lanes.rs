@@ -60,6 +60,13 @@ impl BitOrAssign for Lanes {
     }
 }
 
+/// The union.
+impl FromIterator<Lanes> for Lanes {
+    fn from_iter<All: IntoIterator<Item = Lanes>>(all: All) -> Lanes {
+        all.into_iter().fold(Lanes::NONE, Lanes::bitor)
+    }
+}
+
 impl fmt::Display for Lanes {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "{:016X}", self.0)

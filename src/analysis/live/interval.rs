@@ -32,7 +32,7 @@ impl Interval {
 
     /// The lanes that the subranges have live at `slot`.
     pub fn lanes_live_at(&self, slot: Slot) -> Lanes {
-        self.subranges.iter().filter(|sub| sub.range.is_live_at(slot)).fold(Lanes::NONE, |lanes, sub| lanes | sub.lanes)
+        self.subranges.iter().filter(|sub| sub.range.is_live_at(slot)).map(|sub| sub.lanes).collect()
     }
 
     /// The lanes that are live at `slot`: without subranges, all or none.

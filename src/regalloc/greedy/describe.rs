@@ -242,7 +242,7 @@ fn lane_spans(function: &Function, layout: &Layout, reg: VReg, accesses: &[Acces
         }
     }
     if !guarded.is_empty() {
-        let read = guarded.iter().fold(Lanes::NONE, |all, (lanes, _)| all | *lanes);
+        let read: Lanes = guarded.iter().map(|&(lanes, _)| lanes).collect();
         let never_written = groups.iter().fold(read, |rest, (lanes, _)| rest & !*lanes);
         groups.extend((!never_written.is_empty()).then_some((never_written, Spans::new())));
         for (lanes, spans) in &mut groups {

@@ -1,7 +1,7 @@
 //! Moving and spilling only the live lanes of a variable, so that others may have the rest of its registers.
 
 use super::variables::{Access, Variable, Variables};
-use crate::analysis::points::{Position, Span, Spans, sorted, within};
+use crate::analysis::points::{Position, Span, length, sorted, within};
 use crate::mir::{Function, VReg};
 use crate::regalloc::lanes::{Cover, cover};
 use crate::regalloc::spill_code::{self, first_recorded};
@@ -21,12 +21,11 @@ pub type Piece = (SubIdx, ClassId);
 /// a part, or some lanes are dead most of the time.
 pub fn pieces(function: &mut Function, variables: &Variables, reg: VReg) -> Option<Vec<Piece>> {
     let (variable, accesses) = (&variables.all[reg], variables.of(reg));
-    let length = |spans: &Spans| spans.iter().map(|span| span.end.0 - span.start.0).sum::<u32>();
     let (groups, all) = (&variable.shape.lanes, function.lanes_of(reg));
     let is_worthwhile =
         accesses.iter().any(|access| !access.writes && !lanes_read(function, reg, access).contains(all))
             || groups.iter().any(|(_, spans)| 2 * length(spans) < length(&variable.shape.spans))
-            || !groups.iter().fold(Lanes::NONE, |named, (lanes, _)| named | *lanes).contains(all);
+            || !groups.iter().map(|&(lanes, _)| lanes).collect::<Lanes>().contains(all);
     let needs_one_slot = variable.is_confined
         || variable.constants.len() >= accesses.iter().filter(|access| access.writes).count()
         || accesses.iter().any(|access| first_recorded(function, access.inst).is_some());
@@ -54,7 +53,7 @@ fn class_of_part(function: &mut Function, class: ClassId, sub: SubIdx) -> Option
 /// The lanes of `reg` that the uses of `access` name.
 pub fn lanes_read(function: &Function, reg: VReg, access: &Access) -> Lanes {
     let uses = function.bundle(access.inst).flat_map(|inst| function.mentions(inst, reg)).filter(|op| op.is_use());
-    uses.fold(Lanes::NONE, |all, operand| all | function.operand_lanes(reg, operand.sub))
+    uses.map(|operand| function.operand_lanes(reg, operand.sub)).collect()
 }
 
 /// The groups of lanes of the narrow `variable` that are live at `gap` and are among the `wanted`.
@@ -70,6 +69,6 @@ pub fn to_copy(function: &Function, variable: &Variable, gap: Position, wanted: 
         return smallvec::smallvec![SubIdx::NONE];
     }
     let groups = live_groups(variable, gap, wanted);
-    cover(function, variable.class, groups.clone().fold(Lanes::NONE, |all, lanes| all | lanes))
+    cover(function, variable.class, groups.clone().collect())
         .unwrap_or_else(|| groups.filter_map(|lanes| cover(function, variable.class, lanes)).flatten().collect())
 }

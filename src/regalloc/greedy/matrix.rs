@@ -123,10 +123,6 @@ impl Matrix {
         self.calls.fix(single(at), self.end, false);
     }
 
-    pub fn target(&self) -> &'static Target {
-        self.target
-    }
-
     fn row(&self, unit: Unit) -> &Row {
         &self.units[usize::from(unit.0)]
     }

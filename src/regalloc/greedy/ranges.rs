@@ -8,7 +8,7 @@ use smallvec::SmallVec;
 use super::costs;
 use super::matrix::{Matrix, Shape};
 use super::variables::{Access, AccessId, Layout, Partner, Variables};
-use crate::analysis::points::{Position, Span, Spans};
+use crate::analysis::points::{Position, Span, Spans, length};
 use crate::mir::{Function, InstId, VReg, dense_id};
 use crate::target::{ClassId, PhysReg};
 
@@ -147,7 +147,7 @@ impl Assignment {
             has_fixed_copy |= matches!(access.partner, Partner::Fixed(_));
         }
         self.variables.all[variable].ranges.push(id);
-        let length = shape.spans.iter().map(|span| span.end.0 - span.start.0).sum();
+        let length = length(&shape.spans);
         let is_short =
             shape.spans.iter().all(|span| span.end <= span.start.next_base().reg() && span.start != span.start.base());
         self.ranges.push(LiveRange {

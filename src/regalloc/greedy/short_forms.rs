@@ -38,8 +38,6 @@ impl Allocator<'_, '_, '_> {
     /// The register that another operand of the instruction of `access` has so far.
     fn register_at(&self, access: &Access, operand: &RegOperand) -> Option<PhysReg> {
         let Reg::Virt(variable) = operand.reg else { return operand.reg.phys() };
-        let accesses = self.assignment.variables.of(variable);
-        let found = accesses.binary_search_by_key(&access.at, |other| other.at).ok()?;
-        self.assignment.ranges[accesses[found].range?].reg
+        self.assignment.ranges[self.assignment.variables.access_at(variable, access.at)?.range?].reg
     }
 }

@@ -182,6 +182,12 @@ impl Variables {
         }
     }
 
+    /// The access of `reg` by the instruction at `at`.
+    pub fn access_at(&self, reg: VReg, at: Position) -> Option<&Access> {
+        let accesses = self.of(reg);
+        accesses.binary_search_by_key(&at, |access| access.at).ok().map(|index| &accesses[index])
+    }
+
     /// Whether `reg` is a variable of the input that has one live range so far.
     pub fn is_whole(&self, reg: VReg) -> bool {
         self.all.get(reg).is_some_and(|variable| !variable.is_cut && !variable.is_confined)

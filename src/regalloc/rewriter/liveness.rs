@@ -38,8 +38,7 @@ pub fn add_kill_flags(function: &mut Function, live: &mut LiveIntervals) {
 /// Whether `inst` reads only lanes that are the variable's own, and leaves none of them live.
 fn ends_all_lanes(function: &Function, interval: &Interval, (inst, end): (InstId, Slot), variable: VReg) -> bool {
     let ends_here = |range: &LiveRange| range.segment_at(end.just_before()).is_some_and(|segment| segment.end == end);
-    let ending =
-        interval.subranges.iter().filter(|sub| ends_here(&sub.range)).fold(Lanes::NONE, |all, sub| all | sub.lanes);
+    let ending = interval.subranges.iter().filter(|sub| ends_here(&sub.range)).map(|sub| sub.lanes).collect::<Lanes>();
     let mut operands = function.mentions(inst, variable);
     let is_replaced = operands.clone().any(|operand| operand.is_def() && operand.sub.is_none());
     let is_own = |sub| !interval.has_subranges() || ending.contains(function.operand_lanes(variable, sub));

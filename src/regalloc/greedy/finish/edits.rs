@@ -76,7 +76,7 @@ impl<'e, 'a> Editor<'e, 'a> {
                     let store = spill_code::spill(self.function, name.into(), class, slot, false, origin)?;
                     self.moves.push((event.at, Move::Store(store)));
                 }
-                Action::Fill { reg, source, is_needed: true, .. } => {
+                Action::Fill { reg, source, is_needed: true } => {
                     self.fill((variable, timeline.lanes_filled(event.at)), (event.at, origin), reg, source)?;
                     if let (Source::Constant(_), Some(&(_, Move::Fill(inst)))) = (source, self.moves.last()) {
                         for input in rematerialize::inputs(self.function, inst).filter(|&it| variables.all[it].is_cut) {
@@ -146,8 +146,7 @@ impl<'e, 'a> Editor<'e, 'a> {
         let variable = &self.assignment.variables.all[timeline.variable];
         let events = timeline.events.iter().take_while(|_| variable.is_narrow);
         let reloads = events.filter(|event| event.action.reads_slot());
-        let groups = reloads.flat_map(|event| lanes::live_groups(variable, event.at, timeline.lanes_filled(event.at)));
-        groups.fold(Lanes::NONE, |all, lanes| all | lanes)
+        reloads.flat_map(|event| lanes::live_groups(variable, event.at, timeline.lanes_filled(event.at))).collect()
     }
 
     /// Stores from `name` the pieces of `variable` that are live at `gap` and `wanted`, or reloads them there.
@@ -158,8 +157,8 @@ impl<'e, 'a> Editor<'e, 'a> {
         (gap, origin): (Position, InstId),
         stores: bool,
     ) -> Result<(), Diagnostic> {
-        let groups = lanes::live_groups(&self.assignment.variables.all[variable], gap, wanted);
-        let (live, target) = (groups.fold(Lanes::NONE, |all, lanes| all | lanes), self.function.target.target);
+        let live: Lanes = lanes::live_groups(&self.assignment.variables.all[variable], gap, wanted).collect();
+        let target = self.function.target.target;
         let mut flags = if stores { RegFlags::empty() } else { RegFlags::DEF | RegFlags::UNDEF };
         let pieces = self.memory.pieces[&variable].iter().filter(|(sub, _)| live.overlaps(target.sub_lanes(*sub)));
         for (sub, class) in pieces.copied().collect::<Vec<_>>() {

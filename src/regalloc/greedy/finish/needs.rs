@@ -39,7 +39,7 @@ impl Needs {
                 self.remove(Source::Slot);
                 self.add(Source::Register(*from));
             }
-            Action::Fill { reg, source, is_needed, .. } if *source != Source::Register(*reg) => {
+            Action::Fill { reg, source, is_needed } if *source != Source::Register(*reg) => {
                 *is_needed |= self.remove(Source::Register(*reg));
                 if *is_needed {
                     self.add(*source);

@@ -49,7 +49,7 @@ impl<'r> Recomputer<'r> {
                 Action::Fill { reg, source: source @ Source::Slot, .. } => {
                     let Some(def) = self.def_before(variable, event.at).filter(is_formula) else { continue };
                     let reason = || format!("the inputs of {variable} are in registers where it is reloaded");
-                    if self.can_take(def, variable, *reg)
+                    if self.can_take(function, def, variable, *reg)
                         && self.has_inputs(function, def, event.at)
                         && decisions.allows_because(function, "remat", def, None, reason)
                     {
@@ -78,11 +78,10 @@ impl<'r> Recomputer<'r> {
     }
 
     /// Whether the operands of `def` that name `variable` may be `reg`.
-    fn can_take(&self, def: InstId, variable: VReg, reg: PhysReg) -> bool {
-        let (at, accesses) =
-            (self.layout.points.of(self.layout.live.slots.of(def)), self.assignment.variables.of(variable));
-        let found = accesses.binary_search_by_key(&at, |access| access.at);
-        found.is_ok_and(|index| self.assignment.matrix.target().class_contains(accesses[index].class, reg))
+    fn can_take(&self, function: &Function, def: InstId, variable: VReg, reg: PhysReg) -> bool {
+        let at = self.layout.points.of(self.layout.live.slots.of(def));
+        let access = self.assignment.variables.access_at(variable, at);
+        access.is_some_and(|access| function.target.class_contains(access.class, reg))
     }
 
     fn has_inputs(&mut self, function: &Function, def: InstId, gap: Position) -> bool {
@@ -93,7 +92,7 @@ impl<'r> Recomputer<'r> {
                 if held.is_empty() {
                     self.assignment.list_held(input, held);
                 }
-                register_across(held, gap).is_some_and(|reg| self.can_take(def, input, reg))
+                register_across(held, gap).is_some_and(|reg| self.can_take(function, def, input, reg))
             })
     }
 }

@@ -9,7 +9,7 @@ use crate::mir::Function;
 use crate::pass::Decisions;
 use crate::regalloc::greedy::ranges::Assignment;
 use crate::regalloc::greedy::variables::{AccessId, Layout};
-use crate::target::{PhysReg, Props};
+use crate::target::{Lanes, PhysReg, Props};
 
 /// The registers that hold the value. The latest to have been filled is the last, and the earliest are forgotten if
 /// there are too many.
@@ -136,10 +136,10 @@ impl Tracker<'_> {
             }
             before_events[index] = holders;
             match event.action {
-                Action::Fill { reg, is_partial, .. } => {
+                Action::Fill { reg, .. } => {
                     late.extend((event.at > visit.exit).then_some(reg));
                     holders.retain(|other| !self.function.target.overlap(other, reg));
-                    if !is_partial {
+                    if timeline.lanes_filled(event.at) == Lanes::ALL {
                         holders.push(reg);
                     }
                 }
@@ -181,7 +181,7 @@ impl Tracker<'_> {
         };
         match timeline.events[event].action {
             Action::MayStore { is_chosen, .. } => Action::MayStore { from: holders.last().copied(), is_chosen },
-            Action::Fill { reg, is_partial, is_needed, .. } => {
+            Action::Fill { reg, is_needed, .. } => {
                 let previous = timeline.held[..timeline.held.partition_point(|(span, _)| span.start < at)].last();
                 let adjacent = previous.filter(|(span, _)| span.end == at).map(|&(_, reg)| Source::Register(reg));
                 let is_cheap = |def: &_| {
@@ -194,7 +194,7 @@ impl Tracker<'_> {
                     .or(adjacent)
                     .or_else(|| holders.last().filter(|_| !holders.contains(&reg)).and_then(|&other| reuse(other)))
                     .unwrap_or_else(|| constant().map_or(Source::Slot, Source::Constant));
-                Action::Fill { reg, is_partial, source, is_needed }
+                Action::Fill { reg, source, is_needed }
             }
             Action::Read { access, source: Source::Slot } => {
                 let source = holders.iter().rev().find(|&&reg| self.can_read(access, reg)).and_then(|&reg| reuse(reg));

@@ -33,11 +33,9 @@ pub enum Action {
         from: Option<PhysReg>,
         is_chosen: bool,
     },
-    /// A live range starts in a gap. If `source` is its own register, nothing moves. A partial one gets only the lanes
-    /// that its instruction reads.
+    /// A live range starts in a gap. If `source` is its own register, nothing moves.
     Fill {
         reg: PhysReg,
-        is_partial: bool,
         source: Source,
         is_needed: bool,
     },
@@ -165,7 +163,7 @@ impl Timeline {
         assignment.list_held(reg, &mut self.held);
         let ranges = assignment.variables.all[reg].ranges.iter().map(|&id| &assignment.ranges[id]);
         for range in ranges.filter(|range| range.is_partial) {
-            let lanes = range.shape.lanes.iter().fold(Lanes::NONE, |all, (lanes, _)| all | *lanes);
+            let lanes = range.shape.lanes.iter().map(|&(lanes, _)| lanes).collect();
             self.partial.push((range.shape.spans[0].start, lanes));
         }
         self.partial.sort_unstable_by_key(|&(start, _)| start);
@@ -204,8 +202,7 @@ impl Timeline {
             held += self.held[held..].iter().take_while(|(span, _)| span.end <= bounds.start).count();
             for &(span, reg) in self.held[held..].iter().take_while(|(span, _)| span.start < bounds.end) {
                 if span.start > bounds.start && span.start == span.start.base() {
-                    let is_partial = self.lanes_filled(span.start) != Lanes::ALL;
-                    let action = Action::Fill { reg, is_partial, source: Source::Slot, is_needed: false };
+                    let action = Action::Fill { reg, source: Source::Slot, is_needed: false };
                     self.events.push(Event { at: span.start, action });
                 }
             }

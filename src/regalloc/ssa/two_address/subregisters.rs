@@ -53,7 +53,7 @@ impl Rewriter<'_, '_, '_> {
             return sequence;
         };
         self.function.remove(sequence);
-        let written = inputs.iter().fold(Lanes::NONE, |lanes, &(_, sub)| lanes | self.function.target.sub_lanes(sub));
+        let written: Lanes = inputs.iter().map(|&(_, sub)| self.function.target.sub_lanes(sub)).collect();
         if let Some(reg) = result.reg.virt() {
             self.mark_unwritten_reads(reg, written, inputs.len());
         }
