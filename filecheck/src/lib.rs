@@ -14,6 +14,9 @@
 //! | `report`, `console` | diagnostics and the input dump |
 //! | `lint` | finds lines that look like directives and are not |
 
+// The steps that every directive takes are `#[inline(always)]`: copying their results from call to call takes longer
+// than the steps do.
+
 mod checks;
 mod command_line;
 mod console;

@@ -13,10 +13,12 @@ use crate::variables::{Value, Values, Variable};
 pub enum Pattern<'a> {
     /// Plain text, which most patterns are. Empty only for the end of the input.
     Fixed(&'a [u8]),
-    Composite {
-        pieces: Rc<[Piece<'a>]>,
-        referenced: GroupSet,
-    },
+    Composite(Rc<Composite<'a>>),
+}
+
+pub struct Composite<'a> {
+    pub pieces: Box<[Piece<'a>]>,
+    pub referenced: GroupSet,
 }
 
 pub enum Piece<'a> {
@@ -66,7 +68,7 @@ impl<'a> Pattern<'a> {
     fn pieces(&self) -> &[Piece<'a>] {
         match self {
             Self::Fixed(_) => &[],
-            Self::Composite { pieces, .. } => pieces,
+            Self::Composite(composite) => &composite.pieces,
         }
     }
 
@@ -97,16 +99,17 @@ impl<'a> Pattern<'a> {
 
     /// Most patterns start with text, have no variables, and match right where the last one ended. This finds such a
     /// match without a program. `None` decides nothing.
+    #[inline(always)]
     pub fn match_at_once(&self, input: &[u8]) -> Option<Range<usize>> {
         let (first, others) = match self {
             Self::Fixed(text) => (*text, &[][..]),
-            Self::Composite { pieces, .. } => match &pieces[..] {
+            Self::Composite(composite) => match &composite.pieces[..] {
                 [Piece::Text(text), others @ ..] => (*text, others),
                 _ => return None,
             },
         };
-        let opener = first.first()?;
-        let start = input.iter().take(16).position(|byte| byte == opener)?;
+        let &opener = first.first()?;
+        let start = input[..input.len().min(16)].iter().position(|&byte| byte == opener)?;
         let rest = others.iter().try_fold(input[start..].strip_prefix(first)?, |rest, piece| match piece {
             Piece::Text(text) => rest.strip_prefix(*text),
             Piece::Regex(regex) => regex.pass_greedily(rest),
@@ -128,10 +131,10 @@ impl<'a> Pattern<'a> {
                 program.restart(Flavor { ignore_case, ..Flavor::default() });
                 program.push_text(text);
             }
-            Self::Composite { pieces, referenced } => {
+            Self::Composite(composite) => {
                 let captures = self.definitions().next().is_some();
-                program.restart(Flavor { ignore_case, captures, referenced: *referenced });
-                for piece in pieces.iter() {
+                program.restart(Flavor { ignore_case, captures, referenced: composite.referenced });
+                for piece in &composite.pieces {
                     piece.compile(program, values, &mut unresolved);
                 }
             }

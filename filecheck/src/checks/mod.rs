@@ -75,8 +75,8 @@ impl<'a> Reader<'a> {
         let mut read_up_to = |end: usize| {
             let text = Cursor::within(&source.text, start..end);
             let heading = Heading { kind: Kind::Not, literal: false, prefix: "IMPLICIT-CHECK", at: 0, text };
-            let directive = self.directive(&heading, source, None)?;
-            self.checks.implicit_nots.push(Directive { origin: Origin::Flag(number), ..directive });
+            let pattern = self.pattern(&heading, None)?;
+            self.checks.implicit_nots.push(directive(&heading, Origin::Flag(number), source, pattern));
             Ok(())
         };
         read_up_to(source.text.len() - 1).inspect_err(|problems: &Vec<Problem>| {
@@ -99,8 +99,9 @@ impl<'a> Reader<'a> {
             if !self.options.keeps_outer_blanks() {
                 heading.text.skip_blanks();
             }
-            let directive = self.directive(&heading, source, Some(line))?;
-            self.admit(directive).map_err(|message| Problem::new(heading.at, message))?;
+            let pattern = self.pattern(&heading, Some(line))?;
+            self.admit(&heading, &pattern).map_err(|message| Problem::new(heading.at, message))?;
+            self.checks.directives.push(directive(&heading, Origin::CheckFile, source, pattern));
         }
         let ends_ordered = self.checks.directives.last().is_some_and(|last| last.kind.is_ordered());
         if !ends_ordered || !self.checks.implicit_nots.is_empty() {
@@ -117,33 +118,27 @@ impl<'a> Reader<'a> {
         Ok(self.checks)
     }
 
-    fn directive(
-        &mut self,
-        heading: &Heading<'a>,
-        source: &'a Source,
-        line: Option<usize>,
-    ) -> Result<Directive<'a>, Vec<Problem>> {
+    #[inline(always)]
+    fn pattern(&mut self, heading: &Heading<'a>, line: Option<usize>) -> Result<Pattern<'a>, Vec<Problem>> {
         let &Heading { kind, literal, prefix, mut text, .. } = heading;
         if !self.options.keeps_outer_blanks() {
             text.trim_end();
         }
         let at = text.at();
         let refuse = |what| Err(Problem::new(at, format!("found {what} with prefix '{prefix}:'")).into());
-        let pattern = match (kind, text.is_empty()) {
-            (Kind::Empty, true) => self.parser.empty_line()?,
-            (Kind::Empty, false) => return refuse("non-empty check string for empty check"),
-            (_, true) => return refuse("empty check string"),
-            _ if literal => Pattern::Fixed(text.rest()),
-            _ => self.parser.parse(text, line, self.options.match_full_lines && kind != Kind::Not)?,
-        };
-        Ok(Directive { kind, prefix, literal, origin: Origin::CheckFile, source, at, pattern })
+        match (kind, text.is_empty()) {
+            (Kind::Empty, true) => self.parser.empty_line(),
+            (Kind::Empty, false) => refuse("non-empty check string for empty check"),
+            (_, true) => refuse("empty check string"),
+            _ if literal => Ok(Pattern::Fixed(text.rest())),
+            _ => self.parser.parse(text, line, self.options.match_full_lines && kind != Kind::Not),
+        }
     }
 
-    /// Adds a directive if it may stand here.
-    fn admit(&mut self, directive: Directive<'a>) -> Result<(), String> {
-        let Directive { kind, prefix, pattern, .. } = &directive;
+    /// Fails unless such a directive may come next.
+    fn admit(&mut self, &Heading { kind, prefix, .. }: &Heading, pattern: &Pattern) -> Result<(), String> {
         let defines_string = || pattern.definitions().any(|(_, group)| group.format.is_none());
-        if *kind == Kind::Label && (pattern.substitutions().next().is_some() || defines_string()) {
+        if kind == Kind::Label && (pattern.substitutions().next().is_some() || defines_string()) {
             return Err(format!("found '{prefix}-LABEL:' with variable definition or use"));
         }
         if kind.is_relative() && !self.has_ordered {
@@ -151,7 +146,11 @@ impl<'a> Reader<'a> {
             return Err(format!("found '{prefix}-{suffix}' without previous '{prefix}: line"));
         }
         self.has_ordered |= kind.is_ordered();
-        self.checks.directives.push(directive);
         Ok(())
     }
+}
+
+fn directive<'a>(heading: &Heading<'a>, origin: Origin, source: &'a Source, pattern: Pattern<'a>) -> Directive<'a> {
+    let &Heading { kind, prefix, literal, text, .. } = heading;
+    Directive { kind, prefix, literal, origin, source, at: text.at(), pattern }
 }

@@ -2,14 +2,13 @@
 
 use std::rc::Rc;
 
-use memchr::memchr2_iter;
 use rustc_hash::FxHashMap;
 
 use super::numeric::{self, Block};
 use crate::cursor::{Cursor, is_blank};
 use crate::number::Format;
 use crate::options::Options;
-use crate::pattern::{Group, Pattern, Piece, Substitution};
+use crate::pattern::{Composite, Group, Pattern, Piece, Substitution};
 use crate::regex::{GroupSet, LAST_REFERABLE_GROUP, Regex};
 use crate::source::Problem;
 use crate::variables::{Names, Variable};
@@ -54,6 +53,7 @@ impl<'a> PatternParser<'a> {
         }
     }
 
+    #[inline(always)]
     pub fn parse(&mut self, text: Cursor<'a>, line: Option<usize>, full_line: bool) -> Parsed<Pattern<'a>> {
         if !full_line && next_opener(text.rest()).is_none() {
             return Ok(Pattern::Fixed(text.rest()));
@@ -69,6 +69,7 @@ impl<'a> PatternParser<'a> {
         Ok(pattern)
     }
 
+    #[inline(never)]
     fn composite(&mut self, mut cursor: Cursor<'a>, line: Option<usize>, full_line: bool) -> Parsed<Pattern<'a>> {
         self.begin(line);
         let (before, after) = if self.options.strict_whitespace { ("^", "$") } else { ("^ *", " *$") };
@@ -104,7 +105,7 @@ impl<'a> PatternParser<'a> {
     }
 
     fn finish(&mut self) -> Pattern<'a> {
-        Pattern::Composite { pieces: self.pieces.drain(..).collect(), referenced: self.referenced }
+        Pattern::Composite(Rc::new(Composite { pieces: self.pieces.drain(..).collect(), referenced: self.referenced }))
     }
 
     fn push_next(&mut self, cursor: &mut Cursor<'a>, last_bar: Option<usize>) -> Parsed<()> {
@@ -245,7 +246,8 @@ impl<'a> PatternParser<'a> {
 
 /// The offset of the first `{{` or `[[`.
 fn next_opener(text: &[u8]) -> Option<usize> {
-    memchr2_iter(b'{', b'[', text).find(|&at| text.get(at + 1) == Some(&text[at]))
+    // Patterns are too short for `memchr` to pay.
+    text.windows(2).position(|pair| pair == b"{{" || pair == b"[[")
 }
 
 /// Passes `{{regex}}`, and returns the regex.

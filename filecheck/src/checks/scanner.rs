@@ -84,12 +84,15 @@ impl<'a> Scanner<'a> {
 
     fn next_prefix(&mut self) -> Option<(usize, &'a str, bool)> {
         let rest = &self.source.text[self.at..];
+        // One mostly opens the next line, or follows the mark of a comment there.
+        if let Some(word) = rest[..rest.len().min(8)].iter().position(|&byte| is_prefix_byte(byte))
+            && let Some(prefix) = self.prefixes.iter().find(|prefix| rest[word..].starts_with(prefix.text.as_bytes()))
+        {
+            return Some((self.at + word, prefix.text, prefix.is_comment));
+        }
         let occurrences = self.prefixes.iter_mut().filter_map(|prefix| {
             if prefix.next? < self.at {
-                // It mostly opens the next line, or follows the mark of a comment there.
-                let opens = |&at: &usize| rest[at..].starts_with(prefix.text.as_bytes());
-                let near = rest.iter().take(8).position(|&byte| is_prefix_byte(byte)).filter(opens);
-                prefix.next = near.or_else(|| prefix.finder.find(rest)).map(|offset| self.at + offset);
+                prefix.next = prefix.finder.find(rest).map(|offset| self.at + offset);
             }
             Some((prefix.next?, prefix.text, prefix.is_comment))
         });
@@ -151,6 +154,7 @@ fn read_count(cursor: &mut Cursor) -> Option<u32> {
 }
 
 /// Reads `:` or `{LITERAL}:`, and tells which it was.
+#[inline(always)]
 pub fn read_modifiers(cursor: &mut Cursor) -> Option<bool> {
     if !cursor.eat("{") {
         return cursor.eat(":").then_some(false);

@@ -27,12 +27,17 @@ impl<'a> Finder<'a> {
     }
 
     /// Finds the first match within `range`, and defines the pattern's variables from it.
+    #[inline(always)]
     pub fn find(&mut self, directive: &Directive<'a>, range: Range<usize>) -> Lookup {
         if !self.ignore_case
             && let Some(found) = directive.pattern.match_at_once(&self.input[range.clone()])
         {
             return Ok(Some(range.start + found.start..range.start + found.end));
         }
+        self.find_by_program(directive, range)
+    }
+
+    fn find_by_program(&mut self, directive: &Directive<'a>, range: Range<usize>) -> Lookup {
         self.prepare(directive)?;
         let found = self.search(directive, range)?;
         if found.is_some() {

@@ -56,13 +56,17 @@ impl<'a> Matcher<'a, '_> {
         while let Some(index) = directives.iter().position(|directive| directive.kind.is_ordered()) {
             let (unordered, onward) = directives.split_at(index);
             nots.extend(&self.checks.implicit_nots);
-            range.start = self.unordered(unordered, &mut nots, range.clone())?;
+            if !unordered.is_empty() {
+                range.start = self.unordered(unordered, &mut nots, range.clone())?;
+            }
             let found = self.ordered(&onward[0], range.clone()).inspect_err(|Failed| {
                 if self.options.diff {
                     diff::report(onward, range.clone(), &mut self.finder, &mut self.reporter);
                 }
             })?;
-            self.forbid(&mut nots, range.start..found.start)?;
+            if !nots.is_empty() {
+                self.forbid(&mut nots, range.start..found.start)?;
+            }
             (directives, range.start) = (&onward[1..], found.end);
         }
         Ok(())
@@ -109,6 +113,7 @@ impl<'a> Matcher<'a, '_> {
     }
 
     /// Finds a directive as often as it counts. Returns the span from the first match to the last.
+    #[inline(always)]
     fn expect(&mut self, directive: &'a Directive<'a>, mut range: Range<usize>) -> Result<Range<usize>, Failed> {
         let count = if let Kind::Count(count) = directive.kind { count } else { 1 };
         let (mut start, mut stalls) = (None, 0);
@@ -126,6 +131,7 @@ impl<'a> Matcher<'a, '_> {
     }
 
     /// Finds a directive once, or reports that it is missing.
+    #[inline(always)]
     fn require(&mut self, directive: &'a Directive<'a>, nth: u32, range: Range<usize>) -> Result<Range<usize>, Failed> {
         let problems = match self.finder.find(directive, range.clone()) {
             Ok(Some(found)) => return Ok(found),

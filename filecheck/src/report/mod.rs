@@ -42,12 +42,24 @@ impl<'a, 'r> Reporter<'a, 'r> {
     }
 
     /// Reports the `nth` match of a directive, which is the finder's latest.
+    #[inline]
     pub fn found(&mut self, directive: &'a Directive<'a>, nth: u32, span: Range<usize>, finder: &Finder<'a>) {
         let outcome = if directive.kind == Kind::Not { Outcome::Forbidden } else { Outcome::Matched };
         let verbosity = if directive.kind == Kind::EndOfInput { 2 } else { 1 };
-        if !outcome.is_error() && self.options.verbosity() < verbosity {
-            return;
+        if outcome.is_error() || self.options.verbosity() >= verbosity {
+            self.describe_match(directive, nth, outcome, span, finder);
         }
+    }
+
+    #[cold]
+    fn describe_match(
+        &mut self,
+        directive: &'a Directive<'a>,
+        nth: u32,
+        outcome: Outcome,
+        span: Range<usize>,
+        finder: &Finder<'a>,
+    ) {
         self.mark(directive, outcome, span.clone(), None);
         if self.prints(outcome) {
             self.headline(directive, nth, outcome, "found");
